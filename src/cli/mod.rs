@@ -1,0 +1,74 @@
+//! The command line. Each command has a file with its flags and a `run` that prints its result.
+
+pub mod options;
+
+use clap::{Parser, Subcommand};
+use serde_json::json;
+
+use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::event::Events;
+use crate::report::{self, progress::Progress};
+use options::{Global, Output};
+
+/// Installs Kubernetes operators in dependency order, on the first try.
+#[derive(Parser)]
+#[command(name = "lockstep", version, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// What every command is given.
+pub struct Context {
+    pub global: Global,
+    pub events: Events,
+    pub progress: Progress,
+}
+
+pub fn run() -> Exit {
+    let Arguments { command, global } = Arguments::parse();
+    // kube, reqwest and oci-client all take the default provider; ring is the only one linked.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let progress = Progress::new(global.verbose);
+    let context = Context { events: progress.events(), progress, global };
+    let result: Result<Exit> = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let result: Result<Exit> = runtime.block_on(dispatch(command, &context));
+            // A read of stdin may still be blocked, and must not hold up the exit.
+            runtime.shutdown_background();
+            result
+        }
+        Err(error) => Err(Finding::error(format!("cannot start: {error}")).failed()),
+    };
+    context.progress.clear();
+    result.unwrap_or_else(|failure| show_failure(&failure, context.global.output))
+}
+
+async fn dispatch(command: Command, _context: &Context) -> Result<Exit> {
+    match command {}
+}
+
+fn show_failure(failure: &Failure, output: Output) -> Exit {
+    for finding in &failure.findings {
+        report::say(&report::finding::text(finding));
+    }
+    if failure.exit == Exit::Blocked {
+        report::say("Nothing was changed.");
+    }
+    if output == Output::Json {
+        let result: &str = match failure.exit {
+            Exit::Blocked => "blocked",
+            Exit::BadInput => "bad-input",
+            Exit::OutOfDate => "out-of-date",
+            _ => "failed",
+        };
+        // The findings are on stderr already, so nothing is lost if stdout cannot take them.
+        let _ = report::print_json(&json!({"result": result, "findings": failure.findings}));
+    }
+    failure.exit
+}

@@ -1,0 +1,71 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Common options")]
+pub struct Global {
+    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the pod's own account]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The form of the result on stdout
+    #[arg(short, long, global = true, value_enum, default_value_t = Output::Text)]
+    pub output: Output,
+    /// The limit for the whole run, such as 90s or 1h
+    #[arg(long, global = true, default_value = "15m", value_parser = duration, value_name = "DURATION")]
+    pub timeout: Duration,
+    /// Take sources and programs from the cache only
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// Also show each object and each retry
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+    /// For a pull request; `plan` and `diff` only
+    Markdown,
+}
+
+/// What to work on: a stack, or manifests with no configuration.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Input")]
+pub struct Input {
+    /// The stack file, or its folder [default: ./lockstep.yaml]
+    #[arg(long, value_name = "PATH", conflicts_with = "files")]
+    pub stack: Option<PathBuf>,
+    /// A file, folder or URL of manifests, or - for stdin; each is one bundle
+    #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|URL|-")]
+    pub files: Vec<String>,
+    /// The name of the install [default: the stack's name]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<String>,
+    /// The namespace for objects that name none; created if it is missing
+    #[arg(short, long, value_name = "NAMESPACE")]
+    pub namespace: Option<String>,
+    /// Work on this bundle and what it needs; may be repeated
+    #[arg(long, value_name = "BUNDLE")]
+    pub only: Vec<String>,
+    /// Waive the check with this name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub allow: Vec<String>,
+}
+
+/// Parses `90s` or `1h 30m`. A year is the most, so that adding it to a clock cannot overflow.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    match humantime::parse_duration(text) {
+        Ok(duration) if duration <= YEAR => Ok(duration),
+        Ok(_) => Err("the most is one year".into()),
+        Err(error) => Err(format!("{error}; write it like 90s, 15m or 1h")),
+    }
+}

@@ -1,0 +1,87 @@
+//! What a run reports while it works. Use cases emit these and never print.
+
+use std::sync::Arc;
+
+use crate::diagnostic::Finding;
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A line that the user should see, such as which cluster is about to change.
+    Notice(String),
+    /// A line for `-v`.
+    Detail(String),
+    Warning(Finding),
+    /// Slow work outside the graph, such as a download, has begun or moved on. `key` names its line.
+    TaskStarted {
+        key: String,
+        text: String,
+    },
+    TaskEnded {
+        key: String,
+    },
+    /// The graph starts to run: each bundle with its number of steps.
+    Started {
+        bundles: Vec<(String, usize)>,
+    },
+    Step {
+        bundle: usize,
+        object: String,
+        state: StepState,
+    },
+    /// The graph has stopped running.
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StepState {
+    /// Says what is being waited for.
+    Waiting(String),
+    /// Says what happened: `created`, `deleted`.
+    Done(String),
+    Unchanged,
+    Failed(String),
+}
+
+/// Where events go. Cheap to clone, and usable from any thread.
+#[derive(Clone)]
+pub struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Events {
+    pub fn new(sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(sink))
+    }
+
+    pub fn emit(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub fn notice(&self, text: impl Into<String>) {
+        self.emit(Event::Notice(text.into()));
+    }
+
+    pub fn detail(&self, text: impl Into<String>) {
+        self.emit(Event::Detail(text.into()));
+    }
+
+    pub fn warn(&self, finding: Finding) {
+        self.emit(Event::Warning(finding));
+    }
+
+    /// Shows `text` as work in progress until the result is dropped.
+    pub fn task(&self, text: impl Into<String>) -> Task {
+        let key: String = text.into();
+        self.emit(Event::TaskStarted { key: key.clone(), text: key.clone() });
+        Task { events: self.clone(), key }
+    }
+}
+
+pub struct Task {
+    events: Events,
+    key: String,
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.events.emit(Event::TaskEnded { key: std::mem::take(&mut self.key) });
+    }
+}

@@ -1,0 +1,10 @@
+#![allow(dead_code)]
+
+mod cli;
+mod diagnostic;
+mod event;
+mod report;
+
+fn main() -> std::process::ExitCode {
+    cli::run().code().into()
+}

@@ -1,0 +1,35 @@
+//! A finding as text.
+
+use console::{Style, StyledObject};
+
+use super::printable;
+use crate::diagnostic::{Finding, Severity};
+
+/// The finding for stderr, ending in a newline.
+pub fn text(finding: &Finding) -> String {
+    let (word, style): (&str, Style) = match finding.severity {
+        Severity::Warning => ("warning", Style::new().yellow()),
+        Severity::Blocked => ("blocked", Style::new().red()),
+        Severity::Error => ("error", Style::new().red()),
+    };
+    let word: StyledObject<&str> = style.bold().for_stderr().apply_to(word);
+    let mut text: String = format!("{word}: {}", indented(&finding.message));
+    if let Some(check) = finding.check {
+        text += &format!(" {}", console::style(format!("[{check}]")).dim().for_stderr());
+    }
+    text.push('\n');
+    if let Some(place) = &finding.place {
+        text += &format!("  --> {}\n", indented(&place.to_string()));
+    }
+    for note in &finding.notes {
+        text += &format!("  {}\n", indented(note));
+    }
+    if let Some(hint) = &finding.hint {
+        text += &format!("  {}: {}\n", console::style("hint").cyan().for_stderr(), indented(hint));
+    }
+    text
+}
+
+fn indented(text: &str) -> String {
+    printable(text.trim_end()).replace('\n', "\n    ")
+}

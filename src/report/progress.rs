@@ -1,0 +1,144 @@
+//! Events as progress: a bar for each bundle on a terminal, plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::{finding, printable, say};
+use crate::event::{Event, Events, StepState};
+
+const TICK: Duration = Duration::from_millis(120);
+
+#[derive(Clone)]
+pub struct Progress(Arc<Mutex<Screen>>);
+
+struct Screen {
+    verbose: bool,
+    /// Absent when stderr is no terminal.
+    bars: Option<MultiProgress>,
+    tasks: BTreeMap<String, ProgressBar>,
+    bundles: Vec<BundleLine>,
+}
+
+struct BundleLine {
+    name: String,
+    bar: ProgressBar,
+    /// Each object that waits, with what it waits for, oldest first.
+    waiting: Vec<(String, String)>,
+    failed: usize,
+}
+
+impl Progress {
+    pub fn new(verbose: bool) -> Self {
+        let bars: Option<MultiProgress> = Some(MultiProgress::new()).filter(|bars| !bars.is_hidden());
+        Self(Arc::new(Mutex::new(Screen { verbose, bars, tasks: BTreeMap::new(), bundles: Vec::new() })))
+    }
+
+    pub fn events(&self) -> Events {
+        let progress: Self = self.clone();
+        Events::new(move |event| progress.screen().show(event))
+    }
+
+    /// Takes every bar off the screen.
+    pub fn clear(&self) {
+        let mut screen = self.screen();
+        std::mem::take(&mut screen.tasks).values().for_each(ProgressBar::finish_and_clear);
+        screen.show(Event::Ended);
+    }
+
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Screen {
+    fn show(&mut self, event: Event) {
+        match event {
+            Event::Notice(text) => self.line(&printable(&text)),
+            Event::Detail(text) if self.verbose => self.line(&printable(&text)),
+            Event::Detail(_) => {}
+            Event::Warning(warning) => self.line(&finding::text(&warning)),
+            Event::TaskStarted { key, text } => self.start_task(key, printable(&text)),
+            Event::TaskEnded { key } => self.tasks.remove(&key).iter().for_each(ProgressBar::finish_and_clear),
+            Event::Started { bundles } => self.start_bundles(bundles),
+            Event::Step { bundle, object, state } => self.step(bundle, object, state),
+            Event::Ended => self.bundles.drain(..).for_each(|line| line.bar.finish_and_clear()),
+        }
+    }
+
+    fn line(&self, text: &str) {
+        match &self.bars {
+            Some(bars) => bars.suspend(|| say(text)),
+            None => say(text),
+        }
+    }
+
+    fn add(&self, length: usize, template: &str) -> ProgressBar {
+        let Some(bars) = &self.bars else { return ProgressBar::hidden() };
+        let style: ProgressStyle =
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        bars.add(ProgressBar::new(length as u64).with_style(style.progress_chars("=> ")))
+    }
+
+    fn start_task(&mut self, key: String, text: String) {
+        if self.bars.is_none() {
+            return say(&text);
+        }
+        let bar: ProgressBar = self.tasks.remove(&key).unwrap_or_else(|| self.add(0, "{spinner:.cyan} {wide_msg}"));
+        bar.set_message(text);
+        bar.enable_steady_tick(TICK);
+        self.tasks.insert(key, bar);
+    }
+
+    fn start_bundles(&mut self, bundles: Vec<(String, usize)>) {
+        let width: usize = bundles.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(28);
+        let template: String = format!("{{prefix:{width}!.bold}} [{{bar:16.cyan}}] {{pos:>3}}/{{len:3}} {{wide_msg}}");
+        for (name, steps) in bundles {
+            let name: String = printable(&name);
+            let bar: ProgressBar = if steps == 0 { ProgressBar::hidden() } else { self.add(steps, &template) };
+            bar.set_prefix(name.clone());
+            bar.set_message("waiting for its prerequisites");
+            self.bundles.push(BundleLine { name, bar, waiting: Vec::new(), failed: 0 });
+        }
+    }
+
+    fn step(&mut self, bundle: usize, object: String, state: StepState) {
+        let plain: bool = self.verbose || self.bars.is_none();
+        let Some(line) = self.bundles.get_mut(bundle) else { return };
+        let text: Option<String> = match &state {
+            StepState::Waiting(reason) => plain.then(|| format!("waiting for {object}: {reason}")),
+            StepState::Done(what) => plain.then(|| format!("{object} {what}")),
+            StepState::Unchanged => self.verbose.then(|| format!("{object} unchanged")),
+            StepState::Failed(reason) => Some(format!("{object} failed: {reason}")),
+        };
+        line.advance(object, state);
+        if let Some(text) = text.map(|text| format!("{}: {}", line.name, printable(&text))) {
+            self.line(&text);
+        }
+    }
+}
+
+impl BundleLine {
+    fn advance(&mut self, object: String, state: StepState) {
+        let position: Option<usize> = self.waiting.iter().position(|(other, _)| *other == object);
+        match (state, position) {
+            (StepState::Waiting(reason), Some(position)) => self.waiting[position].1 = reason,
+            (StepState::Waiting(reason), None) => self.waiting.push((object, reason)),
+            (ended, position) => {
+                position.map(|position| self.waiting.remove(position));
+                self.failed += usize::from(matches!(ended, StepState::Failed(_)));
+                self.bar.inc(1);
+            }
+        }
+        let message: String = match self.waiting.as_slice() {
+            [(object, reason)] => format!("{object}: {reason}"),
+            [(object, reason), others @ ..] => format!("{object}: {reason} (and {} more)", others.len()),
+            [] if self.failed > 0 => format!("{} failed", self.failed),
+            [] if Some(self.bar.position()) == self.bar.length() => "done".into(),
+            [] => "waiting for its prerequisites".into(),
+        };
+        self.bar.set_message(printable(&message).replace('\n', " "));
+    }
+}
