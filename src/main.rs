@@ -4,6 +4,7 @@ mod cli;
 mod diagnostic;
 mod event;
 mod report;
+mod tools;
 
 fn main() -> std::process::ExitCode {
     cli::run().code().into()

@@ -1,6 +1,7 @@
 //! The command line. Each command has a file with its flags and a `run` that prints its result.
 
 pub mod options;
+mod tools;
 
 use clap::{Parser, Subcommand};
 use serde_json::json;
@@ -21,7 +22,9 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Tools(tools::Arguments),
+}
 
 /// What every command is given.
 pub struct Context {
@@ -49,8 +52,10 @@ pub fn run() -> Exit {
     result.unwrap_or_else(|failure| show_failure(&failure, context.global.output))
 }
 
-async fn dispatch(command: Command, _context: &Context) -> Result<Exit> {
-    match command {}
+async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
+    match command {
+        Command::Tools(arguments) => tools::run(arguments, context).await,
+    }
 }
 
 fn show_failure(failure: &Failure, output: Output) -> Exit {

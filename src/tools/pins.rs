@@ -1,0 +1,113 @@
+//! The version of each program, and where its makers publish it.
+
+use super::Tool;
+
+/// Programs that are fetched together.
+pub struct Package {
+    /// As conda-forge spells it.
+    pub name: &'static str,
+    pub version: &'static str,
+    /// Set where conda-forge lacks `version`.
+    conda_version: Option<&'static str>,
+    pub tools: &'static [Tool],
+}
+
+impl Package {
+    pub fn conda_spec(&self) -> String {
+        format!("{}=={}", self.name, self.conda_version.unwrap_or(self.version))
+    }
+}
+
+const KUBERNETES: &str = "1.34.3";
+
+pub fn package(tool: Tool) -> &'static Package {
+    match tool {
+        Tool::Etcd => &Package { name: "etcd", version: "3.6.5", conda_version: Some("3.4.16"), tools: &[Tool::Etcd] },
+        Tool::ApiServer | Tool::ControllerManager => &Package {
+            name: "kubernetes-server",
+            version: KUBERNETES,
+            conda_version: None,
+            tools: &[Tool::ApiServer, Tool::ControllerManager],
+        },
+        Tool::Kubectl => {
+            &Package { name: "kubernetes-client", version: KUBERNETES, conda_version: None, tools: &[Tool::Kubectl] }
+        }
+        Tool::Helm => &Package { name: "kubernetes-helm", version: "4.2.0", conda_version: None, tools: &[Tool::Helm] },
+        Tool::Kustomize => {
+            &Package { name: "kustomize", version: "5.8.1", conda_version: None, tools: &[Tool::Kustomize] }
+        }
+        Tool::Crane => &Package { name: "crane", version: "0.21.6", conda_version: None, tools: &[Tool::Crane] },
+    }
+}
+
+/// An official download. Addresses have no scheme, so that a mirror's can go in front.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Release {
+    pub address: String,
+    pub checksums: String,
+    /// The program's path inside a `.tar.gz`; absent when the download is the program itself.
+    pub member: Option<String>,
+}
+
+/// The download for a system named as in `std::env::consts`, if one is published.
+pub fn release(tool: Tool, system: &str, processor: &str) -> Option<Release> {
+    let (os, title): (&str, &str) = match (system, tool) {
+        ("linux", _) => ("linux", "Linux"),
+        (_, Tool::Etcd | Tool::ApiServer | Tool::ControllerManager) => return None,
+        ("macos", _) => ("darwin", "Darwin"),
+        _ => return None,
+    };
+    let arch: &str = match processor {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        _ => return None,
+    };
+    let (name, version): (&str, &str) = (tool.name(), package(tool).version);
+    let archive = |folder: String, file: String, checksums: &str, member: String| Release {
+        address: format!("{folder}/{file}"),
+        checksums: format!("{folder}/{checksums}"),
+        member: Some(member),
+    };
+    Some(match tool {
+        Tool::ApiServer | Tool::ControllerManager | Tool::Kubectl => {
+            let address: String = format!("dl.k8s.io/release/v{version}/bin/{os}/{arch}/{name}");
+            Release { checksums: format!("{address}.sha256"), address, member: None }
+        }
+        Tool::Etcd => {
+            let stem: String = format!("etcd-v{version}-{os}-{arch}");
+            let folder: String = format!("github.com/etcd-io/etcd/releases/download/v{version}");
+            archive(folder, format!("{stem}.tar.gz"), "SHA256SUMS", format!("{stem}/etcd"))
+        }
+        Tool::Helm => {
+            let file: String = format!("helm-v{version}-{os}-{arch}.tar.gz");
+            archive("get.helm.sh".into(), file.clone(), &format!("{file}.sha256sum"), format!("{os}-{arch}/helm"))
+        }
+        Tool::Kustomize => {
+            let folder: String =
+                format!("github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv{version}");
+            archive(folder, format!("kustomize_v{version}_{os}_{arch}.tar.gz"), "checksums.txt", name.into())
+        }
+        Tool::Crane => {
+            let arch: &str = if arch == "amd64" { "x86_64" } else { arch };
+            let folder: String = format!("github.com/google/go-containerregistry/releases/download/v{version}");
+            archive(folder, format!("go-containerregistry_{title}_{arch}.tar.gz"), "checksums.txt", name.into())
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mac_has_renderers_but_no_control_plane() {
+        let published: Vec<Tool> =
+            Tool::ALL.into_iter().filter(|tool| release(*tool, "macos", "aarch64").is_some()).collect();
+        assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane]);
+    }
+
+    #[test]
+    fn every_tool_is_in_its_own_package() {
+        assert!(Tool::ALL.iter().all(|tool| package(*tool).tools.contains(tool)));
+    }
+}
