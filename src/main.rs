@@ -1,9 +1,11 @@
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 mod cli;
 mod diagnostic;
 mod event;
+mod manifest;
 mod report;
+mod stack;
 mod tools;
 
 fn main() -> std::process::ExitCode {

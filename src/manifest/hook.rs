@@ -1,0 +1,45 @@
+//! Helm hooks.
+
+use super::Object;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Pre,
+    Post,
+}
+
+/// Whether a bundle is new to the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Install,
+    Upgrade,
+}
+
+fn listed<'a>(object: &'a Object, key: &str) -> impl Iterator<Item = &'a str> + Clone {
+    object.annotation(key).unwrap_or("").split(',').map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+/// Whether it is a hook of any kind. Helm 2's `crd-install` marks an ordinary CRD.
+pub fn is_hook(object: &Object) -> bool {
+    listed(object, "helm.sh/hook").any(|event| event != "crd-install")
+}
+
+/// The earliest phase in which it runs on this occasion. Test, delete and rollback hooks have none.
+pub fn phase(object: &Object, occasion: Occasion) -> Option<Phase> {
+    let phase = |event: &str| match (event, occasion) {
+        ("pre-install", Occasion::Install) | ("pre-upgrade", Occasion::Upgrade) => Some(Phase::Pre),
+        ("post-install", Occasion::Install) | ("post-upgrade", Occasion::Upgrade) => Some(Phase::Post),
+        _ => None,
+    };
+    listed(object, "helm.sh/hook").filter_map(phase).min()
+}
+
+pub fn weight(object: &Object) -> i64 {
+    object.annotation("helm.sh/hook-weight").and_then(|weight| weight.trim().parse().ok()).unwrap_or(0)
+}
+
+/// Whether `hook-delete-policy` lists `hook-succeeded` or `hook-failed`, as `succeeded` says.
+pub fn is_deleted_after(object: &Object, succeeded: bool) -> bool {
+    let wanted: &str = if succeeded { "hook-succeeded" } else { "hook-failed" };
+    is_hook(object) && listed(object, "helm.sh/hook-delete-policy").any(|policy| policy == wanted)
+}

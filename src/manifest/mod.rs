@@ -1,0 +1,30 @@
+//! Manifests: YAML as kubectl reads it, objects and their identities, and views of the kinds that matter for order.
+
+pub mod access;
+pub mod apis;
+pub mod builtin;
+mod clean;
+pub mod crd;
+pub mod fields;
+pub mod hook;
+mod id;
+mod json;
+mod object;
+mod objects;
+pub mod pod;
+mod read;
+pub mod references;
+mod scalar;
+pub mod selector;
+pub mod service;
+mod split;
+pub mod text;
+pub mod webhook;
+pub mod write;
+mod yaml;
+
+pub use id::{Api, GroupKind, Id};
+pub use json::{Json, Step, pointer};
+pub use object::Object;
+pub use objects::{Index, Objects};
+pub use read::{MOST_BYTES, MOST_OBJECTS, Manifests, read, read_values};

@@ -1,0 +1,163 @@
+//! A file's bytes to objects.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::object::Origin;
+use super::split::{self, Document};
+use super::yaml::{self, Parsed, Problem};
+use super::{Json, Object, scalar, text};
+use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
+
+pub const MOST_BYTES: usize = 256 << 20;
+pub const MOST_OBJECTS: usize = 100_000;
+/// What aliases may add to one file.
+const MOST_COPIED: usize = 64 << 20;
+const MOST_ERRORS: usize = 20;
+/// Limits are checked after each batch of documents, so that a hostile file is refused early.
+const BATCH: usize = 128;
+
+#[derive(Default)]
+pub struct Manifests {
+    pub objects: Vec<Object>,
+    pub warnings: Vec<Finding>,
+}
+
+/// Reads YAML or JSON manifests. `file` is how messages name the input.
+pub fn read(file: &str, bytes: &[u8]) -> Result<Manifests> {
+    let (objects, warnings): (Vec<Object>, Vec<Finding>) = each_document(file, bytes, objects)?;
+    Ok(Manifests { objects, warnings })
+}
+
+/// Reads documents of any shape in kubectl's dialect, which is Helm's too. Empty ones are left out.
+pub fn read_values(file: &str, bytes: &[u8]) -> Result<Vec<Value>> {
+    each_document(file, bytes, |_, _, parsed| Ok(vec![parsed.value])).map(|(values, _)| values)
+}
+
+type Outcome<T> = std::result::Result<T, Finding>;
+
+fn each_document<T: Send>(
+    file: &str,
+    bytes: &[u8],
+    convert: fn(&Arc<str>, &Document<'_>, Parsed) -> Outcome<Vec<T>>,
+) -> Result<(Vec<T>, Vec<Finding>)> {
+    let file: Arc<str> = file.into();
+    let over = |what: String| Finding::error(what).at(Place::file(file.clone())).hint("split the input").bad_input();
+    if bytes.len() > MOST_BYTES {
+        return Err(over(format!("the input is larger than {} MiB", MOST_BYTES >> 20)));
+    }
+    let text: Cow<'_, str> = text::decode(&file, bytes).map_err(Finding::bad_input)?;
+    let documents: Vec<Document<'_>> = split::documents(&text).map_err(|line| {
+        let finding: Finding = Finding::error("only a comment may follow `---`").at(Place::line(file.clone(), line));
+        finding.hint("start the document on the next line, or indent this line if it is part of a value").bad_input()
+    })?;
+    let one = |document: &Document<'_>| -> Outcome<(Vec<T>, Vec<Finding>, usize)> {
+        let placed = |finding: Finding, problem: &Problem| {
+            finding.at(Place::line(file.clone(), document.offset + problem.line)).hint(problem.hint)
+        };
+        let parsed: Parsed = parse(document).map_err(|problem| placed(Finding::error(&problem.cause), &problem))?;
+        let warning = |problem: &Problem| placed(Finding::warning("duplicate-key", &problem.cause), problem);
+        let (warnings, copied): (Vec<Finding>, usize) = (parsed.warnings.iter().map(warning).collect(), parsed.copied);
+        Ok((if parsed.value.is_null() { Vec::new() } else { convert(&file, document, parsed)? }, warnings, copied))
+    };
+    let (mut results, mut warnings, mut errors): (Vec<T>, Vec<Finding>, Vec<Finding>) = Default::default();
+    let mut copied: usize = 0;
+    for batch in documents.chunks(BATCH) {
+        for outcome in batch.par_iter().with_max_len(1).map(one).collect::<Vec<_>>() {
+            match outcome {
+                Ok((more, warned, bytes)) => {
+                    results.extend(more);
+                    warnings.extend(warned);
+                    copied += bytes;
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        if results.len() > MOST_OBJECTS {
+            return Err(over(format!("the input holds more than {MOST_OBJECTS} objects")));
+        }
+        if copied > MOST_COPIED {
+            return Err(over(format!("aliases expand the input by more than {} MiB", MOST_COPIED >> 20)));
+        }
+        if errors.len() >= MOST_ERRORS {
+            errors.truncate(MOST_ERRORS);
+            break;
+        }
+    }
+    if errors.is_empty() { Ok((results, warnings)) } else { Err(Failure::new(Exit::BadInput, errors)) }
+}
+
+fn parse(document: &Document<'_>) -> std::result::Result<Parsed, Problem> {
+    if !document.is_json {
+        return yaml::parse(document.text);
+    }
+    let refuse = |line: usize, cause: String| Problem { line, cause, hint: "correct the JSON", is_duplicate: false };
+    let mut value: Value =
+        serde_json::from_str(document.text).map_err(|error| refuse(error.line(), format!("invalid JSON: {error}")))?;
+    let line: usize =
+        1 + text::newlines(&document.text.as_bytes()[..document.text.len() - document.text.trim_start().len()]);
+    if yaml::measure(&value).1 > yaml::MOST_NESTING {
+        return Err(refuse(line, format!("values are nested more than {} deep", yaml::MOST_NESTING)));
+    }
+    whole_numbers(&mut value);
+    // serde_json keeps the last of two values in silence. The YAML parser sees both, in nearly all JSON.
+    let warnings: Vec<Problem> = match yaml::parse(document.text) {
+        Ok(parsed) => parsed.warnings,
+        Err(problem) if problem.is_duplicate => return Err(problem),
+        Err(_) => Vec::new(),
+    };
+    Ok(Parsed { value, line, warnings, copied: 0 })
+}
+
+fn whole_numbers(value: &mut Value) {
+    match value {
+        Value::Number(number) if !number.is_i64() => *value = scalar::number(number.as_f64().unwrap_or_default()),
+        Value::Array(items) => items.iter_mut().for_each(whole_numbers),
+        Value::Object(map) => map.values_mut().for_each(whole_numbers),
+        _ => {}
+    }
+}
+
+fn is_list(value: &Value) -> bool {
+    let listing: bool = value["kind"].text().ends_with("List") && value["metadata"]["name"].is_null();
+    listing && (value["items"].is_array() || value["items"].is_null())
+}
+
+fn objects(file: &Arc<str>, document: &Document<'_>, parsed: Parsed) -> Outcome<Vec<Object>> {
+    let mut lines: HashMap<String, usize> = HashMap::new();
+    if is_list(&parsed.value) {
+        yaml::lines(document.text, 2, &mut |path, line| lines.extend([(path.into(), line)]));
+    }
+    let mut text: Option<Arc<str>> = None;
+    let mut objects: Vec<Object> = Vec::new();
+    let mut pending: Vec<(Value, String, usize)> = vec![(parsed.value, String::new(), parsed.line)];
+    while let Some((mut value, path, line)) = pending.pop() {
+        if is_list(&value) {
+            let Value::Array(items) = value["items"].take() else { continue };
+            let kind: &str = value["kind"].text().strip_suffix("List").unwrap_or("");
+            for (position, mut item) in items.into_iter().enumerate().rev() {
+                // The items of a typed list, as the API server sends it, do not repeat their kind.
+                if !kind.is_empty() && item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
+                    item["kind"] = kind.into();
+                    item["apiVersion"] = value["apiVersion"].clone();
+                }
+                let path: String = format!("{path}/items/{position}");
+                let line: usize = lines.get(&path).copied().unwrap_or(line);
+                pending.push((item, path, line));
+            }
+            continue;
+        }
+        let mut object: Object = Object::new(value, Place::line(file.clone(), document.offset + line))?;
+        // CRDs are most of a stack's bytes, and messages about them need no more than their first line.
+        if !object.id.is_crd() {
+            let text: Arc<str> = text.get_or_insert_with(|| document.text.into()).clone();
+            object.origin = Some(Origin { text, offset: document.offset, path });
+        }
+        objects.push(object);
+    }
+    Ok(objects)
+}

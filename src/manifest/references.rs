@@ -1,0 +1,47 @@
+//! What a custom resource names without any schema to say so: other kinds, and Services by URL.
+
+use serde_json::Value;
+
+use super::service::ServicePort;
+use super::{Api, Json, Object, pointer};
+
+/// A kind that an object names, such as the parent of a metacontroller hook.
+pub struct NamedKind<'a> {
+    pub group: String,
+    /// Empty if only a group is given.
+    pub version: String,
+    /// A kind (`PodDefault`) or a plural (`poddefaults`).
+    pub name: &'a str,
+    pub pointer: String,
+}
+
+/// Each map under `spec` with an `apiVersion` or `apiGroup` or `group`, and a `kind` or `resource`.
+pub fn kinds(object: &Object) -> Vec<NamedKind<'_>> {
+    let mut found: Vec<NamedKind<'_>> = Vec::new();
+    object.spec().walk(&mut |path, value| {
+        let Some(name) = value["kind"].as_str().or(value["resource"].as_str()) else { return };
+        let (group, version): (String, String) =
+            match (&value["apiVersion"], value["apiGroup"].text_or(value["group"].text())) {
+                (Value::String(api_version), _) => {
+                    let Api { group, version, .. } = Api::new(api_version, name);
+                    (group, version)
+                }
+                (_, "") => return,
+                (_, group) => (group.into(), value["version"].text().into()),
+            };
+        found.push(NamedKind { group, version, name, pointer: format!("/spec{}", pointer(path)) });
+    });
+    found
+}
+
+/// Each string under `spec` that is a URL with the shape of a Service's, with its JSON pointer.
+pub fn service_urls(object: &Object) -> Vec<(ServicePort, String)> {
+    let mut found: Vec<(ServicePort, String)> = Vec::new();
+    let namespace: &str = &object.id.namespace;
+    object.spec().walk(&mut |path, value| {
+        if let Some(port) = ServicePort::from_url(value.text(), namespace) {
+            found.push((port, format!("/spec{}", pointer(path))));
+        }
+    });
+    found
+}

@@ -1,0 +1,179 @@
+//! Rendered bundles to one set of objects, each with its final identity.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::json;
+
+use super::{Bundle, ReadyWhen, Rendered, Settings};
+use crate::diagnostic::{Finding, Place};
+use crate::manifest::apis::Apis;
+use crate::manifest::crd::Crd;
+use crate::manifest::hook::{self, Occasion, Phase};
+use crate::manifest::{GroupKind, Id, Index, Object, Objects, builtin};
+
+pub struct Stack {
+    pub settings: Settings,
+    pub bundles: Vec<Bundle>,
+    pub objects: Objects,
+    /// For each bundle.
+    pub occasions: Vec<Occasion>,
+    /// The Namespaces that no manifest defines, and that a bundle's `namespace` asks for.
+    pub implied: Vec<Id>,
+    /// Install or upgrade hooks that have no phase on this occasion.
+    pub idle_hooks: Vec<Id>,
+    /// What reading, rendering and assembling found.
+    pub findings: Vec<Finding>,
+}
+
+/// What assembling needs to know of the cluster.
+pub struct Setting<'a> {
+    pub apis: Option<&'a Apis>,
+    /// For objects that name none, in bundles that name none.
+    pub namespace: &'a str,
+    /// Whether a bundle, given with its objects, is installed already.
+    pub is_installed: &'a dyn Fn(&Bundle, &[Object]) -> bool,
+}
+
+impl Setting<'_> {
+    /// As if the cluster were empty.
+    pub fn offline() -> Self {
+        Self { apis: None, namespace: "default", is_installed: &|_, _| false }
+    }
+}
+
+pub fn assemble(rendered: Rendered, setting: &Setting<'_>) -> Stack {
+    let Rendered { settings, bundles: mut contents, mut findings } = rendered;
+    let crds = contents
+        .iter()
+        .flat_map(|(_, objects)| objects)
+        .filter(|object| object.id.is_crd())
+        .map(|crd| Crd(crd.value()));
+    let scopes: HashMap<GroupKind, bool> = crds.map(|crd| (crd.group_kind(), crd.namespaced())).collect();
+    let mut occasions: Vec<Occasion> = Vec::new();
+    let mut idle_hooks: Vec<Id> = Vec::new();
+    for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
+        for object in objects.iter_mut() {
+            object.bundle = position;
+            place_in_namespace(object, bundle, &scopes, setting);
+        }
+        let occasion: Occasion =
+            if (setting.is_installed)(bundle, objects) { Occasion::Upgrade } else { Occasion::Install };
+        objects.retain(|object| {
+            let runs: bool = !hook::is_hook(object) || hook::phase(object, occasion).is_some();
+            if !runs && [Occasion::Install, Occasion::Upgrade].iter().any(|other| hook::phase(object, *other).is_some())
+            {
+                idle_hooks.push(object.id.clone());
+            }
+            runs
+        });
+        occasions.push(occasion);
+    }
+    let (bundles, objects): (Vec<Bundle>, Vec<Vec<Object>>) = contents.into_iter().unzip();
+    let mut merged: BTreeMap<Id, Object> = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
+    let implied: Vec<Id> = imply_namespaces(&bundles, &mut merged, &mut findings);
+    let objects = Objects::new(merged.into_values().collect());
+    Stack { settings, bundles, objects, occasions, implied, idle_hooks, findings }
+}
+
+fn place_in_namespace(object: &mut Object, bundle: &Bundle, scopes: &HashMap<GroupKind, bool>, setting: &Setting<'_>) {
+    let kind: GroupKind = object.id.group_kind();
+    let namespaced: Option<bool> = (builtin::find(&kind.group, &kind.kind).map(|builtin| builtin.namespaced))
+        .or_else(|| scopes.get(&kind).copied())
+        .or_else(|| Some(setting.apis?.preferred(&kind)?.namespaced));
+    match namespaced {
+        Some(false) => object.set_namespace(""),
+        Some(true) if object.id.namespace.is_empty() => {
+            object.set_namespace(bundle.namespace.as_deref().unwrap_or(setting.namespace));
+        }
+        // The scope of a kind that appears at run time is not known yet, so it stays as written.
+        _ => {}
+    }
+}
+
+/// Identical copies become one object, in the bundle whose name sorts first.
+fn merge(bundles: &[Bundle], mut objects: Vec<Object>, findings: &mut Vec<Finding>) -> BTreeMap<Id, Object> {
+    objects.sort_by(|one, other| {
+        (&bundles[one.bundle].name, &one.place).cmp(&(&bundles[other.bundle].name, &other.place))
+    });
+    let mut merged: BTreeMap<Id, Object> = BTreeMap::new();
+    for object in objects {
+        match merged.entry(object.id.clone()) {
+            Entry::Vacant(entry) => drop(entry.insert(object)),
+            Entry::Occupied(entry) => {
+                let first: &mut Object = entry.into_mut();
+                if !first.same_content(&object) {
+                    findings.push(conflict(bundles, first, &object));
+                }
+                if !first.bundles().any(|bundle| bundle == object.bundle) {
+                    first.copies_in.push(object.bundle);
+                }
+            }
+        }
+    }
+    merged
+}
+
+fn conflict(bundles: &[Bundle], first: &Object, second: &Object) -> Finding {
+    let finding: Finding =
+        Finding::blocked("conflicting-definitions", format!("{} has two different definitions", first.id))
+            .note(format!("one in bundle {}, at {}", bundles[first.bundle].name, first.place))
+            .note(format!("one in bundle {}, at {}", bundles[second.bundle].name, second.place))
+            .hint("keep one of them; in a stack file, a patch with `delete: true` drops the other");
+    second.blame(finding)
+}
+
+fn imply_namespaces(bundles: &[Bundle], merged: &mut BTreeMap<Id, Object>, findings: &mut Vec<Finding>) -> Vec<Id> {
+    let mut by_name: Vec<(usize, &Bundle)> = bundles.iter().enumerate().collect();
+    by_name.sort_by_key(|(_, bundle)| &bundle.name);
+    let mut implied: Vec<Id> = Vec::new();
+    for (position, bundle) in by_name {
+        let Some(name) = bundle.namespace.as_deref().filter(|name| !builtin::NAMESPACES.contains(name)) else {
+            continue;
+        };
+        let Entry::Vacant(entry) = merged.entry(Id::namespace(name)) else { continue };
+        let place: Place = bundle.place.clone().unwrap_or_else(|| Place::file("--namespace"));
+        match Object::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), place) {
+            Ok(mut namespace) => {
+                namespace.bundle = position;
+                implied.push(entry.insert(namespace).id.clone());
+            }
+            Err(finding) => findings.push(finding),
+        }
+    }
+    implied
+}
+
+impl Stack {
+    pub fn bundle_of(&self, index: Index) -> &Bundle {
+        &self.bundles[self.objects[index].bundle]
+    }
+
+    pub fn bundle_named(&self, name: &str) -> Option<usize> {
+        self.bundles.iter().position(|bundle| bundle.name == name)
+    }
+
+    /// The bundle that says that it makes this kind at run time.
+    pub fn provider_of(&self, kind: &GroupKind) -> Option<usize> {
+        self.bundles
+            .iter()
+            .position(|bundle| bundle.provides.iter().any(|api| api.group == kind.group && api.kind == kind.kind))
+    }
+
+    /// The phase of a Helm hook.
+    pub fn phase(&self, index: Index) -> Option<Phase> {
+        hook::phase(&self.objects[index], self.occasions[self.objects[index].bundle])
+    }
+
+    /// Its bundle's own rule for when it is ready. The last one that matches counts.
+    pub fn ready_when(&self, index: Index) -> Option<&ReadyWhen> {
+        let mut rules = self.bundle_of(index).ready.iter().rev();
+        rules.find(|rule| rule.target.matches(&self.objects[index].id)).map(|rule| &rule.when)
+    }
+
+    /// The JSON pointers that its bundle leaves to others.
+    pub fn ignored(&self, index: Index) -> Vec<String> {
+        let rules = self.bundle_of(index).ignore.iter().filter(|rule| rule.target.matches(&self.objects[index].id));
+        rules.flat_map(|rule| rule.fields.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,132 @@
+//! A stack once its sources are fetched and rendered: what every later step needs to know of it.
+
+use semver::{Version, VersionReq};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::diagnostic::{Finding, Place};
+use crate::manifest::{Api, Id, Object};
+
+/// The input of a command, from a stack file and its lock or from `-f`.
+#[derive(Clone, Default)]
+pub struct Rendered {
+    pub settings: Settings,
+    /// Each bundle with its objects: patched, and with their images pinned.
+    pub bundles: Vec<(Bundle, Vec<Object>)>,
+    /// What reading and rendering found. The checks report these with their own.
+    pub findings: Vec<Finding>,
+}
+
+/// What holds for the whole stack.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub name: Option<String>,
+    /// Whether it comes from a stack file, not from `-f`.
+    pub has_file: bool,
+    pub kubernetes: Option<Version>,
+    pub assumes: Vec<Api>,
+    pub allow: Vec<Waiver>,
+}
+
+#[derive(Clone)]
+pub struct Waiver {
+    pub check: String,
+    /// As `Kind.group/namespace/name`, where the group may be left out. None waives the check for all.
+    pub object: Option<String>,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Default)]
+pub struct Bundle {
+    /// Distinct within the stack.
+    pub name: String,
+    /// Its entry in the stack file.
+    pub place: Option<Place>,
+    pub version: Option<Version>,
+    /// For objects that name none; created if nothing defines it.
+    pub namespace: Option<String>,
+    /// Those that hold for this version.
+    pub requires: Vec<Requirement>,
+    pub provides: Vec<Api>,
+    pub bootstrap: bool,
+    pub ready: Vec<Ready>,
+    pub ignore: Vec<Ignore>,
+    pub live_patches: Vec<LivePatch>,
+}
+
+#[derive(Clone)]
+pub struct Requirement {
+    pub need: Need,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone)]
+pub enum Need {
+    Bundle { name: String, version: Option<VersionReq> },
+    Api(Api),
+    Kubernetes(VersionReq),
+}
+
+/// Picks objects. A part that is left out matches anything. The inventory stores this type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl Target {
+    pub fn matches(&self, id: &Id) -> bool {
+        [(&self.group, &id.group), (&self.kind, &id.kind), (&self.namespace, &id.namespace), (&self.name, &id.name)]
+            .into_iter()
+            .all(|(wanted, actual)| wanted.as_ref().is_none_or(|wanted| wanted == actual))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Ready {
+    pub target: Target,
+    pub when: ReadyWhen,
+}
+
+/// The inventory stores this type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReadyWhen {
+    /// The condition of this type is True.
+    Condition(String),
+    /// The value at a JSON pointer equals this one.
+    Field { pointer: String, equals: Value },
+    /// `wait: false`
+    Applied,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ignore {
+    pub target: Target,
+    /// JSON pointers.
+    pub fields: Vec<String>,
+}
+
+/// A change to someone else's object. Its target has a kind and a name.
+#[derive(Clone, Debug)]
+pub struct LivePatch {
+    pub target: Target,
+    pub patch: Patch,
+    pub place: Option<Place>,
+}
+
+/// The inventory stores this type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Patch {
+    /// RFC 7386
+    Merge(Value),
+    /// RFC 6902: a list of operations.
+    Json(Value),
+}
