@@ -3,8 +3,10 @@
 mod cli;
 mod diagnostic;
 mod event;
+mod lock;
 mod manifest;
 mod report;
+mod source;
 mod stack;
 mod tools;
 

@@ -1,5 +1,6 @@
 //! The command line. Each command has a file with its flags and a `run` that prints its result.
 
+pub mod input;
 pub mod options;
 mod tools;
 

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod bundle;
+pub mod redact;
 
 pub use assemble::{Setting, Stack, assemble};
 pub use bundle::{

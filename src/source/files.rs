@@ -1,0 +1,109 @@
+//! Manifests on disk.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::manifest::{self, MOST_BYTES, MOST_OBJECTS, Manifests};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+/// Text that holds manifests, and how messages name it.
+pub struct Text {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+pub fn unreadable(name: impl std::fmt::Display, error: &io::Error) -> Failure {
+    let hint: &str = match error.kind() {
+        io::ErrorKind::NotFound => "check the path",
+        io::ErrorKind::PermissionDenied => "check its permissions",
+        _ => "check that it is a file that you can open",
+    };
+    Finding::error(format!("cannot read {name}: {error}")).hint(hint).bad_input()
+}
+
+/// Stops one byte past the limit, which is enough for the reader to refuse it.
+pub fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes: Vec<u8> = Vec::new();
+    reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    File::open(path).and_then(read_bounded).map_err(|error| unreadable(path.display(), &error))
+}
+
+/// The file itself, or the YAML and JSON files below a folder in sorted order. Hidden entries are left out.
+pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut found: Vec<PathBuf> = Vec::new();
+    if path.is_dir() {
+        descend(path, &mut BTreeSet::new(), &mut found)?;
+    } else {
+        found.push(path.into());
+    }
+    Ok(found)
+}
+
+fn descend(folder: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
+    let failed = |error: io::Error| unreadable(folder.display(), &error);
+    // A link may lead back to a folder above it.
+    if !seen.insert(folder.canonicalize().map_err(failed)?) {
+        return Ok(());
+    }
+    let entries = folder.read_dir().map_err(failed)?.map(|entry| entry.map(|entry| entry.path()));
+    let mut paths: Vec<PathBuf> = entries.collect::<io::Result<_>>().map_err(failed)?;
+    paths.sort();
+    for path in paths {
+        if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) {
+            continue;
+        }
+        if path.is_dir() {
+            descend(&path, seen, found)?;
+        } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+        {
+            found.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// Reads the files, each under the name that `name` gives it.
+pub fn texts(paths: &[PathBuf], name: impl Fn(&Path) -> String) -> Result<Vec<Text>> {
+    let mut total: usize = 0;
+    let mut texts: Vec<Text> = Vec::new();
+    for path in paths {
+        let name: String = name(path);
+        let bytes: Vec<u8> = File::open(path).and_then(read_bounded).map_err(|error| unreadable(&name, &error))?;
+        total += bytes.len();
+        if total > MOST_BYTES {
+            let finding: Finding = Finding::error(format!("the input is larger than {} MiB", MOST_BYTES >> 20));
+            return Err(finding.note(format!("the limit was reached at {name}")).hint("split the input").bad_input());
+        }
+        texts.push(Text { name, bytes });
+    }
+    Ok(texts)
+}
+
+/// The objects of all the texts, in order.
+pub fn parse(texts: Vec<Text>) -> Result<Manifests> {
+    let parsed: Vec<Result<Manifests>> =
+        texts.into_par_iter().map(|text| manifest::read(&text.name, &text.bytes)).collect();
+    let mut all = Manifests::default();
+    for manifests in Failure::collect(parsed)? {
+        all.objects.extend(manifests.objects);
+        all.warnings.extend(manifests.warnings);
+    }
+    limit_objects(all.objects.len()).map(|()| all)
+}
+
+pub fn limit_objects(objects: usize) -> Result<()> {
+    if objects <= MOST_OBJECTS {
+        return Ok(());
+    }
+    Err(Finding::error(format!("the input holds more than {MOST_OBJECTS} objects")).hint("split the input").bad_input())
+}

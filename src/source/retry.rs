@@ -1,0 +1,34 @@
+//! Tries again what may pass.
+
+use std::time::Duration;
+
+use crate::event::Events;
+use crate::stack::redact;
+
+const TRIES: u32 = 3;
+
+pub enum Fault {
+    /// A lost connection, a timeout, 429 or 5xx.
+    Passing(String),
+    Lasting(String),
+}
+
+/// The first success, or the last cause.
+pub async fn retrying<T, F: Future<Output = Result<T, Fault>>>(
+    what: &str,
+    events: &Events,
+    attempt: impl Fn() -> F,
+) -> Result<T, String> {
+    let mut tries: u32 = 1;
+    loop {
+        match attempt().await {
+            Ok(value) => return Ok(value),
+            Err(Fault::Passing(cause)) if tries < TRIES => {
+                events.detail(format!("trying {what} again: {}", redact::text(&cause)));
+                tokio::time::sleep(Duration::from_millis(200) * tries * tries).await;
+            }
+            Err(Fault::Passing(cause) | Fault::Lasting(cause)) => return Err(cause),
+        }
+        tries += 1;
+    }
+}

@@ -1,0 +1,46 @@
+//! Keeps the credentials in a URL out of messages and lockfiles.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// The URL without its user, password and query, any of which can hold a token. An SSH user is no secret.
+pub fn url(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else { return address.into() };
+    let rest: &str = rest.split(['?', '#']).next().unwrap_or(rest);
+    let authority: &str = rest.split('/').next().unwrap_or(rest);
+    // A password with an unescaped slash ends the authority early, at what looks like a port that is no number.
+    let is_cut: bool = !authority.contains(['@', '['])
+        && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    match if is_cut { rest.rfind('@') } else { authority.rfind('@') } {
+        Some(at) if !scheme.contains("ssh") || rest[..at].contains(':') => format!("{scheme}://{}", &rest[at + 1..]),
+        _ => format!("{scheme}://{rest}"),
+    }
+}
+
+/// Text, such as a program's complaint, with [`url`] applied to each URL in it.
+pub fn text(text: &str) -> String {
+    static URL: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"[a-zA-Z][a-zA-Z0-9+]*://[^\s'"`<>]+"#).ok());
+    URL.as_ref()
+        .map_or_else(String::new, |pattern| pattern.replace_all(text, |found: &Captures<'_>| url(&found[0])).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drops_whatever_could_be_a_token() {
+        for (given, shown) in [
+            ("https://me:s3cret@example.com/a.git", "https://example.com/a.git"),
+            ("https://s3cret@example.com/a@v1/b", "https://example.com/a@v1/b"),
+            ("https://me:s3/cret@example.com/a", "https://example.com/a"),
+            ("https://example.com:8443/a@v1.yaml?token=s3cret", "https://example.com:8443/a@v1.yaml"),
+            ("ssh://git@example.com/a.git", "ssh://git@example.com/a.git"),
+            ("git@example.com:a.git", "git@example.com:a.git"),
+        ] {
+            assert_eq!(url(given), shown);
+        }
+        assert_eq!(text("cannot reach 'https://a:b@example.com/x': 403"), "cannot reach 'https://example.com/x': 403");
+    }
+}
