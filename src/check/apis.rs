@@ -1,0 +1,101 @@
+//! Every object's kind must be served, in the version that it uses.
+
+use std::collections::BTreeMap;
+
+use super::Live;
+use super::served::{Served, served};
+use super::verdict::is_waived;
+use crate::diagnostic::{Finding, count, nearest};
+use crate::manifest::{Api, Index, builtin};
+use crate::stack::Stack;
+
+const MOST_USERS_SHOWN: usize = 3;
+
+pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
+    let mut users: BTreeMap<Api, Vec<Index>> = BTreeMap::new();
+    for (index, object) in stack.objects.iter() {
+        users.entry(object.api()).or_default().push(index);
+    }
+    let judge = |(api, users): (&Api, &Vec<Index>)| needed_by(stack, finding(stack, live, api)?, users);
+    users.iter().filter_map(judge).collect()
+}
+
+fn finding(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Finding> {
+    Some(match served(stack, live, api) {
+        Served::Yes => return None,
+        // With -f there is nowhere to declare it.
+        Served::Undeclared if !stack.settings.has_file => return None,
+        Served::Undeclared => Finding::warning("undeclared-api", format!("only this cluster provides {api}"))
+            .hint(format!("the stack could not be built from nothing: add a bundle, or `assumes: [{}]`", api.path())),
+        Served::Unknown(reason) => Finding::warning("uncertain-api", format!("{api} may not be served"))
+            .note(reason)
+            .hint("make sure that the cluster serves it, or these objects will fail"),
+        Served::Removed(removal) => {
+            Finding::blocked("removed-api", format!("{api} was removed in Kubernetes 1.{}", removal.minor)).hint(
+                match removal.successor {
+                    Some(successor) => format!("use {successor}, or a newer version of the bundle"),
+                    None => "nothing took its place: drop it, or use a newer version of the bundle".into(),
+                },
+            )
+        }
+        Served::No(reason) => {
+            let message: String = match live {
+                Some(_) => format!("the cluster does not serve {api}"),
+                None => format!("neither Kubernetes nor the input defines {api}"),
+            };
+            let finding: Finding = Finding::blocked("missing-api", message);
+            match reason {
+                Some(reason) => finding.note(reason).hint("use a version that is served, or add what defines this one"),
+                None => finding.hint(how_to_provide(stack, live, api)),
+            }
+        }
+    })
+}
+
+/// What to do about an API that nothing provides.
+pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Api) -> String {
+    if let Some(meant) = misspelt(stack, live, api) {
+        return format!("did you mean {meant}?");
+    }
+    match (stack.settings.has_file, live) {
+        (false, _) => "add the manifests that define it, with another -f".into(),
+        (true, Some(_)) => {
+            "add the bundle that defines it; if one makes it at run time, list it under `provides`".into()
+        }
+        (true, None) => format!("add the bundle that defines it; if the cluster has it, `assumes: [{}]`", api.path()),
+    }
+}
+
+fn misspelt(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
+    let known: Vec<(&str, &str)> = (builtin::KINDS.iter().map(|builtin| (builtin.group, builtin.kind)))
+        .chain(stack.objects.crds().map(|(_, crd)| (crd.group(), crd.kind())))
+        .chain(live.into_iter().flat_map(|live| live.apis.all()).map(|known| (&*known.api.group, &*known.api.kind)))
+        .collect();
+    let kinds = known.iter().filter(|(group, _)| *group == api.group).map(|(_, kind)| *kind);
+    // Sibling kinds such as Issuer and ClusterIssuer are close, so only a slip of a letter or two counts.
+    let is_slip = |one: &str, other: &str| strsim::damerau_levenshtein(&one.to_lowercase(), &other.to_lowercase()) <= 2;
+    if let Some(kind) = nearest(&api.kind, kinds).filter(|kind| is_slip(kind, &api.kind)) {
+        return Some(format!("`kind: {kind}`"));
+    }
+    let (group, _) = known.iter().find(|(group, kind)| {
+        *kind == api.kind && (is_slip(group, &api.group) || (api.group.is_empty() && !group.is_empty()))
+    })?;
+    Some(format!("`apiVersion: {}`", Api { group: (*group).into(), ..api.clone() }.api_version()))
+}
+
+/// Places a finding at the first object that it concerns, and lists them. None if it is waived for them all.
+pub fn needed_by(stack: &Stack, finding: Finding, users: &[Index]) -> Option<Finding> {
+    let check: &str = finding.check?;
+    let can_waive: bool = finding.is_warning() || super::names::find(check)?.waivable;
+    let mut users: Vec<Index> = users.to_vec();
+    users.retain(|user| !(can_waive && is_waived(stack, check, &stack.objects[*user].id)));
+    let mut finding: Finding = stack.objects[*users.first()?].blame(finding);
+    for user in users.iter().take(MOST_USERS_SHOWN) {
+        finding =
+            finding.note(format!("needed by {} (bundle {})", stack.objects[*user].id, stack.bundle_of(*user).name));
+    }
+    if users.len() > MOST_USERS_SHOWN {
+        finding = finding.note(format!("and by {}", count(users.len() - MOST_USERS_SHOWN, "more object")));
+    }
+    Some(finding)
+}

@@ -1,0 +1,61 @@
+//! The stable name of every finding. A released name never changes, since stack files hold it under `allow`.
+
+pub struct Name {
+    pub name: &'static str,
+    /// False where going on could not work, or could lose data.
+    pub waivable: bool,
+}
+
+const fn waivable(name: &'static str) -> Name {
+    Name { name, waivable: true }
+}
+
+const fn firm(name: &'static str) -> Name {
+    Name { name, waivable: false }
+}
+
+/// docs/checks.md describes each of them.
+pub const NAMES: &[Name] = &[
+    // Input
+    firm("conflicting-definitions"),
+    waivable("duplicate-key"),
+    // APIs and prerequisites
+    firm("missing-api"),
+    firm("removed-api"),
+    waivable("uncertain-api"),
+    waivable("undeclared-api"),
+    waivable("named-api"),
+    waivable("missing-namespace"),
+    waivable("missing-reference"),
+    waivable("requires"),
+    // Wiring
+    waivable("missing-service"),
+    waivable("service-port"),
+    waivable("service-selector"),
+    waivable("target-port"),
+    waivable("webhook-deadlock"),
+    waivable("dead-webhook"),
+    // Content
+    waivable("unknown-field"),
+    waivable("wrong-type"),
+    waivable("missing-field"),
+    waivable("invalid-value"),
+    firm("duplicate-entry"),
+    waivable("too-large"),
+    // CRD upgrades
+    firm("crd-stored-version"),
+    firm("crd-scope"),
+    waivable("crd-field-in-use"),
+    waivable("crd-downgrade"),
+    waivable("crd-tightened"),
+    // Things that float
+    waivable("unpinned-image"),
+    waivable("floating-subscription"),
+    // The lockfile and sources
+
+    // The plan and the run
+];
+
+pub fn find(name: &str) -> Option<&'static Name> {
+    NAMES.iter().find(|known| known.name == name)
+}

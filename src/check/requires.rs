@@ -1,0 +1,82 @@
+//! What a bundle `requires` must be there.
+
+use semver::{Version, VersionReq};
+
+use super::Live;
+use super::apis::how_to_provide;
+use super::served::{Served, kubernetes, served};
+use crate::diagnostic::{Finding, nearest};
+use crate::manifest::Api;
+use crate::stack::{Bundle, Need, Stack};
+
+const NAME: &str = "requires";
+
+pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    for bundle in &stack.bundles {
+        let who: String = match &bundle.version {
+            Some(version) => format!("bundle {} {version}", bundle.name),
+            None => format!("bundle {}", bundle.name),
+        };
+        for requirement in &bundle.requires {
+            let unmet: Option<Finding> = match &requirement.need {
+                Need::Bundle { name, version } => of_bundle(stack, &who, name, version.as_ref()),
+                Need::Api(api) => of_api(stack, live, &who, api),
+                Need::Kubernetes(range) => of_kubernetes(stack, live, &who, range),
+            };
+            let place = || requirement.place.clone().or_else(|| bundle.place.clone());
+            findings.extend(unmet.map(|finding| Finding { place: place(), ..finding }));
+        }
+    }
+    findings
+}
+
+fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -> Option<Finding> {
+    let Some(position) = stack.bundle_named(name) else {
+        let hint: String = match nearest(name, stack.bundles.iter().map(|bundle| bundle.name.as_str())) {
+            Some(other) => format!("did you mean `{other}`? If not, add a bundle named {name}"),
+            None => format!("add a bundle named {name} to the stack"),
+        };
+        return Some(Finding::blocked(NAME, format!("{who} requires bundle {name}, which the stack lacks")).hint(hint));
+    };
+    let (bundle, range): (&Bundle, &VersionReq) = (&stack.bundles[position], range?);
+    let asks: String = format!("{who} requires {name} {range}");
+    match &bundle.version {
+        Some(version) if range.matches(version) => None,
+        Some(version) => Some(
+            Finding::blocked(NAME, format!("{asks}, but the stack has {version}"))
+                .hint(format!("change the `version` of {name}, then run: lockstep lock update {name}")),
+        ),
+        None => Some(
+            Finding::warning(NAME, format!("{asks}, which has no version to compare"))
+                .hint(format!("pin {name} by `version`, or drop the range")),
+        ),
+    }
+}
+
+fn of_api(stack: &Stack, live: Option<&Live>, who: &str, api: &Api) -> Option<Finding> {
+    let lacks: &str = if live.is_some() { "the cluster does not serve" } else { "the stack does not provide" };
+    let reason: Option<String> = match served(stack, live, api) {
+        Served::Yes | Served::Undeclared => return None,
+        Served::Unknown(reason) => {
+            let finding: Finding = Finding::warning(NAME, format!("{who} requires {api}, which may not be served"));
+            return Some(finding.note(reason).hint("make sure that the cluster serves it"));
+        }
+        Served::Removed(removal) => Some(format!("it was removed in Kubernetes 1.{}", removal.minor)),
+        Served::No(reason) => reason,
+    };
+    let finding: Finding = Finding::blocked(NAME, format!("{who} requires {api}, which {lacks}"));
+    Some(Finding { notes: reason.into_iter().collect(), ..finding }.hint(how_to_provide(stack, live, api)))
+}
+
+fn of_kubernetes(stack: &Stack, live: Option<&Live>, who: &str, range: &VersionReq) -> Option<Finding> {
+    let version: Version = kubernetes(stack, live)?;
+    // `kubernetes: "1.34"` stands for any patch release of it.
+    let latest_patch: Version = Version::new(version.major, version.minor, u64::MAX);
+    if range.matches(&version) || (live.is_none() && version.patch == 0 && range.matches(&latest_patch)) {
+        return None;
+    }
+    let has: &str = if live.is_some() { "the cluster runs" } else { "the stack file says" };
+    let finding: Finding = Finding::blocked(NAME, format!("{who} requires Kubernetes {range}, but {has} {version}"));
+    Some(finding.hint("choose a version of the bundle that supports this cluster, or upgrade the cluster"))
+}

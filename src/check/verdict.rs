@@ -1,0 +1,57 @@
+//! Findings and waivers to a decision.
+
+use super::names::{self, NAMES};
+use crate::diagnostic::{Exit, Failure, Finding, Result, nearest};
+use crate::manifest::Id;
+use crate::stack::{Stack, Waiver};
+
+/// The warnings that are not waived; or, if anything blocks, a failure with all that is not waived, warnings first.
+pub fn verdict(findings: Vec<Finding>, allow: &[Waiver]) -> Result<Vec<Finding>> {
+    Failure::collect(allow.iter().map(validate))?;
+    let mut left: Vec<Finding> = findings.into_iter().filter_map(|finding| waive(finding, allow)).collect();
+    left.sort();
+    left.dedup();
+    if left.iter().all(Finding::is_warning) { Ok(left) } else { Err(Failure::new(Exit::Blocked, left)) }
+}
+
+/// For a check that reports many objects in one finding, and so has to leave out the waived ones itself.
+pub fn is_waived(stack: &Stack, check: &str, id: &Id) -> bool {
+    stack.settings.allow.iter().any(|waiver| covers(waiver, check, Some(id)))
+}
+
+fn validate(waiver: &Waiver) -> Result<()> {
+    let finding: Finding = if names::find(&waiver.check).is_none() {
+        let hint: String = match nearest(&waiver.check, NAMES.iter().map(|known| known.name)) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "a finding ends with the name of its check, in square brackets".into(),
+        };
+        Finding::error(format!("no check is named `{}`", waiver.check)).hint(hint)
+    } else if let Some(Err(cause)) = waiver.object.as_deref().map(str::parse::<Id>) {
+        Finding::error(cause)
+    } else {
+        return Ok(());
+    };
+    Err(Finding { place: waiver.place.clone(), ..finding }.bad_input())
+}
+
+fn waive(finding: Finding, allow: &[Waiver]) -> Option<Finding> {
+    let Some(check) = finding.check else { return Some(finding) };
+    let id: Option<Id> = finding.object.as_deref().and_then(|object| object.parse().ok());
+    if !allow.iter().any(|waiver| covers(waiver, check, id.as_ref())) {
+        Some(finding)
+    } else if finding.is_warning() || names::find(check).is_some_and(|name| name.waivable) {
+        None
+    } else {
+        Some(finding.note(format!("`{check}` cannot be waived: going on would fail, or lose data")))
+    }
+}
+
+fn covers(waiver: &Waiver, check: &str, id: Option<&Id>) -> bool {
+    let names = |text: &str, id: &Id| {
+        text.parse::<Id>().is_ok_and(|wanted| {
+            (&wanted.kind, &wanted.namespace, &wanted.name) == (&id.kind, &id.namespace, &id.name)
+                && (wanted.group.is_empty() || wanted.group == id.group)
+        })
+    };
+    waiver.check == check && waiver.object.as_deref().is_none_or(|text| id.is_some_and(|id| names(text, id)))
+}
