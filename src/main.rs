@@ -7,6 +7,7 @@ mod event;
 mod lock;
 mod manifest;
 mod report;
+mod sandbox;
 mod source;
 mod stack;
 mod tools;

@@ -2,6 +2,7 @@
 
 pub mod input;
 pub mod options;
+mod sandbox;
 mod tools;
 
 use clap::{Parser, Subcommand};
@@ -24,6 +25,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Sandbox(sandbox::Arguments),
     Tools(tools::Arguments),
 }
 
@@ -55,6 +57,7 @@ pub fn run() -> Exit {
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
+        Command::Sandbox(arguments) => sandbox::run(arguments, context).await,
         Command::Tools(arguments) => tools::run(arguments, context).await,
     }
 }

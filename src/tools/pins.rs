@@ -13,6 +13,12 @@ pub struct Package {
 }
 
 impl Package {
+    /// Its folder in the cache, which changes with either pin.
+    pub fn label(&self) -> String {
+        let other: String = self.conda_version.map(|version| format!("-or-{version}")).unwrap_or_default();
+        format!("{}-{}{other}", self.name, self.version)
+    }
+
     pub fn conda_spec(&self) -> String {
         format!("{}=={}", self.name, self.conda_version.unwrap_or(self.version))
     }

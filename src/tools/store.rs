@@ -24,7 +24,7 @@ pub type Attempt = TempDir;
 
 impl Slot {
     pub fn new(cache: &Path, package: &Package) -> Self {
-        Self { root: cache.join("tools"), name: format!("{}-{}", package.name, package.version), tools: package.tools }
+        Self { root: cache.join("tools"), name: package.label(), tools: package.tools }
     }
 
     pub fn program(&self, tool: Tool) -> PathBuf {
