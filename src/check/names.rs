@@ -19,6 +19,8 @@ pub const NAMES: &[Name] = &[
     // Input
     firm("conflicting-definitions"),
     waivable("duplicate-key"),
+    firm("cycle"),
+    waivable("depends-on"),
     // APIs and prerequisites
     firm("missing-api"),
     firm("removed-api"),

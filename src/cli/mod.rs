@@ -1,9 +1,11 @@
 //! The command line. Each command has a file with its flags and a `run` that prints its result.
 
+mod graph;
 pub mod input;
 pub mod options;
 mod sandbox;
 mod tools;
+mod why;
 
 use clap::{Parser, Subcommand};
 use serde_json::json;
@@ -25,6 +27,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Graph(graph::Arguments),
+    Why(why::Arguments),
     Sandbox(sandbox::Arguments),
     Tools(tools::Arguments),
 }
@@ -39,6 +43,7 @@ pub struct Context {
 pub fn run() -> Exit {
     let Arguments { command, global } = Arguments::parse();
     // kube, reqwest and oci-client all take the default provider; ring is the only one linked.
+    #[allow(deprecated, reason = "the provider that rustls prefers would be a second crypto library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let progress = Progress::new(global.verbose);
     let context = Context { events: progress.events(), progress, global };
@@ -57,6 +62,8 @@ pub fn run() -> Exit {
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
+        Command::Graph(arguments) => graph::run(arguments, context).await,
+        Command::Why(arguments) => why::run(arguments, context).await,
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,
         Command::Tools(arguments) => tools::run(arguments, context).await,
     }

@@ -43,3 +43,8 @@ pub fn is_deleted_after(object: &Object, succeeded: bool) -> bool {
     let wanted: &str = if succeeded { "hook-succeeded" } else { "hook-failed" };
     is_hook(object) && listed(object, "helm.sh/hook-delete-policy").any(|policy| policy == wanted)
 }
+
+/// Whether a live object was made as a hook.
+pub fn is_hook_value(live: &serde_json::Value) -> bool {
+    live["metadata"]["annotations"]["helm.sh/hook"].is_string()
+}

@@ -45,3 +45,16 @@ pub fn service_urls(object: &Object) -> Vec<(ServicePort, String)> {
     });
     found
 }
+
+/// The hosts with no dot in a cluster-scoped object's URLs. They resolve wherever its controller runs.
+pub fn bare_hosts(object: &Object) -> Vec<String> {
+    const ANYWHERE: &str = "*";
+    let mut found: Vec<String> = Vec::new();
+    if object.id.namespace.is_empty() {
+        object.spec().walk(&mut |_, value| {
+            let service = ServicePort::from_url(value.text(), ANYWHERE).map(|port| port.service);
+            found.extend(service.filter(|service| service.namespace == ANYWHERE).map(|service| service.name));
+        });
+    }
+    found
+}

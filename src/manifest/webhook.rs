@@ -78,3 +78,11 @@ pub fn namespace_labels(name: &str, labels: &Value) -> Value {
     labels.set(&["kubernetes.io/metadata.name"], name.into());
     labels
 }
+
+/// Whether a `caBundle` holds a certificate, as opposed to nothing or a placeholder such as an encoded newline.
+pub fn is_ca(bundle: &Value) -> bool {
+    use base64::Engine;
+    let packed: String = bundle.text().split_whitespace().collect();
+    let decoded: Vec<u8> = base64::prelude::BASE64_STANDARD.decode(packed).unwrap_or_default();
+    String::from_utf8_lossy(&decoded).contains("-----BEGIN CERTIFICATE-----")
+}

@@ -1,6 +1,7 @@
 //! Everything that reaches the terminal: results on stdout, progress and findings on stderr.
 
 pub mod finding;
+pub mod order;
 pub mod progress;
 
 use std::io::{ErrorKind, Write};

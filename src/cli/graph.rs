@@ -1,0 +1,47 @@
+//! `lockstep graph`
+
+use clap::{Args, ValueEnum};
+
+use super::options::{Input, Output};
+use super::{Context, input};
+use crate::diagnostic::{Exit, Result};
+use crate::graph::Graph;
+use crate::report::{self, order};
+use crate::stack::Stack;
+
+/// Show the order in which objects are installed
+#[derive(Args)]
+#[command(after_help = "Example:\n  lockstep graph -f manifests/ --format json")]
+pub struct Arguments {
+    /// The form of the graph
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    #[command(flatten)]
+    input: Input,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+    let (stack, graph): (Stack, Graph) = load(&arguments.input, context).await?;
+    match if context.global.output == Output::Json { Format::Json } else { arguments.format } {
+        Format::Text => report::print(&order::graph_text(&stack, &graph))?,
+        Format::Json => report::print_json(&order::graph_json(&stack, &graph))?,
+    }
+    Ok(Exit::Done)
+}
+
+/// The stack and its graph, for a command that runs no checks. Two definitions of one object still block it.
+pub async fn load(input: &Input, context: &Context) -> Result<(Stack, Graph)> {
+    let stack: Stack = input::offline(input, context).await?;
+    let graph: Graph = Graph::build(&stack)?;
+    let findings = stack.findings.iter().chain(&graph.warnings).cloned();
+    crate::check::verdict(findings.collect(), &stack.settings.allow)?
+        .into_iter()
+        .for_each(|warning| context.events.warn(warning));
+    Ok((stack, graph))
+}

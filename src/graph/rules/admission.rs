@@ -1,0 +1,125 @@
+//! What a webhook intercepts waits until it answers. So does a workload whose pods it intercepts, even if it fails
+//! open: a pod that misses its injector starts without a sidecar, and nothing reports that.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::{Context, Edge};
+use crate::graph::Probe;
+use crate::manifest::apis::Resource;
+use crate::manifest::hook::Phase;
+use crate::manifest::webhook::{self, Admission, Webhook};
+use crate::manifest::{Api, Id, Index, Json, Object, pod};
+
+/// The writes of one resource that installing the stack causes.
+type Writes<'a> = Vec<Write<'a>>;
+
+struct Write<'a> {
+    cause: Index,
+    probe: Probe,
+    labels: &'a Value,
+    /// The Namespace whose labels the `namespaceSelector` sees.
+    namespace: Option<&'a str>,
+}
+
+pub fn edges(context: &Context<'_>) -> Vec<Edge> {
+    let by_group: BTreeMap<String, BTreeMap<Resource, Writes<'_>>> = writes(context);
+    let mut namespaces: HashMap<&str, Value> = HashMap::new();
+    for name in by_group.values().flat_map(BTreeMap::values).flatten().filter_map(|write| write.namespace) {
+        namespaces.entry(name).or_insert_with(|| namespace_labels(context, name));
+    }
+    let mut edges: Vec<Edge> = Vec::new();
+    for (index, configuration) in context.objects.webhook_configurations() {
+        for hook in webhook::webhooks(configuration.value()) {
+            for (resource, writes) in candidates(hook, &by_group) {
+                let intercepted = writes.iter().filter(|write| {
+                    let operations: &[&str] =
+                        if write.probe == Probe::Pod { &["CREATE"] } else { &["CREATE", "UPDATE"] };
+                    let namespace_labels: Option<&Value> = write.namespace.and_then(|name| namespaces.get(name));
+                    hook.intercepts(&Admission { resource, operations, labels: write.labels, namespace_labels })
+                });
+                let follows = |cause: Index| {
+                    context.stack.phase(cause) == Some(Phase::Post) && context.is_in(cause, configuration.bundle)
+                };
+                edges.extend(intercepted.filter(|write| !follows(write.cause)).map(|write| {
+                    let reason: &str = if write.probe == Probe::Pod {
+                        "this webhook intercepts its pods"
+                    } else {
+                        "this webhook intercepts it"
+                    };
+                    Edge { probe: Some(write.probe), ..Edge::ready(index, write.cause, reason) }
+                }));
+            }
+        }
+    }
+    // Of two edges for one pair the first gives the reason, and the one about pods says more.
+    edges.sort_by_key(|edge| (edge.from, edge.to, std::cmp::Reverse(edge.probe)));
+    edges.dedup_by_key(|edge| (edge.from, edge.to));
+    edges
+}
+
+/// The resources that a webhook's rules cover, found by API group.
+fn candidates<'w, 'a>(
+    hook: Webhook<'_>,
+    by_group: &'w BTreeMap<String, BTreeMap<Resource, Writes<'a>>>,
+) -> Vec<(&'w Resource, &'w Writes<'a>)> {
+    let mut groups: Vec<&str> = hook.rules().iter().flat_map(|rule| rule["apiGroups"].texts()).collect();
+    if groups.contains(&"*") {
+        groups = by_group.keys().map(String::as_str).collect();
+    }
+    groups.sort_unstable();
+    groups.dedup();
+    let resources = groups.into_iter().filter_map(|group| by_group.get(group)).flatten();
+    resources.filter(|(resource, _)| hook.covers(resource, &["CREATE", "UPDATE"])).collect()
+}
+
+fn writes<'a>(context: &Context<'a>) -> BTreeMap<String, BTreeMap<Resource, Writes<'a>>> {
+    let mut by_group: BTreeMap<String, BTreeMap<Resource, Writes<'a>>> = BTreeMap::new();
+    let mut add = |resource: Resource, write: Write<'a>| {
+        by_group.entry(resource.api.group.clone()).or_default().entry(resource).or_default().push(write);
+    };
+    for (cause, object) in context.objects.iter() {
+        let home: &str = if object.id.is_namespace() { &object.id.name } else { &object.id.namespace };
+        let namespace: Option<&str> = Some(home).filter(|name| !name.is_empty());
+        add(resource_of(context, object), Write { cause, probe: Probe::Object, labels: object.labels(), namespace });
+    }
+    for workload in &context.workloads {
+        let write = || Write {
+            cause: workload.index,
+            probe: Probe::Pod,
+            labels: workload.pod.labels(),
+            namespace: Some(workload.pod.namespace),
+        };
+        add(pod::resource(), write());
+        if context.objects[workload.index].id.kind == "Deployment" {
+            add(
+                Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true },
+                write(),
+            );
+        }
+    }
+    by_group
+}
+
+/// A kind that appears at run time has no known plural yet, so the usual one is assumed.
+fn resource_of(context: &Context<'_>, object: &Object) -> Resource {
+    let known = context.objects.resource_of(object).or_else(|| context.surroundings.apis?.find(&object.api()).cloned());
+    known.unwrap_or_else(|| Resource {
+        api: object.api(),
+        plural: format!("{}s", object.id.kind.to_lowercase()),
+        namespaced: !object.id.namespace.is_empty(),
+    })
+}
+
+/// The labels that a Namespace will have: those that it has, and those that the stack gives it.
+fn namespace_labels(context: &Context<'_>, name: &str) -> Value {
+    let live: Option<&Value> = context.surroundings.namespace_labels.and_then(|namespaces| namespaces.get(name));
+    let mut labels: Value = webhook::namespace_labels(name, live.unwrap_or(&Value::Null));
+    for (key, value) in
+        context.objects.get(&Id::namespace(name)).into_iter().flat_map(|namespace| namespace.labels().entries())
+    {
+        labels.set(&[key], value.clone());
+    }
+    labels
+}
