@@ -1,0 +1,6 @@
+//! Tests of the built binary, by topic. Those in `corpus` need the shared manifests, and are ignored by default.
+
+mod corpus;
+mod sandbox;
+mod support;
+mod tools;

@@ -1,0 +1,37 @@
+//! The real programs that tests run, from `lockstep tools`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+pub const LOCKSTEP: &str = env!("CARGO_BIN_EXE_lockstep");
+
+/// The one run with the developer's own environment, so that their cache and their mirrors serve.
+static PROGRAMS: LazyLock<Result<BTreeMap<String, PathBuf>, String>> = LazyLock::new(|| {
+    let output: Output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).output().unwrap();
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into_owned());
+    }
+    let mut document: Value = serde_json::from_slice(&output.stdout).unwrap();
+    Ok(serde_json::from_value(document["tools"].take()).unwrap())
+});
+
+fn all() -> &'static BTreeMap<String, PathBuf> {
+    PROGRAMS.as_ref().unwrap_or_else(|said| panic!("`lockstep tools` failed:\n{said}"))
+}
+
+/// The path of `kubectl`, `helm`, `kustomize`, `crane` or a server.
+pub fn path(name: &str) -> &'static Path {
+    &all()[name]
+}
+
+/// A value for PATH on which every one of them is found, and the developer's `git` too.
+pub fn search_path() -> OsString {
+    let own: OsString = std::env::var_os("PATH").unwrap_or_default();
+    let fetched = all().values().map(|program| program.parent().unwrap().to_owned());
+    std::env::join_paths(std::env::split_paths(&own).chain(fetched)).unwrap()
+}
