@@ -1,0 +1,203 @@
+//! Sends requests: within the limit, only while the Lease is held, and again where the fault passes.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use bytes::Bytes;
+use http::{Method, Response};
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+use tokio::time::sleep;
+
+use super::limiter::{Limiter, Permit};
+use super::request::Request;
+use super::{Cluster, Error, Outcome, locked};
+use crate::event::Events;
+
+/// The API server gives up after 60 s. Silence beyond that is a dead connection.
+const SILENCE: Duration = Duration::from_secs(75);
+/// Tries for a 5xx or a 429 before the caller hears of it, and for a cluster that has never answered.
+const TRIES: u32 = 7;
+
+pub struct Transport {
+    client: kube::Client,
+    limiter: Limiter,
+    events: Events,
+    has_answered: AtomicBool,
+    /// Set when a connection is lost. A server that is starting answers 403 and 404 wrongly until it is ready.
+    may_be_restarting: AtomicBool,
+    recovery: tokio::sync::Mutex<()>,
+    /// When the Lease was last renewed, and for how long that allows writes.
+    tenure: Mutex<Option<(Instant, SystemTime, Duration)>>,
+}
+
+pub struct Reply {
+    pub body: Bytes,
+    pub warnings: Vec<String>,
+    pub created: bool,
+}
+
+impl Reply {
+    pub fn parse<T: DeserializeOwned>(&self) -> Outcome<T> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Error::other(format!(
+                "the answer is not the JSON that Kubernetes sends (line {}, column {})",
+                error.line(),
+                error.column()
+            ))
+        })
+    }
+}
+
+impl Transport {
+    pub fn new(client: kube::Client, concurrency: usize, events: Events) -> Self {
+        Self {
+            client,
+            limiter: Limiter::new(concurrency),
+            events,
+            has_answered: AtomicBool::new(false),
+            may_be_restarting: AtomicBool::new(false),
+            recovery: tokio::sync::Mutex::default(),
+            tenure: Mutex::default(),
+        }
+    }
+
+    /// Lets writes through until `length` after `since`.
+    pub fn allow_writes(&self, since: Instant, length: Duration) {
+        *locked(&self.tenure) = Some((since, SystemTime::now() - since.elapsed(), length));
+    }
+
+    /// The monotonic clock stands still while a laptop sleeps, so both clocks must agree.
+    fn may_write(&self) -> bool {
+        locked(&self.tenure).is_none_or(|(instant, time, length)| {
+            instant.elapsed() < length && time.elapsed().unwrap_or_default() < length
+        })
+    }
+
+    /// The head of a response with a 2xx status.
+    pub async fn open(&self, request: &Request) -> Outcome<Response<Body>> {
+        let sent = tokio::time::timeout(SILENCE, self.client.send(request.build()?)).await;
+        let response: Response<Body> = self.note(
+            sent.map_err(|_| Error::lost("no answer"))
+                .and_then(|sent| sent.map_err(|error| Error::from_client(&error))),
+        )?;
+        self.has_answered.store(true, Ordering::Relaxed);
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let code: u16 = response.status().as_u16();
+        Err(Error::from_reply(code, &self.body(response).await?))
+    }
+
+    async fn body(&self, response: Response<Body>) -> Outcome<Bytes> {
+        let read = tokio::time::timeout(SILENCE, response.into_body().collect_bytes()).await;
+        self.note(
+            read.map_err(|_| Error::lost("no answer"))
+                .and_then(|read| read.map_err(|error| Error::lost(super::error::describe(&error)))),
+        )
+    }
+
+    pub fn note<T>(&self, outcome: Outcome<T>) -> Outcome<T> {
+        if outcome.as_ref().is_err_and(|error| error.is_lost) && self.has_answered.load(Ordering::Relaxed) {
+            self.may_be_restarting.store(true, Ordering::Relaxed);
+        }
+        outcome
+    }
+
+    /// One try, outside the limit.
+    pub async fn once(&self, request: &Request) -> Outcome<Reply> {
+        let response: Response<Body> = self.open(request).await?;
+        let warnings = response
+            .headers()
+            .get_all("warning")
+            .iter()
+            .map(|header| warning_text(&String::from_utf8_lossy(header.as_bytes())));
+        let (warnings, created): (Vec<String>, bool) = (warnings.collect(), response.status() == 201);
+        Ok(Reply { body: self.body(response).await?, warnings, created })
+    }
+
+    /// After a lost connection, waits until the server says that it is ready. A server that answers but will not
+    /// say so, perhaps behind a proxy, gets some seconds.
+    pub async fn recover(&self) {
+        if !self.may_be_restarting.load(Ordering::Relaxed) {
+            return;
+        }
+        let _only_one = self.recovery.lock().await;
+        let mut waiting: Option<crate::event::Task> = None;
+        let (mut tries, mut patience): (u32, u32) = (0, 120);
+        while self.may_be_restarting.load(Ordering::Relaxed) {
+            match self.once(&Request::new(Method::GET, ["readyz"])).await {
+                Err(error) if patience > 0 => {
+                    patience = patience.saturating_sub(if error.is_lost {
+                        0
+                    } else if error.passes() {
+                        1
+                    } else {
+                        4
+                    });
+                    tries += 1;
+                    if tries == 3 {
+                        let cause: &str = if error.is_lost { &error.message } else { "it is not ready" };
+                        waiting = Some(self.events.task(format!("Waiting for the API server: {cause}")));
+                    }
+                    sleep(Duration::from_millis(250)).await;
+                }
+                _ => self.may_be_restarting.store(false, Ordering::Relaxed),
+            }
+        }
+        drop(waiting);
+    }
+
+    async fn send(&self, request: &Request, priority: u64) -> Outcome<Reply> {
+        let mut tries: u32 = 0;
+        loop {
+            let permit: Option<Permit> = self.limiter.acquire(priority).await;
+            self.recover().await;
+            if request.is_write() && !self.may_write() {
+                drop(permit);
+                sleep(Duration::from_millis(200)).await;
+                continue;
+            }
+            let outcome: Outcome<Reply> = self.once(request).await;
+            permit.into_iter().for_each(|permit| permit.report(outcome.as_ref().is_err_and(|error| error.is(429))));
+            let Err(error) = &outcome else { return outcome };
+            tries += 1;
+            let has_answered: bool = self.has_answered.load(Ordering::Relaxed);
+            // A storage that cannot start, as when its conversion webhook is down, answers 429 for ever.
+            let is_endless: bool =
+                has_answered && (error.is_lost || (error.is(429) && !error.message.contains("initializing")));
+            let is_hopeless: bool = !has_answered
+                && (error.message.contains("timed out")
+                    || error.message.contains("elapsed")
+                    || error.message == "no answer");
+            if !error.passes() || error.is_webhook_down() || is_hopeless || (tries >= TRIES && !is_endless) {
+                return outcome;
+            }
+            let line: String = format!(
+                "Trying {} {} again: {}",
+                request.method,
+                request.path,
+                error.code.map_or_else(|| error.message.clone(), |code| format!("HTTP {code}"))
+            );
+            if tries % TRIES == 0 {
+                self.events.notice(line)
+            } else {
+                self.events.detail(line)
+            }
+            sleep(Duration::from_millis(25 << tries.min(6))).await;
+        }
+    }
+}
+
+/// `299 - "text"`
+fn warning_text(header: &str) -> String {
+    let quoted: &str = header.find('"').map_or(header, |start| &header[start..]);
+    serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').into())
+}
+
+impl Cluster {
+    pub(super) async fn send(&self, request: &Request) -> Outcome<Reply> {
+        self.transport.send(request, self.priority).await
+    }
+}
