@@ -4,6 +4,7 @@ mod check;
 mod cli;
 mod cluster;
 mod diagnostic;
+mod diff;
 mod event;
 mod graph;
 mod lock;

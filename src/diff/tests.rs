@@ -1,0 +1,121 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+fn unified(before: Value, after: Value, secrets: &[&str]) -> String {
+    let secrets: Vec<String> = secrets.iter().map(|secret| (*secret).into()).collect();
+    Change { before: Some(before), after: Some(after) }.unified(&secrets)
+}
+
+fn changed(diff: &str) -> Vec<&str> {
+    diff.lines().filter(|line| line.starts_with(['+', '-'])).collect()
+}
+
+fn pod(containers: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": containers}})
+}
+
+#[test]
+fn what_the_server_writes_is_no_change() {
+    let mut live: Value = pod(json!([]));
+    live["status"] = json!({"phase": "Running"});
+    live["metadata"] = json!({"name": "web", "uid": "1", "labels": {"applyset.kubernetes.io/part-of": "x"}});
+    assert_eq!(unified(live, pod(json!([])), &[]), "");
+}
+
+#[test]
+fn a_hunk_says_which_field_it_is_in() {
+    let with =
+        |image: &str| pod(json!([{"args": ["a:\n- b\n"], "name": "one"}, {"env": [{"name": "A"}], "image": image}]));
+    let diff: String = unified(with("web:1"), with("web:2"), &[]);
+    assert!(diff.lines().next().unwrap().ends_with("@@ spec.containers[1]"), "{diff}");
+    assert_eq!(changed(&diff), ["-    image: web:1", "+    image: web:2"]);
+}
+
+#[test]
+fn a_secret_shows_which_keys_change_and_no_value() {
+    let copy: &str = r#"{"data":{"same":"c2FtZQ=="}}"#;
+    let before: Value = json!({"apiVersion": "v1", "kind": "Secret", "data": {"same": "c2FtZQ==", "moved": "b2xk", "gone": "eA=="},
+        "metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": copy, "other/copy": copy}}});
+    let after: Value = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"same": "same", "moved": "hunter2", "pin": 4711},
+        "stringdata": {"slip": "hunter3"}, "metadata": {"annotations": {"other/copy": copy}}});
+    let diff: String = unified(before, after, &[]);
+    assert_eq!(
+        changed(&diff),
+        [
+            "-  gone: \"(hidden)\"",
+            "-  moved: \"(hidden, before)\"",
+            "+  moved: \"(hidden, after)\"",
+            "+  pin: \"(hidden)\"",
+            "+stringdata:",
+            "+  slip: \"(hidden)\"",
+        ]
+    );
+    assert!(!diff.contains("c2FtZQ"), "{diff}");
+}
+
+#[test]
+fn a_value_from_the_environment_is_hidden_with_the_one_that_it_replaces() {
+    let before: Value = pod(json!([{"args": ["--key=old-licence"], "env": [{"name": "KEY", "value": "old-licence"}]}]));
+    let after: Value = pod(
+        json!([{"args": ["-v", "--key=new-licence"], "env": [{"name": "A", "value": "b"}, {"name": "KEY", "value": "new-licence"}]}]),
+    );
+    let diff: String = unified(before, after, &["new-licence"]);
+    assert!(!diff.contains("licence") && diff.contains("(hidden, after)") && diff.contains("value: b"), "{diff}");
+}
+
+#[test]
+fn a_message_loses_every_spelling_of_a_secret() {
+    let secret: Value =
+        json!({"kind": "Secret", "data": {"a": "aHVudGVyMg=="}, "stringData": {"b": "x\"<y>\"z", "c": 42}});
+    let message: &str = r#"hunter2 aHVudGVyMg== "x\"\u003cy\u003e\"z" [104 117 110 116 101 114 50] Value:42 code 422"#;
+    assert_eq!(redact(message, &secret), r#"(hidden) (hidden) "(hidden)" [(hidden)] Value:(hidden) code 422"#);
+    assert_eq!(redact("hunter2", &json!({"kind": "ConfigMap", "data": {"a": "hunter2"}})), "hunter2");
+}
+
+#[test]
+fn quantities_are_compared_by_amount() {
+    for (one, other) in
+        [(json!(0.5), "500m"), (json!("1024Mi"), "1Gi"), (json!("1e3"), "1k"), (json!("0.5Gi"), "512Mi")]
+    {
+        assert!(quantity::same(&one, &other.into()), "{one} {other}");
+    }
+    for (one, other) in [("1G", "1Gi"), ("", ""), ("1e9999", "1e9999"), ("x", "x")] {
+        assert!(!quantity::same(&one.into(), &other.into()), "{one} {other}");
+    }
+}
+
+fn managed(mut live: Value, ours: &Value, theirs: Value) -> Value {
+    live["metadata"]["managedFields"] = json!([{"fieldsV1": ours}, {"fieldsV1": theirs}]);
+    live
+}
+
+#[test]
+fn a_prediction_keeps_defaults_and_what_others_own_and_drops_what_we_gave_up() {
+    let ours: Value = json!({"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: {".": {}, "f:name": {}, "f:image": {}, "f:tty": {},
+        "f:args": {}, "f:workingDir": {}, "f:resources": {"f:limits": {"f:cpu": {}}}}, r#"k:{"name":"old"}"#: {".": {}, "f:name": {}}}}});
+    let theirs: Value = json!({"f:spec": {"f:containers": {r#"k:{"name":"proxy"}"#: {".": {}}, r#"k:{"name":"web"}"#: {"f:workingDir": {}}}}});
+    let live: Value = pod(json!([{"name": "proxy"}, {"name": "old", "imagePullPolicy": "Always"},
+        {"name": "web", "image": "web:1", "args": ["-v"], "workingDir": "/", "imagePullPolicy": "Always", "resources": {"limits": {"cpu": "500m"}}}]));
+    let desired: Value = pod(
+        json!([{"name": "web", "image": "web:2", "tty": false, "stdin": false, "resources": {"limits": {"cpu": 0.5}}}]),
+    );
+    assert_eq!(
+        predict(&managed(live, &ours, theirs), &desired, &ours)["spec"]["containers"],
+        json!([{"name": "proxy"},
+            {"name": "web", "image": "web:2", "stdin": false, "workingDir": "/", "imagePullPolicy": "Always", "resources": {"limits": {"cpu": "500m"}}}])
+    );
+}
+
+#[test]
+fn a_prediction_replaces_an_atomic_value_but_for_its_defaults() {
+    let ours: Value = json!({"f:spec": {"f:selector": {}, "f:rules": {}}});
+    let with = |spec: Value| json!({"apiVersion": "v1", "kind": "Service", "metadata": {}, "spec": spec});
+    let live: Value =
+        with(json!({"selector": {"app": "web", "tier": "a"}, "rules": [{"scope": "*", "verbs": ["get", "list"]}]}));
+    let desired: Value = with(json!({"selector": {"app": "web"}, "rules": [{"verbs": ["get"]}]}));
+    assert_eq!(
+        predict(&managed(live, &ours, json!({})), &desired, &ours)["spec"],
+        json!({"selector": {"app": "web"}, "rules": [{"scope": "*", "verbs": ["get"]}]})
+    );
+}
