@@ -1,26 +1,71 @@
 //! What can be known before the first write. Each check is one file: a pure function from the stack, and
 //! what is known of the cluster, to findings. It blocks on what is proven, and warns on the rest.
 
+mod admission;
 mod apis;
+mod callers;
+mod crd_risks;
+mod crd_upgrade;
+mod dead_webhook;
+mod deadlock;
+mod floating;
+mod limits;
 mod live;
+mod named;
 mod names;
 mod namespaces;
+mod references;
 mod requires;
+mod schema;
 mod served;
 mod verdict;
 mod versions;
+mod wiring;
+
+use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
 use crate::diagnostic::Finding;
 use crate::stack::Stack;
+pub use crd_risks::{Risk, crd_risks};
 pub use live::{Live, Question};
 pub use names::NAMES;
 pub use verdict::verdict;
 
 type Check = fn(&Stack, Option<&Live>) -> Vec<Finding>;
 
-const CHECKS: &[Check] = &[apis::check, namespaces::check, requires::check];
+const CHECKS: &[Check] = &[
+    schema::check,
+    apis::check,
+    crd_upgrade::check,
+    dead_webhook::check,
+    deadlock::check,
+    floating::check,
+    limits::check,
+    named::check,
+    namespaces::check,
+    references::check,
+    requires::check,
+    wiring::check,
+];
+
+type Ask = fn(&Stack, &Live) -> Vec<Question>;
+
+const ASKS: &[Ask] = &[
+    admission::questions,
+    crd_upgrade::questions,
+    dead_webhook::questions,
+    namespaces::questions,
+    references::questions,
+    schema::questions,
+    wiring::questions,
+];
+
+/// What the checks still want to know of the cluster. An answer can raise more questions, so ask until none is left.
+pub fn questions(stack: &Stack, live: &Live) -> BTreeSet<Question> {
+    ASKS.iter().flat_map(|ask| ask(stack, live)).filter(|question| !live.answers.contains_key(question)).collect()
+}
 
 /// Every finding, those of reading and rendering included. With no cluster, the checks assume an empty one.
 pub fn run(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {

@@ -56,6 +56,7 @@ pub const NAMES: &[Name] = &[
     // The lockfile and sources
 
     // The plan and the run
+    waivable("sandbox-control"),
 ];
 
 pub fn find(name: &str) -> Option<&'static Name> {

@@ -1,5 +1,6 @@
 //! The command line. Each command has a file with its flags and a `run` that prints its result.
 
+mod check;
 mod graph;
 pub mod input;
 pub mod options;
@@ -27,6 +28,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Arguments),
     Graph(graph::Arguments),
     Why(why::Arguments),
     Sandbox(sandbox::Arguments),
@@ -62,6 +64,7 @@ pub fn run() -> Exit {
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
+        Command::Check(arguments) => check::run(arguments, context).await,
         Command::Graph(arguments) => graph::run(arguments, context).await,
         Command::Why(arguments) => why::run(arguments, context).await,
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,

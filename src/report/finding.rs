@@ -27,7 +27,7 @@ pub fn text(finding: &Finding) -> String {
     if let Some(hint) = &finding.hint {
         text += &format!("  {}: {}\n", console::style("hint").cyan().for_stderr(), indented(hint));
     }
-    text
+    text + &super::annotations::line(finding)
 }
 
 fn indented(text: &str) -> String {

@@ -1,5 +1,6 @@
 //! Everything that reaches the terminal: results on stdout, progress and findings on stderr.
 
+mod annotations;
 pub mod finding;
 pub mod order;
 pub mod progress;
@@ -49,5 +50,5 @@ pub fn printable(text: &str) -> String {
             safe.push(character);
         }
     }
-    safe
+    annotations::defuse(safe)
 }

@@ -1,0 +1,160 @@
+//! A changed CRD must be one that the server takes, and must not strand what live objects hold.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value};
+
+use super::crd_risks::{FieldChange, Path, Risk, crd_risks};
+use super::live::{Live, Lookup, Question};
+use super::schema::{Fault, Problem, Validator};
+use crate::diagnostic::{Finding, abridge, count};
+use crate::manifest::crd::Crd;
+use crate::manifest::{GroupKind, Id, Json, Object};
+use crate::stack::Stack;
+
+const MOST_RISKS_SHOWN: usize = 8;
+
+/// The CRDs that the run writes and whose kind the cluster has.
+fn upgrades<'a>(stack: &'a Stack, live: &'a Live) -> impl Iterator<Item = &'a Object> {
+    let is_upgrade = |crd: Crd<'_>| !live.apis.versions(&crd.group_kind()).is_empty();
+    let crds = stack.objects.crds().filter(move |(index, crd)| live.writes.contains(index) && is_upgrade(*crd));
+    crds.map(|(index, _)| &stack.objects[index])
+}
+
+fn risks(live: &Live, crd: &Object) -> Vec<Risk> {
+    let Lookup::Found(old) = live.object(&crd.id) else { return Vec::new() };
+    crd_risks(old, &crd.full())
+}
+
+fn instances_question(crd: &Object, version: &str) -> Question {
+    Question::All(Crd(crd.value()).resource(version).api)
+}
+
+pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
+    let mut questions: Vec<Question> = Vec::new();
+    for crd in upgrades(stack, live) {
+        questions.push(Question::Object(crd.id.clone()));
+        for risk in risks(live, crd) {
+            if let Risk::Field { version, .. } = risk {
+                questions.push(instances_question(crd, &version));
+            }
+        }
+    }
+    questions
+}
+
+pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
+    let Some(live) = live else { return Vec::new() };
+    upgrades(stack, live).flat_map(|crd| findings(stack, live, crd)).collect()
+}
+
+fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
+    let name: &str = &crd.id.name;
+    let mut findings: Vec<Finding> = Vec::new();
+    let (mut in_use, mut doubtful): (Vec<String>, Vec<String>) = (Vec::new(), Vec::new());
+    let mut tightened: BTreeSet<&str> = BTreeSet::new();
+    let risks: Vec<Risk> = risks(live, crd);
+    for risk in &risks {
+        let blocked =
+            |check: &'static str, at: &str| Finding::blocked(check, format!("CRD {name}: {risk}")).at(crd.place_of(at));
+        match risk {
+            Risk::ScopeChanged { .. } => findings.push(blocked("crd-scope", "/spec/scope").hint(
+                "a scope cannot change in place: save the objects, delete the CRD, install, and create them again",
+            )),
+            Risk::Downgrade { .. } => findings.push(blocked("crd-downgrade", "/metadata").hint(
+                "leave this CRD to whoever installed the newer one; to go back on purpose, pass --allow crd-downgrade",
+            )),
+            Risk::StoredVersionRemoved(version) => {
+                findings.push(blocked("crd-stored-version", "/spec/versions").hint(migration(live, crd, version)));
+            }
+            Risk::VersionUnserved(_) => doubtful.push(risk.to_string()),
+            Risk::Field { version, change: FieldChange::Tightened(_), .. } => {
+                tightened.insert(version);
+                doubtful.push(risk.to_string());
+            }
+            Risk::Field { version, path, change } => match users(stack, live, crd, version, path, change) {
+                None => doubtful.push(format!("{risk}; the live objects could not be read")),
+                Some(users) if users.is_empty() => {}
+                // The operator writes the status anew.
+                Some(_) if path.is_status() => doubtful.push(risk.to_string()),
+                Some(users) => in_use.push(format!("{risk}, and is set in {}", abridge(users, 3))),
+            },
+        }
+    }
+    if !in_use.is_empty() {
+        let finding: Finding =
+            Finding::blocked("crd-field-in-use", format!("CRD {name} drops or retypes fields that live objects use"));
+        let hint: &str = "move those objects off the fields first; to lose the values, pass --allow crd-field-in-use";
+        findings.push(Finding { notes: shortened(in_use), ..finding.at(crd.place.clone()).hint(hint) });
+    }
+    if !doubtful.is_empty() {
+        let finding: Finding = Finding::warning("crd-tightened", format!("CRD {name} accepts less than before"));
+        let mut notes: Vec<String> = shortened(doubtful);
+        notes.extend(tightened.into_iter().filter_map(|version| misfits(live, crd, version)));
+        let hint: &str = "stored objects stay, but a later write to one that does not fit may be refused";
+        findings.push(Finding { notes, ..finding.at(crd.place.clone()).hint(hint) });
+    }
+    findings.into_iter().map(|finding| finding.about(&crd.id)).collect()
+}
+
+fn shortened(mut notes: Vec<String>) -> Vec<String> {
+    if notes.len() > MOST_RISKS_SHOWN {
+        let more: usize = notes.split_off(MOST_RISKS_SHOWN).len();
+        notes.push(format!("and {}", count(more, "more change")));
+    }
+    notes
+}
+
+fn migration(live: &Live, crd: &Object, removed: &str) -> String {
+    let name: &str = &crd.id.name;
+    let storage: &str = match live.object(&crd.id) {
+        Lookup::Found(old) => {
+            Crd(old).versions().iter().find(|one| one["storage"] == true).map_or("", |one| one["name"].text())
+        }
+        _ => "",
+    };
+    if storage == removed {
+        return format!("first install a release that still lists {removed} and stores a newer version; then migrate");
+    }
+    format!(
+        "migrate first: rewrite every object, then trim the list\n\
+         kubectl get {name} -A -o json | kubectl replace -f -\n\
+         kubectl patch crd {name} --subresource=status --type=merge -p '{{\"status\":{{\"storedVersions\":[\"{storage}\"]}}}}'"
+    )
+}
+
+/// The live objects that hold a value which the change would strand. None if they could not be read.
+fn users(
+    stack: &Stack,
+    live: &Live,
+    crd: &Object,
+    version: &str,
+    path: &Path,
+    change: &FieldChange,
+) -> Option<Vec<Id>> {
+    let kind: GroupKind = Crd(crd.value()).group_kind();
+    let is_stranded = |value: &&Value| match change {
+        FieldChange::Removed(default) => *value != default,
+        FieldChange::Retyped { to, .. } => !to.contains(super::schema::type_of(value)),
+        FieldChange::Tightened(_) => false,
+    };
+    let uses = |object: &&Value| path.values(object).iter().any(is_stranded);
+    // The run rewrites the stack's own objects, and the schema check judges what it writes.
+    let is_rewritten = |id: &Id| stack.objects.find(id).is_some_and(|index| live.writes.contains(&index));
+    let users = live.answer(&instances_question(crd, version))?.iter().filter(uses).map(|object| Id::of(&kind, object));
+    Some(users.filter(|id| !is_rewritten(id)).collect())
+}
+
+fn misfits(live: &Live, crd: &Object, version: &str) -> Option<String> {
+    let schema: Value = crd.schema(Crd(crd.value()).position(version)?)?;
+    let definitions: Map<String, Value> = Map::new();
+    let mut validator = Validator::new(&definitions);
+    let misfit = |object: &Value| {
+        let problems: Vec<Problem> = validator.custom(Some(&schema), &Value::Null, object);
+        let problem: &Problem =
+            problems.iter().find(|problem| matches!(problem.fault, Fault::Missing | Fault::Invalid))?;
+        Some(format!("{} ({})", Id::of(&Crd(crd.value()).group_kind(), object), problem.message))
+    };
+    let misfits: Vec<String> = live.answer(&instances_question(crd, version))?.iter().filter_map(misfit).collect();
+    (!misfits.is_empty()).then(|| format!("live objects that no longer fit: {}", abridge(misfits, 3)))
+}

@@ -1,0 +1,56 @@
+//! Things that can change with no change to the stack.
+
+use std::collections::BTreeMap;
+
+use super::live::{Live, is_written};
+use super::verdict::is_waived;
+use crate::diagnostic::{Finding, abridge, count};
+use crate::manifest::{Index, Json, Object};
+use crate::stack::Stack;
+
+pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
+    let subscriptions = stack.objects.of_kind("operators.coreos.com", "Subscription");
+    subscriptions.filter_map(|(_, object)| subscription(object)).chain(images(stack, live)).collect()
+}
+
+fn subscription(object: &Object) -> Option<Finding> {
+    (object.spec()["installPlanApproval"] != "Manual").then(|| {
+        Finding::warning("floating-subscription", format!("{} upgrades its operator unasked", object.id))
+            .at(object.place_of("/spec/installPlanApproval"))
+            .about(&object.id)
+            .hint("set `installPlanApproval: Manual` and a `startingCSV`; lockstep approves that version alone")
+    })
+}
+
+fn has_no_version(image: &str) -> bool {
+    let name: &str = image.rsplit('/').next().unwrap_or(image);
+    name.split_once(':').is_none_or(|(_, tag)| tag == "latest")
+}
+
+/// One finding for all: upstream manifests pin few images, and a warning for each would bury the others.
+fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
+    let mut images: BTreeMap<&str, Index> = BTreeMap::new();
+    for (index, pod) in stack.objects.workloads().filter(|(index, _)| is_written(live, *index)) {
+        if !is_waived(stack, "unpinned-image", &stack.objects[index].id) {
+            for image in pod.containers().map(|container| container["image"].text()) {
+                if !image.is_empty() && !image.contains('@') {
+                    images.entry(image).or_insert(index);
+                }
+            }
+        }
+    }
+    let (moving, tagged): (Vec<&str>, Vec<&str>) = images.keys().partition(|image| has_no_version(image));
+    let first: &Object = &stack.objects[*images.get(moving.first().or(tagged.first())?)?];
+    let have: &str = if images.len() == 1 { "has" } else { "have" };
+    let message: String = format!("{} {have} no digest, so what runs can change", count(images.len(), "image"));
+    let mut finding: Finding = first.blame(Finding::warning("unpinned-image", message));
+    for (label, group) in [("with no version at all", moving), ("by tag", tagged)] {
+        if !group.is_empty() {
+            finding = finding.note(format!("{label}: {}", abridge(group, 3)));
+        }
+    }
+    Some(finding.hint(match stack.settings.has_file {
+        true => "`lockstep lock` pins them, when it is run without --skip-images",
+        false => "with a stack file, `lockstep lock` pins them; start one with `lockstep init`",
+    }))
+}

@@ -1,0 +1,118 @@
+//! Each object must fit its schema: that of the incoming CRD, else of the cluster's, or Kubernetes' own.
+
+mod builtin;
+mod scalar;
+mod walk;
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::admission;
+use super::live::{Live, Lookup, Question, is_written};
+use super::served::kubernetes;
+use crate::diagnostic::{Finding, Severity};
+use crate::manifest::crd::Crd;
+use crate::manifest::{Api, Id, Index, Object};
+use crate::stack::Stack;
+use builtin::Builtins;
+pub use scalar::type_of;
+pub use walk::{Fault, Problem, Validator};
+
+/// Finding a field's line parses the object again, and more than this would not be read.
+const MOST_PER_OBJECT: usize = 20;
+
+fn crd_id(plural: &str, group: &str) -> Id {
+    Id::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"))
+}
+
+fn written(stack: &Stack, live: Option<&Live>) -> BTreeMap<Api, Vec<Index>> {
+    let mut by_api: BTreeMap<Api, Vec<Index>> = BTreeMap::new();
+    for (index, object) in stack.objects.iter().filter(|(index, _)| is_written(live, *index)) {
+        by_api.entry(object.api()).or_default().push(index);
+    }
+    by_api
+}
+
+/// The cluster's CRD for a custom kind that the stack does not define.
+fn outside_crd(stack: &Stack, live: &Live, api: &Api) -> Option<Id> {
+    let is_outside: bool = crate::manifest::builtin::find(&api.group, &api.kind).is_none()
+        && stack.objects.crd_of(&api.group_kind()).is_none();
+    live.apis.find(api).filter(|_| is_outside).map(|resource| crd_id(&resource.plural, &api.group))
+}
+
+pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
+    written(stack, Some(live)).keys().filter_map(|api| outside_crd(stack, live, api)).map(Question::Object).collect()
+}
+
+fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Value> {
+    if let Some(index) = stack.objects.crd_of(&api.group_kind()) {
+        let crd: &Object = &stack.objects[index];
+        return crd.schema(Crd(crd.value()).position(&api.version)?);
+    }
+    let Lookup::Found(crd) = live?.object(&outside_crd(stack, live?, api)?) else { return None };
+    Some(Crd(crd).versions().get(Crd(crd).position(&api.version)?)?["schema"]["openAPIV3Schema"].clone())
+}
+
+pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
+    let by_api: BTreeMap<Api, Vec<Index>> = written(stack, live);
+    let builtins = Builtins::of(by_api.keys());
+    let is_newer: bool = kubernetes(stack, live).is_some_and(|version| version.minor > builtin::MINOR);
+    let of_api = |(api, indexes): (&Api, &Vec<Index>)| {
+        let custom: Option<Value> = custom_schema(stack, live, api);
+        let mut validator = Validator::new(&builtins.definitions);
+        let mut findings: Vec<Finding> = Vec::new();
+        for object in indexes.iter().map(|index| &stack.objects[*index]) {
+            let problems: Vec<Problem> = match builtins.roots.get(api) {
+                Some(schema) => validator.builtin(schema, object.value()),
+                None => validator.custom(custom.as_ref(), &builtins.metadata, object.value()),
+            };
+            for problem in problems.into_iter().take(MOST_PER_OBJECT) {
+                let doubt: Option<&str> = doubt(stack, live, object, &problem, is_newer);
+                findings.push(finding(object, problem, doubt));
+            }
+        }
+        findings
+    };
+    by_api.par_iter().flat_map_iter(of_api).collect()
+}
+
+/// Why the server might take the object all the same.
+fn doubt(
+    stack: &Stack,
+    live: Option<&Live>,
+    object: &Object,
+    problem: &Problem,
+    is_newer: bool,
+) -> Option<&'static str> {
+    match problem.fault {
+        Fault::Dropped => Some("the server would drop it without a word"),
+        Fault::Unknown if is_newer && (!object.id.is_custom() || problem.pointer.starts_with("/metadata/")) => {
+            Some("this Kubernetes is newer than lockstep's tables, and may know the field")
+        }
+        Fault::Missing | Fault::Invalid if admission::may_be_mutated(stack, live, object) => {
+            Some("a mutating webhook may put that right")
+        }
+        Fault::Missing if live.is_some() => Some("the object may have it already, from another manager"),
+        _ => None,
+    }
+}
+
+fn finding(object: &Object, problem: Problem, doubt: Option<&str>) -> Finding {
+    let check: &'static str = match problem.fault {
+        Fault::Unknown | Fault::Dropped => "unknown-field",
+        Fault::Type => "wrong-type",
+        Fault::Missing => "missing-field",
+        Fault::Invalid | Fault::Malformed => "invalid-value",
+        Fault::Duplicate => "duplicate-entry",
+    };
+    let finding: Finding = Finding::blocked(check, format!("{}: {}", object.id, problem.message))
+        .at(object.place_of(&problem.pointer))
+        .about(&object.id)
+        .hint(problem.hint);
+    match doubt {
+        Some(doubt) => Finding { severity: Severity::Warning, ..finding.note(doubt) },
+        None => finding,
+    }
+}

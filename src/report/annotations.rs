@@ -1,0 +1,45 @@
+//! Findings as GitHub Actions annotations. The runner reads commands from stderr too, so stdout stays the result.
+
+use std::sync::LazyLock;
+
+use super::printable;
+use crate::diagnostic::Finding;
+
+static IS_ON: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
+
+/// The workflow command for a finding, ending in a newline. Empty anywhere but under GitHub Actions.
+pub fn line(finding: &Finding) -> String {
+    if !*IS_ON {
+        return String::new();
+    }
+    let mut properties: Vec<String> = Vec::new();
+    if let Some(place) = &finding.place {
+        properties.push(format!("file={}", property(place.file.trim_start_matches("./"))));
+        properties.extend(place.line.map(|line| format!("line={line}")));
+    }
+    properties.push(format!("title={}", finding.check.map_or("lockstep".into(), |check| format!("lockstep {check}"))));
+    let hint: Option<String> = finding.hint.as_ref().map(|hint| format!("hint: {hint}"));
+    let lines: Vec<&str> =
+        [&finding.message].into_iter().chain(&finding.notes).chain(&hint).map(String::as_str).collect();
+    let level: &str = if finding.is_warning() { "warning" } else { "error" };
+    format!("::{level} {}::{}\n", properties.join(","), data(&lines.join("\n")))
+}
+
+fn data(text: &str) -> String {
+    printable(text).replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// Under GitHub Actions, keeps the runner from obeying a command in text from a manifest or a server.
+pub fn defuse(text: String) -> String {
+    if !*IS_ON {
+        return text;
+    }
+    let line =
+        |line: &str| if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line.into() };
+    text.replace("##[", "## [").split_inclusive('\n').map(line).collect()
+}
