@@ -6,12 +6,12 @@ use super::options::{Input, Output};
 use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
 use crate::graph::Graph;
-use crate::report::{self, order};
+use crate::report::{self, graph_diagram, html, order};
 use crate::stack::Stack;
 
 /// Show the order in which objects are installed
 #[derive(Args)]
-#[command(after_help = "Example:\n  lockstep graph -f manifests/ --format json")]
+#[command(after_help = "Examples:\n  lockstep graph -f manifests/\n  lockstep graph --format html > order.html")]
 pub struct Arguments {
     /// The form of the graph
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -24,6 +24,12 @@ pub struct Arguments {
 enum Format {
     Text,
     Json,
+    /// For Graphviz
+    Dot,
+    /// For Markdown; a large graph is drawn as bundles by stage
+    Mermaid,
+    /// One self-contained page, with search
+    Html,
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
@@ -31,6 +37,9 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     match if context.global.output == Output::Json { Format::Json } else { arguments.format } {
         Format::Text => report::print(&order::graph_text(&stack, &graph))?,
         Format::Json => report::print_json(&order::graph_json(&stack, &graph))?,
+        Format::Dot => report::print(&graph_diagram::dot(&stack, &graph))?,
+        Format::Mermaid => report::print(&graph_diagram::mermaid(&stack, &graph))?,
+        Format::Html => report::print(&html::page(&stack, &graph, None))?,
     }
     Ok(Exit::Done)
 }

@@ -5,6 +5,7 @@ mod edge;
 mod rules;
 #[cfg(test)]
 mod tests;
+pub mod timeline;
 
 use std::collections::BTreeMap;
 

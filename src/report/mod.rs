@@ -2,6 +2,8 @@
 
 mod annotations;
 pub mod finding;
+pub mod graph_diagram;
+pub mod html;
 pub mod order;
 pub mod progress;
 
