@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::callers::{Call, Caller, calls};
 use super::live::{Live, Lookup, Question, is_written};
 use super::namespaces::is_defined;
+use super::verdict::is_waived;
 use crate::diagnostic::{Finding, Severity, abridge};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object};
@@ -45,6 +46,10 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
             Lookup::Absent if is_written(live, call.from) => absent(stack, live, &call)?,
             Lookup::Absent | Lookup::Unknown => return None,
         };
+        // The finding is about the caller, but a waiver may as well name the Service.
+        if is_waived(stack, finding.check?, id) {
+            return None;
+        }
         // A program may never use a URL that it is given.
         let severity: Severity = if call.caller == Caller::Pod { Severity::Warning } else { finding.severity };
         Some(Finding { severity, ..finding.at(caller.place_of(&call.pointer)).about(&caller.id) })

@@ -1,6 +1,7 @@
 //! Tests on real manifests, which are too large to keep here. Each is `#[ignore]`d, and `.ci/run` runs them with
 //! `cargo test --locked -- --ignored corpus`.
 
+mod check;
 mod sandbox;
 
 use std::path::{Path, PathBuf};

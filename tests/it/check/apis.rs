@@ -1,0 +1,86 @@
+//! APIs, Namespaces and references, with no cluster.
+
+use serde_json::{Value, json};
+
+use super::{check, finds, set, widget, widgets};
+use crate::support::objects::{self, object, with};
+
+#[test]
+fn every_missing_api_and_namespace_is_listed_at_once() {
+    let run = check(&[
+        object("certs.example.com/v1", "Issuer", "default", "one"),
+        object("certs.example.com/v1", "Issuer", "default", "two"),
+        object("certs.example.com/v1", "Certificate", "default", "three"),
+        objects::config_map("nowhere", "settings"),
+    ]);
+    finds(run, &["blocked missing-api", "blocked missing-api", "blocked missing-namespace"])
+        .says("certs.example.com/v1 Certificate")
+        .says("needed by Issuer.certs.example.com/default/two (bundle in)")
+        .says("-n nowhere");
+}
+
+#[test]
+fn a_version_that_the_incoming_crd_does_not_serve_blocks() {
+    let run = check(&[objects::crd("example.com", "Widget"), object("example.com/v2", "Widget", "default", "one")]);
+    finds(run, &["blocked missing-api"]).says("serves v1");
+}
+
+#[test]
+fn a_misspelt_kind_or_a_forgotten_group_gets_the_right_one() {
+    finds(check(&[object("apps/v1", "Deploymnet", "default", "web")]), &["blocked missing-api"])
+        .says("`kind: Deployment`");
+    finds(check(&[object("v1", "Deployment", "default", "web")]), &["blocked missing-api"])
+        .says("`apiVersion: apps/v1`");
+}
+
+#[test]
+fn a_removed_version_names_its_release_and_successor() {
+    let run = check(&[object("policy/v1beta1", "PodDisruptionBudget", "default", "web")]);
+    finds(run, &["blocked removed-api"]).says("Kubernetes 1.25").says("use policy/v1");
+}
+
+#[test]
+fn an_api_service_provides_its_group() {
+    let spec: Value =
+        json!({"group": "example.com", "version": "v1", "service": {"namespace": "default", "name": "api"}});
+    let api: Value =
+        with(object("apiregistration.k8s.io/v1", "APIService", "", "v1.example.com"), json!({"spec": spec}));
+    let backend: [Value; 2] = [objects::service("default", "api"), objects::deployment("default", "api")];
+    finds(check(&[&backend[..], &[api, widget("example.com", "one", json!({}))]].concat()), &[]);
+}
+
+#[test]
+fn a_kind_named_inside_a_custom_resource_only_warns() {
+    let children: Value = json!([
+        {"apiVersion": "apps/v1", "resource": "deployments"},
+        {"apiVersion": "example.com/v1", "resource": "widgets"},
+        {"apiVersion": "other.example.com/v1", "resource": "gadgets"},
+    ]);
+    let run =
+        check(&[objects::crd("example.com", "Widget"), widget("example.com", "one", json!({"children": children}))]);
+    finds(run, &["warning named-api"]).says("other.example.com/v1 gadgets");
+}
+
+#[test]
+fn a_missing_secret_warns_unless_something_may_make_it() {
+    let volumes: Value = json!([{"name": "tls", "secret": {"secretName": "web-tls"}}]);
+    let web: Value = set(objects::deployment("default", "web"), "/spec/template/spec/volumes", volumes);
+    finds(check(std::slice::from_ref(&web)), &["warning missing-reference"]).says("Secret/default/web-tls");
+
+    let issuer: Value = widgets("example.com", json!({"secretName": {"type": "string"}}));
+    finds(check(&[web.clone(), issuer, widget("example.com", "one", json!({"secretName": "web-tls"}))]), &[]);
+
+    let rbac: &str = "rbac.authorization.k8s.io/v1";
+    let rules: Value = json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]}]});
+    let grant: Value = json!({"roleRef": {"kind": "Role", "name": "maker"}, "subjects": [{"kind": "ServiceAccount", "name": "default"}]});
+    let role: Value = with(object(rbac, "Role", "default", "maker"), rules);
+    finds(check(&[web, role, with(object(rbac, "RoleBinding", "default", "maker"), grant)]), &[]);
+}
+
+#[test]
+fn a_subscription_floats_unless_its_approval_is_manual() {
+    let crd: Value = objects::crd("operators.coreos.com", "Subscription");
+    let subscription: Value = object("operators.coreos.com/v1", "Subscription", "default", "hub");
+    finds(check(&[crd.clone(), subscription.clone()]), &["warning floating-subscription"]);
+    finds(check(&[crd, with(subscription, json!({"spec": {"installPlanApproval": "Manual"}}))]), &[]);
+}
