@@ -8,6 +8,7 @@ mod diff;
 mod event;
 mod graph;
 mod lock;
+mod lockfile;
 mod manifest;
 mod readiness;
 mod report;

@@ -54,7 +54,17 @@ pub const NAMES: &[Name] = &[
     waivable("unpinned-image"),
     waivable("floating-subscription"),
     // The lockfile and sources
-
+    firm("stale-lock"),
+    firm("renderer-drift"),
+    firm("source-changed"),
+    firm("release-missing"),
+    firm("image-missing"),
+    firm("image-pairing"),
+    waivable("moved-tag"),
+    waivable("floating-base"),
+    waivable("image-in-text"),
+    waivable("image-unused"),
+    waivable("chart-capabilities"),
     // The plan and the run
     waivable("sandbox-control"),
 ];

@@ -46,7 +46,10 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
 
 /// The stack and its graph, for a command that runs no checks. Two definitions of one object still block it.
 pub async fn load(input: &Input, context: &Context) -> Result<(Stack, Graph)> {
-    let stack: Stack = input::offline(input, context).await?;
+    of(input::offline(input, context).await?, context)
+}
+
+pub fn of(stack: Stack, context: &Context) -> Result<(Stack, Graph)> {
     let graph: Graph = Graph::build(&stack)?;
     let findings = stack.findings.iter().chain(&graph.warnings).cloned();
     crate::check::verdict(findings.collect(), &stack.settings.allow)?

@@ -3,7 +3,7 @@
 use super::Context;
 use super::options::Input;
 use crate::diagnostic::{Finding, Result};
-use crate::lock::{Opened, Request};
+use crate::lock::{Opened, Request, Secrets};
 use crate::stack::{self, Rendered, Setting, Stack};
 
 /// Reads the stack file and its lock, and fetches nothing.
@@ -20,7 +20,11 @@ pub fn open(input: &Input, context: &Context) -> Result<Opened> {
 
 /// The stack as it would be for an empty cluster.
 pub async fn offline(input: &Input, context: &Context) -> Result<Stack> {
-    let rendered: Rendered = in_time(context, open(input, context)?.load(None, &context.events)).await?;
+    assembled(input, Secrets::IfSet, context).await
+}
+
+pub async fn assembled(input: &Input, secrets: Secrets, context: &Context) -> Result<Stack> {
+    let rendered: Rendered = in_time(context, open(input, context)?.load_as(None, secrets, &context.events)).await?;
     Ok(stack::assemble(rendered, &Setting::offline()))
 }
 

@@ -2,8 +2,11 @@
 
 mod check;
 mod graph;
+mod images;
 pub mod input;
+mod lock;
 pub mod options;
+mod render;
 mod sandbox;
 mod tools;
 mod why;
@@ -31,6 +34,9 @@ enum Command {
     Check(check::Arguments),
     Graph(graph::Arguments),
     Why(why::Arguments),
+    Render(render::Arguments),
+    Images(images::Arguments),
+    Lock(lock::Arguments),
     Sandbox(sandbox::Arguments),
     Tools(tools::Arguments),
 }
@@ -67,6 +73,9 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Check(arguments) => check::run(arguments, context).await,
         Command::Graph(arguments) => graph::run(arguments, context).await,
         Command::Why(arguments) => why::run(arguments, context).await,
+        Command::Render(arguments) => render::run(arguments, context).await,
+        Command::Images(arguments) => images::run(arguments, context).await,
+        Command::Lock(arguments) => lock::run(arguments, context).await,
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,
         Command::Tools(arguments) => tools::run(arguments, context).await,
     }

@@ -1,16 +1,36 @@
 //! From a stack file and its lock, or from `-f`, to rendered bundles; and the making of the lock.
 
+mod apis;
+mod build;
+mod candidates;
+pub mod changes;
+mod choose;
+mod generated;
+pub mod images;
+mod load;
 mod loose;
-mod names;
+pub mod names;
+mod pairing;
+mod produce;
+pub mod project;
+mod release;
+mod stale;
+pub mod update;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
+use crate::lockfile::Lockfile;
 use crate::manifest::apis::Apis;
-use crate::stack::{Rendered, Waiver};
+use crate::source::Sources;
+use crate::stack::{Rendered, Waiver, validate};
+use load::Strictness;
+use project::Project;
+pub use release::Secrets;
 
 /// What the command line says about the input.
+#[derive(Default)]
 pub struct Request {
     pub stack: Option<PathBuf>,
     pub files: Vec<String>,
@@ -23,39 +43,76 @@ pub struct Request {
 /// An input whose configuration has been read. Nothing has been fetched yet.
 pub struct Opened {
     request: Request,
+    /// None with `-f`.
+    project: Option<Project>,
 }
 
 impl Opened {
     pub fn new(request: Request) -> Result<Self> {
-        if request.files.is_empty() {
-            return Err(Finding::error("there is no input").hint("name manifests with -f").bad_input());
+        if let Some(namespace) = request.namespace.as_deref().filter(|namespace| !validate::is_name(namespace)) {
+            return Err(Finding::error(format!("`{namespace}` is no valid namespace"))
+                .hint(validate::NAME_HINT)
+                .bad_input());
         }
-        Ok(Self { request })
+        let open = || Project::open(request.stack.as_deref(), request.namespace.clone());
+        let project: Option<Project> = request.files.is_empty().then(open).transpose()?;
+        Ok(Self { request, project })
     }
 
     /// The kubeconfig context that the stack asks for.
     pub fn context(&self) -> Option<&str> {
-        None
+        self.project.as_ref()?.config.context.as_deref()
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.request.name.as_deref()
+        self.request.name.as_deref().or_else(|| self.project.as_ref()?.config.settings.name.as_deref())
     }
 
     /// Whether [`Opened::load`] has a use for the cluster's APIs.
     pub fn wants_apis(&self) -> bool {
-        false
+        match &self.project {
+            Some(project) => project.config.bundles.iter().any(|bundle| bundle.has_chart()),
+            None => self.request.files.iter().any(|input| crate::source::chart::is_chart(Path::new(input))),
+        }
     }
 
-    pub async fn load(&self, _cluster: Option<&Apis>, events: &Events) -> Result<Rendered> {
-        let Request { files, namespace, offline, allow, .. } = &self.request;
-        let mut rendered: Rendered = loose::load(files, namespace.as_deref(), *offline, events).await?;
+    /// With a stack file, `cluster` never changes the result: it only shows where a chart would have used more.
+    pub async fn load(&self, cluster: Option<&Apis>, events: &Events) -> Result<Rendered> {
+        self.load_as(cluster, Secrets::Required, events).await
+    }
+
+    pub async fn load_as(&self, cluster: Option<&Apis>, secrets: Secrets, events: &Events) -> Result<Rendered> {
+        let sources = Sources::new(self.request.offline, events);
+        let rendered: Rendered = match &self.project {
+            Some(project) => {
+                load::load(project, project.lock()?, &sources, cluster, secrets, Strictness::Strict).await?
+            }
+            None => loose::load(&self.request.files, self.request.namespace.as_deref(), &sources, cluster).await?,
+        };
+        Ok(self.complete(rendered))
+    }
+
+    /// The stack at the pins of another lock, which need not fit it. A bundle that the lock lacks is left out.
+    pub async fn load_with_lock(&self, path: &Path, events: &Events) -> Result<Rendered> {
+        let Some(project) = &self.project else {
+            return Err(Finding::error("-f has no lock to compare").hint("name a stack with --stack").bad_input());
+        };
+        let lock: Lockfile = project::read_lock(path)?;
+        for name in lock.bundles.keys().filter(|name| project.bundle(name).is_none()) {
+            events.notice(format!("bundle {name} has left the stack, so its objects are not compared"));
+        }
+        let sources = Sources::new(self.request.offline, events);
+        Ok(self.complete(load::load(project, &lock, &sources, None, Secrets::IfSet, Strictness::Lenient).await?))
+    }
+
+    fn complete(&self, mut rendered: Rendered) -> Rendered {
         rendered.settings.name = self.name().map(String::from);
-        rendered.settings.allow.extend(allow.iter().map(|check| Waiver {
-            check: check.clone(),
-            object: None,
-            place: None,
-        }));
-        Ok(rendered)
+        let waiver = |check: &String| Waiver { check: check.clone(), object: None, place: None };
+        rendered.settings.allow.extend(self.request.allow.iter().map(waiver));
+        rendered
+    }
+
+    pub fn project(&self) -> Option<&Project> {
+        self.project.as_ref()
     }
 }

@@ -19,6 +19,7 @@ pub mod selector;
 pub mod service;
 mod split;
 pub mod text;
+pub mod typed;
 pub mod webhook;
 pub mod write;
 mod yaml;

@@ -4,8 +4,10 @@ mod annotations;
 pub mod finding;
 pub mod graph_diagram;
 pub mod html;
+pub mod lock;
 pub mod order;
 pub mod progress;
+pub mod summary;
 
 use std::io::{ErrorKind, Write};
 

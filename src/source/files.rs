@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use glob::{MatchOptions, Pattern};
 use rayon::prelude::*;
 
 use crate::diagnostic::{Failure, Finding, Result};
@@ -49,6 +50,40 @@ pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+pub fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// As [`list`], for a path or a glob below `folder`. `shown` is how messages name it.
+pub fn expand(folder: &Path, pattern: &str, shown: &str) -> Result<Vec<PathBuf>> {
+    let path: PathBuf = folder.join(pattern);
+    let refuse = |cause: &str, hint: &str| Finding::error(format!("{shown} {cause}")).hint(hint).bad_input();
+    if super::kustomize::file_in(&path).is_some() {
+        return Err(refuse("holds a kustomization", "build it with `kustomize` in place of `manifests`"));
+    }
+    if super::chart::is_chart(&path) {
+        return Err(refuse("holds a chart", "render it with `helm: {chart: ...}` in place of `manifests`"));
+    }
+    let found: Vec<PathBuf> = match pattern.find(['*', '?', '[']) {
+        _ if path.exists() => list(&path)?,
+        None => {
+            return Err(refuse("does not exist", "check the path; if it differs by version, say so under `versions`"));
+        }
+        Some(wild) => {
+            let (start, rest): (&str, &str) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
+            let glob = Pattern::new(rest)
+                .map_err(|error| refuse(&format!("is no glob: {}", error.msg), "write it like crds/*.yaml"))?;
+            let start: PathBuf =
+                Some(folder.join(start)).filter(|start| !start.as_os_str().is_empty()).unwrap_or_else(|| ".".into());
+            let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+            let matches =
+                |file: &PathBuf| file.strip_prefix(&start).is_ok_and(|inside| glob.matches_path_with(inside, options));
+            list(&start)?.into_iter().filter(matches).collect()
+        }
+    };
+    if found.is_empty() { Err(refuse("has no YAML or JSON file", "check the path")) } else { Ok(found) }
+}
+
 fn descend(folder: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Vec<PathBuf>) -> Result<()> {
     let failed = |error: io::Error| unreadable(folder.display(), &error);
     // A link may lead back to a folder above it.
@@ -64,8 +99,7 @@ fn descend(folder: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Vec<PathBuf>
         }
         if path.is_dir() {
             descend(&path, seen, found)?;
-        } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
-        {
+        } else if is_manifest(&path) {
             found.push(path);
         }
     }

@@ -4,8 +4,8 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::header::{ETAG, IF_NONE_MATCH};
-use reqwest::{Client, RequestBuilder, Response, StatusCode};
+use reqwest::{Client, ClientBuilder, Response, StatusCode};
+use url::{Host, Url};
 
 use super::retry::{self, Fault};
 use crate::diagnostic::{Finding, Result};
@@ -13,75 +13,63 @@ use crate::event::{Events, Task};
 use crate::manifest::MOST_BYTES;
 use crate::stack::redact;
 
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-pub const READ_TIMEOUT: Duration = Duration::from_secs(60);
-pub const USER_AGENT: &str = concat!("lockstep/", env!("CARGO_PKG_VERSION"));
-
-pub enum Reply {
-    Body {
-        bytes: Vec<u8>,
-        etag: Option<String>,
-    },
-    /// It still has the ETag that was sent.
-    Unchanged,
-    /// 404 or 410
-    Missing,
-    /// 401 or 403
-    Refused(StatusCode),
-}
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const USER_AGENT: &str = concat!("lockstep/", env!("CARGO_PKG_VERSION"));
+pub const UNREACHABLE: &str = "check the address, your network and HTTPS_PROXY";
 
 /// The body at a URL.
 pub async fn get(url: &str, events: &Events) -> Result<Vec<u8>> {
-    request(url, None, events).await?.into_body(url)
+    find(url, events).await?.ok_or_else(|| missing(url).bad_input())
 }
 
-pub async fn request(url: &str, etag: Option<&str>, events: &Events) -> Result<Reply> {
+pub fn missing(url: &str) -> Finding {
+    Finding::error(format!("there is no file at {}", redact::url(url)))
+        .hint("check the address; the server answered 404")
+}
+
+/// The body at a URL, or None if the server has no such file.
+pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
     let shown: String = redact::url(url);
     let _task: Task = events.task(format!("downloading {shown}"));
-    retry::retrying(&shown, events, || once(url, etag)).await.map_err(|cause| {
-        let finding: Finding = Finding::error(format!("cannot download {shown}")).note(redact::text(&cause));
-        finding.hint("check the address, your network and HTTPS_PROXY").bad_input()
+    let once = || async {
+        let response: Response = client(url)?.get(url).send().await.map_err(fault)?;
+        match response.status() {
+            status if status.is_success() => Ok((status, body(response, MOST_BYTES).await?)),
+            status @ (StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                Ok((status, Vec::new()))
+            }
+            status => Err(refusal(status)),
+        }
+    };
+    let (cause, hint): (String, &str) = match retry::retrying(&shown, events, once).await {
+        Ok((status, bytes)) if status.is_success() => return Ok(Some(bytes)),
+        Ok((StatusCode::NOT_FOUND, _)) => return Ok(None),
+        Ok((status, _)) => (format!("the server answered {status}"), "check your credentials for this host"),
+        Err(cause) => (redact::text(&cause), UNREACHABLE),
+    };
+    Err(Finding::error(format!("cannot download {shown}")).note(cause).hint(hint).bad_input())
+}
+
+/// Whether a URL leads to this machine.
+pub fn is_loopback(url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     })
 }
 
-impl Reply {
-    pub fn into_body(self, url: &str) -> Result<Vec<u8>> {
-        let (cause, hint): (String, &str) = match self {
-            Self::Body { bytes, .. } => return Ok(bytes),
-            Self::Unchanged => ("the server answered 304 Not Modified".into(), "check the address"),
-            Self::Missing => ("the server has no such file (404)".into(), "check the address"),
-            Self::Refused(status) => (format!("the server answered {status}"), "check your credentials for this host"),
-        };
-        Err(Finding::error(format!("cannot download {}", redact::url(url))).note(cause).hint(hint).bad_input())
-    }
-}
-
-/// Made on first use, since loading the system's certificates takes longer than most commands.
-pub fn client() -> std::result::Result<&'static Client, Fault> {
-    static CLIENT: OnceLock<std::result::Result<Client, String>> = OnceLock::new();
+/// Made on first use, since loading the system's certificates takes longer than most commands. Loopback needs no proxy.
+pub fn client(url: &str) -> std::result::Result<&'static Client, Fault> {
+    static CLIENTS: [OnceLock<std::result::Result<Client, String>>; 2] = [OnceLock::new(), OnceLock::new()];
+    let is_direct: bool = is_loopback(url);
     let build = || {
-        let builder = Client::builder().user_agent(USER_AGENT);
-        builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).build().map_err(|error| causes(&error))
+        let builder: ClientBuilder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
+        let builder: ClientBuilder = builder.user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
+        builder.read_timeout(READ_TIMEOUT).build().map_err(|error| causes(&error))
     };
-    CLIENT.get_or_init(build).as_ref().map_err(|cause| Fault::Lasting(cause.clone()))
-}
-
-async fn once(url: &str, etag: Option<&str>) -> std::result::Result<Reply, Fault> {
-    let mut request: RequestBuilder = client()?.get(url);
-    if let Some(etag) = etag {
-        request = request.header(IF_NONE_MATCH, etag);
-    }
-    let response: Response = request.send().await.map_err(fault)?;
-    match response.status() {
-        StatusCode::NOT_MODIFIED => Ok(Reply::Unchanged),
-        StatusCode::NOT_FOUND | StatusCode::GONE => Ok(Reply::Missing),
-        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => Ok(Reply::Refused(status)),
-        status if status.is_success() => {
-            let etag: Option<String> = response.headers().get(ETAG).and_then(|tag| tag.to_str().ok()).map(String::from);
-            Ok(Reply::Body { bytes: body(response, MOST_BYTES).await?, etag })
-        }
-        status => Err(refusal(status)),
-    }
+    CLIENTS[usize::from(is_direct)].get_or_init(build).as_ref().map_err(|cause| Fault::Lasting(cause.clone()))
 }
 
 pub async fn body(mut response: Response, most: usize) -> std::result::Result<Vec<u8>, Fault> {
@@ -107,7 +95,7 @@ pub fn fault(error: reqwest::Error) -> Fault {
     if lasts { Fault::Lasting(cause) } else { Fault::Passing(cause) }
 }
 
-pub fn causes(error: &dyn Error) -> String {
+fn causes(error: &dyn Error) -> String {
     match error.source() {
         Some(source) => format!("{error}: {}", causes(source)),
         None => error.to_string(),

@@ -26,6 +26,8 @@ pub struct Settings {
     pub kubernetes: Option<Version>,
     pub assumes: Vec<Api>,
     pub allow: Vec<Waiver>,
+    /// The values of `valuesFromEnv`, which only `render` may show.
+    pub secrets: Vec<String>,
 }
 
 #[derive(Clone)]

@@ -4,8 +4,18 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// The URL without its user, password and query, any of which can hold a token. An SSH user is no secret.
+/// Query parameters that say what to fetch. Any other could be a token.
+const PLAIN_PARAMETERS: [&str; 5] = ["at", "path", "ref", "tag", "version"];
+
+/// The URL without its user, its password and most of its query. An SSH user is no secret.
 pub fn url(address: &str) -> String {
+    let query: &str = address.split_once('?').filter(|(start, _)| start.contains("://")).map_or("", |(_, query)| query);
+    let is_plain = |pair: &&str| pair.split_once('=').is_some_and(|(name, _)| PLAIN_PARAMETERS.contains(&name));
+    let kept: Vec<&str> = query.split('&').filter(is_plain).collect();
+    format!("{}{}{}", without_query(address), if kept.is_empty() { "" } else { "?" }, kept.join("&"))
+}
+
+fn without_query(address: &str) -> String {
     let Some((scheme, rest)) = address.split_once("://") else { return address.into() };
     let rest: &str = rest.split(['?', '#']).next().unwrap_or(rest);
     let authority: &str = rest.split('/').next().unwrap_or(rest);
@@ -36,6 +46,7 @@ mod tests {
             ("https://s3cret@example.com/a@v1/b", "https://example.com/a@v1/b"),
             ("https://me:s3/cret@example.com/a", "https://example.com/a"),
             ("https://example.com:8443/a@v1.yaml?token=s3cret", "https://example.com:8443/a@v1.yaml"),
+            ("https://example.com/a?private_token=s3cret&ref=v2", "https://example.com/a?ref=v2"),
             ("ssh://git@example.com/a.git", "ssh://git@example.com/a.git"),
             ("git@example.com:a.git", "git@example.com:a.git"),
         ] {

@@ -1,0 +1,50 @@
+//! `lockstep images`
+
+use clap::Args;
+use serde_json::json;
+
+use super::options::{Input, Output};
+use super::{Context, input};
+use crate::check;
+use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::lock::images::{self, Listed};
+use crate::lock::{Opened, Secrets};
+use crate::report;
+use crate::source::Sources;
+use crate::stack::Rendered;
+
+/// List the images of a stack, one a line, as the cluster will pull them
+#[derive(Args)]
+#[command(after_help = "Examples:\n  lockstep images\n  lockstep images --check")]
+pub struct Arguments {
+    /// Ask the registries, and exit 4 if an image is gone
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    input: Input,
+}
+
+pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
+    let opened: Opened = input::open(&arguments.input, context)?;
+    let rendered: Rendered = input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await?;
+    let listed: Vec<Listed> = images::list(&opened, &rendered);
+    let mut findings: Vec<Finding> = rendered.findings;
+    if arguments.check {
+        let sources = Sources::new(context.global.offline, &context.events);
+        findings.extend(input::in_time(context, images::verify(&listed, &sources)).await?);
+    }
+    let out_of_date = |failure: Failure| {
+        if failure.exit == Exit::Blocked { Failure { exit: Exit::OutOfDate, ..failure } } else { failure }
+    };
+    let warnings: Vec<Finding> = check::verdict(findings, &rendered.settings.allow).map_err(out_of_date)?;
+    context.progress.clear();
+    warnings.into_iter().for_each(|warning| context.events.warn(warning));
+    if context.global.output == Output::Json {
+        report::print_json(&json!({"images": listed}))?;
+    } else {
+        let mut lines: Vec<String> = listed.iter().map(|listed| format!("{}\n", listed.image)).collect();
+        lines.dedup();
+        report::print(&report::printable(&lines.concat()))?;
+    }
+    Ok(Exit::Done)
+}

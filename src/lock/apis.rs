@@ -1,0 +1,64 @@
+//! The APIs that a finished stack has, as far as its files say. A chart is rendered against these and no others,
+//! so that it renders the same for every cluster.
+
+use std::collections::BTreeSet;
+
+use semver::Version;
+
+use crate::manifest::crd::Crd;
+use crate::manifest::{Api, Json, Object, builtin};
+use crate::stack::{Bundle, Settings};
+
+/// For a stack that names none. Changing it would change what locked charts render.
+const KUBERNETES: Version = Version::new(1, 34, 0);
+
+/// Each is `group/version/Kind`, or `group/version` for an aggregated API, whose kinds no manifest names.
+pub type ApiSet = BTreeSet<String>;
+
+pub fn kubernetes(settings: &Settings) -> Version {
+    settings.kubernetes.clone().unwrap_or(KUBERNETES)
+}
+
+/// The stable kinds of that release. Helm knows their groups by itself, but not the kinds.
+pub fn built_in(kubernetes: &Version) -> impl Iterator<Item = String> {
+    let all = builtin::KINDS.iter().flat_map(|kind| {
+        ["v1", "v2"].map(|version| Api { group: kind.group.into(), version: version.into(), kind: kind.kind.into() })
+    });
+    all.filter(|api| crate::check::stable_since(api).is_some_and(|since| since <= kubernetes.minor))
+        .map(|api| api.path())
+}
+
+/// What the stack file says, in `assumes` and `provides`.
+pub fn declared<'a>(settings: &'a Settings, bundles: impl Iterator<Item = &'a Bundle>) -> ApiSet {
+    settings.assumes.iter().chain(bundles.flat_map(|bundle| &bundle.provides)).map(Api::path).collect()
+}
+
+pub fn defined_by(objects: &[Object]) -> ApiSet {
+    let mut apis = ApiSet::new();
+    for object in objects {
+        if object.id.is_crd() {
+            let crd = Crd(object.value());
+            apis.extend(
+                crd.served().map(|version| crd.resource(version).api).filter(Api::is_well_formed).map(|api| api.path()),
+            );
+        } else if object.id.is_api_service() {
+            let api = Api {
+                group: object.spec()["group"].text().into(),
+                version: object.spec()["version"].text().into(),
+                kind: "Any".into(),
+            };
+            apis.extend(api.is_well_formed().then(|| api.api_version()));
+        }
+    }
+    apis
+}
+
+/// What the bundle at `position` sees. Its own templates' CRDs are left out: a chart may make one only if it is missing.
+pub fn seen_by(position: usize, declared: &ApiSet, defined: &[ApiSet]) -> ApiSet {
+    let others = defined.iter().enumerate().filter(|(other, _)| *other != position).flat_map(|(_, apis)| apis);
+    declared.iter().chain(others).cloned().collect()
+}
+
+pub fn has(apis: &ApiSet, api: &Api) -> bool {
+    apis.contains(&api.path()) || apis.contains(&api.api_version())
+}

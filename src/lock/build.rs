@@ -1,0 +1,178 @@
+//! Turns one candidate source into a whole pin: fetched, rendered, its images resolved and paired.
+
+use futures::future::join_all;
+
+use super::apis::{self, ApiSet};
+use super::produce::{Job, Product};
+use super::project::Project;
+use super::{generated, load, pairing, stale};
+use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::lockfile::{FilePin, ImagePin, Pairing, Pin};
+use crate::manifest::Object;
+use crate::source::charts::Address;
+use crate::source::{Sources, http};
+use crate::stack::definition::{Definition, Origin};
+use crate::stack::mentions::{Mentions, Wanted};
+use crate::stack::{edit, redact};
+
+/// A failure that blocks means that the candidate is of no use, and another may be.
+pub struct Builder<'a> {
+    pub project: &'a Project,
+    pub sources: &'a Sources,
+    pub definition: &'a Definition,
+    pub old: Option<&'a Pin>,
+    /// Whether tags and URLs that are pinned already are looked up again.
+    pub refreshes: bool,
+    pub skips_images: bool,
+}
+
+pub struct Built {
+    pub pin: Pin,
+    pub apis: ApiSet,
+    pub warnings: Vec<Finding>,
+}
+
+pub fn is_same_release(one: &Pin, other: &Pin) -> bool {
+    (&one.git, &one.chart, &one.version, &one.commit) == (&other.git, &other.chart, &other.version, &other.commit)
+}
+
+impl Builder<'_> {
+    pub async fn build(&self, candidate: &Pin, sees: &ApiSet) -> Result<Built> {
+        let mut job: Job = Job::new(self.project, self.definition, candidate.source())?;
+        self.pin_downloads(&mut job).await?;
+        let inputs: Option<String> = (!job.is_local()).then(|| job.inputs(sees)).transpose()?;
+        let unmoved: Option<&Pin> = self.old.filter(|old| old.source() == job.pin);
+        if let Some(old) = unmoved.filter(|old| inputs.is_some() && old.inputs == inputs) {
+            if self.refreshes && self.has_same_images(old).await {
+                return Ok(Built { pin: old.clone(), apis: old.apis.clone(), warnings: Vec::new() });
+            }
+            job.pin = old.clone();
+        }
+        let mut product: Product = job.produce(self.sources, sees).await?;
+        let mut warnings: Vec<Finding> = std::mem::take(&mut product.warnings);
+        let mut objects: Vec<Object> = product.objects.clone();
+        edit::apply(&job.recipe, &mut objects, false)?;
+        let mentions: Mentions = Mentions::find(&objects, &job.recipe.images);
+        warnings.extend(mentions.warnings(&job.recipe.bundle, &objects));
+        let mut pin: Pin = job.pin.source();
+        let pinning = mentions.wanted.iter().map(|wanted| self.pin_image(wanted, &job, &product, sees));
+        let mut images: Vec<Result<(ImagePin, Option<Finding>)>> = join_all(pinning).await;
+        // A registry that cannot be reached says nothing about the candidate, so that failure decides.
+        images.sort_by_key(|image| image.as_ref().err().map(|failure| failure.exit == Exit::Blocked));
+        for (image, warning) in Failure::collect(images)? {
+            pin.images.push(image);
+            warnings.extend(warning);
+        }
+        let apis: ApiSet = apis::defined_by(&product.objects);
+        if !job.is_local() {
+            (pin.rendered, pin.generated, pin.apis) = (product.hash, generated::of(&product.objects), apis.clone());
+            // Hints alone are no reason to rewrite a lock.
+            match unmoved.filter(|old| Pin { renderer: None, inputs: None, ..(*old).clone() } == pin) {
+                Some(old) => pin = old.clone(),
+                None => (pin.renderer, pin.inputs) = (Some(job.renderer(self.sources).await?), inputs),
+            }
+        }
+        if let Some(renderer) =
+            pin.renderer.as_ref().filter(|_| job.pin.rendered.is_some() && job.pin.rendered != pin.rendered)
+        {
+            let drift: Finding = load::drift(self.project, &job, sees, renderer)?;
+            let warning =
+                Finding { notes: drift.notes, place: drift.place, ..Finding::warning("renderer-drift", drift.message) };
+            warnings.push(
+                warning.hint("the lock now has the new output: review it with `lockstep diff` before you install"),
+            );
+        }
+        Ok(Built { pin, apis, warnings })
+    }
+
+    /// Fills in the sha256 of a chart and of each URL.
+    async fn pin_downloads(&self, job: &mut Job) -> Result<()> {
+        if job.is_local() {
+            job.pin.version = job.recipe.urls().next().and(job.recipe.bundle.version.clone());
+        }
+        let old: Option<&Pin> = self.old.filter(|old| is_same_release(old, &job.pin));
+        if let (Origin::Chart { repo, chart, .. }, Some(version)) = (&job.origin, &job.pin.tag) {
+            job.pin.sha256 = Some(match old.and_then(|old| old.sha256.as_deref()) {
+                Some(known) if !self.refreshes => known.into(),
+                known => self.sources.chart_sha256(Address { repo, chart }, version, known).await?,
+            });
+        }
+        let pin_file = async |(position, address): (usize, &String)| -> Result<FilePin> {
+            let url: String = redact::url(address);
+            let files: &[FilePin] = old.filter(|_| !self.refreshes).map_or(&[], |old| &old.files);
+            if let Some(file) = files.get(position).into_iter().chain(files).find(|file| file.url == url) {
+                return Ok(file.clone());
+            }
+            match self.sources.download(address).await? {
+                Some(sha256) => Ok(FilePin { url, sha256 }),
+                None if job.is_local() => Err(http::missing(address).bad_input()),
+                // A release's files tend to appear some time after its tag.
+                None => Err(Finding::blocked("release-missing", format!("there is no file at {url}"))
+                    .hint("check the URL under `manifests`")
+                    .blocks()),
+            }
+        };
+        job.pin.files = Failure::collect(join_all(job.recipe.urls().enumerate().map(pin_file)).await)?;
+        Ok(())
+    }
+
+    async fn has_same_images(&self, old: &Pin) -> bool {
+        let is_same =
+            async |image: &ImagePin| match image.tag.as_deref().filter(|_| !image.as_written && !self.skips_images) {
+                Some(tag) => {
+                    image.digest.is_some()
+                        && self.sources.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
+                }
+                None => true,
+            };
+        join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
+    }
+
+    async fn pin_image(
+        &self,
+        wanted: &Wanted,
+        job: &Job,
+        product: &Product,
+        sees: &ApiSet,
+    ) -> Result<(ImagePin, Option<Finding>)> {
+        let is_same_release: bool = self.old.is_some_and(|old| is_same_release(old, &job.pin));
+        // A listed image goes with its commit, even if its tag stays the same.
+        let old: Option<&ImagePin> = (self.old.iter().flat_map(|old| &old.images))
+            .find(|old| stale::is_pin_of(old, wanted) && (is_same_release || !wanted.is_listed));
+        let (name, tag): (String, Option<String>) = (wanted.image.name.clone(), wanted.image.tag.clone());
+        let kept: Option<String> =
+            old.filter(|_| !self.refreshes || self.skips_images).and_then(|old| old.digest.clone());
+        let digest: Option<String> = match (wanted.image.digest.clone().or(kept), &tag) {
+            (None, Some(tag)) if !self.skips_images => {
+                let found: Option<String> = self.sources.digest(&name, tag).await.map_err(without_registry)?;
+                Some(found.ok_or_else(|| pairing::missing(&wanted.image.to_string()).blocks())?)
+            }
+            (digest, _) => digest,
+        };
+        let as_written: bool = wanted.image.digest.is_some();
+        let mut image =
+            ImagePin { name, tag, unpinned: digest.is_none(), digest, as_written, pairing: None, revision: None };
+        if !wanted.is_listed {
+            return Ok((image, None));
+        }
+        // Compatibility is a fact about what is rendered, so it holds only while that stays the same.
+        let still_holds = |old: &&ImagePin| {
+            old.pairing != Some(Pairing::Compatible) || self.old.is_some_and(|old| old.rendered == product.hash)
+        };
+        if let Some(old) = old.filter(|old| old.digest == image.digest && old.pairing.is_some()).filter(still_holds) {
+            return Ok((old.clone(), None));
+        }
+        if self.skips_images {
+            return Ok((ImagePin { pairing: Some(Pairing::Unknown), ..image }, None));
+        }
+        let warning: Option<Finding> = pairing::pair(&mut image, job, product, sees, self.sources).await?;
+        Ok((image, warning))
+    }
+}
+
+fn without_registry(mut failure: Failure) -> Failure {
+    for hint in failure.findings.iter_mut().filter_map(|finding| finding.hint.as_mut()) {
+        *hint += "; --skip-images locks without digests, and `pin: false` under `images` leaves one image out";
+    }
+    failure
+}

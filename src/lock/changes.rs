@@ -1,0 +1,214 @@
+//! What a new lock changes, for the person who reviews it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::apis::ApiSet;
+use super::generated;
+use super::load::{self, Strictness};
+use super::produce::Job;
+use super::project::Project;
+use super::update::Outcome;
+use crate::check;
+use crate::diagnostic::{Finding, Result};
+use crate::lockfile::{ImagePin, Pin, short};
+use crate::manifest::{Id, Json, Object, builtin};
+use crate::source::Sources;
+
+#[derive(Serialize)]
+pub struct Change {
+    pub bundle: String,
+    pub before: Option<Pin>,
+    pub after: Option<Pin>,
+}
+
+#[derive(Default)]
+pub struct Objects {
+    pub added: Vec<Id>,
+    pub changed: Vec<Id>,
+    pub removed: Vec<Id>,
+    pub crd_risks: Vec<(Id, String)>,
+    pub permissions: Vec<(Id, String)>,
+}
+
+/// The bundles whose pins differ, by name.
+pub fn list(project: &Project, outcome: &Outcome) -> Vec<Change> {
+    let none: BTreeMap<String, Pin> = BTreeMap::new();
+    let (old, new) = (project.locked.as_ref().map_or(&none, |lock| &lock.bundles), &outcome.lock.bundles);
+    let names: BTreeSet<&String> =
+        old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
+    names
+        .into_iter()
+        .map(|name| Change { bundle: name.clone(), before: old.get(name).cloned(), after: new.get(name).cloned() })
+        .collect()
+}
+
+impl Change {
+    /// The images that differ. One that changed its tag or digest has both sides.
+    pub fn images(&self) -> Vec<(Option<&ImagePin>, Option<&ImagePin>)> {
+        let [old, new]: [&[ImagePin]; 2] =
+            [&self.before, &self.after].map(|pin| pin.as_ref().map_or(&[][..], |pin| &pin.images));
+        let mut gone: Vec<&ImagePin> = old.iter().filter(|image| !new.contains(image)).collect();
+        let mut pairs: Vec<(Option<&ImagePin>, Option<&ImagePin>)> = Vec::new();
+        for image in new.iter().filter(|image| !old.contains(image)) {
+            let same_tag: Option<usize> = gone.iter().position(|old| old.tagged() == image.tagged());
+            pairs.push((
+                same_tag.or_else(|| gone.iter().position(|old| old.name == image.name)).map(|at| gone.remove(at)),
+                Some(image),
+            ));
+        }
+        pairs.extend(gone.into_iter().map(|image| (Some(image), None)));
+        pairs
+    }
+}
+
+/// Warnings for what has other content under the same name.
+pub fn moved(bundle: &str, old: &Pin, new: &Pin) -> Vec<Finding> {
+    let mut moves: Vec<(String, &String, &String)> = Vec::new();
+    if let Some(version) =
+        new.version.as_ref().filter(|_| (&old.git, &old.chart, &old.version) == (&new.git, &new.chart, &new.version))
+    {
+        let tag: String = new.tag.clone().or(new.reference.clone()).unwrap_or_else(|| version.to_string());
+        moves.extend(old.commit.iter().zip(&new.commit).map(|(old, new)| (format!("the tag {tag}"), old, new)));
+        moves.extend(
+            old.sha256.iter().zip(&new.sha256).map(|(old, new)| (format!("the chart's version {tag}"), old, new)),
+        );
+    }
+    for file in &new.files {
+        moves.extend(
+            old.files
+                .iter()
+                .filter(|old| old.url == file.url)
+                .take(1)
+                .map(|old| (file.url.clone(), &old.sha256, &file.sha256)),
+        );
+    }
+    // A listed image is meant to move with its branch.
+    let follows_branch =
+        |image: &ImagePin| image.pairing.is_some() && new.version.is_none() && old.commit != new.commit;
+    for image in new.images.iter().filter(|image| !image.as_written && !follows_branch(image)) {
+        let before = old
+            .images
+            .iter()
+            .filter(|old| !old.as_written && old.tagged() == image.tagged())
+            .filter_map(|old| old.digest.as_ref());
+        moves.extend(
+            before.zip(&image.digest).map(|(old, new)| (format!("the image tag {}", image.tagged()), old, new)),
+        );
+    }
+    let warn = |(what, old, new): (String, &String, &String)| {
+        Finding::warning(
+            "moved-tag",
+            format!("{what} of bundle {bundle} has moved from {} to {}", short(old), short(new)),
+        )
+        .hint("the lock follows it: if this is a release, find out why before you install")
+    };
+    moves.into_iter().filter(|(_, old, new)| old != new).map(warn).collect()
+}
+
+/// For each change, how its objects differ, or why they could not be compared.
+pub async fn objects(
+    project: &Project,
+    outcome: &Outcome,
+    changes: &[Change],
+    sources: &Sources,
+) -> Vec<std::result::Result<Objects, String>> {
+    let compare = async |change: &Change| {
+        let (Some(definition), Some(sees)) = (project.bundle(&change.bundle), outcome.seen.get(&change.bundle)) else {
+            return Err("it has left the stack, and the next install prunes its objects".into());
+        };
+        let render = async |pin: Option<&Pin>| match load::older_job(project, definition, pin) {
+            Some(job) => render(project, job, sees, sources).await.map_err(|failure| {
+                failure.findings.iter().map(|finding| &*finding.message).collect::<Vec<&str>>().join("; ")
+            }),
+            None if pin.is_none() => Ok(Vec::new()),
+            None => Err("it now comes from another kind of source".to_string()),
+        };
+        let (before, after) = tokio::join!(render(change.before.as_ref()), render(change.after.as_ref()));
+        Ok(compare(&before?, &after?))
+    };
+    join_all(changes.iter().map(compare)).await
+}
+
+async fn render(project: &Project, job: Result<Job>, sees: &ApiSet, sources: &Sources) -> Result<Vec<Object>> {
+    let job: Job = job?;
+    let mut objects: Vec<Object> = job.produce(sources, sees).await?.objects;
+    load::pin_objects(project, &job, &mut objects, Strictness::Lenient).map(|_| objects)
+}
+
+fn compare(before: &[Object], after: &[Object]) -> Objects {
+    let [before, after]: [BTreeMap<&Id, &Object>; 2] =
+        [before, after].map(|all| all.iter().map(|object| (&object.id, object)).collect());
+    let mut objects = Objects::default();
+    for (id, new) in &after {
+        let old: Option<&Object> = before.get(id).copied();
+        let steady = |object: &Object| object.json_of(&generated::steady(object));
+        match old {
+            None => objects.added.push((*id).clone()),
+            Some(old) if steady(old) == steady(new) => continue,
+            Some(_) => objects.changed.push((*id).clone()),
+        }
+        if let Some(old) = old.filter(|_| id.is_crd()) {
+            objects.crd_risks.extend(
+                check::crd_risks(&old.full(), &new.full()).iter().map(|risk| ((*id).clone(), risk.to_string())),
+            );
+        }
+        if id.group == builtin::RBAC {
+            objects.permissions.extend(
+                new_permissions(old.map_or(&Value::Null, Object::value), new.value())
+                    .into_iter()
+                    .map(|line| ((*id).clone(), line)),
+            );
+        }
+    }
+    objects.removed = before.keys().filter(|id| !after.contains_key(*id)).map(|id| (*id).clone()).collect();
+    objects
+        .crd_risks
+        .extend(objects.removed.iter().filter(|id| id.is_crd()).map(|id| (id.clone(), "the CRD is removed".into())));
+    objects
+}
+
+/// What a role allows, or a binding grants, that it did not before.
+fn new_permissions(old: &Value, new: &Value) -> Vec<String> {
+    let mut verbs: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+    for rule in new["rules"].items() {
+        let resources = rule["apiGroups"]
+            .texts()
+            .flat_map(|group| rule["resources"].texts().map(move |resource| (Some(group), resource)));
+        for (group, resource) in resources.chain(rule["nonResourceURLs"].texts().map(|url| (None, url))) {
+            let lists = |list: &Value, word: &str| list.texts().any(|listed| listed == word || listed == "*");
+            let names = &rule["resourceNames"];
+            let covers = |earlier: &Value, verb: &str| {
+                let has_names: bool = earlier["resourceNames"].items().is_empty()
+                    || (!names.items().is_empty()
+                        && names.items().iter().all(|name| earlier["resourceNames"].items().contains(name)));
+                let has_resource: bool = match group {
+                    Some(group) => lists(&earlier["apiGroups"], group) && lists(&earlier["resources"], resource),
+                    None => lists(&earlier["nonResourceURLs"], resource),
+                };
+                has_names && has_resource && lists(&earlier["verbs"], verb)
+            };
+            let mut what: String = group
+                .filter(|group| !group.is_empty())
+                .map_or_else(|| resource.into(), |group| format!("{resource}.{group}"));
+            if !names.items().is_empty() {
+                what += &format!(" named {}", names.texts().collect::<Vec<&str>>().join(", "));
+            }
+            for verb in
+                rule["verbs"].texts().filter(|verb| !old["rules"].items().iter().any(|earlier| covers(earlier, verb)))
+            {
+                verbs.entry(what.clone()).or_default().insert(verb);
+            }
+        }
+    }
+    let subjects = new["subjects"]
+        .items()
+        .iter()
+        .filter(|subject| old["roleRef"] != new["roleRef"] || !old["subjects"].items().contains(subject));
+    let named = |what: &Value| format!("{} {}", what["kind"].text(), what["name"].text());
+    let rules = verbs.into_iter().map(|(what, verbs)| format!("{} on {what}", Vec::from_iter(verbs).join(", ")));
+    rules.chain(subjects.map(|subject| format!("{} for {}", named(&new["roleRef"]), named(subject)))).collect()
+}

@@ -1,0 +1,92 @@
+//! Values that a chart makes anew each time, such as passwords and certificates; and the hash that leaves them out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use crate::diagnostic::Finding;
+use crate::manifest::{Json, Object, Step, hook, pointer};
+use crate::source::cache;
+
+/// The JSON pointers for each object that has any.
+pub type Generated = BTreeMap<String, BTreeSet<String>>;
+
+/// Marks in `objects` what differs in `again`, a second rendering, and what is `known` to.
+pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Result<(), Finding> {
+    let hint: &str = "set the value that fixes it: an object with a new name each time could never be found again";
+    if objects.len() != again.len() {
+        return Err(Finding::error("the chart makes a different number of objects each time").hint(hint));
+    }
+    for (object, other) in objects.iter_mut().zip(again) {
+        let mut pointers: BTreeSet<String> = BTreeSet::new();
+        differences(object.value(), other.value(), &mut Vec::new(), &mut pointers);
+        if object.id != other.id {
+            if !hook::is_hook(object) || object.id.group_kind() != other.id.group_kind() {
+                return Err(Finding::error(format!("the chart names {} differently each time", object.id)).hint(hint));
+            }
+            // A hook's random name only makes it run again, which lockstep decides by itself.
+            let mut content: Value = object.full();
+            content.set(&["metadata", "name"], steady_name(&object.id.name, &other.id.name).into());
+            *object = object.with_content(content)?;
+            pointers.remove("/metadata/name");
+        }
+        let still_there = |pointer: &&String| object.value().pointer(pointer).is_some();
+        pointers.extend(known.get(&object.id.to_string()).into_iter().flatten().filter(still_there).cloned());
+        object.generated = pointers.into_iter().collect();
+    }
+    Ok(())
+}
+
+/// The words that both names start with, less any date.
+fn steady_name(one: &str, other: &str) -> String {
+    let shared: Vec<&str> =
+        one.split('-').zip(other.split('-')).take_while(|(one, other)| one == other).map(|(word, _)| word).collect();
+    let start: String = shared.join("-");
+    format!("{}-hook", start.trim_end_matches(|last: char| last.is_ascii_digit() || last == '-'))
+        .trim_start_matches('-')
+        .into()
+}
+
+fn differences<'a>(one: &'a Value, other: &Value, path: &mut Vec<Step<'a>>, found: &mut BTreeSet<String>) {
+    let children: Vec<(Step<'a>, &'a Value, &Value)> = match (one, other) {
+        _ if one == other => return,
+        (Value::Object(one), Value::Object(other)) if one.keys().eq(other.keys()) => {
+            one.iter().zip(other.values()).map(|((key, one), other)| (Step::Key(key), one, other)).collect()
+        }
+        (Value::Array(one), Value::Array(other)) if one.len() == other.len() => one
+            .iter()
+            .zip(other)
+            .enumerate()
+            .map(|(position, (one, other))| (Step::Item(position), one, other))
+            .collect(),
+        _ => return found.extend([pointer(path)]),
+    };
+    for (step, one, other) in children {
+        path.push(step);
+        differences(one, other, path, found);
+        path.pop();
+    }
+}
+
+pub fn of(objects: &[Object]) -> Generated {
+    let marked = objects.iter().filter(|object| !object.generated.is_empty());
+    marked.map(|object| (object.id.to_string(), object.generated.iter().cloned().collect())).collect()
+}
+
+/// The content with null for each generated value, and without a CRD's schemas.
+pub fn steady(object: &Object) -> Value {
+    let mut value: Value = object.value().clone();
+    for pointer in &object.generated {
+        value.pointer_mut(pointer).map(Value::take);
+    }
+    value
+}
+
+/// It depends on neither the order of the objects nor the way that they are written.
+pub fn hash(objects: &[Object]) -> String {
+    let mut each: Vec<String> =
+        objects.par_iter().map(|object| cache::sha256(object.json_of(&steady(object)).as_bytes())).collect();
+    each.sort();
+    cache::sha256(each.concat().as_bytes())
+}

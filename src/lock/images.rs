@@ -1,0 +1,90 @@
+//! The images of a stack, and whether their registries still have them.
+
+use futures::future::join_all;
+use serde::Serialize;
+
+use super::Opened;
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::lockfile::{Pairing, short};
+use crate::source::Sources;
+use crate::stack::Rendered;
+use crate::stack::image::{self, Image};
+use crate::stack::mentions::Mentions;
+
+#[derive(Serialize)]
+pub struct Listed {
+    /// As the cluster will pull it.
+    #[serde(serialize_with = "as_text")]
+    pub image: Image,
+    /// Before `mirrors`.
+    #[serde(serialize_with = "as_text")]
+    pub source: Image,
+    pub bundle: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pairing: Option<Pairing>,
+}
+
+fn as_text<S: serde::Serializer>(image: &Image, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_str(image)
+}
+
+/// Sorted. `rendered` is what `opened` loads, which shows that its lock is not stale.
+pub fn list(opened: &Opened, rendered: &Rendered) -> Vec<Listed> {
+    let mut all: Vec<Listed> = Vec::new();
+    for (bundle, objects) in &rendered.bundles {
+        let Some(project) = opened.project() else {
+            let found = Mentions::find(objects, &[]).wanted.into_iter().map(|wanted| wanted.image);
+            all.extend(found.map(|image| Listed {
+                source: image.clone(),
+                image,
+                bundle: bundle.name.clone(),
+                pairing: None,
+            }));
+            continue;
+        };
+        for pin in project.locked.iter().filter_map(|lock| lock.bundles.get(&bundle.name)).flat_map(|pin| &pin.images) {
+            let source = Image { name: pin.name.clone(), tag: pin.tag.clone(), digest: pin.digest.clone() };
+            let image = Image { name: project.config.mirrors.apply(&pin.name), ..source.clone() };
+            all.push(Listed { image, source, bundle: bundle.name.clone(), pairing: pin.pairing });
+        }
+    }
+    all.sort_by(|one, other| (&one.image, &one.bundle).cmp(&(&other.image, &other.bundle)));
+    all
+}
+
+/// A blocking finding for each image that cannot be pulled, and a warning for each tag that has left its digest.
+pub async fn verify(images: &[Listed], sources: &Sources) -> Result<Vec<Finding>> {
+    let verify =
+        async |Listed { image, bundle, .. }: &Listed| -> Result<Option<Finding>> {
+            let name: String = image::full_name(&image.name);
+            let tagged: Option<String> = match &image.tag {
+                Some(tag) => sources.digest(&name, tag).await?,
+                None => None,
+            };
+            let exists: bool = match &image.digest {
+                Some(digest) => tagged.as_ref() == Some(digest) || sources.digest(&name, digest).await?.is_some(),
+                None => tagged.is_some(),
+            };
+            if !exists {
+                let finding: Finding = Finding::blocked(
+                    "image-missing",
+                    format!("its registry has no image {image}, which bundle {bundle} uses"),
+                );
+                return Ok(Some(
+                    finding.hint("copy it to the mirror if you use one; otherwise move the pin: lockstep lock update"),
+                ));
+            }
+            let Some((tag, digest)) = image.tag.as_ref().zip(image.digest.as_ref()).filter(|_| tagged != image.digest)
+            else {
+                return Ok(None);
+            };
+            let now: String =
+                tagged.as_ref().map_or_else(|| "is gone".into(), |now| format!("has moved to {}", short(now)));
+            let finding: Finding = Finding::warning("moved-tag", format!("the image tag {}:{tag} {now}", image.name));
+            Ok(Some(finding.hint(format!(
+                "the pinned {} is still there, but a registry may clean up what has no tag",
+                short(digest)
+            ))))
+        };
+    Ok(Failure::collect(join_all(images.iter().map(verify)).await)?.into_iter().flatten().collect())
+}

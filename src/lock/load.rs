@@ -1,0 +1,168 @@
+//! A stack at its lock. Nothing here resolves a tag.
+
+use futures::future::join_all;
+
+use super::apis::{self, ApiSet};
+use super::generated;
+use super::produce::{self, Job, Product};
+use super::project::Project;
+use super::release::Secrets;
+use super::stale::{self, Stale};
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::lockfile::{Lockfile, Pin, RendererPin};
+use crate::manifest::Object;
+use crate::manifest::apis::Apis;
+use crate::source::{Sources, files};
+use crate::stack::definition::{Definition, Origin, Remote};
+use crate::stack::image::Image;
+use crate::stack::mentions::Mentions;
+use crate::stack::{Rendered, edit};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    Strict,
+    /// For an older lock: its pins are used as far as they go.
+    Lenient,
+}
+
+pub async fn load(
+    project: &Project,
+    lock: &Lockfile,
+    sources: &Sources,
+    cluster: Option<&Apis>,
+    secrets: Secrets,
+    strictness: Strictness,
+) -> Result<Rendered> {
+    if project.config.bundles.is_empty() {
+        let finding: Finding = Finding::error(format!("{} has no bundles", project.config.path.display()));
+        return Err(finding
+            .hint("add one with `lockstep add`; to remove all that it installed, run `lockstep uninstall`")
+            .bad_input());
+    }
+    let jobs: Vec<Job> = match strictness {
+        Strictness::Strict => jobs(project, lock)?,
+        Strictness::Lenient => Failure::collect(
+            project
+                .config
+                .bundles
+                .iter()
+                .filter_map(|bundle| older_job(project, bundle, lock.bundles.get(&bundle.name))),
+        )?,
+    };
+    let declared: ApiSet = apis::declared(&project.config.settings, jobs.iter().map(|job| &job.recipe.bundle));
+    let products: Vec<(Product, ApiSet)> = produce::all(&jobs, sources, &declared).await?;
+    let complete = async |(job, (mut product, saw)): (&Job, (Product, ApiSet))| -> Result<(Product, Vec<String>)> {
+        if strictness == Strictness::Strict && product.hash != job.pin.rendered {
+            return Err(drift(project, job, &saw, &job.renderer(sources).await?)?.blocks());
+        }
+        let mut used: Vec<String> = Vec::new();
+        if let (Some(prepared), Some(chart)) = (&product.chart, job.recipe.chart()) {
+            if let Some(cluster) = cluster {
+                let finding: Option<Finding> = prepared.overlooked(sources, cluster, &product.objects).await;
+                product
+                    .warnings
+                    .extend(finding.map(|finding| Finding { place: job.recipe.bundle.place.clone(), ..finding }));
+            }
+            let real = prepared.with_secrets(sources, chart, secrets, &generated::of(&product.objects)).await;
+            if let Some(real) = real.map_err(|failure| job.blame(failure))? {
+                (product.objects, used) = real;
+            }
+        }
+        let warnings: Vec<Finding> = pin_objects(project, job, &mut product.objects, strictness)?;
+        product.warnings.extend(warnings);
+        Ok((product, used))
+    };
+    let products: Vec<(Product, Vec<String>)> =
+        Failure::collect(join_all(jobs.iter().zip(products).map(complete)).await)?;
+    files::limit_objects(products.iter().map(|(product, _)| product.objects.len()).sum())?;
+    let mut rendered = Rendered { settings: project.config.settings.clone(), ..Rendered::default() };
+    for (job, (product, secrets)) in jobs.into_iter().zip(products) {
+        rendered.settings.secrets.extend(secrets);
+        rendered.findings.extend(product.warnings);
+        rendered.bundles.push((job.recipe.bundle, product.objects));
+    }
+    Ok(rendered)
+}
+
+/// A job for each bundle, or every reason why the lock is stale that shows without fetching.
+fn jobs(project: &Project, lock: &Lockfile) -> Result<Vec<Job>> {
+    let job = |definition: &Definition| -> Result<Job> {
+        let refuse = |stale: Stale| stale.finding(project, &definition.name).blocks();
+        let pin: Pin = match (lock.bundles.get(&definition.name), &definition.origin) {
+            (Some(pin), _) => pin.clone(),
+            (None, Origin::Here { .. }) => Pin::default(),
+            (None, _) => return Err(refuse(Stale::Unlocked)),
+        };
+        stale::of_source(definition, &pin).map_or(Ok(()), |stale| Err(refuse(stale)))?;
+        let job: Job = Job::new(project, definition, pin)?;
+        stale::of_files(&job.recipe, &job.pin).map_or(Ok(job), |stale| Err(refuse(stale)))
+    };
+    let removed = lock.bundles.keys().filter(|name| project.bundle(name).is_none());
+    Failure::collect(
+        project
+            .config
+            .bundles
+            .iter()
+            .map(job)
+            .chain(removed.map(|name| Err(Stale::Removed.finding(project, name).blocks()))),
+    )
+}
+
+/// The job for a pin that the stack may no longer allow. None if the pin has no source to render.
+pub fn older_job(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Option<Result<Job>> {
+    let (pin, origin): (Pin, Pin) = (pin.cloned().unwrap_or_default(), stale::origin_of(definition));
+    let mut definition: Definition = definition.clone();
+    match (&mut definition.origin, &pin.git, &pin.chart) {
+        (Origin::Here { version }, None, None) => *version = pin.version.clone().or(version.take()),
+        _ if (&origin.git, &origin.chart) == (&pin.git, &pin.chart) => {}
+        (Origin::Git { remote, .. }, Some(git), _) => *remote = Remote::new(git, project.config.path.parent()?),
+        (Origin::Chart { repo, chart, .. }, _, Some(whole)) => {
+            (*repo, *chart) = whole.rsplit_once('/').map(|(repo, chart)| (repo.into(), chart.into()))?
+        }
+        _ => return None,
+    }
+    let is_unlocked = |job: &Job| job.pin.files.is_empty() && job.recipe.urls().next().is_some();
+    Some(Job::new(project, &definition, pin)).filter(|job| !job.as_ref().is_ok_and(is_unlocked))
+}
+
+/// Applies patches, then writes in each image's digest and mirror. It gives the warnings about images.
+pub fn pin_objects(
+    project: &Project,
+    job: &Job,
+    objects: &mut Vec<Object>,
+    strictness: Strictness,
+) -> Result<Vec<Finding>> {
+    edit::apply(&job.recipe, objects, strictness == Strictness::Lenient)?;
+    let mentions: Mentions = Mentions::find(objects, &job.recipe.images);
+    if let Some(stale) = stale::of_images(&mentions, &job.pin).filter(|_| strictness == Strictness::Strict) {
+        return Err(stale.finding(project, job.name()).blocks());
+    }
+    mentions.rewrite(objects, |wanted, name| {
+        let pin = job.pin.images.iter().find(|pin| stale::is_pin_of(pin, wanted));
+        let digest: Option<String> = pin.and_then(|pin| pin.digest.clone()).or(wanted.image.digest.clone());
+        Image { name: project.config.mirrors.apply(name), tag: wanted.image.tag.clone(), digest }
+    });
+    Ok(mentions.warnings(&job.recipe.bundle, objects))
+}
+
+/// Why the pinned source does not render as it did.
+pub fn drift(project: &Project, job: &Job, sees: &ApiSet, now: &RendererPin) -> Result<Finding> {
+    let named = |renderer: &RendererPin| {
+        renderer.version.as_ref().map_or_else(|| "no renderer".into(), |version| format!("{} {version}", renderer.name))
+    };
+    let then: &RendererPin = job.pin.renderer.as_ref().unwrap_or(now);
+    let renderers: String = format!("it was locked with {}, and is now rendered with {}", named(then), named(now));
+    if job.pin.inputs != Some(job.inputs(sees)?) {
+        return Ok(Stale::Settings { renderers: (then != now).then_some(renderers) }.finding(project, job.name()));
+    }
+    let message: String =
+        format!("bundle {} renders differently than when it was locked, from the same source", job.name());
+    let (lock, finding): (String, Finding) =
+        (project.command("lock"), Finding::blocked("renderer-drift", message).note(renderers));
+    Ok(Finding { place: job.recipe.bundle.place.clone(), ..finding }.hint(match then == now {
+        true => format!(
+            "a remote base may have moved, or the cache is damaged: delete the cache, or accept the change with: {lock}"
+        ),
+        false => format!("put {} first on PATH, or accept the change with: {lock}", named(then)),
+    }))
+}

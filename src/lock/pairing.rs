@@ -1,0 +1,186 @@
+//! Whether an image and a commit belong together.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::apis::ApiSet;
+use super::generated;
+use super::produce::{Job, Product};
+use crate::diagnostic::{Exit, Finding, Result, abridge};
+use crate::lockfile::{ImagePin, Pairing, Pin, short};
+use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
+use crate::source::Sources;
+use crate::source::evidence::Evidence;
+use crate::stack::definition::{Origin, Remote};
+
+const MOST_DIFFERENCES: usize = 10;
+
+pub fn missing(image: &str) -> Finding {
+    Finding::blocked("image-missing", format!("its registry has no image {image}"))
+        .hint("correct it under `images`, where `pin: false` leaves a placeholder or a local image as it is")
+}
+
+async fn evidence(name: &str, tag: Option<&str>, digest: &str, sources: &Sources) -> Result<Vec<Evidence>> {
+    let mut all: Vec<Evidence> = sources.evidence(name, digest).await?;
+    all.extend(tag.into_iter().flat_map(Evidence::in_tag));
+    Ok(all)
+}
+
+/// A date or a build number in a tag looks like a commit too, and is not worth fetching a history for.
+fn is_worth_seeking(evidence: &Evidence, remote: &Remote) -> bool {
+    evidence.is_about(&remote.address) && (evidence.place != "tag" || evidence.revision.contains(char::is_alphabetic))
+}
+
+/// For `commit: from-image`.
+pub async fn commit_of(remote: &Remote, name: &str, tag: &str, sources: &Sources) -> Result<String> {
+    let digest: String = sources.digest(name, tag).await?.ok_or_else(|| missing(&format!("{name}:{tag}")).blocks())?;
+    let mut finding: Finding =
+        Finding::error(format!("{name}:{tag} does not say which commit of {} it was built from", remote.shown));
+    for evidence in evidence(name, Some(tag), &digest, sources).await? {
+        if evidence.is_about(&remote.address)
+            && let Some(tree) = sources.find_tree(remote, &evidence.revision).await?
+        {
+            return Ok(tree.commit);
+        }
+        finding = finding
+            .note(format!("its {} names {}, which is not of that repository", evidence.place, evidence.revision));
+    }
+    Err(finding
+        .hint("build it with the label org.opencontainers.image.revision, or name the commit with `ref`")
+        .bad_input())
+}
+
+/// Sets the image's pairing, or blocks. `product` is what the job renders. It may give a warning.
+pub async fn pair(
+    image: &mut ImagePin,
+    job: &Job,
+    product: &Product,
+    sees: &ApiSet,
+    sources: &Sources,
+) -> Result<Option<Finding>> {
+    image.pairing = Some(Pairing::Unknown);
+    let (Origin::Git { remote, .. }, Some(commit), Some(digest)) = (&job.origin, &job.pin.commit, &image.digest) else {
+        return Ok(None);
+    };
+    let mut warning: Option<Finding> = None;
+    for evidence in evidence(&image.name, image.tag.as_deref(), digest, sources).await? {
+        if commit.starts_with(&evidence.revision) {
+            image.pairing = Some(Pairing::Matched);
+            return Ok(None);
+        }
+        if !is_worth_seeking(&evidence, remote) {
+            continue;
+        }
+        let says: String =
+            format!("{} was built from {}, says its {}", image.tagged(), short(&evidence.revision), evidence.place);
+        let unknown = |why: &str| {
+            Finding::warning("image-pairing", format!("{says}, and {why}"))
+                .hint("its pairing is `unknown`: check by hand that it fits")
+        };
+        let Some(tree) = sources.find_tree(remote, &evidence.revision).await? else {
+            // With no repository beside it, the label is most likely a base image's.
+            warning = warning.or(evidence.repository.is_some().then(|| unknown("the repository has no such commit")));
+            continue;
+        };
+        if job.recipe.urls().next().is_some() {
+            return Ok(Some(unknown(&format!(
+                "the files of release {} cannot be made for that commit",
+                short(commit)
+            ))));
+        }
+        let other = Job { pin: Pin { commit: Some(tree.commit.clone()), ..job.pin.source() }, ..job.clone() };
+        let notes: Vec<String> = match other.produce(sources, sees).await {
+            Ok(built) => differences(&built.objects, &product.objects),
+            Err(failure) if failure.exit == Exit::BadInput => {
+                failure.findings.iter().map(|finding| format!("at the image's commit: {}", finding.message)).collect()
+            }
+            Err(failure) => return Err(failure),
+        };
+        if notes.is_empty() {
+            (image.pairing, image.revision) = (Some(Pairing::Compatible), Some(tree.commit));
+            return Ok(None);
+        }
+        let message: String = format!("{says}, where CRDs, RBAC or webhooks differ from those at {}", short(commit));
+        let hint: &str =
+            "take the image's own commit with `commit: from-image`, or name an image that was built from this one";
+        return Err(Finding { notes, ..Finding::blocked("image-pairing", message) }.hint(hint).blocks());
+    }
+    Ok(warning)
+}
+
+/// What an operator's code relies on. Release labels and the prose of a schema are no part of it.
+fn contract(objects: &[Object]) -> BTreeMap<&Id, Value> {
+    let is_contract = |object: &&Object| {
+        object.id.is_crd() || object.id.is_webhook_configuration() || object.id.group == builtin::RBAC
+    };
+    fn essence(object: &Object) -> Value {
+        let mut value: Value = object.with_schemas(generated::steady(object));
+        let aggregation: BTreeMap<&str, &Value> =
+            object.labels().entries().filter(|(key, _)| key.contains("aggregate")).collect();
+        value.set(&["metadata"], json!({"labels": aggregation}));
+        drop_descriptions(&mut value);
+        value
+    }
+    objects.iter().filter(is_contract).map(|object| (&object.id, essence(object))).collect()
+}
+
+fn drop_descriptions(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|key, value| key != "description" || !value.is_string());
+            map.values_mut().for_each(drop_descriptions);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_descriptions),
+        _ => {}
+    }
+}
+
+/// One line for each object that differs, CRDs first.
+fn differences(image: &[Object], pinned: &[Object]) -> Vec<String> {
+    let (image, pinned): (BTreeMap<&Id, Value>, BTreeMap<&Id, Value>) = (contract(image), contract(pinned));
+    let mut lines: Vec<(bool, String)> = Vec::new();
+    for (id, value) in &image {
+        match pinned.get(id) {
+            None => lines.push((!id.is_crd(), format!("only at the image's commit: {id}"))),
+            Some(other) if other == value => {}
+            Some(other) => {
+                let mut fields: Vec<String> = Vec::new();
+                changed_fields(value, other, &mut Vec::new(), &mut fields);
+                lines.push((!id.is_crd(), format!("different: {id}, in {}", abridge(fields, 2))));
+            }
+        }
+    }
+    lines.extend(
+        pinned
+            .keys()
+            .filter(|id| !image.contains_key(*id))
+            .map(|id| (!id.is_crd(), format!("only at the pinned commit: {id}"))),
+    );
+    lines.sort_by_key(|(is_later, _)| *is_later);
+    let more: Option<String> =
+        lines.len().checked_sub(MOST_DIFFERENCES).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    lines.into_iter().take(MOST_DIFFERENCES).map(|(_, line)| line).chain(more).collect()
+}
+
+fn changed_fields<'a>(one: &'a Value, other: &'a Value, path: &mut Vec<Step<'a>>, found: &mut Vec<String>) {
+    let steps: Vec<(Step<'a>, &'a Value, &'a Value)> = match (one, other) {
+        _ if one == other => return,
+        (Value::Object(left), Value::Object(right)) => {
+            let keys = left.keys().chain(right.keys().filter(|key| !left.contains_key(*key)));
+            keys.map(|key| (Step::Key(key), &one[key], &other[key])).collect()
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            (0..left.len().max(right.len())).map(|at| (Step::Item(at), &one[at], &other[at])).collect()
+        }
+        (Value::String(one), Value::String(other)) if one.len() + other.len() < 120 => {
+            return found.push(format!("{} ({one} against {other})", pointer(path)));
+        }
+        _ => return found.push(pointer(path)),
+    };
+    for (step, one, other) in steps {
+        path.push(step);
+        changed_fields(one, other, path, found);
+        path.pop();
+    }
+}

@@ -1,0 +1,312 @@
+//! From a pin to the objects that its source renders, before patches and image pins.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use futures::future::join_all;
+use semver::Version;
+use serde_json::{Value, json};
+
+use super::apis::{self, ApiSet};
+use super::generated;
+use super::project::Project;
+use super::release::{self, Prepared};
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::event::Task;
+use crate::lockfile::{Pin, RendererPin, short};
+use crate::manifest::{self, Manifests, Object, write};
+use crate::source::charts::Address;
+use crate::source::files::{self, Text};
+use crate::source::helm::Release;
+use crate::source::{Sources, blocking, cache, kustomize};
+use crate::stack::definition::{Definition, Origin};
+use crate::stack::recipe::{Chart, Recipe, Renderer};
+use crate::stack::{self, redact};
+use crate::tools::Tool;
+
+/// Charts that depend on each other's CRDs settle in fewer rounds than this, or never.
+pub const MOST_ROUNDS: usize = 6;
+
+/// One bundle at one pin.
+#[derive(Clone)]
+pub struct Job {
+    pub origin: Origin,
+    pub recipe: Recipe,
+    pub pin: Pin,
+    pub kubernetes: Version,
+}
+
+pub struct Product {
+    pub objects: Vec<Object>,
+    pub warnings: Vec<Finding>,
+    /// None for files beside the stack, which are the user's to change.
+    pub hash: Option<String>,
+    pub chart: Option<Prepared>,
+}
+
+/// A folder that paths start from, and how messages name it.
+struct Root {
+    path: PathBuf,
+    shown: Option<String>,
+}
+
+impl Root {
+    fn show(&self, file: &Path) -> String {
+        match (&self.shown, file.strip_prefix(&self.path)) {
+            (Some(shown), Ok(inside)) => format!("{shown}:{}", inside.display()),
+            _ => file.display().to_string(),
+        }
+    }
+}
+
+impl Job {
+    pub fn new(project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
+        let version: Option<&Version> =
+            if let Origin::Here { version } = &definition.origin { version.as_ref() } else { pin.version.as_ref() };
+        let mut recipe: Recipe = definition.recipe(version, pin.commit.as_deref())?;
+        recipe.bundle.namespace = recipe.bundle.namespace.or(project.namespace.clone());
+        Ok(Self::of(definition.origin.clone(), recipe, pin, apis::kubernetes(&project.config.settings)))
+    }
+
+    pub fn of(origin: Origin, mut recipe: Recipe, pin: Pin, kubernetes: Version) -> Self {
+        // A chart writes its namespace into other objects, so its own cannot be left to the kubeconfig.
+        if recipe.chart().is_some() {
+            recipe.bundle.namespace.get_or_insert_with(|| "default".into());
+        }
+        Self { origin, recipe, pin, kubernetes }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.recipe.bundle.name
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.origin, Origin::Here { .. })
+    }
+
+    fn tool(&self) -> Option<Tool> {
+        match self.recipe.renderer {
+            Renderer::Manifests(_) => None,
+            Renderer::Kustomize(_) => Some(Tool::Kustomize),
+            Renderer::Helm(_) => Some(Tool::Helm),
+        }
+    }
+
+    /// The renderer on this machine.
+    pub async fn renderer(&self, sources: &Sources) -> Result<RendererPin> {
+        Ok(match self.tool() {
+            Some(tool) => RendererPin { name: tool.name().into(), version: Some(sources.version(tool).await?) },
+            None => RendererPin { name: "manifests".into(), version: None },
+        })
+    }
+
+    /// A hash of everything in the stack that decides the pin, except the source.
+    pub fn inputs(&self, sees: &ApiSet) -> Result<String> {
+        let of_chart = |chart: &Chart| Ok(json!([release::values(chart)?, self.kubernetes, sees]));
+        let chart: Result<Option<Value>> = self.recipe.chart().map(of_chart).transpose();
+        Ok(cache::sha256(write::json(&json!([self.recipe.fingerprint(), chart?])).as_bytes()))
+    }
+
+    pub fn blame(&self, failure: Failure) -> Failure {
+        self.recipe.bundle.place.iter().fold(failure, stack::placed)
+    }
+
+    /// `sees` is what a chart is told of the stack's APIs.
+    pub async fn produce(&self, sources: &Sources, sees: &ApiSet) -> Result<Product> {
+        let product: Result<Product> = match &self.recipe.renderer {
+            Renderer::Manifests(paths) => self.manifests(sources, paths).await,
+            Renderer::Kustomize(path) => self.kustomize(sources, path).await,
+            Renderer::Helm(chart) => self.helm(sources, chart, sees).await,
+        };
+        product.map_err(|failure| self.blame(failure))
+    }
+
+    async fn root(&self, sources: &Sources) -> Result<Root> {
+        let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, &self.pin.commit) else {
+            return Ok(Root { path: self.recipe.folder.clone(), shown: None });
+        };
+        Ok(Root {
+            path: sources.tree(remote, commit).await?.root,
+            shown: Some(format!("{}@{}", self.name(), short(commit))),
+        })
+    }
+
+    async fn manifests(&self, sources: &Sources, paths: &[String]) -> Result<Product> {
+        let read = async |path: &String| -> Result<Vec<Text>> {
+            if stack::is_url(path) {
+                let name: String = redact::url(path);
+                let position: Option<usize> = self.recipe.urls().position(|url| url == path);
+                let bytes: Vec<u8> = match position.and_then(|position| self.pin.files.get(position)) {
+                    Some(file) => {
+                        sources.pinned_file(if file.url == name { path } else { &file.url }, &file.sha256).await?
+                    }
+                    None => return Ok(Vec::new()),
+                };
+                return Ok(vec![Text { name, bytes }]);
+            }
+            let (root, path): (Root, String) = (self.root(sources).await?, path.clone());
+            blocking(move || {
+                files::texts(&files::expand(&root.path, &path, &root.show(&root.path.join(&path)))?, |file| {
+                    root.show(file)
+                })
+            })
+            .await
+        };
+        let texts: Vec<Text> =
+            Failure::collect(join_all(paths.iter().map(read)).await)?.into_iter().flatten().collect();
+        let product: Product = self.finish(move || files::parse(texts)).await?;
+        if paths.is_empty() { Ok(product) } else { self.not_empty(product) }
+    }
+
+    async fn kustomize(&self, sources: &Sources, path: &str) -> Result<Product> {
+        let root: Root = self.root(sources).await?;
+        let folder: PathBuf = root.path.join(path);
+        let (shown, name): (String, String) = (root.show(&folder), format!("kustomize output of {}", self.name()));
+        let remote: BTreeSet<String> =
+            kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
+        let key: Value = json!([sources.identity(Tool::Kustomize).await?, self.pin.commit, path]);
+        let mut product: Product = match self.recall(&key, &name, manifest::read).await {
+            Some(product) => product,
+            None => {
+                let _task: Task = sources.events.task(format!("building {}", self.name()));
+                let output: Vec<u8> = sources.kustomize(&folder, &remote, &shown).await?;
+                let bytes: Vec<u8> = output.clone();
+                remember(&key, &output, self.finish(move || manifest::read(&name, &bytes)).await?)
+            }
+        };
+        for base in remote.iter().filter(|base| kustomize::floats(base)) {
+            let finding: Finding = Finding::warning(
+                "floating-base",
+                format!("bundle {} builds on {base}, which names no commit or release", self.name()),
+            );
+            product.warnings.push(Finding { place: self.recipe.bundle.place.clone(), ..finding }.hint(
+                match self.is_local() {
+                    true => "add ?ref= and a commit to it, or make it a bundle of its own",
+                    false => "when it moves, this bundle is blocked until it is locked again; prefer a release file",
+                },
+            ));
+        }
+        self.not_empty(product)
+    }
+
+    async fn helm(&self, sources: &Sources, chart: &Chart, sees: &ApiSet) -> Result<Product> {
+        let (path, shown): (PathBuf, String) = match (&self.origin, &self.pin.tag, &self.pin.sha256) {
+            (Origin::Chart { repo, chart, .. }, Some(version), Some(sha256)) => {
+                let address = Address { repo, chart };
+                (sources.chart_archive(address, version, sha256).await?, address.shown())
+            }
+            _ => {
+                let root: Root = self.root(sources).await?;
+                (root.path.join(&chart.chart), root.show(&root.path.join(&chart.chart)))
+            }
+        };
+        let _task: Task = sources.events.task(format!("rendering {}", self.name()));
+        let release = Release {
+            chart: path,
+            name: chart.release.clone().unwrap_or_else(|| self.name().into()),
+            namespace: self.recipe.bundle.namespace.clone().unwrap_or_default(),
+            kubernetes: self.kubernetes.clone(),
+            apis: sees.clone(),
+            values: release::values(chart)?,
+            time_zone: "UTC",
+        };
+        let key: Value = json!([
+            sources.identity(Tool::Helm).await?,
+            self.pin.commit,
+            self.pin.sha256,
+            self.name(),
+            self.inputs(sees)?
+        ]);
+        let prepared: Prepared = Prepared::new(release, format!("helm output of {}", self.name()), shown).await?;
+        let product: Product = match self.recall(&key, &prepared.name, release::parse).await {
+            Some(product) => product,
+            None => {
+                let known = self.pin.rendered.as_ref().map(|_| &self.pin.generated);
+                let (manifests, output): (Manifests, Vec<u8>) =
+                    prepared.render(sources, &prepared.release, known).await?;
+                remember(&key, &output, self.finish(move || Ok(manifests)).await?)
+            }
+        };
+        self.not_empty(Product { chart: Some(prepared), ..product })
+    }
+
+    async fn finish(&self, read: impl FnOnce() -> Result<Manifests> + Send + 'static) -> Result<Product> {
+        let is_local: bool = self.is_local();
+        blocking(move || {
+            let Manifests { objects, warnings } = read()?;
+            Ok(Product { hash: (!is_local).then(|| generated::hash(&objects)), objects, warnings, chart: None })
+        })
+        .await
+    }
+
+    /// The output that this renderer gave before for these inputs, if it is what the lock has.
+    async fn recall(&self, key: &Value, name: &str, parse: fn(&str, &[u8]) -> Result<Manifests>) -> Option<Product> {
+        let (output, name): (Vec<u8>, String) =
+            (cache::rendering(&cache_key(key, self.pin.rendered.as_ref()?))?, name.into());
+        self.finish(move || parse(&name, &output)).await.ok().filter(|product| product.hash == self.pin.rendered)
+    }
+
+    /// An empty bundle would prune all that it installed before.
+    fn not_empty(&self, product: Product) -> Result<Product> {
+        if !product.objects.is_empty() {
+            return Ok(product);
+        }
+        let hint: &str = "check its paths and values; to remove its objects, take it out of the stack";
+        Err(Finding::error(format!("bundle {} holds no object", self.name())).hint(hint).bad_input())
+    }
+}
+
+fn cache_key(key: &Value, hash: &str) -> String {
+    cache::sha256(format!("{key}{hash}").as_bytes())
+}
+
+/// Generated values are not kept: they are passwords and keys, and two clusters must not get the same ones.
+fn remember(key: &Value, output: &[u8], product: Product) -> Product {
+    if let Some(hash) =
+        product.hash.as_ref().filter(|_| product.objects.iter().all(|object| object.generated.is_empty()))
+    {
+        cache::store_rendering(&cache_key(key, hash), output);
+    }
+    product
+}
+
+/// Each job's product, with the APIs that it saw. The lock says what pinned bundles define, so only local ones may need a second round.
+pub async fn all(jobs: &[Job], sources: &Sources, declared: &ApiSet) -> Result<Vec<(Product, ApiSet)>> {
+    let mut defined: Vec<ApiSet> = jobs.iter().map(|job| job.pin.apis.clone()).collect();
+    let mut made: Vec<Option<(Result<Product>, ApiSet)>> = jobs.iter().map(|_| None).collect();
+    for _ in 0..MOST_ROUNDS + 2 {
+        let is_chart = |position: &usize| jobs[*position].recipe.chart().is_some();
+        let is_due = |position: &usize| {
+            made[*position]
+                .as_ref()
+                .is_none_or(|(_, saw)| is_chart(position) && *saw != apis::seen_by(*position, declared, &defined))
+        };
+        let mut due: Vec<usize> = (0..jobs.len()).filter(is_due).collect();
+        if due.is_empty() {
+            return Failure::collect(made.into_iter().flatten().map(|(product, saw)| Ok((product?, saw))));
+        }
+        // A chart waits for local bundles, whose CRDs are known only once they are read.
+        if due.iter().any(|position| jobs[*position].is_local() && !is_chart(position)) {
+            due.retain(|position| !is_chart(position));
+        } else if due.iter().any(|position| jobs[*position].is_local()) {
+            due.retain(|position| jobs[*position].is_local());
+        }
+        let make = async |position: usize| {
+            let sees: ApiSet = apis::seen_by(position, declared, &defined);
+            (position, jobs[position].produce(sources, &sees).await, sees)
+        };
+        for (position, product, saw) in join_all(due.into_iter().map(make)).await {
+            if let Some(product) = product.as_ref().ok().filter(|_| jobs[position].is_local()) {
+                defined[position] = apis::defined_by(&product.objects);
+            }
+            made[position] = Some((product, saw));
+        }
+    }
+    Err(unsettled())
+}
+
+pub fn unsettled() -> Failure {
+    let finding: Finding =
+        Finding::error("the charts of this stack make CRDs only when each other's are missing, and never settle");
+    finding.hint("set the values that say which chart installs those CRDs").bad_input()
+}

@@ -1,0 +1,290 @@
+//! `lock` and `lock update`: from a stack and its old lock to a new lock. Nothing is written here.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+
+use super::apis::{self, ApiSet};
+use super::build::{Builder, Built};
+use super::choose::{self, Choice, Choices, Pick};
+use super::produce::{self, MOST_ROUNDS};
+use super::project::Project;
+use super::{candidates, changes, stale};
+use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
+use crate::lockfile::{Lockfile, Pin};
+use crate::source::Sources;
+use crate::stack::definition::{Definition, Origin, Selector};
+use crate::stack::{self, Bundle};
+
+/// After this many versions have been fetched in vain, the fault is most likely the stack's.
+const MOST_TRIES: usize = 10;
+const MOST_REASONS: usize = 5;
+
+pub struct Wish<'a> {
+    /// The bundles whose pins move: all if it is empty, none if it is None.
+    pub moving: Option<&'a [String]>,
+    pub skips_images: bool,
+}
+
+pub struct Outcome {
+    pub lock: Lockfile,
+    pub held: Vec<Held>,
+    pub warnings: Vec<Finding>,
+    /// The APIs that each bundle was rendered against.
+    pub(super) seen: BTreeMap<String, ApiSet>,
+}
+
+/// A newer version that was not taken.
+pub struct Held {
+    pub bundle: String,
+    pub version: String,
+    pub reasons: Vec<Finding>,
+}
+
+/// One bundle on its way to a pin.
+struct Track<'a> {
+    definition: &'a Definition,
+    old: Option<&'a Pin>,
+    /// For each choice. The last is the old pin, if the stack still allows it.
+    sources: Vec<Pin>,
+    keeps_old: bool,
+    choices: Choices,
+    /// By choice, with the APIs that it saw.
+    built: BTreeMap<usize, (Result<Built>, ApiSet)>,
+    rounds: usize,
+}
+
+pub async fn resolve(project: &Project, wish: &Wish<'_>, sources: &Sources) -> Result<Outcome> {
+    Failure::collect(wish.moving.unwrap_or_default().iter().map(|name| known(project, name)))?;
+    let starting = project.config.bundles.iter().map(|definition| Track::new(project, definition, wish, sources));
+    let mut tracks: Vec<Track<'_>> = Failure::collect(join_all(starting).await)?;
+    let settings = &project.config.settings;
+    let built_in: ApiSet = apis::built_in(&apis::kubernetes(settings)).collect();
+    loop {
+        let picks: Vec<Pick> = choose::choose(
+            &tracks.iter().map(|track| &track.choices).collect::<Vec<&Choices>>(),
+            settings.kubernetes.as_ref(),
+        );
+        let taken: Vec<usize> = Failure::collect(
+            tracks.iter().zip(&picks).map(|(track, pick)| pick.position.ok_or_else(|| track.exhausted(pick))),
+        )?;
+        let declared: ApiSet =
+            apis::declared(settings, tracks.iter().zip(&taken).map(|(track, choice)| track.bundle(*choice)));
+        let defined: Vec<ApiSet> = tracks.iter().zip(&taken).map(|(track, choice)| track.apis(*choice)).collect();
+        let seen: Vec<ApiSet> =
+            (0..tracks.len()).map(|position| apis::seen_by(position, &declared, &defined)).collect();
+        let all: ApiSet = declared.iter().chain(defined.iter().flatten()).chain(&built_in).cloned().collect();
+        let mut due: Vec<usize> = (0..tracks.len()).filter(|at| tracks[*at].is_due(taken[*at], &seen[*at])).collect();
+        // A version that lacks an API is not fetched, unless it may be what another such one is waiting for.
+        let lacks = |at: &usize| {
+            !tracks[*at].choices.all[taken[*at]].is_given
+                && !choose::missing_apis(tracks[*at].bundle(taken[*at]), &all).is_empty()
+        };
+        if due.len() == 1 || !due.iter().all(lacks) {
+            due.retain(|at| !lacks(at));
+        }
+        if !due.is_empty() {
+            let building = due.iter().map(|at| tracks[*at].build(project, taken[*at], &seen[*at], wish, sources));
+            let results: Vec<Result<Built>> = join_all(building).await;
+            for (at, result) in due.into_iter().zip(results) {
+                tracks[at].record(taken[at], result, seen[at].clone())?;
+            }
+        } else if !reject_for_apis(&mut tracks, &taken, &all)? {
+            return finish(tracks, picks, seen);
+        }
+    }
+}
+
+fn known(project: &Project, name: &str) -> Result<()> {
+    let names = project.config.bundles.iter().map(|bundle| bundle.name.as_str());
+    project.bundle(name).map(drop).ok_or_else(|| {
+        let hint: String = match nearest(name, names.clone()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("it has {}", crate::diagnostic::abridge(names, 10)),
+        };
+        Finding::error(format!("the stack has no bundle `{name}`")).hint(hint).bad_input()
+    })
+}
+
+/// Rules out choices for the first bundle whose APIs are not all there, and says whether it did.
+fn reject_for_apis(tracks: &mut [Track<'_>], taken: &[usize], all: &ApiSet) -> Result<bool> {
+    // What failed to render may be what defines them.
+    Failure::collect(
+        tracks
+            .iter()
+            .zip(taken)
+            .filter_map(|(track, choice)| Some(Err::<(), _>(track.built.get(choice)?.0.as_ref().err()?.clone()))),
+    )?;
+    for at in 0..tracks.len() {
+        let asker: Bundle = tracks[at].bundle(taken[at]).clone();
+        let missing = choose::missing_apis(&asker, all);
+        for (api, _) in &missing {
+            let had_it = |(track, choice): &(&mut Track<'_>, &usize)| {
+                track.keeps_old
+                    && !track.choices.all[**choice].is_given
+                    && track.old.is_some_and(|old| apis::has(&old.apis, api))
+            };
+            if let Some((provider, choice)) = tracks.iter_mut().zip(taken).find(had_it) {
+                let reason: Finding = choose::drops_api(provider.bundle(*choice), &asker, api);
+                provider.choices.rejected.insert(*choice, vec![reason]);
+                return Ok(true);
+            }
+        }
+        let choices: &mut Choices = &mut tracks[at].choices;
+        if !missing.is_empty() && !choices.all[taken[at]].is_given {
+            for (position, choice) in
+                choices.all.iter().enumerate().skip(taken[at]).filter(|(_, choice)| !choice.is_given)
+            {
+                let reasons: Vec<Finding> =
+                    choose::missing_apis(&choice.bundle, all).into_iter().map(|(_, reason)| reason).collect();
+                if reasons.is_empty() {
+                    break;
+                }
+                choices.rejected.insert(position, reasons);
+            }
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn finish(tracks: Vec<Track<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet>) -> Result<Outcome> {
+    let mut outcome =
+        Outcome { lock: Lockfile::default(), held: Vec::new(), warnings: Vec::new(), seen: BTreeMap::new() };
+    for ((mut track, pick), seen) in tracks.into_iter().zip(picks).zip(seen) {
+        let Some((taken, (built, _))) = pick.position.and_then(|taken| track.built.remove_entry(&taken)) else {
+            continue;
+        };
+        let (built, name): (Built, &String) = (built?, &track.definition.name);
+        for (position, reasons) in
+            pick.passed.into_iter().filter(|(position, reasons)| *position < taken && !reasons.is_empty())
+        {
+            outcome.held.push(Held {
+                bundle: name.clone(),
+                version: track.sources[position].label().unwrap_or_default(),
+                reasons,
+            });
+        }
+        outcome.warnings.extend(built.warnings);
+        outcome.warnings.extend(track.old.into_iter().flat_map(|old| changes::moved(name, old, &built.pin)));
+        if built.pin != Pin::default() {
+            outcome.lock.bundles.insert(name.clone(), built.pin);
+        }
+        outcome.seen.insert(name.clone(), seen);
+    }
+    Ok(outcome)
+}
+
+impl<'a> Track<'a> {
+    async fn new(project: &'a Project, definition: &'a Definition, wish: &Wish<'_>, sources: &Sources) -> Result<Self> {
+        let old: Option<&Pin> = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
+        let allowed: Option<&Pin> = old.filter(|old| stale::of_source(definition, old).is_none());
+        let mut pins: Vec<Pin> = match allowed.is_none() || wish.moves(&definition.name) {
+            true => candidates::list(definition, allowed, sources, wish.skips_images)
+                .await
+                .map_err(|failure| stack::placed(failure, &definition.place))?,
+            false => Vec::new(),
+        };
+        pins.extend(allowed.map(Pin::source));
+        let has_range: bool =
+            matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
+        let choice = |pin: &Pin| Choice {
+            bundle: definition.bundle(if let Origin::Here { version } = &definition.origin {
+                version.as_ref()
+            } else {
+                pin.version.as_ref()
+            }),
+            is_given: !has_range || allowed.is_some_and(|old| old.version == pin.version),
+        };
+        let choices = Choices { all: pins.iter().map(choice).collect(), ..Choices::default() };
+        Ok(Self {
+            definition,
+            old,
+            sources: pins,
+            keeps_old: allowed.is_some(),
+            choices,
+            built: BTreeMap::new(),
+            rounds: 0,
+        })
+    }
+
+    fn bundle(&self, choice: usize) -> &Bundle {
+        &self.choices.all[choice].bundle
+    }
+
+    fn is_old(&self, choice: usize) -> bool {
+        self.keeps_old && choice + 1 == self.sources.len()
+    }
+
+    /// Until it is built, the old pin's are the best guess.
+    fn apis(&self, choice: usize) -> ApiSet {
+        match self.built.get(&choice) {
+            Some((Ok(built), _)) => built.apis.clone(),
+            _ => self.old.map(|old| old.apis.clone()).unwrap_or_default(),
+        }
+    }
+
+    fn is_due(&self, choice: usize, sees: &ApiSet) -> bool {
+        self.built.get(&choice).is_none_or(|(_, saw)| self.definition.has_chart() && saw != sees)
+    }
+
+    async fn build(
+        &self,
+        project: &Project,
+        choice: usize,
+        sees: &ApiSet,
+        wish: &Wish<'_>,
+        sources: &Sources,
+    ) -> Result<Built> {
+        let refreshes: bool = wish.moves(&self.definition.name) && !self.is_old(choice);
+        let builder = Builder {
+            project,
+            sources,
+            definition: self.definition,
+            old: self.old,
+            refreshes,
+            skips_images: wish.skips_images,
+        };
+        builder
+            .build(&self.sources[choice], sees)
+            .await
+            .map_err(|failure| stack::placed(failure, &self.definition.place))
+    }
+
+    /// An error is kept for later, since a chart may render once it sees more APIs.
+    fn record(&mut self, choice: usize, result: Result<Built>, saw: ApiSet) -> Result<()> {
+        if let Some(failure) =
+            result.as_ref().err().filter(|failure| failure.exit == Exit::Blocked && !self.is_old(choice))
+        {
+            self.choices.rejected.insert(choice, failure.findings.clone());
+            if self.built.len() + 1 >= MOST_TRIES {
+                let untried = (choice + 1..self.sources.len()).filter(|later| !self.choices.all[*later].is_given);
+                self.choices.rejected.extend(untried.map(|later| (later, Vec::new())).collect::<Vec<_>>());
+            }
+        }
+        self.rounds += usize::from(self.built.insert(choice, (result, saw)).is_some());
+        if self.rounds > MOST_ROUNDS * MOST_TRIES { Err(produce::unsettled()) } else { Ok(()) }
+    }
+
+    fn exhausted(&self, pick: &Pick) -> Failure {
+        let mut findings: Vec<Finding> = Vec::new();
+        let tried: Vec<(&usize, &Vec<Finding>)> =
+            pick.passed.iter().filter(|(_, reasons)| !reasons.is_empty()).collect();
+        for (position, reasons) in tried.iter().take(MOST_REASONS) {
+            let label: String = self.sources[**position].label().map_or_else(String::new, |label| format!(", {label}"));
+            findings.extend(
+                reasons.iter().map(|reason| reason.clone().note(format!("in bundle {}{label}", self.definition.name))),
+            );
+        }
+        if let (Some(last), Some(more @ 1..)) = (findings.last_mut(), tried.len().checked_sub(MOST_REASONS)) {
+            last.notes.push(format!("{} could not be used either", count(more, "older version")));
+        }
+        Failure::new(Exit::Blocked, findings)
+    }
+}
+
+impl Wish<'_> {
+    fn moves(&self, bundle: &str) -> bool {
+        self.moving.is_some_and(|names| names.is_empty() || names.iter().any(|name| name == bundle))
+    }
+}

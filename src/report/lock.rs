@@ -1,0 +1,62 @@
+//! What `lock` did, as text.
+
+use super::printable;
+use crate::lock::changes::Change;
+use crate::lock::update::Held;
+use crate::lockfile::{ImagePin, Pin, short};
+
+/// `1.4.2 (e7b4714)`
+pub fn source(pin: &Pin) -> String {
+    let hash: Option<&String> =
+        pin.commit.as_ref().or(pin.sha256.as_ref()).or(pin.files.first().map(|file| &file.sha256));
+    match (pin.label(), hash) {
+        (Some(label), Some(hash)) if pin.version.is_some() => format!("{label} ({})", short(hash)),
+        (Some(label), _) => label,
+        (None, Some(hash)) => short(hash).into(),
+        (None, None) => "local files".into(),
+    }
+}
+
+/// `v1.4.2@sha256:0123456789ab, matched`
+fn image(pin: &ImagePin) -> String {
+    let digest: String =
+        pin.digest.as_ref().map_or_else(|| ", unpinned".into(), |digest| format!("@{}", short(digest)));
+    let pairing: String = pin
+        .pairing
+        .filter(|_| !pin.unpinned)
+        .map_or_else(String::new, |pairing| format!(", pairing {}", pairing.word()));
+    format!("{}{digest}{pairing}", pin.tag.as_deref().unwrap_or(""))
+}
+
+pub fn text(changes: &[Change], held: &[Held]) -> String {
+    let mut text = String::new();
+    for change in changes {
+        let name: &str = &change.bundle;
+        text += &match (change.before.as_ref().map(source), change.after.as_ref().map(source)) {
+            (Some(before), Some(after)) if before == after => format!("updated {name} {after}\n"),
+            (Some(before), Some(after)) => format!("updated {name} {before} -> {after}\n"),
+            (None, after) => format!("locked {name} {}\n", after.unwrap_or_default()),
+            (Some(_), None) => format!("removed {name}\n"),
+        };
+        for pair in change.images().into_iter().filter(|_| change.after.is_some()) {
+            text += &match pair {
+                (Some(before), Some(after)) => format!("  {} {} -> {}\n", after.name, image(before), image(after)),
+                (None, Some(after)) => format!("  {} {}\n", after.name, image(after)),
+                (before, None) => format!("  {} is no longer used\n", before.map(ImagePin::tagged).unwrap_or_default()),
+            };
+        }
+    }
+    let mut hinted: Vec<&String> = Vec::new();
+    for Held { bundle, version, reasons } in held {
+        text += &format!("held back {bundle} {version}\n");
+        for reason in reasons {
+            text += &format!("  {}\n", reason.message);
+            text.extend(reason.notes.iter().map(|note| format!("    {note}\n")));
+            if let Some(hint) = reason.hint.as_ref().filter(|hint| !hinted.contains(hint)) {
+                text += &format!("    hint: {hint}\n");
+                hinted.push(hint);
+            }
+        }
+    }
+    printable(&text)
+}

@@ -1,0 +1,125 @@
+//! What a new lock changes, as the body of a pull request. All text from upstream is in code spans.
+
+use super::printable;
+use crate::diagnostic::{Finding, count};
+use crate::lock::changes::{Change, Objects};
+use crate::lock::update::Held;
+use crate::lockfile::{ImagePin, Pin};
+use crate::manifest::Id;
+
+/// Hosts refuse a body of more than 65,536 characters.
+const MOST_BYTES: usize = 60_000;
+const MOST_ITEMS: usize = 40;
+
+pub fn markdown(
+    changes: &[Change],
+    objects: &[Result<Objects, String>],
+    held: &[Held],
+    warnings: &[Finding],
+) -> String {
+    let mut text: String = "## Lockfile update\n\n".into();
+    if changes.is_empty() {
+        text += "No pin has moved.\n";
+    } else {
+        text += "| Bundle | Before | After |\n|---|---|---|\n";
+    }
+    for Change { bundle, before, after } in changes {
+        let [before, after]: [String; 2] =
+            [before, after].map(|pin| pin.as_ref().map_or_else(|| "none".into(), source));
+        text += &format!("| {} | {before} | {after} |\n", cell(bundle));
+    }
+    text += &list("### Warnings", warnings.iter().map(|warning| code(&warning.message)).collect());
+    let reason = |held: &Held, reason: &Finding| {
+        let notes: String = reason.notes.iter().map(|note| format!("\n  - {}", code(note))).collect();
+        format!("{}: {}{notes}", code(&format!("{} {}", held.bundle, held.version)), code(&reason.message))
+    };
+    text += &list(
+        "### Held back",
+        held.iter().flat_map(|held| held.reasons.iter().map(move |why| reason(held, why))).collect(),
+    );
+    for (position, (change, objects)) in changes.iter().zip(objects).enumerate() {
+        let section: String = section(change, objects);
+        if text.len() + section.len() > MOST_BYTES {
+            let left: String = count(changes.len() - position, "more bundle");
+            return text + &format!("\nThere is no room for {left}. `lockstep diff --from-lock` shows everything.\n");
+        }
+        text += &section;
+    }
+    text
+}
+
+fn source(pin: &Pin) -> String {
+    let named = pin.version.as_ref().map(ToString::to_string).or(pin.reference.clone()).into_iter();
+    let hashes = pin
+        .commit
+        .iter()
+        .chain(&pin.sha256)
+        .chain(pin.files.iter().map(|file| &file.sha256).filter(|_| pin.commit.is_none()));
+    let parts: Vec<String> = named.chain(hashes.cloned()).map(|part| cell(&part)).collect();
+    if parts.is_empty() { "local files".into() } else { parts.join(" ") }
+}
+
+fn section(change: &Change, objects: &Result<Objects, String>) -> String {
+    let mut text: String = format!("\n### {}\n", code(&change.bundle));
+    for (position, (before, after)) in change.images().into_iter().enumerate() {
+        let side = |image: Option<&ImagePin>| match image {
+            Some(image) => {
+                image.tag.iter().chain(&image.digest).map(|part| cell(part)).collect::<Vec<String>>().join(" ")
+                    + if image.unpinned { " unpinned" } else { "" }
+            }
+            None => "none".into(),
+        };
+        let pairing: &str = after.and_then(|image| image.pairing).map_or("", |pairing| pairing.word());
+        text += if position == 0 { "\n| Image | Before | After | Pairing |\n|---|---|---|---|\n" } else { "" };
+        text += &format!(
+            "| {} | {} | {} | {pairing} |\n",
+            cell(after.or(before).map_or("", |image| &image.name)),
+            side(before),
+            side(after)
+        );
+    }
+    let objects: &Objects = match objects {
+        Ok(objects) => objects,
+        Err(why) => return text + &format!("\nIts objects were not compared: {}\n", code(why)),
+    };
+    text += &format!(
+        "\nObjects: {} added, {} changed, {} removed.\n",
+        objects.added.len(),
+        objects.changed.len(),
+        objects.removed.len()
+    );
+    for (title, lines) in [("**CRD risks**", &objects.crd_risks), ("**New permissions**", &objects.permissions)] {
+        text +=
+            &list(title, lines.iter().map(|(id, line)| format!("{}: {}", code(&id.to_string()), code(line))).collect());
+    }
+    for (title, ids) in
+        [("**Added**", &objects.added), ("**Changed**", &objects.changed), ("**Removed**", &objects.removed)]
+    {
+        text += &list(title, ids.iter().map(|id: &Id| code(&id.to_string())).collect());
+    }
+    text
+}
+
+fn list(title: &str, items: Vec<String>) -> String {
+    if items.is_empty() {
+        return String::new();
+    }
+    let more: Option<String> = (items.len() > MOST_ITEMS).then(|| format!("and {} more", items.len() - MOST_ITEMS));
+    format!(
+        "\n{title}\n\n{}",
+        items.into_iter().take(MOST_ITEMS).chain(more).map(|item| format!("- {item}\n")).collect::<String>()
+    )
+}
+
+/// A code span on one line, with a fence that is longer than any run of backticks in it.
+fn code(text: &str) -> String {
+    let text: String = printable(text).replace(['\n', '\t'], " ");
+    let longest: usize = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad): (String, &str) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+/// In a table, a bar ends the cell even within a code span.
+fn cell(text: &str) -> String {
+    code(text).replace('\\', "\\\\").replace('|', "\\|")
+}

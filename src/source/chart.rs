@@ -1,0 +1,95 @@
+//! What can be learnt from a chart's files without running helm.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::read::GzDecoder;
+use regex::Regex;
+
+use super::files::{self, Text};
+use crate::diagnostic::{Finding, Result};
+use crate::manifest::MOST_BYTES;
+
+const MOST_DEPTH: usize = 16;
+
+#[derive(Default)]
+pub struct Contents {
+    /// The files in its own `crds/`.
+    pub crds: Vec<Text>,
+    /// Its templates and values, and those of the charts in it.
+    pub text: String,
+    size: usize,
+}
+
+pub fn is_chart(folder: &Path) -> bool {
+    folder.join("Chart.yaml").is_file()
+}
+
+impl Contents {
+    /// `chart` is a folder or an archive.
+    pub fn read(chart: &Path, shown: &str) -> Result<Self> {
+        let mut contents = Self::default();
+        if chart.is_dir() && !is_chart(chart) {
+            let finding: Finding = Finding::error(format!("{shown} holds no Chart.yaml"));
+            return Err(finding.hint("`chart` is the chart's folder, or with `repo` its name").bad_input());
+        }
+        let read: io::Result<()> = match chart.is_dir() {
+            true => contents.folder(chart, Path::new(""), 0),
+            false => std::fs::File::open(chart).and_then(|mut file| contents.archive(&mut file, Path::new(""), 0)),
+        };
+        read.map(|()| contents).map_err(|error| files::unreadable(format!("the chart {shown}"), &error))
+    }
+
+    /// Whether two renderings within one second could hide a value that changes.
+    pub fn reads_the_clock(&self) -> bool {
+        Regex::new(r"\{\{(?:[^}]*[\s(|])?now\b").is_ok_and(|pattern| pattern.is_match(&self.text))
+    }
+
+    fn folder(&mut self, root: &Path, inside: &Path, depth: usize) -> io::Result<()> {
+        for entry in root.join(inside).read_dir()? {
+            let name: PathBuf = inside.join(entry?.file_name());
+            let path: PathBuf = root.join(&name);
+            // It also ends a loop of links.
+            self.count(name.as_os_str().len() + 4096)?;
+            if path.is_dir() && depth < MOST_DEPTH && !name.ends_with(".git") {
+                self.folder(root, &name, depth + 1)?;
+            } else if path.is_file() {
+                self.file(&name, &mut std::fs::File::open(path)?, depth)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn archive(&mut self, archive: &mut dyn Read, above: &Path, depth: usize) -> io::Result<()> {
+        for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
+            let mut entry = entry?;
+            let name: PathBuf = above.join(entry.path()?.components().skip(1).collect::<PathBuf>());
+            self.file(&name, &mut entry, depth)?;
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, name: &Path, content: &mut dyn Read, depth: usize) -> io::Result<()> {
+        let is_in = |folder: &str| name.components().any(|part| part.as_os_str() == folder);
+        if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
+            return self.archive(content, name, depth + 1);
+        }
+        let bytes: Vec<u8> = files::read_bounded(content)?;
+        self.count(bytes.len())?;
+        if name.starts_with("crds") && files::is_manifest(name) {
+            self.crds.push(Text { name: name.display().to_string(), bytes });
+        } else if is_in("templates") || name.ends_with("values.yaml") {
+            self.text += &String::from_utf8_lossy(&bytes);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, bytes: usize) -> io::Result<()> {
+        self.size += bytes;
+        if self.size <= MOST_BYTES {
+            Ok(())
+        } else {
+            Err(io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)))
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Chart repositories, over HTTP and in registries.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use super::{Sources, blocking, cache, changed, credentials, http};
+use crate::diagnostic::{Failure, Finding, Result, nearest};
+use crate::event::Task;
+use crate::manifest::Json;
+use crate::stack::image::{self, Image};
+use crate::stack::redact;
+
+#[derive(Deserialize)]
+struct Index {
+    entries: BTreeMap<String, Vec<Listing>>,
+}
+
+/// One version of a chart.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    version: String,
+    urls: Vec<String>,
+    digest: Option<String>,
+}
+
+/// A chart in a repository.
+#[derive(Clone, Copy)]
+pub struct Address<'a> {
+    pub repo: &'a str,
+    pub chart: &'a str,
+}
+
+impl Address<'_> {
+    pub fn shown(self) -> String {
+        format!("{}/{}", redact::url(self.repo), self.chart)
+    }
+
+    /// Its name in a registry, if it is in one.
+    fn image(self) -> Result<Option<String>> {
+        let Some(name) = self.shown().strip_prefix("oci://").map(String::from) else { return Ok(None) };
+        let is_bare: bool = Image::parse(&name).is_some_and(|image| image.tag.is_none() && image.digest.is_none());
+        let hint: &str = "write it like oci://ghcr.io/team/charts and `chart: web`, and the version under `version`";
+        is_bare.then(|| Some(image::full_name(&name))).ok_or_else(|| self.refuse("is no name in a registry", hint))
+    }
+
+    fn base(self) -> Result<Url> {
+        let base = Url::parse(&format!("{}/", self.repo));
+        base.map(credentials::for_charts)
+            .map_err(|error| self.refuse(&format!("has no valid URL: {error}"), "correct `repo`"))
+    }
+
+    fn refuse(self, cause: &str, hint: &str) -> Failure {
+        Finding::error(format!("the chart {} {cause}", self.shown())).hint(hint).bad_input()
+    }
+
+    fn lacks(self, version: &str) -> Failure {
+        self.refuse(
+            &format!("has no archive for version {version}"),
+            "if it was withdrawn, move the pin: lockstep lock update",
+        )
+    }
+}
+
+impl Sources {
+    /// The versions as the repository spells them.
+    pub async fn chart_versions(&self, address: Address<'_>) -> Result<Vec<String>> {
+        let Some(name) = address.image()? else {
+            return Ok(self.listings(address).await?.into_iter().map(|listing| listing.version).collect());
+        };
+        let _task: Task = self.events.task(format!("asking {}", address.shown()));
+        let tags: Vec<String> = self
+            .registry_tags(&name)
+            .await?
+            .ok_or_else(|| address.refuse("does not exist", "check `repo` and `chart`"))?;
+        // Helm pushes the plus of a version as an underscore.
+        Ok(tags.iter().map(|tag| tag.replace('_', "+")).collect())
+    }
+
+    /// The sha256 of a version's archive. It is not downloaded if the repository says that it is still `known`.
+    pub async fn chart_sha256(&self, address: Address<'_>, version: &str, known: Option<&str>) -> Result<String> {
+        if let Some(name) = address.image()? {
+            let digest: String =
+                self.digest(&name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
+            let manifest: Value = self.document(&name, "manifests", &digest).await?;
+            let layer = manifest["layers"]
+                .items()
+                .iter()
+                .find(|layer| layer["mediaType"].text().contains("helm.chart.content"));
+            let digest: Option<&str> =
+                layer.map(|layer| layer["digest"].text()).filter(|digest| image::is_digest(digest));
+            let sha256: Option<&str> = digest.and_then(|digest| digest.strip_prefix("sha256:"));
+            return sha256
+                .map(String::from)
+                .ok_or_else(|| address.refuse("is no Helm chart", "check `repo` and `chart`"));
+        }
+        let listing: Option<Listing> =
+            self.listings(address).await?.into_iter().find(|listing| listing.version == version);
+        let listing: Listing = listing.ok_or_else(|| address.lacks(version))?;
+        if let Some(known) = known.filter(|known| listing.digest.as_deref() == Some(known)) {
+            return Ok(known.into());
+        }
+        let base: Url = address.base()?;
+        let mut url: Url =
+            listing.urls.first().and_then(|url| base.join(url).ok()).ok_or_else(|| address.lacks(version))?;
+        if let Some(name) = url.as_str().strip_prefix("oci://").and_then(Image::parse) {
+            let hint: String = format!("name it there, with `chart: oci://{}` and no `repo`", name.name);
+            return Err(address.refuse("is kept in a registry", &hint));
+        }
+        // The index could name any host, and only its own gets the credentials.
+        if url.origin() == base.origin() {
+            let _ = (url.set_username(base.username()), url.set_password(base.password()));
+        }
+        self.download(url.as_str()).await?.ok_or_else(|| address.lacks(version))
+    }
+
+    /// A pinned archive, in the cache.
+    pub async fn chart_archive(&self, address: Address<'_>, version: &str, sha256: &str) -> Result<PathBuf> {
+        if cache::file(sha256)?.is_none() {
+            self.online(&format!("{} {version}", address.shown()))?;
+            let found: String = match address.image()? {
+                Some(name) => {
+                    let _task: Task = self.events.task(format!("downloading {} {version}", address.shown()));
+                    let archive: Option<Vec<u8>> = self.content(&name, "blobs", &format!("sha256:{sha256}")).await?;
+                    cache::store_file(&archive.ok_or_else(|| address.lacks(version))?)?
+                }
+                None => self.chart_sha256(address, version, None).await?,
+            };
+            if found != sha256 {
+                return Err(changed(&format!("{} {version}", address.shown()), sha256, &found));
+            }
+        }
+        cache::path("files", sha256)
+    }
+
+    async fn listings(&self, address: Address<'_>) -> Result<Vec<Listing>> {
+        let read = async {
+            let url: String = format!("{}index.yaml", address.base()?);
+            let shown: String = redact::url(&url);
+            self.online(&shown)?;
+            let bytes: Vec<u8> = http::get(&url, &self.events).await?;
+            blocking(move || {
+                serde_yaml::from_slice(&bytes).map(|index: Index| Arc::new(index.entries)).map_err(|_| {
+                    let finding: Finding = Finding::error(format!("{shown} is no index of charts"));
+                    finding.hint("`repo` takes the URL that `helm repo add` takes").bad_input()
+                })
+            })
+            .await
+        };
+        let index: Arc<BTreeMap<String, Vec<Listing>>> = self.indexes.get(address.repo.into(), read).await?;
+        index.get(address.chart).cloned().ok_or_else(|| {
+            let near: Option<&str> = nearest(address.chart, index.keys().map(String::as_str));
+            address.refuse(
+                "does not exist",
+                &near.map_or_else(|| "check `repo` and `chart`".into(), |near| format!("did you mean `{near}`?")),
+            )
+        })
+    }
+}

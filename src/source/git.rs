@@ -1,0 +1,197 @@
+//! Repositories, through the user's own git, so that their credentials and settings work.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::program::{self, Ended};
+use super::retry::{self, Fault};
+use super::{Sources, blocking, cache, unpack};
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::event::Task;
+use crate::lockfile::short;
+use crate::stack::definition::Remote;
+
+const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// With these, an archive holds each file as it was committed, whatever the attributes and the machine.
+const ATTRIBUTES: &str = "* -export-ignore -export-subst -text -eol -filter -ident -working-tree-encoding\n";
+
+/// What git says of a fault that may pass.
+const PASSING: [&str; 11] = [
+    "connection refused",
+    "connection reset",
+    "could not resolve",
+    "early eof",
+    "empty reply",
+    "error: 429",
+    "error: 50",
+    "failed to connect",
+    "rpc failed",
+    "timed out",
+    "too slow",
+];
+const REFUSED: [&str; 5] =
+    ["authentication failed", "could not read username", "could not read password", "error: 403", "permission denied"];
+
+/// Each full ref name with its commit.
+pub type Refs = BTreeMap<String, String>;
+
+/// The files of a commit, in the cache. No link in it leads outside.
+#[derive(Clone)]
+pub struct Tree {
+    pub commit: String,
+    pub root: PathBuf,
+}
+
+fn git(repository: Option<&Path>) -> Command {
+    let mut command: Command = program::command("git");
+    for setting in [
+        "protocol.ext.allow=never",
+        "http.lowSpeedLimit=1",
+        "http.lowSpeedTime=60",
+        "gc.auto=0",
+        "maintenance.auto=false",
+        "fetch.unpackLimit=1",
+    ] {
+        command.args(["-c", setting]);
+    }
+    if let Some(repository) = repository {
+        command.arg("--git-dir").arg(repository);
+    }
+    command
+}
+
+fn is_any(said: &str, signs: &[&str]) -> bool {
+    let said: String = said.to_lowercase();
+    signs.iter().any(|sign| said.contains(sign))
+}
+
+fn unreachable(remote: &Remote, said: String) -> Failure {
+    let hint: &str = match is_any(&said, &REFUSED) {
+        true => "check the address, and give git credentials that need no prompt: a credential helper or an SSH agent",
+        false => "check the address and your network: `git ls-remote` must work on it",
+    };
+    Finding::error(format!("cannot read the repository {}", remote.shown)).note(said).hint(hint).bad_input()
+}
+
+impl Sources {
+    pub async fn tags(&self, remote: &Remote) -> Result<Arc<Refs>> {
+        self.list(remote, "--tags").await
+    }
+
+    pub async fn tags_and_branches(&self, remote: &Remote) -> Result<Arc<Refs>> {
+        self.list(remote, "--tags --heads").await
+    }
+
+    /// The full name and commit of a tag or branch. As in git, a tag comes first.
+    pub async fn resolve(&self, remote: &Remote, name: &str) -> Result<Option<(String, String)>> {
+        // Hosts keep a ref for each pull request, so the whole list is asked for only when it is needed.
+        let is_other: bool = name == "HEAD" || name.starts_with("refs/");
+        let refs: Arc<Refs> =
+            if is_other { self.list(remote, "").await? } else { self.tags_and_branches(remote).await? };
+        let spellings: [String; 3] = [name.into(), format!("refs/tags/{name}"), format!("refs/heads/{name}")];
+        Ok(spellings.into_iter().find_map(|full| refs.get(&full).cloned().map(|commit| (full, commit))))
+    }
+
+    async fn list(&self, remote: &Remote, flags: &'static str) -> Result<Arc<Refs>> {
+        let list = async {
+            self.online(&format!("the tags and branches of {}", remote.shown))?;
+            let _task: Task = self.events.task(format!("asking {}", remote.shown));
+            let arguments: Vec<&str> =
+                ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &remote.address]).collect();
+            let ended = tokio::time::timeout(LISTING_TIMEOUT, self.talk(remote, None, &arguments)).await;
+            let ended: Ended = ended.unwrap_or_else(|_| Ok(Err("it did not answer in time".into())))?;
+            Ok(Arc::new(parse_refs(&String::from_utf8_lossy(&ended.map_err(|said| unreachable(remote, said))?))))
+        };
+        self.refs.get((remote.address.clone(), flags), list).await
+    }
+
+    /// Runs git against the remote, again if the fault may pass.
+    async fn talk(&self, remote: &Remote, repository: Option<&Path>, arguments: &[&str]) -> Result<Ended> {
+        let once = || async {
+            let _permit = self.requests.acquire().await;
+            match program::run(git(repository).args(arguments), &[]).await {
+                Ok(Err(said)) if is_any(&said, &PASSING) => Err(Fault::Passing(said)),
+                ended => Ok(ended),
+            }
+        };
+        retry::retrying(&remote.shown, &self.events, once).await.map_err(|said| unreachable(remote, said))?
+    }
+
+    /// The tree of a commit that must exist.
+    pub async fn tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
+        self.find_tree(remote, commit).await?.ok_or_else(|| {
+            let finding: Finding = Finding::error(format!("{} has no commit {commit}", remote.shown));
+            finding.hint("if its history was rewritten, move the pin: lockstep lock update").bad_input()
+        })
+    }
+
+    /// `commit` is a hash in lower case, whole or shortened.
+    pub async fn find_tree(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
+        self.trees.get((remote.address.clone(), commit.into()), self.fetch(remote, commit)).await
+    }
+
+    async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
+        let root: PathBuf = cache::path("git", commit)?;
+        if root.is_dir() {
+            return Ok(Some(Tree { commit: commit.into(), root }));
+        }
+        let what: String = format!("{} at {}", remote.shown, short(commit));
+        self.online(&what)?;
+        let _task: Task = self.events.task(format!("fetching {what}"));
+        let scratch: TempDir = cache::scratch()?;
+        let repository: PathBuf = scratch.path().join("repository");
+        let format: &str = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        local(git(None).args(["init", "--quiet", "--bare", "--template=", format]).arg(&repository)).await?;
+        let shallow: [&str; 7] = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &remote.address, commit];
+        let is_whole: bool = matches!(commit.len(), 40 | 64);
+        // Not every server hands out a commit by its hash, and none does by a shortened one.
+        if !is_whole || self.talk(remote, Some(&repository), &shallow).await?.is_err() {
+            let all: [&str; 6] =
+                ["fetch", "--quiet", "--", &remote.address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+            self.talk(remote, Some(&repository), &all).await?.map_err(|said| unreachable(remote, said))?;
+        }
+        let found: Ended =
+            program::run(git(Some(&repository)).args(["rev-parse", "--verify", &format!("{commit}^{{commit}}")]), &[])
+                .await?;
+        let Ok(found) = found else { return Ok(None) };
+        let commit: String = String::from_utf8_lossy(&found).trim().into();
+        let _permit = self.processors.acquire().await;
+        export(scratch, repository, commit).await.map(Some)
+    }
+}
+
+async fn local(command: &mut Command) -> Result<Vec<u8>> {
+    program::run(command, &[]).await?.map_err(|said| cache::unwritable(std::io::Error::other(said)))
+}
+
+async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result<Tree> {
+    let (archive, files): (PathBuf, PathBuf) = (scratch.path().join("archive"), scratch.path().join("files"));
+    let info: PathBuf = repository.join("info");
+    std::fs::create_dir_all(&info)
+        .and_then(|()| std::fs::write(info.join("attributes"), ATTRIBUTES))
+        .map_err(cache::unwritable)?;
+    local(git(Some(&repository)).args(["archive", "--format=tar", "--output"]).arg(&archive).arg(&commit)).await?;
+    blocking(move || {
+        let _scratch: TempDir = scratch;
+        std::fs::File::open(archive).and_then(|archive| unpack::unpack(archive, &files)).map_err(|error| {
+            let finding: Finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
+            finding.hint("check the repository, and the free space in the cache").bad_input()
+        })?;
+        let root: PathBuf = cache::path("git", &commit)?;
+        cache::publish(&files, &root).map(|()| Tree { commit, root })
+    })
+    .await
+}
+
+fn parse_refs(listing: &str) -> Refs {
+    let lines = listing.lines().filter_map(|line| line.split_once('\t'));
+    let commits = lines.filter(|(commit, _)| crate::stack::validate::is_commit(commit));
+    // An annotated tag is listed again, with ^{} and the commit that it points to.
+    commits.map(|(commit, name)| (name.trim_end_matches("^{}").into(), commit.into())).collect()
+}

@@ -1,0 +1,24 @@
+//! Does each piece of work once, however many tasks ask for it at the same time.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::OnceCell;
+
+use crate::diagnostic::Result;
+
+pub struct Memo<K, V>(Mutex<BTreeMap<K, Arc<OnceCell<Result<V>>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Ord, V: Clone> Memo<K, V> {
+    pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
+        let cell: Arc<OnceCell<Result<V>>> =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        cell.get_or_init(|| Box::pin(work)).await.clone()
+    }
+}

@@ -1,0 +1,87 @@
+//! Runs git, helm and kustomize.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::PathBuf;
+use std::process::{Output, Stdio};
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+use super::Sources;
+use crate::diagnostic::{Finding, Result};
+use crate::stack::redact;
+use crate::tools::Tool;
+
+const MOST_LINES: usize = 12;
+
+/// A git hook sets these, and they would point git at the user's own repository.
+const REPOSITORY_VARIABLES: [&str; 7] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+];
+
+/// The program's stdout, or what it said when it failed.
+pub type Ended = std::result::Result<Vec<u8>, String>;
+
+/// kustomize runs git too, so every program gets git's settings.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    // Prompts from concurrent fetches would be mixed up with each other and with progress.
+    command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C").kill_on_drop(true);
+    command
+}
+
+pub async fn run(command: &mut Command, input: &[u8]) -> Result<Ended> {
+    let name: String = command.as_std().get_program().to_string_lossy().into();
+    let cannot_run = |error: io::Error| {
+        Finding::error(format!("cannot run {name}: {error}")).hint("install it, and put it on PATH").failed()
+    };
+    let mut child: Child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
+    let stdin = child.stdin.take();
+    let feed = async {
+        if let Some(mut stdin) = stdin {
+            // A program that stops reading has failed, and says why.
+            let _ = stdin.write_all(input).await;
+        }
+    };
+    let output: Output = tokio::join!(feed, child.wait_with_output()).1.map_err(cannot_run)?;
+    if output.status.success() {
+        return Ok(Ok(output.stdout));
+    }
+    let said: String = redact::text(&String::from_utf8_lossy(&output.stderr));
+    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last: String = lines[lines.len().saturating_sub(MOST_LINES)..].join("\n");
+    Ok(Err(if last.is_empty() { format!("it ended with {}", output.status) } else { last }))
+}
+
+impl Sources {
+    /// Such as `v5.8.1`.
+    pub async fn version(&self, tool: Tool) -> Result<String> {
+        let ask = async {
+            let arguments: &[&str] = if tool == Tool::Helm { &["version", "--short"] } else { &["version"] };
+            let said: Vec<u8> = run(command(self.tool(tool).await?).args(arguments), &[]).await?.unwrap_or_default();
+            let said: String = String::from_utf8_lossy(&said).into();
+            let mut words =
+                said.split(|character: char| !character.is_ascii_alphanumeric() && !".-".contains(character));
+            Ok(words.find(|word| crate::stack::range::version(word).is_some()).unwrap_or("unknown").into())
+        };
+        self.versions.get(tool.name(), ask).await
+    }
+
+    /// Text that changes when the program is replaced, and costs no process to learn.
+    pub async fn identity(&self, tool: Tool) -> Result<String> {
+        let path: PathBuf = self.tool(tool).await?;
+        let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        Ok(format!("{} {stamp:?}", path.display()))
+    }
+}

@@ -1,0 +1,129 @@
+//! A stack file and the bundle files that it uses, read and validated.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::definition::Definition;
+use super::file::{Allow, Entry, StackFile};
+use super::image::Mirrors;
+use super::validate::Validator;
+use super::{Settings, Waiver, catalog};
+use crate::diagnostic::{Exit, Failure, Finding, Place, Result, nearest};
+use crate::manifest::typed::{Document, Lines};
+
+pub const FILE_NAME: &str = "lockstep.yaml";
+const LOCK_NAME: &str = "lockstep.lock";
+const HINT: &str = "`lockstep schema` prints every key with its type";
+const ON_CONFLICT: &str = "finish the merge";
+const MOST_USES: usize = 8;
+
+/// Gives the bytes of a bundle file.
+pub type Reader<'a> = &'a dyn Fn(&Path) -> Result<Vec<u8>>;
+
+pub struct Config {
+    pub path: PathBuf,
+    pub lockfile: PathBuf,
+    pub context: Option<String>,
+    pub settings: Settings,
+    pub mirrors: Mirrors,
+    /// In the order of the file.
+    pub bundles: Vec<Definition>,
+}
+
+impl Config {
+    pub fn parse(path: &Path, bytes: &[u8], read: Reader<'_>) -> Result<Self> {
+        let document = Document::new(&path.display().to_string(), bytes, ON_CONFLICT)?;
+        if document.tree.get("apiVersion").is_some() {
+            let finding: Finding = Finding::error(format!("{} is a manifest, not a stack file", path.display()));
+            return Err(finding.hint("name manifests with -f").bad_input());
+        }
+        let (mut file, lines): (StackFile, Lines) = (document.typed(HINT)?, document.lines());
+        let folder: &Path = path.parent().unwrap_or(Path::new(""));
+        let mut validator = Validator { lines: &lines, errors: Vec::new() };
+        validator.name(file.name.as_deref(), "/name", "stack name");
+        for (position, entry) in file.bundles.iter_mut().enumerate() {
+            entry.folder = folder.into();
+            validator.entry(entry, &document.tree["bundles"][position], &format!("/bundles/{position}"), false);
+        }
+        let waiver = |(position, Allow { check, object, .. }): (usize, Allow)| Waiver {
+            check,
+            object,
+            place: Some(lines.place(&format!("/allow/{position}"))),
+        };
+        let allow: Vec<Waiver> = file.allow.into_iter().enumerate().map(waiver).collect();
+        let mut mirrors = Mirrors::default();
+        for (from, to) in &file.mirrors {
+            let hint: &str =
+                "write a registry or the start of a name, with no https://, such as quay.io: registry.example.com/quay";
+            validator.demand(mirrors.insert(from, to), "/mirrors", format!("`{from}: {to}` is no mirror"), hint);
+        }
+        finish(validator)?;
+        let define = |entry: Entry| Definition::new(layers(entry, read, 0)?);
+        let bundles: Vec<Definition> = Failure::collect(file.bundles.into_iter().map(define))?;
+        let mut names: BTreeSet<&str> = BTreeSet::new();
+        if let Some(second) = bundles.iter().find(|bundle| !names.insert(&bundle.name)) {
+            let finding: Finding = Finding::error(format!("two bundles are named {}", second.name));
+            return Err(finding.at(second.place.clone()).hint("give one of them another `name`").bad_input());
+        }
+        let settings = Settings {
+            name: file.name,
+            has_file: true,
+            kubernetes: file.kubernetes.map(|version| version.0.0),
+            assumes: file.assumes.into_iter().map(|api| api.0).collect(),
+            allow,
+            ..Settings::default()
+        };
+        let lockfile: PathBuf = folder.join(file.lockfile.as_deref().unwrap_or(LOCK_NAME));
+        Ok(Self { path: path.into(), lockfile, context: file.context, settings, mirrors, bundles })
+    }
+}
+
+fn finish(validator: Validator<'_>) -> Result<()> {
+    if validator.errors.is_empty() { Ok(()) } else { Err(Failure::new(Exit::BadInput, validator.errors)) }
+}
+
+/// Reads a bundle file.
+pub(super) fn entry(file: &str, bytes: &[u8], folder: &Path) -> Result<Entry> {
+    let document = Document::new(file, bytes, ON_CONFLICT)?;
+    let (mut entry, lines): (Entry, Lines) = (document.typed(HINT)?, document.lines());
+    entry.folder = folder.into();
+    let mut validator = Validator { lines: &lines, errors: Vec::new() };
+    validator.entry(&mut entry, &document.tree, "", false);
+    finish(validator).map(|()| entry)
+}
+
+/// Whether `use` names a file, not a built-in bundle.
+pub fn is_path(base: &str) -> bool {
+    base.contains('/') || base.ends_with(".yaml") || base.ends_with(".yml")
+}
+
+/// What the entry uses, and then the entry.
+fn layers(top: Entry, read: Reader<'_>, depth: usize) -> Result<Vec<Entry>> {
+    let Some(base) = &top.base else { return Ok(vec![top]) };
+    let place: Place = top.place.clone().unwrap_or_else(|| Place::file(FILE_NAME));
+    if depth >= MOST_USES {
+        let finding: Finding = Finding::error(format!("`use: {base}` is nested more than {MOST_USES} deep"));
+        return Err(finding.at(place).hint("check that no bundle file uses itself").bad_input());
+    }
+    let below: Entry = if is_path(base) {
+        let path: PathBuf = top.folder.join(base);
+        let bytes: Vec<u8> = read(&path).map_err(|failure| super::placed(failure, &place))?;
+        let mut below: Entry = entry(&path.display().to_string(), &bytes, path.parent().unwrap_or(Path::new("")))?;
+        if below.name.is_none() && below.base.is_none() {
+            below.name = path.file_stem().map(|stem| stem.to_string_lossy().into());
+        }
+        below
+    } else {
+        catalog::entry(base).ok_or_else(|| unknown_bundle(base).at(place).bad_input())??
+    };
+    let mut all: Vec<Entry> = layers(below, read, depth + 1)?;
+    all.push(top);
+    Ok(all)
+}
+
+pub fn unknown_bundle(name: &str) -> Finding {
+    Finding::error(format!("there is no built-in bundle `{name}`")).hint(match nearest(name, catalog::names()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "`lockstep catalog` lists them; a bundle file is named by its path, such as ./bundles/web.yaml".into(),
+    })
+}

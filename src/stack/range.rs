@@ -1,0 +1,127 @@
+//! Versions, ranges of them, and how tags spell them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use semver::{Op, Version, VersionReq};
+
+pub const VERSION: &str = "{version}";
+
+/// A semver range. As in Helm and npm, and unlike in Cargo, a bare `1.4.2` is that version alone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Range(pub VersionReq);
+
+impl Range {
+    pub const ANY: Self = Self(VersionReq::STAR);
+
+    /// The one version that it allows.
+    pub fn exact(&self) -> Option<Version> {
+        let [only] = self.0.comparators.as_slice() else { return None };
+        let version = Version { pre: only.pre.clone(), ..Version::new(only.major, only.minor?, only.patch?) };
+        (only.op == Op::Exact).then_some(version)
+    }
+
+    /// For `when`. A pre-release counts as its release, and a branch as newer than every release.
+    pub fn covers(&self, version: Option<&Version>) -> bool {
+        let Some(version) = version else { return self.0.matches(&Version::new(u64::MAX, 0, 0)) };
+        self.0.matches(version) || self.0.matches(&Version::new(version.major, version.minor, version.patch))
+    }
+}
+
+impl FromStr for Range {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut comparators: Vec<String> = Vec::new();
+        let mut operator = String::new();
+        for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
+            let number: &str = word.trim_start_matches(['^', '~', '<', '>', '=']);
+            operator += &word[..word.len() - number.len()];
+            if !number.is_empty() {
+                let is_wild: bool = number.split('.').any(|part| matches!(part, "*" | "x" | "X"));
+                let default: &str = if operator.is_empty() && !is_wild { "=" } else { "" };
+                comparators.push(format!("{default}{operator}{}", number.strip_prefix('v').unwrap_or(number)));
+                operator.clear();
+            }
+        }
+        VersionReq::parse(&comparators.join(", ")).ok().filter(|_| operator.is_empty()).map(Self).ok_or_else(|| {
+            format!("`{text}` is no version range; write it like \"^1.4\", \">=1.2, <2\" or \"1.4.2\", and a branch as `ref`")
+        })
+    }
+}
+
+impl fmt::Display for Range {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// Reads `1.2.3`, `v1.2.3`, and `1.2` as 1.2.0.
+pub fn version(text: &str) -> Option<Version> {
+    let text: &str = text.strip_prefix('v').unwrap_or(text);
+    Version::parse(text).or_else(|_| Version::parse(&format!("{text}.0"))).ok()
+}
+
+#[derive(Clone, Debug)]
+pub struct KubernetesVersion(pub Version);
+
+impl FromStr for KubernetesVersion {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        version(text).map(Self).ok_or_else(|| format!("`{text}` is no Kubernetes version; write it like \"1.34\""))
+    }
+}
+
+/// How tags spell versions. By default it is the version, with or without a v.
+#[derive(Clone, Debug, Default)]
+pub struct TagPattern(Option<(String, String)>);
+
+impl TagPattern {
+    pub fn version_of(&self, tag: &str) -> Option<Version> {
+        let text: &str = match &self.0 {
+            Some((before, after)) => tag.strip_prefix(before)?.strip_suffix(after)?,
+            None => tag.strip_prefix('v').unwrap_or(tag),
+        };
+        // A tag such as v1.2 is left out: it tends to move with each patch release.
+        Version::parse(text).ok()
+    }
+}
+
+impl FromStr for TagPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (before, after): (&str, &str) = text.split_once(VERSION).ok_or_else(|| {
+            format!("the pattern `{text}` lacks {VERSION}; write it like \"v{VERSION}\", or name one tag with `ref`")
+        })?;
+        Ok(Self(Some((before.into(), after.into()))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(range: &str, version: &str) -> bool {
+        range.parse::<Range>().unwrap().0.matches(&version.parse().unwrap())
+    }
+
+    #[test]
+    fn a_bare_version_is_exact_in_the_parts_that_it_has() {
+        assert!(allows("v1.4.2", "1.4.2") && !allows("1.4.2", "1.4.3"));
+        assert!(allows("1.10", "1.10.7") && !allows("1.10", "1.11.0"));
+        assert!(allows(">= 1.2 <2", "1.9.0") && !allows(">=1.2, <2", "2.0.0"));
+        assert!(allows("1.x", "1.9.0") && allows("*", "3.0.0") && !allows("*", "3.0.0-rc.1"));
+        for bad in ["", "main", "1 || 2", ">=1 <"] {
+            assert!(bad.parse::<Range>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn when_covers_release_candidates_and_branches() {
+        let (from, below): (Range, Range) = (">=1.5".parse().unwrap(), "<1.5".parse().unwrap());
+        assert!(from.covers(Some(&"1.5.0-rc.1".parse().unwrap())));
+        assert!(from.covers(None) && !below.covers(None));
+    }
+}
