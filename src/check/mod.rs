@@ -31,7 +31,7 @@ use crate::stack::Stack;
 pub use crd_risks::{Risk, crd_risks};
 pub use live::{Live, Question};
 pub use names::NAMES;
-pub use verdict::verdict;
+pub use verdict::{is_waived, verdict};
 pub use versions::stable_since;
 
 type Check = fn(&Stack, Option<&Live>) -> Vec<Finding>;

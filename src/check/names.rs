@@ -66,6 +66,17 @@ pub const NAMES: &[Name] = &[
     waivable("image-unused"),
     waivable("chart-capabilities"),
     // The plan and the run
+    waivable("rejected"),
+    waivable("permissions"),
+    firm("not-ours"),
+    firm("other-stack"),
+    firm("data-loss"),
+    firm("needs-confirmation"),
+    waivable("unreadable"),
+    waivable("not-pruned"),
+    waivable("not-installed"),
+    waivable("orphaned-webhook"),
+    waivable("server-warning"),
     waivable("sandbox-control"),
 ];
 

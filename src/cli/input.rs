@@ -25,7 +25,7 @@ pub async fn offline(input: &Input, context: &Context) -> Result<Stack> {
 
 pub async fn assembled(input: &Input, secrets: Secrets, context: &Context) -> Result<Stack> {
     let rendered: Rendered = in_time(context, open(input, context)?.load_as(None, secrets, &context.events)).await?;
-    Ok(stack::assemble(rendered, &Setting::offline()))
+    crate::graph::select(stack::assemble(rendered, &Setting::offline()), &input.only)
 }
 
 /// Gives up on fetching and rendering at `--timeout`.

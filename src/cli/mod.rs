@@ -4,11 +4,15 @@ mod check;
 mod graph;
 mod images;
 pub mod input;
+mod install;
 mod lock;
 pub mod options;
 mod render;
 mod sandbox;
+mod session;
+mod status;
 mod tools;
+mod uninstall;
 mod why;
 
 use clap::{Parser, Subcommand};
@@ -31,6 +35,9 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Install(install::Arguments),
+    Status(status::Arguments),
+    Uninstall(uninstall::Arguments),
     Check(check::Arguments),
     Graph(graph::Arguments),
     Why(why::Arguments),
@@ -70,6 +77,9 @@ pub fn run() -> Exit {
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
+        Command::Install(arguments) => install::run(arguments, context).await,
+        Command::Status(arguments) => status::run(arguments, context).await,
+        Command::Uninstall(arguments) => uninstall::run(arguments, context).await,
         Command::Check(arguments) => check::run(arguments, context).await,
         Command::Graph(arguments) => graph::run(arguments, context).await,
         Command::Why(arguments) => why::run(arguments, context).await,

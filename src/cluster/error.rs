@@ -19,7 +19,7 @@ pub struct Error {
 }
 
 impl Error {
-    pub(super) fn other(message: impl Into<String>) -> Self {
+    pub fn other(message: impl Into<String>) -> Self {
         Self { code: None, message: message.into(), causes: Vec::new(), is_lost: false }
     }
 

@@ -79,6 +79,10 @@ impl Cluster {
 pub struct Prepared(Cluster);
 
 impl Prepared {
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.0.endpoint
+    }
+
     pub async fn connect(self) -> Result<Cluster> {
         let Self(cluster) = self;
         match tokio::try_join!(cluster.read_version(), cluster.refresh_apis()) {

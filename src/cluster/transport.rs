@@ -180,7 +180,7 @@ impl Transport {
                 request.path,
                 error.code.map_or_else(|| error.message.clone(), |code| format!("HTTP {code}"))
             );
-            if tries % TRIES == 0 {
+            if tries.is_multiple_of(TRIES) {
                 self.events.notice(line)
             } else {
                 self.events.detail(line)

@@ -40,8 +40,11 @@ fn assemble(stack: &Stack, surroundings: Surroundings<'_>) -> Result<Graph> {
             return Err(builder.cycle(edge));
         }
     }
+    let mut reliance: Vec<Vec<Index>> = vec![Vec::new(); stack.objects.len()];
     for (needed, object) in rules::reliance::pairs(&context) {
-        builder.link(builder.ready(needed), builder.ready(object));
+        if builder.link(builder.ready(needed), builder.ready(object)) {
+            reliance[object].push(needed);
+        }
     }
     for edge in rules::INFERRED.iter().flat_map(|rule| sorted(rule(&context))) {
         if !builder.add(edge) {
@@ -53,7 +56,7 @@ fn assemble(stack: &Stack, surroundings: Surroundings<'_>) -> Result<Graph> {
             builder.reverse(edge);
         }
     }
-    Ok(builder.finish(warnings))
+    Ok(builder.finish(reliance, warnings))
 }
 
 fn sorted(mut edges: Vec<Edge>) -> Vec<Edge> {
@@ -157,7 +160,7 @@ impl<'a> Builder<'a> {
         self.objects[closing.to].blame(finding).hint(hint).blocks()
     }
 
-    fn finish(mut self, warnings: Vec<Finding>) -> Graph {
+    fn finish(mut self, reliance: Vec<Vec<Index>>, warnings: Vec<Finding>) -> Graph {
         let order: Vec<NodeIndex> = self.moments.nodes_iter().collect();
         let mut work: Vec<u64> = vec![0; order.len()];
         for node in order.iter().rev() {
@@ -181,7 +184,8 @@ impl<'a> Builder<'a> {
         for edge in self.edges {
             dag.add_edge(nodes[edge.from], nodes[edge.to], edge);
         }
-        let mut graph = Graph { dag, stages: vec![0; nodes.len()], remaining, dropped: self.dropped, warnings };
+        let mut graph =
+            Graph { dag, stages: vec![0; nodes.len()], remaining, reliance, dropped: self.dropped, warnings };
         for index in starts {
             graph.stages[index] = 1 + graph.prerequisites(index).map(|edge| graph.stages[edge.from]).max().unwrap_or(0);
         }

@@ -3,6 +3,7 @@
 mod build;
 mod edge;
 mod rules;
+mod select;
 #[cfg(test)]
 mod tests;
 pub mod timeline;
@@ -18,12 +19,14 @@ use crate::manifest::Index;
 use crate::manifest::apis::Apis;
 use crate::stack::Stack;
 pub use edge::{Dropped, Edge, Probe, Wait};
+pub use select::select;
 
 pub struct Graph {
     /// A node's index is its object's.
     dag: DiGraph<(), Edge>,
     stages: Vec<usize>,
     remaining: Vec<u64>,
+    reliance: Vec<Vec<Index>>,
     /// Inferred edges that would have closed a cycle.
     pub dropped: Vec<Dropped>,
     pub warnings: Vec<Finding>,
@@ -59,6 +62,11 @@ impl Graph {
     /// What waits for an object.
     pub fn dependents(&self, index: Index) -> impl Iterator<Item = &Edge> {
         self.dag.edges_directed(NodeIndex::new(index), Direction::Outgoing).map(|edge| edge.weight())
+    }
+
+    /// What an object's readiness relies on, although nothing holds it back for them: its controller, its backend.
+    pub fn relies_on(&self, index: Index) -> &[Index] {
+        &self.reliance[index]
     }
 
     /// One more than the highest stage of its prerequisites, counted from 1. Stages show the order and are no barriers.

@@ -27,7 +27,8 @@ pub fn leaves(set: &Value) -> Vec<Field> {
     difference(set, &Value::Null).into_iter().flat_map(|field| leaves_below(set, field)).collect()
 }
 
-fn leaves_below(set: &Value, field: Field) -> Vec<Field> {
+/// The leaves of a set at or below one field.
+pub fn leaves_below(set: &Value, field: Field) -> Vec<Field> {
     let below: Vec<Field> = field
         .within(set)
         .into_iter()
@@ -51,6 +52,27 @@ pub fn difference(set: &Value, other: &Value) -> Vec<Field> {
     let mut found: Vec<Field> = Vec::new();
     visit(set, other, &Field(Vec::new()), &mut found);
     found
+}
+
+/// The part of an object that a field set names.
+pub fn extract(object: &Value, set: &Value) -> Value {
+    let below = || set.entries().filter(|(key, _)| *key != ".");
+    let part =
+        |value: &Value, set: &Value| if set.entries().next().is_none() { value.clone() } else { extract(value, set) };
+    match object {
+        Value::Object(map) => {
+            let owned =
+                below().filter_map(|(key, set)| map.get_key_value(key.strip_prefix("f:")?).map(|found| (found, set)));
+            Value::Object(owned.map(|((name, value), set)| (name.clone(), part(value, set))).collect())
+        }
+        Value::Array(items) => {
+            let mut owned: Vec<(usize, &Value)> =
+                below().filter_map(|(key, set)| Some((position(key, items)?, set))).collect();
+            owned.sort_by_key(|(at, _)| *at);
+            Value::Array(owned.into_iter().map(|(at, set)| part(&items[at], set)).collect())
+        }
+        other => other.clone(),
+    }
 }
 
 /// Adds the fields of `other` to `set`.
@@ -104,6 +126,11 @@ impl Field {
             path.push(step);
         }
         Some(super::pointer(&path))
+    }
+
+    /// As much of its JSON pointer as can be told without the object: up to the first list item.
+    pub fn plain_pointer(&self) -> String {
+        super::pointer(&self.0.iter().map_while(|key| key.strip_prefix("f:")).map(Step::Key).collect::<Vec<Step<'_>>>())
     }
 
     /// The managers that own it, or anything below it, in a live object.

@@ -1,12 +1,14 @@
 //! Everything that reaches the terminal: results on stdout, progress and findings on stderr.
 
 mod annotations;
+pub mod closing;
 pub mod finding;
 pub mod graph_diagram;
 pub mod html;
 pub mod lock;
 pub mod order;
 pub mod progress;
+pub mod status;
 pub mod summary;
 
 use std::io::{ErrorKind, Write};

@@ -21,7 +21,9 @@ pub struct Stack {
     /// The Namespaces that no manifest defines, and that a bundle's `namespace` asks for.
     pub implied: Vec<Id>,
     /// Install or upgrade hooks that have no phase on this occasion.
-    pub idle_hooks: Vec<Id>,
+    pub idle_hooks: Vec<Object>,
+    /// The objects that `--only` leaves out.
+    pub omitted: Vec<Object>,
     /// What reading, rendering and assembling found.
     pub findings: Vec<Finding>,
 }
@@ -51,7 +53,7 @@ pub fn assemble(rendered: Rendered, setting: &Setting<'_>) -> Stack {
         .map(|crd| Crd(crd.value()));
     let scopes: HashMap<GroupKind, bool> = crds.map(|crd| (crd.group_kind(), crd.namespaced())).collect();
     let mut occasions: Vec<Occasion> = Vec::new();
-    let mut idle_hooks: Vec<Id> = Vec::new();
+    let mut idle_hooks: Vec<Object> = Vec::new();
     for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
         for object in objects.iter_mut() {
             object.bundle = position;
@@ -63,7 +65,7 @@ pub fn assemble(rendered: Rendered, setting: &Setting<'_>) -> Stack {
             let runs: bool = !hook::is_hook(object) || hook::phase(object, occasion).is_some();
             if !runs && [Occasion::Install, Occasion::Upgrade].iter().any(|other| hook::phase(object, *other).is_some())
             {
-                idle_hooks.push(object.id.clone());
+                idle_hooks.push(object.clone());
             }
             runs
         });
@@ -73,7 +75,7 @@ pub fn assemble(rendered: Rendered, setting: &Setting<'_>) -> Stack {
     let mut merged: BTreeMap<Id, Object> = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
     let implied: Vec<Id> = imply_namespaces(&bundles, &mut merged, &mut findings);
     let objects = Objects::new(merged.into_values().collect());
-    Stack { settings, bundles, objects, occasions, implied, idle_hooks, findings }
+    Stack { settings, bundles, objects, occasions, implied, idle_hooks, omitted: Vec::new(), findings }
 }
 
 fn place_in_namespace(object: &mut Object, bundle: &Bundle, scopes: &HashMap<GroupKind, bool>, setting: &Setting<'_>) {

@@ -51,6 +51,8 @@ pub struct Bundle {
     pub requires: Vec<Requirement>,
     pub provides: Vec<Api>,
     pub bootstrap: bool,
+    /// `--only` has left it out, wholly or in part.
+    pub is_omitted: bool,
     pub ready: Vec<Ready>,
     pub ignore: Vec<Ignore>,
     pub live_patches: Vec<LivePatch>,

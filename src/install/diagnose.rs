@@ -1,0 +1,260 @@
+//! Follows a workload that is slow to its pods, their events and their logs.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::pulse::Standing;
+use super::run::Run;
+use crate::cluster::{Cluster, Query, Shape};
+use crate::diagnostic::Finding;
+use crate::manifest::apis::Resource;
+use crate::manifest::{Api, Id, Index, Json, pod, selector};
+use crate::readiness::trouble::{self, Cause, Health, Outlook, Trouble};
+
+/// Most pods are ready by then, and cost no request.
+const FIRST_LOOK: Duration = Duration::from_secs(5);
+const INTERVAL: Duration = Duration::from_secs(2);
+/// How long a workload must be out of trouble to count as recovering.
+const RECOVERY: Duration = Duration::from_secs(45);
+const LOG_LINES: usize = 10;
+/// The most pending pods of one workload whose events are read.
+const MOST_PODS: usize = 3;
+
+pub struct Diagnosis {
+    next_look: Instant,
+    /// Since when it has been in trouble, and its container's restarts when the run last moved.
+    troubled: Option<(Instant, u64)>,
+    /// When it was last seen in trouble.
+    troubled_at: Instant,
+    /// What was last said of it.
+    complaint: Option<String>,
+    /// When the rest of the run was last seen at work.
+    busy_at: Instant,
+}
+
+/// What one look at a workload found.
+pub struct Examination {
+    pub health: Health,
+    pod: String,
+    events: Vec<Value>,
+}
+
+impl Diagnosis {
+    pub fn new() -> Self {
+        Self {
+            next_look: Instant::now() + FIRST_LOOK,
+            troubled: None,
+            troubled_at: Instant::now(),
+            complaint: None,
+            busy_at: Instant::now(),
+        }
+    }
+
+    /// Called about once a second while the workload is not ready. Fails once that is certain to stay so.
+    pub async fn attend(&mut self, run: &Run<'_>, index: Index, live: &Value, reason: String) -> Result<(), Finding> {
+        if Instant::now() >= self.next_look {
+            let id: &Id = &run.object(index).id;
+            let examination: Examination = examine(run.cluster, id, live).await;
+            // A workload that takes minutes need not be asked every two seconds.
+            self.next_look = Instant::now()
+                + if matches!(examination.health, Health::Troubled(_)) { INTERVAL } else { INTERVAL * 2 };
+            self.weigh(run, index, &examination).await?;
+        }
+        run.say(index, self.complaint.clone().unwrap_or(reason));
+        Ok(())
+    }
+
+    async fn weigh(&mut self, run: &Run<'_>, index: Index, examination: &Examination) -> Result<(), Finding> {
+        let Health::Troubled(found) = &examination.health else {
+            // A container that crashes runs for a moment between its crashes, which is no recovery.
+            if self.troubled.is_none() || self.troubled_at.elapsed() > RECOVERY {
+                (self.troubled, self.complaint) = (None, None);
+                run.stand(
+                    index,
+                    if examination.health == Health::Unready { Standing::Unready } else { Standing::Working },
+                );
+            }
+            return Ok(());
+        };
+        run.stand(index, Standing::Troubled);
+        self.troubled_at = Instant::now();
+        self.complaint = Some(run.redact(&examination.headline(found)));
+        let (is_busy, moved_at, has_unseen_work): (bool, Instant, bool) = {
+            let pulse = run.pulse.borrow();
+            (pulse.is_busy(index), pulse.moved_at(), pulse.has_unseen_work)
+        };
+        if is_busy {
+            self.busy_at = Instant::now();
+        }
+        let calm_since: Instant = moved_at.max(self.busy_at);
+        let (since, restarts): (Instant, u64) = *self
+            .troubled
+            .insert(self.troubled.filter(|(since, _)| *since > calm_since).unwrap_or((Instant::now(), found.restarts)));
+        let outlook = Outlook {
+            quiet: (!is_busy).then(|| since.elapsed()),
+            has_recurred: found.restarts > restarts,
+            has_unseen_work,
+        };
+        let log: String = examination.log(run.cluster, &run.object(index).id, found).await;
+        let missing: Option<Api> = missing_api(run, &format!("{log}\n{}", found.message)).await;
+        // A Job gives up by itself, after as many tries as it asks for.
+        let is_retried: bool =
+            run.object(index).id.is_job() && matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
+        if missing.is_some() || (!is_retried && trouble::is_final(found, outlook)) {
+            return Err(examination.finding(run, index, found, &log, missing));
+        }
+        Ok(())
+    }
+
+    /// The finding for a workload that has failed or has run out of time, with whatever its pods can add.
+    pub async fn post_mortem(&self, run: &Run<'_>, index: Index, live: &Value, reason: &str) -> Finding {
+        let id: &Id = &run.object(index).id;
+        let examination: Examination = examine(run.cluster, id, live).await;
+        let Health::Troubled(found) = &examination.health else {
+            return examination.with_events(run, run.failure(index, reason));
+        };
+        let log: String = examination.log(run.cluster, id, found).await;
+        let mut finding: Finding = examination.finding(run, index, found, &log, missing_api(run, &log).await);
+        finding.notes.insert(0, run.redact(reason));
+        finding
+    }
+}
+
+/// An API that a log misses, and that neither the cluster nor the stack has.
+async fn missing_api(run: &Run<'_>, log: &str) -> Option<Api> {
+    let api: Api = trouble::missing_api(log)?;
+    let stack: &crate::stack::Stack = &run.plan.stack;
+    let defines = |crd: Index| {
+        crate::manifest::crd::Crd(stack.objects[crd].value()).served().any(|version| version == api.version)
+    };
+    let is_coming: bool = stack.objects.crd_of(&api.group_kind()).is_some_and(defines)
+        || stack.provider_of(&api.group_kind()).is_some()
+        || stack.objects.api_service_of(&api.group, &api.version).is_some();
+    (!is_coming && run.cluster.look_up(&api).await.is_ok_and(|found| found.is_none())).then_some(api)
+}
+
+/// Whatever cannot be read is taken for no trouble.
+pub async fn examine(cluster: &Cluster, id: &Id, live: &Value) -> Examination {
+    let is_seen: bool = id.group != "apps" || live["status"]["observedGeneration"] == live["metadata"]["generation"];
+    let pods: Vec<Value> = if is_seen { current_pods(cluster, id, live).await } else { Vec::new() };
+    let unready = pods.iter().filter(|pod| {
+        crate::readiness::condition(&pod["status"], "Ready")["status"] != "True"
+            && pod["status"]["phase"] != "Succeeded"
+    });
+    let mut found = Examination { health: Health::Starting, pod: String::new(), events: Vec::new() };
+    for (position, pod) in unready.enumerate() {
+        let events: Vec<Value> = if position < MOST_PODS { events_of(cluster, pod).await } else { Vec::new() };
+        let examination =
+            Examination { health: trouble::of_pod(pod, &events), pod: pod["metadata"]["name"].text().into(), events };
+        match examination.health {
+            Health::Troubled(_) => return examination,
+            _ if position == 0 => found = examination,
+            _ => {}
+        }
+    }
+    let events: Vec<Value> = if is_seen && found.pod.is_empty() && id.kind != "Deployment" {
+        events_of(cluster, live).await
+    } else {
+        Vec::new()
+    };
+    match trouble::of_workload(live, &events).filter(|_| is_seen) {
+        Some(trouble) => Examination { health: Health::Troubled(trouble), pod: String::new(), ..found },
+        None => found,
+    }
+}
+
+async fn current_pods(cluster: &Cluster, id: &Id, live: &Value) -> Vec<Value> {
+    if id.kind == "Pod" {
+        return vec![live.clone()];
+    }
+    let query: Query = Query::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
+    let sets = Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
+    let replica_sets: Vec<Value> = if id.kind == "Deployment" {
+        cluster.list(&sets, &query, Shape::Metadata).await.unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    let mut pods: Vec<Value> = cluster.list(&pod::resource(), &query, Shape::Full).await.unwrap_or_default();
+    pods.retain(|pod| trouble::is_current(id, live, &replica_sets, pod));
+    // A Job's newest pod says most.
+    pods.sort_by(|one, other| {
+        other["metadata"]["creationTimestamp"].text().cmp(one["metadata"]["creationTimestamp"].text())
+    });
+    pods
+}
+
+async fn events_of(cluster: &Cluster, object: &Value) -> Vec<Value> {
+    let events = Resource { api: Api::new("v1", "Event"), plural: "events".into(), namespaced: true };
+    let query: Query = Query::within(object["metadata"]["namespace"].text())
+        .with_field("involvedObject.uid", object["metadata"]["uid"].text());
+    cluster.list(&events, &query, Shape::Full).await.unwrap_or_default()
+}
+
+impl Examination {
+    pub fn headline(&self, found: &Trouble) -> String {
+        let message: &str = found.message.lines().next().unwrap_or("");
+        if self.pod.is_empty() { message.into() } else { format!("pod {}: {message}", self.pod) }
+    }
+
+    async fn log(&self, cluster: &Cluster, id: &Id, found: &Trouble) -> String {
+        if !matches!(found.cause, Cause::Crash | Cause::OutOfMemory) {
+            return String::new();
+        }
+        for previous in [found.is_restarted, !found.is_restarted] {
+            let read = tokio::time::timeout(
+                Duration::from_secs(5),
+                cluster.log_tail(&id.namespace, &self.pod, &found.container, previous),
+            )
+            .await;
+            // The kubelet answers 200 with an apology when the container is gone.
+            if let Some(log) = read
+                .ok()
+                .and_then(Result::ok)
+                .filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs"))
+            {
+                return log;
+            }
+        }
+        String::new()
+    }
+
+    fn with_events(&self, run: &Run<'_>, finding: Finding) -> Finding {
+        let warnings: Vec<Value> = self.events.iter().filter(|event| event["type"] == "Warning").cloned().collect();
+        match trouble::latest(&warnings) {
+            Value::Null => finding,
+            event => {
+                finding.note(run.redact(&format!("event {}: {}", event["reason"].text(), event["message"].text())))
+            }
+        }
+    }
+
+    fn finding(&self, run: &Run<'_>, index: Index, found: &Trouble, log: &str, missing: Option<Api>) -> Finding {
+        let mut finding: Finding = match &missing {
+            Some(api) => run
+                .failure(index, &format!("it needs {api}, which the cluster does not serve"))
+                .note(run.redact(&self.headline(found))),
+            None => run.failure(index, &self.headline(found)),
+        };
+        finding = self.with_events(run, finding);
+        let log: String = run.redact(log);
+        let mut lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        let telling: Option<&str> =
+            lines.iter().rev().skip(LOG_LINES).find(|line| line.contains("no matches for kind")).copied();
+        lines.drain(..lines.len().saturating_sub(LOG_LINES));
+        if !lines.is_empty() {
+            let shown: Vec<String> =
+                telling.into_iter().chain(lines).map(|line| line.chars().take(400).collect()).collect();
+            finding = finding.note(format!("its log ends:\n{}", shown.join("\n")));
+        }
+        match missing {
+            Some(api) => finding.hint(format!(
+                "install that API, or stay on a version that does without it. To be stopped before any write next time, add to the bundle {}:\nrequires: [{{api: {}}}]",
+                run.plan.stack.bundle_of(index).name,
+                api.path()
+            )),
+            None if found.cause == Cause::Crash && log.is_empty() => finding.hint(format!("kubectl logs -n {} {} --previous", run.object(index).id.namespace, self.pod)),
+            None => finding.hint(found.cause.hint()),
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! One watch for each kind, shared by all the objects that wait. Past a fixed number of watches, or without the
+//! permission, objects are polled instead.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::cluster::{Cluster, Outcome, Query, Seen, Shape};
+use crate::manifest::apis::Resource;
+use crate::manifest::{Id, Json};
+
+/// Each takes a connection.
+const MOST_WATCHES: usize = 24;
+const POLL: Duration = Duration::from_millis(500);
+/// A watch that starts again cannot report what was deleted meanwhile, so even a watched object is read now and then.
+const RECHECK: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Sight {
+    pub live: Arc<Value>,
+    pub is_deleted: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Condition {
+    Opening,
+    Open,
+    Broken,
+}
+
+#[derive(Clone)]
+struct Feed {
+    objects: Arc<Mutex<HashMap<Id, watch::Sender<Option<Sight>>>>>,
+    condition: watch::Receiver<Condition>,
+}
+
+impl Feed {
+    fn objects(&self) -> MutexGuard<'_, HashMap<Id, watch::Sender<Option<Sight>>>> {
+        self.objects.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Feeds {
+    cluster: Cluster,
+    selector: String,
+    open: RefCell<HashMap<(Resource, String), Feed>>,
+    tasks: RefCell<JoinSet<()>>,
+}
+
+fn shape_of(resource: &Resource) -> Shape {
+    if resource.api.kind == "CustomResourceDefinition" { Shape::Status } else { Shape::Full }
+}
+
+impl Feeds {
+    pub fn new(cluster: &Cluster, selector: String) -> Self {
+        Self { cluster: cluster.with_priority(u64::MAX), selector, open: RefCell::default(), tasks: RefCell::default() }
+    }
+
+    /// Starts the watch of a kind in a namespace, or with "" in all.
+    fn feed(&self, resource: &Resource, namespace: &str) -> Option<Feed> {
+        let mut open = self.open.borrow_mut();
+        let key: (Resource, String) = (resource.clone(), namespace.into());
+        // A Job that deletes itself leaves nothing to poll, so built-in kinds always have room.
+        let room: usize = if crate::manifest::builtin::find(&resource.api.group, &resource.api.kind).is_some() {
+            MOST_WATCHES
+        } else {
+            MOST_WATCHES / 2
+        };
+        if open.contains_key(&key)
+            || open.values().filter(|feed| *feed.condition.borrow() != Condition::Broken).count() >= room
+        {
+            return open.get(&key).cloned();
+        }
+        let (report, condition): (watch::Sender<Condition>, watch::Receiver<Condition>) =
+            watch::channel(Condition::Opening);
+        let feed = Feed { objects: Arc::default(), condition };
+        let (cluster, resource, filled): (Cluster, Resource, Feed) =
+            (self.cluster.clone(), resource.clone(), feed.clone());
+        let query: Query = Query::within(namespace).labelled(&self.selector);
+        self.tasks.borrow_mut().spawn(async move {
+            let show = |mut live: Value, is_deleted: bool| {
+                live.remove_at("/metadata/managedFields");
+                let id: Id = Id::of(&resource.api.group_kind(), &live);
+                filled.objects().entry(id).or_default().send_replace(Some(Sight { live: Arc::new(live), is_deleted }));
+            };
+            let mut seen = |seen: Seen| match seen {
+                Seen::Listed(all) => {
+                    all.into_iter().for_each(|live| show(live, false));
+                    report.send_replace(Condition::Open);
+                }
+                Seen::Changed(live) => show(live, false),
+                Seen::Deleted(live) => show(live, true),
+            };
+            cluster.follow(&resource, &query, shape_of(&resource), &mut seen).await;
+            report.send_replace(Condition::Broken);
+        });
+        open.insert(key, feed.clone());
+        Some(feed)
+    }
+
+    /// Starts to watch a kind early, while there is little to list.
+    pub fn prepare(&self, resource: &Resource) {
+        self.feed(resource, "");
+    }
+
+    /// Once this returns, no change to the object is missed.
+    pub async fn track(&self, resource: &Resource, id: &Id) -> Tracker {
+        let mut feed: Option<Feed> = None;
+        for namespace in ["", &id.namespace] {
+            let Some(mut candidate) = self.feed(resource, namespace) else { break };
+            // A kind whose conversion webhook is down cannot be listed for now.
+            let opened = tokio::time::timeout(
+                RECHECK,
+                candidate.condition.wait_for(|condition| *condition != Condition::Opening),
+            )
+            .await
+            .is_ok();
+            if !opened || *candidate.condition.borrow() == Condition::Open {
+                feed = Some(candidate);
+                break;
+            }
+        }
+        let sights: Option<watch::Receiver<Option<Sight>>> = feed.as_ref().map(|feed| {
+            let mut sights: watch::Receiver<Option<Sight>> = feed.objects().entry(id.clone()).or_default().subscribe();
+            sights.mark_changed();
+            sights
+        });
+        Tracker {
+            cluster: self.cluster.with_priority(0),
+            resource: resource.clone(),
+            id: id.clone(),
+            feed,
+            sights,
+            read_at: tokio::time::Instant::now(),
+        }
+    }
+}
+
+pub struct Tracker {
+    cluster: Cluster,
+    resource: Resource,
+    id: Id,
+    feed: Option<Feed>,
+    sights: Option<watch::Receiver<Option<Sight>>>,
+    read_at: tokio::time::Instant,
+}
+
+pub enum News {
+    Seen(Sight),
+    /// It was read, and is not there.
+    Missing,
+    None,
+}
+
+impl Tracker {
+    /// The next state of the object, or nothing after `patience`.
+    pub async fn next(&mut self, patience: Duration) -> Outcome<News> {
+        let is_watched: bool = self.feed.as_ref().is_some_and(|feed| *feed.condition.borrow() == Condition::Open);
+        let due: tokio::time::Instant = self.read_at + if is_watched { RECHECK } else { POLL };
+        if let Some(sight) = self.sight_before(due.min(tokio::time::Instant::now() + patience)).await {
+            return Ok(News::Seen(sight));
+        }
+        if tokio::time::Instant::now() < due {
+            return Ok(News::None);
+        }
+        let read: Outcome<Option<Value>> =
+            self.cluster.get(&self.resource, &self.id.namespace, &self.id.name, shape_of(&self.resource)).await;
+        self.read_at = tokio::time::Instant::now();
+        Ok(match read? {
+            Some(live) => News::Seen(Sight { live: Arc::new(live), is_deleted: false }),
+            // The watch may be about to bring its last state.
+            None => self.sight_before(self.read_at + Duration::from_secs(2)).await.map_or(News::Missing, News::Seen),
+        })
+    }
+
+    async fn sight_before(&mut self, deadline: tokio::time::Instant) -> Option<Sight> {
+        while let Some(sights) = &mut self.sights {
+            let Ok(Ok(())) = tokio::time::timeout_at(deadline, sights.changed()).await else { break };
+            if let Some(sight) = sights.borrow_and_update().clone() {
+                return Some(sight);
+            }
+        }
+        tokio::time::sleep_until(deadline).await;
+        None
+    }
+}

@@ -1,0 +1,111 @@
+//! How a run changes the inventory. It is widened before the first write, so a kill at any moment leaves no
+//! object unlisted, and no hash that might be untrue.
+
+use serde_json::Value;
+
+use crate::cluster::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
+use crate::manifest::hook::{self, Occasion};
+use crate::manifest::{Id, Index, Json};
+use crate::plan::{Action, Plan, Removals, Step, drift, steps};
+
+pub fn widened(plan: &Plan) -> Inventory {
+    let old: &Inventory = &plan.stored.inventory;
+    let mut inventory: Inventory = old.clone();
+    for ((index, object), step) in plan.stack.objects.iter().zip(&plan.steps) {
+        let known: Option<&Entry> = old.objects.get(&object.id);
+        if known.is_some() || step.writes() || !hook::is_hook(object) {
+            inventory.objects.insert(object.id.clone(), intent(plan, index, step, known));
+        }
+    }
+    for (position, bundle) in plan.stack.bundles.iter().enumerate().filter(|(_, bundle)| !bundle.is_omitted) {
+        if plan.stack.occasions[position] == Occasion::Upgrade {
+            let state: &steps::BundleState = &plan.bundles[position];
+            let hash: String = if state.hooks_due { String::new() } else { state.hash.clone() };
+            inventory.bundles.insert(bundle.name.clone(), BundleRecord { hash });
+        }
+    }
+    let is_omitted =
+        |name: &str| plan.stack.bundle_named(name).is_some_and(|position| plan.stack.bundles[position].is_omitted);
+    inventory.patches.retain(|record| is_omitted(&record.bundle));
+    inventory.patches.extend(plan.patches.iter().map(|step| PatchRecord {
+        bundle: plan.stack.bundles[step.bundle].name.clone(),
+        object: step.id.clone(),
+        patch: (!step.id.is_secret()).then(|| step.patch.clone()),
+    }));
+    inventory
+}
+
+fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entry {
+    let mut entry = Entry {
+        bundle: plan.stack.bundle_of(index).name.clone(),
+        // Stages in a part of the graph would not compare with the rest.
+        stage: known.filter(|_| !plan.stack.omitted.is_empty()).map_or(plan.graph.stage(index), |entry| entry.stage),
+        shared: step.shared,
+        ready: plan.stack.ready_when(index).cloned(),
+        ignore: steps::ignored(&plan.stack, index),
+        ..known.cloned().unwrap_or(Entry { state: State::Applied, ..Entry::default() })
+    };
+    if entry.state == State::Kept {
+        entry.state = State::Applied;
+    }
+    let uid: &str = step.found.live().map_or("", |live| live["metadata"]["uid"].text());
+    match step.action {
+        Action::Create | Action::Replace => {
+            Entry { state: State::Pending, uid: String::new(), hash: String::new(), fields: String::new(), ..entry }
+        }
+        // What is being adopted is not ours until the write has happened.
+        _ if step.adopts() => Entry { uid: String::new(), hash: String::new(), fields: String::new(), ..entry },
+        _ if step.writes() => Entry { uid: uid.into(), hash: String::new(), ..entry },
+        _ if step.shared => Entry { uid: uid.into(), hash: step.hash.clone(), ..entry },
+        _ => entry,
+    }
+}
+
+/// `id` differs from the object's own only for a kind whose scope was not known beforehand.
+pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, id: &Id, live: &Value) {
+    let step: &Step = &plan.steps[index];
+    if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
+        let fields: String = drift::owned(live, &drift::manager(&plan.stored.home, step.shared));
+        inventory.objects.insert(
+            id.clone(),
+            Entry { uid: live["metadata"]["uid"].text().into(), hash: step.hash.clone(), fields, ..entry },
+        );
+    }
+}
+
+/// True if that is news.
+pub fn reached(inventory: &mut Inventory, id: &Id, state: State) -> bool {
+    let entry: Option<&mut Entry> =
+        inventory.objects.get_mut(id).filter(|entry| entry.state != state && entry.state != State::Finished);
+    entry.map(|entry| entry.state = state).is_some()
+}
+
+pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize) {
+    inventory
+        .bundles
+        .insert(plan.stack.bundles[position].name.clone(), BundleRecord { hash: plan.bundles[position].hash.clone() });
+}
+
+/// After pruning. The deleted objects have been taken out one by one.
+pub fn narrow(inventory: &mut Inventory, removals: &Removals) {
+    removals.forgotten.iter().for_each(|id| drop(inventory.objects.remove(id)));
+    for kept in removals.list.iter().filter(|removal| removal.action == Action::Keep) {
+        if let Some(entry) = inventory.objects.get_mut(&kept.object.id) {
+            (entry.state, entry.uid) = (State::Kept, kept.object.live["metadata"]["uid"].text().into());
+        }
+    }
+}
+
+/// Forgets the bundles that have left, so that one that comes back is installed anew.
+pub fn keep_bundles(inventory: &mut Inventory, plan: &Plan) {
+    let listed: std::collections::BTreeSet<&str> = inventory
+        .objects
+        .values()
+        .filter(|entry| entry.state != State::Kept)
+        .map(|entry| entry.bundle.as_str())
+        .collect();
+    let is_left = |name: &str| {
+        plan.stack.bundle_named(name).is_none() && (plan.stack.omitted.is_empty() || !listed.contains(name))
+    };
+    inventory.bundles.retain(|name, _| !is_left(name));
+}

@@ -1,0 +1,61 @@
+//! Patches someone else's object, once it exists.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::pulse::Standing;
+use super::run::Run;
+use super::summary::Ending;
+use crate::cluster::{Outcome, Shape};
+use crate::diagnostic::Finding;
+use crate::manifest::apis::Resource;
+use crate::manifest::{Id, Index};
+use crate::plan::Action;
+use crate::plan::patches::{self, PATCH_MANAGER, PatchStep};
+use crate::stack::Patch;
+
+pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Ending, Finding> {
+    while step.action != Action::Unchanged {
+        match run.persist(index, |error| error.is(409), async || attempt(run, step).await).await {
+            Ok(true) => break,
+            Ok(false) if run.is_rehearsal && run.pulse.borrow().is_stuck_for(Duration::from_secs(1)) => {
+                return Ok(Ending::NotRehearsed("only a real operator would make this patch's target".into()));
+            }
+            Ok(false) => {
+                run.stand(index, Standing::Stalled);
+                run.say(index, "it does not exist yet, so it cannot be patched".into());
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            Err(error) => {
+                let message: String =
+                    format!("it cannot be patched: {}", patches::redact(&run.plan.stack, step, &error.message));
+                return Err(Finding::error(message).about(&step.id));
+            }
+        }
+    }
+    Ok(Ending::Ready)
+}
+
+/// False if the object is not there.
+async fn attempt(run: &Run<'_>, step: &PatchStep) -> Outcome<bool> {
+    let Id { namespace, name, .. } = &step.id;
+    let mut apis = run.cluster.apis();
+    if apis.preferred(&step.id.group_kind()).is_none() {
+        apis = run.cluster.refresh_apis().await?;
+    }
+    let Some(resource): Option<&Resource> = apis.preferred(&step.id.group_kind()) else { return Ok(false) };
+    let Some(live) = run.cluster.get(resource, namespace, name, Shape::Full).await? else { return Ok(false) };
+    if !patches::holds(&step.id, &step.patch, &live) {
+        run.cluster.patch(resource, &step.id, &guarded(&step.patch, &live), PATCH_MANAGER, false).await?;
+    }
+    Ok(true)
+}
+
+/// A JSON patch that is sent twice, because its answer was lost, must not add an item twice.
+fn guarded(patch: &Patch, live: &Value) -> Patch {
+    let Patch::Json(Value::Array(operations)) = patch else { return patch.clone() };
+    let guard: Value =
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]});
+    Patch::Json(operations.iter().cloned().chain([guard]).collect())
+}

@@ -1,0 +1,250 @@
+//! Runs a plan's graph: each object starts when its own prerequisites are met.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use serde_json::Value;
+use tokio::sync::{Mutex, OnceCell, watch};
+
+use super::feeds::Feeds;
+use super::pulse::{Pulse, Standing};
+use super::schedule::Schedule;
+use super::summary::Ending;
+use super::{ledger, live_patch};
+use crate::cluster::inventory::{Inventory, Stored};
+use crate::cluster::{Cluster, Outcome};
+use crate::diagnostic::Finding;
+use crate::event::{Event, Events, StepState};
+use crate::graph::Wait;
+use crate::graph::timeline::Span;
+use crate::manifest::apis::Resource;
+use crate::manifest::{Id, Index, Object};
+use crate::plan::{self, Action, Plan};
+
+/// After a failure, how long the run stays for what only a cure of that failure could move.
+const AFTERMATH: Duration = Duration::from_secs(10);
+
+/// The state of one run. Its steps are futures on one task, so a `RefCell` that is not held across an await will do.
+pub struct Run<'a> {
+    pub cluster: &'a Cluster,
+    pub plan: &'a Plan,
+    pub events: &'a Events,
+    /// In a sandbox, where no operator acts.
+    pub is_rehearsal: bool,
+    pub feeds: Feeds,
+    pub pulse: RefCell<Pulse>,
+    pub inventory: RefCell<Inventory>,
+    pub stored: Mutex<Stored>,
+    /// For each object of the stack, and then for each live patch.
+    pub tracks: Vec<Track>,
+    /// The dry runs and endpoint checks that need to pass only once.
+    pub gates: RefCell<HashMap<String, Rc<OnceCell<()>>>>,
+    warned: RefCell<BTreeSet<String>>,
+    began: Instant,
+}
+
+/// What has become of one object.
+#[derive(Default)]
+pub struct Track {
+    pub span: RefCell<Span>,
+    /// What it was last said to wait for.
+    pub waiting: RefCell<String>,
+    pub placed: RefCell<Option<Rc<Placed>>>,
+    pub ending: watch::Sender<Option<Ending>>,
+}
+
+/// An object that is in the cluster.
+pub struct Placed {
+    pub id: Id,
+    pub resource: Resource,
+    /// As the server returned it, which may be its metadata alone.
+    pub live: Value,
+    pub is_created: bool,
+}
+
+/// How the writing of an object ended.
+pub enum Put {
+    Placed(Placed),
+    /// Nothing is there to wait for.
+    Ended(Ending),
+}
+
+enum Progress {
+    Applied(Index, Result<Put, Finding>),
+    Ended(Index, Result<Ending, Finding>),
+}
+
+impl<'a> Run<'a> {
+    pub fn new(cluster: &'a Cluster, plan: &'a Plan, events: &'a Events, is_rehearsal: bool) -> Self {
+        Self {
+            cluster,
+            plan,
+            events,
+            is_rehearsal,
+            feeds: Feeds::new(cluster, plan.stored.home.selector()),
+            pulse: RefCell::new(Pulse::new()),
+            inventory: RefCell::new(ledger::widened(plan)),
+            stored: Mutex::new(plan.stored.clone()),
+            tracks: std::iter::repeat_with(Track::default).take(plan.steps.len() + plan.patches.len()).collect(),
+            gates: RefCell::default(),
+            warned: RefCell::default(),
+            began: Instant::now(),
+        }
+    }
+
+    pub async fn save(&self) -> Outcome<()> {
+        let mut stored = self.stored.lock().await;
+        let inventory: Inventory = self.inventory.borrow().clone();
+        stored.save(self.cluster, inventory).await
+    }
+
+    /// Ends when nothing more can happen.
+    pub async fn drive(&self) {
+        let objects: usize = self.plan.steps.len();
+        let mut sizes: Vec<(String, usize)> =
+            self.plan.stack.bundles.iter().map(|bundle| (bundle.name.clone(), 0)).collect();
+        (0..self.tracks.len()).for_each(|index| sizes[self.subject(index).0].1 += 1);
+        self.events.emit(Event::Started { bundles: sizes });
+
+        let (mut schedule, first): (Schedule<'_>, Vec<Index>) = Schedule::new(&self.plan.graph, objects);
+        let mut running: FuturesUnordered<LocalBoxFuture<'_, Progress>> =
+            first.into_iter().chain(objects..self.tracks.len()).map(|index| self.start(index)).collect();
+        let mut has_failed: bool = false;
+        let mut tick: tokio::time::Interval = tokio::time::interval(Duration::from_secs(1));
+        while !running.is_empty() {
+            let progress: Progress = tokio::select! {
+                Some(progress) = running.next() => progress,
+                _ = tick.tick(), if has_failed => if self.pulse.borrow().is_stuck_for(AFTERMATH) { break } else { continue },
+            };
+            let unblocked: Vec<Index> = match progress {
+                Progress::Applied(index, Err(finding)) | Progress::Ended(index, Err(finding)) => {
+                    has_failed = true;
+                    self.end(index, Ending::Failed(Box::new(finding)));
+                    Vec::new()
+                }
+                Progress::Applied(index, Ok(put)) => {
+                    self.tracks[index].span.borrow_mut().applied = self.now();
+                    running
+                        .push(self.finish(index, put).map(move |ending| Progress::Ended(index, ending)).boxed_local());
+                    schedule.reached(index, Wait::Applied)
+                }
+                Progress::Ended(index, Ok(ending)) => {
+                    self.end(index, ending);
+                    if index < objects { schedule.reached(index, Wait::Ready) } else { Vec::new() }
+                }
+            };
+            running.extend(unblocked.into_iter().map(|index| self.start(index)));
+        }
+    }
+
+    fn start(&self, index: Index) -> LocalBoxFuture<'_, Progress> {
+        self.tracks[index].span.borrow_mut().started = self.now();
+        self.stand(index, Standing::Working);
+        match index.checked_sub(self.plan.steps.len()) {
+            Some(patch) => live_patch::apply(self, index, &self.plan.patches[patch])
+                .map(move |ending| Progress::Ended(index, ending))
+                .boxed_local(),
+            None => self.put(index).map(move |put| Progress::Applied(index, put)).boxed_local(),
+        }
+    }
+
+    async fn finish(&self, index: Index, put: Put) -> Result<Ending, Finding> {
+        match put {
+            Put::Ended(ending) => Ok(ending),
+            Put::Placed(placed) => {
+                let placed: Rc<Placed> = Rc::new(placed);
+                self.tracks[index].placed.replace(Some(placed.clone()));
+                self.wait(index, &placed).await
+            }
+        }
+    }
+
+    fn end(&self, index: Index, ending: Ending) {
+        let action: Action = self.action(index);
+        let state: StepState = match &ending {
+            Ending::Failed(finding) => StepState::Failed(finding.message.clone()),
+            Ending::NotRehearsed(reason) => StepState::Done(format!("not rehearsed: {reason}")),
+            _ if action == Action::Unchanged && self.tracks[index].waiting.borrow().is_empty() => StepState::Unchanged,
+            _ => StepState::Done(ending.describe(action)),
+        };
+        let mut span = self.tracks[index].span.borrow_mut();
+        *(if ending.is_good() { &mut span.ready } else { &mut span.failed }) = self.now();
+        let mut pulse = self.pulse.borrow_mut();
+        pulse.end(index);
+        if ending.is_good() {
+            pulse.moved();
+        }
+        self.tracks[index].ending.send_replace(Some(ending));
+        self.emit(index, state);
+    }
+
+    fn now(&self) -> Option<u64> {
+        self.began.elapsed().as_millis().try_into().ok()
+    }
+
+    /// The bundle and the identity of an object or a live patch.
+    pub fn subject(&self, index: Index) -> (usize, &Id) {
+        match index.checked_sub(self.plan.steps.len()) {
+            Some(patch) => (self.plan.patches[patch].bundle, &self.plan.patches[patch].id),
+            None => (self.object(index).bundle, &self.object(index).id),
+        }
+    }
+
+    pub fn action(&self, index: Index) -> Action {
+        self.plan
+            .steps
+            .get(index)
+            .map_or_else(|| self.plan.patches[index - self.plan.steps.len()].action, |step| step.action)
+    }
+
+    pub fn object(&self, index: Index) -> &'a Object {
+        &self.plan.stack.objects[index]
+    }
+
+    pub fn ending(&self, index: Index) -> Option<Ending> {
+        self.tracks[index].ending.borrow().clone()
+    }
+
+    fn emit(&self, index: Index, state: StepState) {
+        let (bundle, id): (usize, &Id) = self.subject(index);
+        self.events.emit(Event::Step { bundle, object: id.to_string(), state });
+    }
+
+    pub fn stand(&self, index: Index, standing: Standing) {
+        self.pulse.borrow_mut().set(index, standing);
+    }
+
+    /// Says what is being waited for, unless that has been said. The text must be redacted already.
+    pub fn say(&self, index: Index, reason: String) {
+        if *self.tracks[index].waiting.borrow() != reason {
+            self.tracks[index].waiting.replace(reason.clone());
+            self.emit(index, StepState::Waiting(reason));
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        plan::redact(&self.plan.stack, text)
+    }
+
+    /// Why an object failed. Nothing secret of the stack is left in it.
+    pub fn failure(&self, index: Index, message: &str) -> Finding {
+        self.object(index).blame(Finding::error(self.redact(message)))
+    }
+
+    /// Shows each of the server's warnings once, however many objects draw it.
+    pub fn pass_on(&self, index: Index, warnings: Vec<String>) {
+        let object: &Object = self.object(index);
+        for warning in warnings.into_iter().filter(|warning| self.warned.borrow_mut().insert(warning.clone())) {
+            let finding: Finding =
+                Finding::warning("server-warning", format!("{}: {}", object.id, self.redact(&warning)));
+            if !crate::check::is_waived(&self.plan.stack, "server-warning", &object.id) {
+                self.events.warn(object.blame(finding));
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! What `install` and `uninstall` share: they decide without writing, take the Lease, and decide again if another
+//! run came between.
+
+use std::time::Duration;
+
+use futures::future::{LocalBoxFuture, Shared};
+
+use super::summary::Stop;
+use crate::cluster::inventory::Home;
+use crate::cluster::lease::Lease;
+use crate::cluster::{Cluster, Outcome};
+use crate::diagnostic::{Exit, Finding, Result};
+use crate::event::Events;
+use crate::manifest::{Id, Json};
+use crate::plan::data::Held;
+use crate::plan::{Action, Item, Start};
+
+/// How long each act of tidying up may take after a run has been told to stop.
+pub const GRACE: Duration = Duration::from_secs(10);
+
+/// Resolves when the run must stop.
+pub type Stopper = Shared<LocalBoxFuture<'static, Stop>>;
+
+/// Asks the user whether these may be deleted or replaced, and fails if not.
+pub type Confirm<'a> = &'a dyn for<'i> Fn(&'i [Item<'i>]) -> LocalBoxFuture<'i, Result<()>>;
+
+/// A decision that may be carried out.
+pub trait Decision {
+    /// What is deleted or replaced, and has to be confirmed.
+    fn losses(&self) -> Vec<Item<'_>>;
+    fn announce(&self, events: &Events);
+}
+
+pub struct Session {
+    pub cluster: Cluster,
+    pub events: Events,
+    home: Home,
+    lease: Lease,
+    /// Read ahead, for the first decision.
+    start: Option<Start>,
+}
+
+impl Session {
+    /// Waits for any other run of this stack, and reads where things stand.
+    pub async fn open(cluster: Cluster, home: Home, events: &Events) -> Result<Self> {
+        let mut session =
+            Self { lease: Lease::new(&cluster, &home), cluster, events: events.clone(), home, start: None };
+        session.start = Some(session.read().await?);
+        Ok(session)
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    async fn read(&mut self) -> Result<Start> {
+        loop {
+            let (waited, start) =
+                tokio::join!(self.lease.wait_until_free(&self.events), Start::read(&self.cluster, &self.home));
+            // If the Lease cannot be read, the permission check or the attempt to take it will say so.
+            if !waited.unwrap_or(false) {
+                return start;
+            }
+            self.refresh().await?;
+        }
+    }
+
+    pub async fn refresh(&self) -> Result<()> {
+        self.cluster
+            .refresh_apis()
+            .await
+            .map(drop)
+            .map_err(|error| error.finding("cannot read the cluster's APIs").failed())
+    }
+
+    /// Returns with the Lease held, and a decision that was made from the inventory as it is now.
+    pub async fn decide<D: Decision>(
+        &mut self,
+        confirm: Confirm<'_>,
+        stop: &Stopper,
+        make: impl AsyncFn(&Cluster, Start) -> Result<D>,
+    ) -> Result<D> {
+        let decided: Result<D> = tokio::select! {
+            decided = self.decide_and_acquire(confirm, make) => decided,
+            stop = stop.clone() => Err(stop.failure()),
+        };
+        if decided.is_err() {
+            self.release().await;
+        }
+        decided
+    }
+
+    async fn decide_and_acquire<D: Decision>(
+        &mut self,
+        confirm: Confirm<'_>,
+        make: impl AsyncFn(&Cluster, Start) -> Result<D>,
+    ) -> Result<D> {
+        let mut confirmed: Vec<(Id, Action)> = Vec::new();
+        let mut is_announced: bool = false;
+        loop {
+            let start: Start = if let Some(start) = self.start.take() { start } else { self.read().await? };
+            let (stored, stranded) = (start.stored.clone(), start.stranded.clone());
+            let decision: D = match make(&self.cluster, start).await {
+                // What looks wrong may be another run's work in progress.
+                Err(failure)
+                    if failure.exit == Exit::Blocked && !stored.is_current(&self.cluster).await.unwrap_or(true) =>
+                {
+                    self.refresh().await?;
+                    continue;
+                }
+                other => other?,
+            };
+            if !std::mem::replace(&mut is_announced, true) {
+                decision.announce(&self.events);
+            }
+            let losses: Vec<Item<'_>> = decision.losses();
+            if losses.iter().any(|item| !confirmed.contains(&(item.id.clone(), item.action))) {
+                confirm(&losses).await?;
+                confirmed = losses.iter().map(|item| (item.id.clone(), item.action)).collect();
+            }
+            drop(losses);
+            let waited: bool =
+                self.acquire(&stranded).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
+            if !waited
+                && stored
+                    .is_current(&self.cluster)
+                    .await
+                    .map_err(|error| error.finding("cannot read the inventory").failed())?
+            {
+                self.remove(&stranded)
+                    .await
+                    .map_err(|error| error.finding("cannot remove a webhook that has no backend").failed())?;
+                return Ok(decision);
+            }
+            self.events.notice("Another run came between, so the plan is made again.");
+            self.release().await;
+            self.refresh().await?;
+        }
+    }
+
+    async fn acquire(&mut self, stranded: &[Held]) -> Outcome<bool> {
+        match self.lease.acquire(&self.events).await {
+            Err(error) if error.is_webhook_down() && !stranded.is_empty() => {
+                self.remove(stranded).await?;
+                self.lease.acquire(&self.events).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn remove(&self, stranded: &[Held]) -> Outcome<()> {
+        for Held { id, resource, live } in stranded {
+            self.events.notice(format!("Removing {id}, which an unfinished run left with no backend."));
+            self.cluster.delete(resource, id, live["metadata"]["uid"].text()).await?;
+        }
+        Ok(())
+    }
+
+    /// Does the work while renewing the Lease.
+    pub async fn hold<T>(
+        &mut self,
+        stop: impl Future<Output = Stop>,
+        work: impl Future<Output = T>,
+    ) -> std::result::Result<T, Stop> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            stop = stop => Err(stop),
+            fate = self.lease.keep() => Err(Stop::LeaseLost(fate)),
+        }
+    }
+
+    /// Tidies up within [`GRACE`], whether or not the run was told to stop.
+    pub async fn tidy<T>(&mut self, work: impl Future<Output = T>) -> std::result::Result<T, Stop> {
+        let over = async {
+            tokio::time::sleep(GRACE).await;
+            Stop::Timeout(GRACE)
+        };
+        self.hold(over, work).await
+    }
+
+    pub async fn release(&mut self) {
+        let _ = tokio::time::timeout(GRACE, self.lease.release()).await;
+    }
+}
+
+/// The finding for a last save that failed, or was cut short.
+pub fn unsaved(saved: std::result::Result<Outcome<()>, Stop>) -> Option<Finding> {
+    let cause: String = match saved {
+        Ok(saved) => saved.err()?.message,
+        Err(stop) => stop.finding().message,
+    };
+    Some(
+        Finding::error(format!("the inventory was not brought up to date: {cause}")).hint("run again; nothing is lost"),
+    )
+}

@@ -1,0 +1,121 @@
+//! How a run ended, object by object.
+
+use std::time::Duration;
+
+use crate::diagnostic::{Exit, Finding};
+use crate::manifest::Id;
+use crate::plan::Action;
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    Ready,
+    /// It is in the cluster, and nothing says when it is ready.
+    Applied,
+    /// Only a real operator could have ended the wait. Says why.
+    NotRehearsed(String),
+    Deleted,
+    /// Says why.
+    Kept(String),
+    Failed(Box<Finding>),
+    /// Says what it was behind.
+    NotStarted(String),
+}
+
+impl Ending {
+    pub fn is_good(&self) -> bool {
+        !matches!(self, Self::Failed(_) | Self::NotStarted(_))
+    }
+
+    /// Its name in JSON.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Applied => "applied",
+            Self::NotRehearsed(_) => "not-rehearsed",
+            Self::Deleted => "deleted",
+            Self::Kept(_) => "kept",
+            Self::Failed(_) => "failed",
+            Self::NotStarted(_) => "not-started",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::NotRehearsed(reason) | Self::Kept(reason) | Self::NotStarted(reason) => Some(reason),
+            Self::Failed(finding) => Some(&finding.message),
+            Self::Ready | Self::Applied | Self::Deleted => None,
+        }
+    }
+
+    /// In a few words.
+    pub fn describe(&self, action: Action) -> String {
+        match self {
+            Self::Ready => action.past().into(),
+            Self::Applied => format!("{}, readiness unknown", action.past()),
+            other => other
+                .reason()
+                .map_or_else(|| other.name().into(), |reason| format!("{}: {reason}", other.name().replace('-', " "))),
+        }
+    }
+}
+
+pub struct Line {
+    pub id: Id,
+    pub bundle: String,
+    pub action: Action,
+    pub ending: Ending,
+}
+
+/// Why a run ended before its work did.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Signal(u8),
+    Timeout(Duration),
+    /// Says what became of it.
+    LeaseLost(String),
+}
+
+impl Stop {
+    pub fn finding(&self) -> Finding {
+        match self {
+            Self::Signal(_) => Finding::error("interrupted").hint("run the same command again to go on"),
+            Self::Timeout(limit) => Finding::error(format!("timed out after {}", humantime::format_duration(*limit)))
+                .hint("run again to go on, perhaps with a longer --timeout"),
+            Self::LeaseLost(fate) => Finding::error(format!("this run lost its Lease and stopped writing: {fate}"))
+                .hint("run again once the other run has ended"),
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        if let Self::Signal(signal) = self { Exit::Passed(128 + signal) } else { Exit::Failed }
+    }
+
+    pub fn failure(&self) -> crate::diagnostic::Failure {
+        crate::diagnostic::Failure::new(self.exit(), vec![self.finding()])
+    }
+}
+
+#[derive(Default)]
+pub struct Summary {
+    pub name: String,
+    pub lines: Vec<Line>,
+    /// The warnings of the plan, and what went wrong besides any one object.
+    pub findings: Vec<Finding>,
+    pub stop: Option<Stop>,
+    /// The chain that decided how long the run took, each object with the time that it added.
+    pub critical_path: Vec<(Id, Duration)>,
+}
+
+impl Summary {
+    pub fn exit(&self) -> Exit {
+        match &self.stop {
+            Some(stop) => stop.exit(),
+            None if self.lines.iter().all(|line| line.ending.is_good())
+                && self.findings.iter().all(Finding::is_warning) =>
+            {
+                Exit::Done
+            }
+            None => Exit::Failed,
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Waits until one object is ready.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::sleep;
+
+use super::diagnose::Diagnosis;
+use super::feeds::{News, Sight, Tracker};
+use super::pulse::Standing;
+use super::run::{Placed, Run};
+use super::summary::Ending;
+use super::{ledger, olm};
+use crate::cluster::inventory::State;
+use crate::diagnostic::Finding;
+use crate::manifest::crd::Crd;
+use crate::manifest::pod::Pod;
+use crate::manifest::{Id, Index, Json, Object, Objects, service};
+use crate::plan::step;
+use crate::readiness::{self, Awaits, Verdict};
+use crate::stack::ReadyWhen;
+
+const TICK: Duration = Duration::from_secs(1);
+
+impl Run<'_> {
+    pub(super) async fn wait(&self, index: Index, placed: &Placed) -> Result<Ending, Finding> {
+        let object: &Object = self.object(index);
+        let ending: Ending = match readiness::awaits(&placed.id, self.plan.stack.ready_when(index)) {
+            Awaits::Nothing => Ending::Ready,
+            Awaits::Unknown => {
+                self.pulse.borrow_mut().has_unseen_work |= self.plan.steps[index].action.is_change();
+                Ending::Applied
+            }
+            Awaits::Operator if self.is_rehearsal => {
+                Ending::NotRehearsed("only a real operator would report its status".into())
+            }
+            _ => self.await_readiness(index, placed).await?,
+        };
+        // A Job that is known to have finished is not run again, so that is saved at once.
+        let is_finished: bool = step::is_task(object) && object.spec()["suspend"] != true;
+        let is_news: bool = ledger::reached(
+            &mut self.inventory.borrow_mut(),
+            &placed.id,
+            if is_finished { State::Finished } else { State::Applied },
+        );
+        if is_finished && is_news {
+            // The save at the end of the run reports a failure.
+            let _ = self.save().await;
+        }
+        Ok(ending)
+    }
+
+    /// The stack's workloads behind a webhook configuration or an APIService. None if the user's own annotations put
+    /// one of them after it, in which case it cannot be waited for.
+    pub(super) fn backends(&self, index: Index) -> Option<Vec<Index>> {
+        let objects: &Objects = &self.plan.stack.objects;
+        let ports = service::called_by(&objects[index]).into_iter().filter(|_| !objects[index].id.is_crd());
+        let backends: Vec<Index> = ports.flat_map(|port| objects.behind(&port.service)).collect();
+        backends
+            .iter()
+            .all(|backend| self.plan.graph.prerequisites(index).any(|edge| edge.from == *backend))
+            .then_some(backends)
+    }
+
+    async fn await_readiness(&self, index: Index, placed: &Placed) -> Result<Ending, Finding> {
+        let Some(backends) = self.backends(index) else { return Ok(Ending::Applied) };
+        for backend in backends {
+            self.await_backend(index, placed, backend).await?;
+        }
+        let object: &Object = self.object(index);
+        let served: Vec<&str> = if object.id.is_crd() { Crd(object.value()).served().collect() } else { Vec::new() };
+        let unknown = served
+            .into_iter()
+            .map(|version| Crd(object.value()).resource(version).api)
+            .find(|api| !self.cluster.apis().serves(api));
+        if object.id.is_crd() && unknown.is_none() && !self.plan.steps[index].writes() {
+            return Ok(Ending::Ready);
+        }
+        if object.id.is("operators.coreos.com", "Subscription") && self.plan.stack.ready_when(index).is_none() {
+            return olm::see_through(self, index, placed).await.map(|()| Ending::Ready);
+        }
+        self.watch(index, placed).await?;
+        // Established does not mean discoverable, and discovery is where an operator looks.
+        while let Some(api) = &unknown {
+            if self
+                .cluster
+                .with_priority(u64::MAX)
+                .look_up(api)
+                .await
+                .map_or_else(|error| !error.passes(), |found| found.is_some())
+            {
+                break;
+            }
+            self.say(index, "not in discovery yet".into());
+            sleep(Duration::from_millis(100)).await;
+        }
+        Ok(Ending::Ready)
+    }
+
+    async fn await_backend(&self, index: Index, placed: &Placed, backend: Index) -> Result<(), Finding> {
+        let id: &Id = &self.object(backend).id;
+        if self.ending(backend).is_none() {
+            self.stand(index, Standing::Stalled);
+            if self.plan.steps[index].writes() || self.plan.steps[backend].writes() {
+                self.say(index, format!("its backend {id} is not ready"));
+            }
+            let _ = self.tracks[backend].ending.subscribe().wait_for(Option::is_some).await;
+        }
+        if self.ending(backend).is_some_and(|ending| ending.is_good()) {
+            return Ok(());
+        }
+        let removed: &str = if self.withdraw(placed).await { ", so it was removed again" } else { "" };
+        Err(self.failure(index, &format!("its backend {id} failed{removed}")))
+    }
+
+    /// Removes a webhook configuration or an APIService that this run created, and that would get in the cluster's way.
+    pub(super) async fn withdraw(&self, placed: &Placed) -> bool {
+        let is_hazard: bool = placed.is_created && (placed.id.is_webhook_configuration() || placed.id.is_api_service());
+        let is_removed: bool = is_hazard
+            && self.cluster.delete(&placed.resource, &placed.id, placed.live["metadata"]["uid"].text()).await.is_ok();
+        if is_removed {
+            self.inventory.borrow_mut().objects.remove(&placed.id);
+        }
+        is_removed
+    }
+
+    async fn watch(&self, index: Index, placed: &Placed) -> Result<(), Finding> {
+        let rule: Option<&ReadyWhen> = self.plan.stack.ready_when(index);
+        let mut sight = Sight { live: Arc::new(placed.live.clone()), is_deleted: false };
+        let mut tracker: Option<Tracker> = None;
+        let mut diagnosis: Option<Diagnosis> = Pod::of(self.object(index)).map(|_| Diagnosis::new());
+        loop {
+            match (readiness::judge(&placed.id, &sight.live, rule), &mut diagnosis) {
+                (Verdict::Ready, _) => return Ok(()),
+                (Verdict::Failed(reason), Some(diagnosis)) => {
+                    return Err(diagnosis.post_mortem(self, index, &sight.live, &reason).await);
+                }
+                (Verdict::Failed(reason), None) => return Err(self.failure(index, &reason)),
+                _ if sight.is_deleted => return Err(self.failure(index, "it was deleted before it became ready")),
+                (Verdict::Waiting(reason), Some(diagnosis)) => {
+                    diagnosis.attend(self, index, &sight.live, reason).await?
+                }
+                (Verdict::Waiting(reason), None) => {
+                    self.stand(index, self.standing_of(index));
+                    self.say(index, if placed.id.is_custom() { self.redact(&reason) } else { reason });
+                }
+            }
+            let tracker: &mut Tracker = match &mut tracker {
+                Some(tracker) => tracker,
+                none => none.insert(self.feeds.track(&placed.resource, &placed.id).await),
+            };
+            match tracker.next(TICK).await {
+                Ok(News::Seen(next)) if is_current(&placed.live, &next.live) => sight = next,
+                Ok(News::Missing) => {
+                    return Err(self.failure(index, "it is gone, and was never seen ready").hint("run again"));
+                }
+                Err(error) if !error.passes() => {
+                    return Err(self.failure(index, &format!("it cannot be read: {}", error.message)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// How something that is no workload stands while it waits.
+    pub(super) fn standing_of(&self, index: Index) -> Standing {
+        let is_down = |other: &Index| {
+            self.pulse.borrow().of(*other) == Some(Standing::Troubled)
+                || self.ending(*other).is_some_and(|ending| !ending.is_good())
+        };
+        let is_held_back = |other: &Index| {
+            self.pulse.borrow().of(*other).is_none_or(|standing| standing == Standing::Stalled)
+                && self.ending(*other).is_none()
+        };
+        match &self.object(index).id {
+            _ if self.plan.graph.relies_on(index).iter().any(|other| is_down(other) || is_held_back(other)) => {
+                Standing::Stalled
+            }
+            id if id.is_crd() || id.is_custom() => Standing::Working,
+            _ => Standing::Unready,
+        }
+    }
+}
+
+/// An event about an earlier object of that name, or an earlier generation, must not say "ready".
+fn is_current(written: &Value, seen: &Value) -> bool {
+    let generation = |object: &Value| object["metadata"]["generation"].as_i64();
+    seen["metadata"]["uid"] == written["metadata"]["uid"] && generation(seen) >= generation(written)
+}

@@ -1,0 +1,181 @@
+//! What `install --watch` waits for between runs: an API to appear, or drift.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, join_all};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::status;
+use crate::cluster::inventory::{Entry, PatchRecord, Stored};
+use crate::cluster::{Cluster, Query, Seen, Shape};
+use crate::event::Events;
+use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::{GroupKind, Id};
+use crate::plan::Plan;
+use crate::plan::survey::Found;
+
+/// Each takes a connection. The kinds past this are left to the periodic run.
+const MOST_WATCHES: usize = 64;
+/// A whole run this often finds what no watch covers.
+const RESYNC: Duration = Duration::from_secs(600);
+/// An object that drifts again within this time of its repair is being fought over.
+const TRUCE: Duration = Duration::from_secs(60);
+const FREE_REPAIRS: u32 = 3;
+
+/// Returns once the cluster serves other kinds than it did.
+pub async fn await_new_api(cluster: &Cluster) {
+    let kinds = |apis: &Apis| apis.all().map(|resource| resource.api.clone()).collect::<BTreeSet<_>>();
+    let (before, changed) = (cluster.apis(), tokio::sync::Notify::new());
+    let follow = async {
+        if let Some(crds) = before.preferred(&GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition")) {
+            cluster.follow(crds, &Query::default(), Shape::Metadata, &mut |_| changed.notify_one()).await;
+        }
+        std::future::pending::<()>().await;
+    };
+    let compare = async {
+        while cluster.refresh_apis().await.map_or(true, |now| kinds(&now) == kinds(&before)) {
+            // An aggregated API comes with no CRD, and discovery follows a CRD by a moment.
+            let _ = timeout(Duration::from_secs(10), changed.notified()).await;
+            sleep(Duration::from_millis(300)).await;
+        }
+    };
+    tokio::select! { () = follow => {}, () = compare => {} }
+}
+
+/// How often each object has been repaired in a row, and when last.
+#[derive(Default)]
+pub struct Backoff(HashMap<Id, (u32, Instant)>);
+
+impl Backoff {
+    /// How long to hold back the repair of an object that has drifted now.
+    pub fn delay(&mut self, id: &Id, now: Instant) -> Duration {
+        let (repairs, last): &mut (u32, Instant) = self.0.entry(id.clone()).or_insert((0, now));
+        *repairs = if now.saturating_duration_since(*last) > TRUCE { 1 } else { *repairs + 1 };
+        let delay: Duration = repairs
+            .checked_sub(FREE_REPAIRS + 1)
+            .map_or(Duration::ZERO, |excess| Duration::from_secs((2 << excess.min(8)).min(300)));
+        *last = now + delay;
+        delay
+    }
+}
+
+/// Returns when it is time for the next run.
+pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, events: &Events) {
+    let Ok(stored) = Stored::load(cluster, &plan.stored.home).await else { return sleep(Duration::from_secs(5)).await };
+    let apis: std::sync::Arc<Apis> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
+    let (report, mut reports): (mpsc::UnboundedSender<(Id, String)>, mpsc::UnboundedReceiver<(Id, String)>) =
+        mpsc::unbounded_channel();
+    let lookout = Lookout { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
+    let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
+    for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| plan.stack.objects.find(id).is_some()) {
+        apis.preferred(&id.group_kind()).map(|resource| kinds.entry(resource).or_default().insert(id, entry));
+    }
+    let mut kinds: Vec<(&Resource, BTreeMap<&Id, &Entry>)> = kinds.into_iter().collect();
+    kinds.sort_by_key(|(_, members)| members.keys().any(|id| id.is_custom()));
+    let records: Vec<PatchRecord> = plan
+        .patches
+        .iter()
+        .map(|step| PatchRecord { bundle: String::new(), object: step.id.clone(), patch: Some(step.patch.clone()) })
+        .collect();
+    let patched = records
+        .iter()
+        .filter_map(|record| Some(lookout.patched(apis.preferred(&record.object.group_kind())?, record).boxed()));
+    let members = kinds.iter().map(|(resource, members)| lookout.members(resource, members).boxed());
+    let watches: Vec<BoxFuture<'_, ()>> = patched.chain(members).take(MOST_WATCHES).collect();
+    let watching = join_all(watches).then(|_| std::future::pending::<()>());
+    let deciding = async {
+        let mut due: Instant = Instant::now() + RESYNC;
+        let mut reported: BTreeSet<Id> = BTreeSet::new();
+        while let Ok(Some((id, what))) = tokio::time::timeout_at(due, reports.recv()).await {
+            if reported.insert(id.clone()) {
+                let delay: Duration = backoff.delay(&id, Instant::now());
+                let fight: String = format!(
+                    "; something keeps changing it back, so the repair waits {}",
+                    humantime::format_duration(delay)
+                );
+                events.notice(format!("Drift in {id}: {what}{}", if delay.is_zero() { "" } else { &fight }));
+                due = due.min(Instant::now() + delay);
+            }
+        }
+        sleep_until(due).await;
+    };
+    tokio::select! { () = watching => {}, () = deciding => {} }
+}
+
+struct Lookout<'a> {
+    cluster: &'a Cluster,
+    stored: &'a Stored,
+    autoscaled: &'a BTreeSet<Id>,
+    report: mpsc::UnboundedSender<(Id, String)>,
+}
+
+impl Lookout<'_> {
+    async fn members(&self, resource: &Resource, members: &BTreeMap<&Id, &Entry>) {
+        let kind: GroupKind = resource.api.group_kind();
+        // A shared Namespace has no label of ours.
+        let query: Query = Query::default().labelled(if kind.kind == "Namespace" {
+            String::new()
+        } else {
+            self.stored.home.selector()
+        });
+        let judge = |id: &Id, found: Found| {
+            let drifts: Vec<String> = members
+                .get(id)
+                .map(|entry| status::drifts(&self.stored.home, id, entry, &found, self.autoscaled))
+                .unwrap_or_default();
+            if !drifts.is_empty() {
+                let _ = self.report.send((id.clone(), drifts.join("; ")));
+            }
+        };
+        let mut seen = |seen: Seen| match seen {
+            Seen::Listed(all) => {
+                let mut all: HashMap<Id, Value> = all.into_iter().map(|live| (Id::of(&kind, &live), live)).collect();
+                members.keys().for_each(|id| judge(id, all.remove(*id).map_or(Found::Absent, Found::Present)));
+            }
+            Seen::Changed(live) => judge(&Id::of(&kind, &live), Found::Present(live)),
+            Seen::Deleted(live) => judge(&Id::of(&kind, &live), Found::Absent),
+        };
+        // Whether a webhook's field is its operator's to change depends on values, not on metadata alone.
+        let shape: Shape = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {
+            Shape::Full
+        } else {
+            Shape::Metadata
+        };
+        self.cluster.follow(resource, &query, shape, &mut seen).await;
+    }
+
+    async fn patched(&self, resource: &Resource, record: &PatchRecord) {
+        let query: Query = Query::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
+        let judge =
+            |live: &Value| status::undone(record, live).map(|what| self.report.send((record.object.clone(), what)));
+        let mut seen = |seen: Seen| match seen {
+            Seen::Listed(all) => drop(all.first().map(judge)),
+            Seen::Changed(live) => drop(judge(&live)),
+            Seen::Deleted(_) => {}
+        };
+        self.cluster.follow(resource, &query, Shape::Full, &mut seen).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn repairs_slow_down_while_something_fights_back_and_are_prompt_again_after_a_truce() {
+        let (mut backoff, id, mut now) = (Backoff::default(), Id::core("Service", "shop", "web"), Instant::now());
+        let mut delays = Vec::new();
+        for _ in 0..13 {
+            let delay = backoff.delay(&id, now);
+            delays.push(delay.as_secs());
+            now += delay + Duration::from_secs(1);
+        }
+        assert_eq!(delays, [0, 0, 0, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+        assert_eq!(backoff.delay(&Id::core("Service", "shop", "other"), now), Duration::ZERO);
+        assert_eq!(backoff.delay(&id, now + TRUCE), Duration::ZERO);
+    }
+}

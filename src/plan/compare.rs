@@ -1,0 +1,135 @@
+//! Settles what may differ: by a dry run where one can work, else by working out what the server would do.
+
+use serde_json::Value;
+
+use super::step::{Action, Step, Validation, is_terminating};
+use super::survey::Found;
+use super::{desired, drift, immutable, ownership};
+use crate::cluster::inventory::Home;
+use crate::cluster::{Apply, Cluster, Outcome, Shape, Written};
+use crate::diff::{self, Change};
+use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::{Object, fields};
+
+pub struct Comparer<'a> {
+    pub cluster: &'a Cluster,
+    pub apis: &'a Apis,
+    pub home: &'a Home,
+}
+
+impl Comparer<'_> {
+    /// `can_dry_run` is false where the answer would be about a cluster that this run is going to change.
+    pub async fn settle(&self, object: &Object, step: &mut Step, can_dry_run: bool) {
+        let resource: Option<&Resource> = self.apis.find(&object.api()).filter(|_| can_dry_run);
+        if step.action == Action::Create {
+            if let Some(resource) = resource.filter(|_| !step.found.live().is_some_and(is_terminating)) {
+                let outcome: Outcome<Written> = self.dry_run(resource, object, step, None, Shape::Metadata).await;
+                record(step, outcome);
+            }
+            return;
+        }
+        let Some(live) = self.whole(object, step).await else { return };
+        let mut after: Option<Value> = None;
+        if let (Some(resource), Action::Update) = (resource, step.action) {
+            match self.dry_run(resource, object, step, Some(&live), Shape::Full).await {
+                Err(error) if immutable::refuses(&error) && !object.id.is_crd() => {
+                    replace(step, immutable::fields_in(&error))
+                }
+                outcome => after = record(step, outcome).map(|written| written.object),
+            }
+            if let Some(applied) = after.as_ref().filter(|_| step.adopts()) {
+                // The server puts back what was only a default.
+                let left: Value = ownership::without_leftovers(applied);
+                after = Some(self.cluster.update(resource, &left, true).await.unwrap_or(left));
+            }
+        }
+        let after: Value = after.unwrap_or_else(|| {
+            let predicted: Value = self.predict(object, step, &live);
+            let fixed: Vec<String> = immutable::changed(&object.id, &live, &predicted);
+            if step.action == Action::Update && !fixed.is_empty() {
+                replace(step, fixed);
+            }
+            predicted
+        });
+        if let (Some(resource), Action::Replace) = (resource, step.action) {
+            self.rehearse_creation(resource, object, step).await;
+        }
+        if step.adopts() {
+            step.notes.push(format!("it is adopted; now it is {}", ownership::made_by(&live)));
+        } else if step.action == Action::Update
+            && step.rejection.is_none()
+            && diff::comparable(&live) == diff::comparable(&after)
+        {
+            (step.action, step.reclaims) = (Action::Unchanged, true);
+            step.notes.clear();
+        }
+        step.change = step.action.is_change().then(|| Change { before: Some(live.clone()), after: Some(after) });
+        step.found = Found::Present(live);
+    }
+
+    async fn whole(&self, object: &Object, step: &mut Step) -> Option<Value> {
+        step.found.live()?;
+        let resource: &Resource = self.apis.find(&object.api()).or(self.apis.preferred(&object.id.group_kind()))?;
+        match self.cluster.get(resource, &object.id.namespace, &object.id.name, Shape::Full).await {
+            Ok(Some(live)) => return Some(live),
+            Ok(None) => (step.action, step.found) = (Action::Create, Found::Absent),
+            Err(error) => step.notes.push(format!("its live state is unknown: {}", error.message)),
+        }
+        None
+    }
+
+    async fn dry_run(
+        &self,
+        resource: &Resource,
+        object: &Object,
+        step: &Step,
+        live: Option<&Value>,
+        reply: Shape,
+    ) -> Outcome<Written> {
+        let (body, manager): (bytes::Bytes, String) =
+            (step.body(object, live, self.home), drift::manager(self.home, step.shared));
+        self.cluster.apply(&Apply { resource, id: &object.id, body, manager: &manager, dry_run: true, reply }).await
+    }
+
+    fn predict(&self, object: &Object, step: &Step, live: &Value) -> Value {
+        let desired: Value = object.with_schemas(step.desired(object, Some(live)));
+        diff::predict(live, &desired, fields::applied_by(live, &drift::manager(self.home, step.shared)))
+    }
+
+    /// Nothing may be deleted for a successor that the server will refuse. It validates an object before it notices
+    /// that the name is taken.
+    async fn rehearse_creation(&self, resource: &Resource, object: &Object, step: &mut Step) {
+        let mut successor: Value = object.with_schemas(step.desired(object, None));
+        desired::label(&mut successor, &self.home.set_id());
+        let outcome: Outcome<Value> = match self.cluster.create(resource, &successor, true).await {
+            Err(error)
+                if error.is(409)
+                    || error.message.contains("already allocated")
+                    || error.message.contains("exceeded quota") =>
+            {
+                Ok(Value::Null)
+            }
+            other => other,
+        };
+        record(step, outcome);
+    }
+}
+
+fn replace(step: &mut Step, fields: Vec<String>) {
+    step.action = Action::Replace;
+    step.notes.push(format!("{} cannot be changed in place", fields.join(", ")));
+}
+
+/// An answer that says nothing about the object, such as a missing permission, leaves it as checked as it was.
+fn record<T>(step: &mut Step, outcome: Outcome<T>) -> Option<T> {
+    match outcome {
+        Ok(value) => {
+            step.validation = Validation::Server;
+            return Some(value);
+        }
+        Err(error)
+            if error.code.is_none() || error.passes() || error.is_unauthorized() || error.is(404) || error.is(409) => {}
+        Err(error) => step.rejection = Some(error),
+    }
+    None
+}

@@ -1,0 +1,75 @@
+//! Drift, from metadata alone: a field that someone changes or removes leaves our entry in `managedFields`.
+
+use serde_json::Value;
+
+use super::desired::Exceptions;
+use crate::cluster::MANAGER;
+use crate::cluster::inventory::{Entry, Home};
+use crate::manifest::fields::{self, Field};
+use crate::manifest::{Id, Json, write};
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Drift {
+    pub field: String,
+    pub removed: bool,
+    /// Who holds the field now. For a removed field, of which the server keeps no trace: who wrote to the object last.
+    pub managers: Vec<String>,
+}
+
+impl std::fmt::Display for Drift {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.removed, self.managers.join(", ").as_str()) {
+            (false, managers) => write!(out, "{} was changed by {managers}", self.field),
+            (true, "") => write!(out, "{} was removed; the API server does not record by whom", self.field),
+            (true, manager) => write!(out, "{} was removed; the last recorded writer is {manager}", self.field),
+        }
+    }
+}
+
+/// Two stacks may set labels on one shared Namespace, and under one manager each would remove the other's.
+pub fn manager(home: &Home, shared: bool) -> String {
+    if shared { format!("{MANAGER}/{}", home.name) } else { MANAGER.into() }
+}
+
+/// The fields that `manager` owns, as the inventory records them.
+pub fn owned(live: &Value, manager: &str) -> String {
+    Some(fields::applied_by(live, manager)).filter(|set| !set.is_null()).map(write::json).unwrap_or_default()
+}
+
+pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, exceptions: &Exceptions) -> Vec<Drift> {
+    if entry.fields.is_empty() || entry.fields == owned(live, manager) {
+        return Vec::new();
+    }
+    let recorded: Value = serde_json::from_str(&entry.fields).unwrap_or_default();
+    let ours: &Value = fields::applied_by(live, manager);
+    let mut found: Vec<Drift> = Vec::new();
+    for lost in fields::difference(&recorded, ours) {
+        let leaves: Vec<Field> = fields::leaves_below(&recorded, lost.clone());
+        let drifted: Vec<&Field> = leaves.iter().filter(|leaf| !exceptions.excuse(id, leaf, live)).collect();
+        // A list item that is gone is one finding, not one for each of its fields.
+        let is_item_gone: bool =
+            lost.0.last().is_some_and(|key| !key.starts_with("f:")) && lost.managers(live).is_empty();
+        for field in if is_item_gone && !drifted.is_empty() { vec![&lost] } else { drifted } {
+            let holders: Vec<&str> = field.managers(live);
+            let removed: bool = holders.is_empty();
+            let managers: Vec<&str> = if removed { last_writer(live, manager).into_iter().collect() } else { holders };
+            found.push(Drift {
+                field: field.to_string(),
+                removed,
+                managers: managers.into_iter().map(String::from).collect(),
+            });
+        }
+    }
+    found
+}
+
+/// Who has written to the object since `manager` last did.
+pub fn last_writer<'a>(live: &'a Value, manager: &str) -> Option<&'a str> {
+    let time = |entry: &&'a Value| entry["time"].text();
+    let (ours, others): (Vec<&Value>, Vec<&Value>) = fields::entries(live)
+        .iter()
+        .filter(|entry| entry["subresource"] != "status")
+        .partition(|entry| entry["manager"] == manager);
+    let last: &Value = others.into_iter().max_by_key(time)?;
+    (Some(time(&last)) >= ours.iter().map(time).max()).then(|| last["manager"].text())
+}

@@ -1,0 +1,260 @@
+//! What a run would do. `plan`, `diff` and `install` all decide here, and nothing here writes.
+
+pub mod backends;
+mod compare;
+pub mod data;
+pub mod desired;
+pub mod drift;
+mod facts;
+mod generated;
+mod immutable;
+mod items;
+pub mod orphans;
+pub mod ownership;
+pub mod patches;
+pub mod permissions;
+mod rejections;
+mod removal;
+mod start;
+pub mod step;
+pub mod steps;
+pub mod survey;
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use crate::cluster::Cluster;
+use crate::cluster::inventory::{Entry, Stored};
+use crate::diagnostic::{Finding, Result, count};
+use crate::graph::{self, Graph, Surroundings};
+use crate::manifest::apis::Apis;
+use crate::manifest::{Id, Index, Object, hook};
+use crate::stack::{self, Bundle, Rendered, Setting, Stack};
+use crate::{check, diff};
+use data::Holders;
+pub use items::Item;
+use ownership::Owner;
+use patches::PatchStep;
+use permissions::Needs;
+pub use removal::Removals;
+pub use start::Start;
+pub use step::{Action, Step, Validation};
+use steps::BundleState;
+use survey::{Found, Survey, Wanted};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Missing permissions only warn, so that read-only credentials will do.
+    Preview,
+    Install,
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub purpose: Purpose,
+    pub only: Vec<String>,
+    pub adopt: bool,
+    pub delete_data: bool,
+}
+
+pub struct Plan {
+    pub stack: Stack,
+    pub graph: Graph,
+    /// One for each object.
+    pub steps: Vec<Step>,
+    /// One for each bundle.
+    pub bundles: Vec<BundleState>,
+    pub patches: Vec<PatchStep>,
+    pub removals: Removals,
+    /// The inventory that the plan was made from.
+    pub stored: Stored,
+    pub is_named: bool,
+    /// The workloads whose replicas an autoscaler sets.
+    pub autoscaled: BTreeSet<Id>,
+    /// Namespaces that objects need, and that neither the stack nor the cluster has.
+    pub awaited_namespaces: BTreeSet<String>,
+    pub warnings: Vec<Finding>,
+}
+
+/// Fails with exit 3 and every finding if any check blocks.
+pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: &Options) -> Result<Plan> {
+    let Start { stored, mut survey, is_administrator, is_named, mut findings, .. } = start;
+    let apis: std::sync::Arc<Apis> = cluster.apis();
+    let stack: Stack = assemble(cluster, &stored, &mut survey, rendered, options).await?;
+    let graph: Graph =
+        Graph::build_in(&stack, Surroundings { apis: Some(&apis), namespace_labels: survey.namespaces.as_ref() })?;
+    let staying: HashSet<&Id> = stack
+        .objects
+        .iter()
+        .map(|(_, object)| object)
+        .chain(&stack.idle_hooks)
+        .chain(&stack.omitted)
+        .map(|object| &object.id)
+        .collect();
+    let is_pruned = |entry: &Entry| options.only.is_empty() || options.only.contains(&entry.bundle);
+    let leaving =
+        stored.inventory.objects.iter().filter(|(id, entry)| is_named && !staying.contains(id) && is_pruned(entry));
+    let leaving: Vec<&Id> = leaving.map(|(id, _)| id).collect();
+    survey.complete(cluster, leaving.iter().map(|id| Wanted::any_version(id)).collect()).await;
+
+    let (mut steps, bundles): (Vec<Step>, Vec<BundleState>) = steps::decide(&stack, &apis, &stored, &survey);
+    if !is_named {
+        steps.iter_mut().filter(|step| matches!(step.owner, Owner::Set(_))).for_each(|step| step.owner = Owner::Us);
+    }
+    let (_, removals, (patches, patch_findings)) = tokio::join!(
+        steps::settle(cluster, &stack, &stored, &survey, &mut steps, options.purpose),
+        Removals::plan(cluster, &stored, &survey, &leaving, &staying, options.delete_data),
+        patches::plan(cluster, &stack, &cluster.endpoint().namespace),
+    );
+    findings.extend(patch_findings);
+    findings.extend(missing_home(&stored, &survey));
+    let is_awaited = |name: &&String| {
+        !name.is_empty()
+            && stack.objects.find(&Id::namespace(name)).is_none()
+            && survey.namespaces.as_ref().is_some_and(|all| !all.contains_key(*name))
+    };
+    let awaited_namespaces: BTreeSet<String> =
+        stack.objects.iter().map(|(_, object)| &object.id.namespace).filter(is_awaited).cloned().collect();
+    let (autoscaled, warnings): (BTreeSet<Id>, Vec<Finding>) = (survey.autoscaled, Vec::new());
+    let mut plan = Plan {
+        stack,
+        graph,
+        steps,
+        bundles,
+        patches,
+        removals,
+        stored,
+        is_named,
+        autoscaled,
+        awaited_namespaces,
+        warnings,
+    };
+    findings.extend(judge(cluster, &plan, options, is_administrator).await?);
+    plan.warnings = check::verdict(findings, &plan.stack.settings.allow)?;
+    Ok(plan)
+}
+
+/// The stack for this cluster, with all its objects surveyed.
+async fn assemble(
+    cluster: &Cluster,
+    stored: &Stored,
+    survey: &mut Survey,
+    rendered: Rendered,
+    options: &Options,
+) -> Result<Stack> {
+    let apis: std::sync::Arc<Apis> = cluster.apis();
+    let build = |rendered: Rendered, survey: &Survey| {
+        let is_installed = |bundle: &Bundle, objects: &[Object]| {
+            // What Helm installed has had its install hooks.
+            let is_adopted = |object: &Object| {
+                let is_helms = |live: &Value| live["metadata"]["annotations"]["meta.helm.sh/release-name"].is_string();
+                options.adopt
+                    && !hook::is_hook(object)
+                    && !object.id.is_namespace()
+                    && survey.get(&object.id).live().is_some_and(is_helms)
+            };
+            steps::record_of(&stored.inventory, &bundle.name, objects).is_some() || objects.iter().any(is_adopted)
+        };
+        let setting =
+            Setting { apis: Some(&apis), namespace: &cluster.endpoint().namespace, is_installed: &is_installed };
+        graph::select(stack::assemble(rendered, &setting), &options.only)
+    };
+    if options.adopt {
+        let wanted: Vec<Wanted> = steps::wanted(&build(rendered.clone(), survey)?);
+        survey.complete(cluster, wanted).await;
+    }
+    let stack: Stack = build(rendered, survey)?;
+    survey.complete(cluster, steps::wanted(&stack)).await;
+    survey.add_autoscalers(&stack.objects);
+    Ok(stack)
+}
+
+/// Every finding about a finished plan.
+async fn judge(cluster: &Cluster, plan: &Plan, options: &Options, is_administrator: bool) -> Result<Vec<Finding>> {
+    let Plan { stack, graph, steps, stored, .. } = plan;
+    let pairs = || stack.objects.iter().map(|(_, object)| object).zip(steps);
+    let writes: BTreeSet<Index> = (0..steps.len()).filter(|index| steps[*index].action.is_change()).collect();
+    let strangers = pairs()
+        .filter(|(_, step)| step.adopts())
+        .filter_map(|(object, step)| Some((object, step.owner.clone(), step.found.live()?)));
+    let permitted = async {
+        let is_idle: bool = options.purpose == Purpose::Preview && !plan.changes_anything();
+        if is_administrator || is_idle {
+            None
+        } else {
+            Needs::to_install(plan, &cluster.apis()).check(cluster, options.purpose == Purpose::Install).await
+        }
+    };
+    let (live, refusals, lacking, lossy) = tokio::join!(
+        facts::gather(cluster, stack, writes),
+        ownership::refusals(cluster, stored, strangers.collect(), options.adopt),
+        permitted,
+        lossy_replacements(
+            cluster,
+            pairs().filter(|(_, step)| step.action == Action::Replace).collect(),
+            options.delete_data
+        ),
+    );
+    let mut findings: Vec<Finding> = check::run(stack, Some(&live?));
+    findings.extend(rejections::findings(stack, graph, steps, &findings));
+    findings.extend(refusals?.into_iter().chain(lacking).chain(lossy).chain(unreadable(pairs())));
+    findings.extend(graph.warnings.iter().chain(&plan.removals.findings).cloned());
+    Ok(findings)
+}
+
+async fn lossy_replacements(cluster: &Cluster, replaced: Vec<(&Object, &Step)>, delete_data: bool) -> Vec<Finding> {
+    if replaced.is_empty() {
+        return Vec::new();
+    }
+    let holders: Holders =
+        Holders::find(cluster, &replaced.iter().map(|(object, _)| &object.id).collect::<Vec<&Id>>()).await;
+    let finding = |(object, step): (&Object, &Step)| {
+        let live: &Value = step.found.live()?;
+        let is_kept: bool =
+            data::is_marked_keep(live) || holders.owned_by(live).iter().any(|held| data::is_marked_keep(&held.live));
+        let (reason, hint): (String, &str) = match holders.reason(&object.id, live) {
+            _ if is_kept => (
+                "it or its data is marked helm.sh/resource-policy: keep".into(),
+                "undo the change, or remove that mark",
+            ),
+            Some(reason) if !delete_data => (reason, "undo the change; or save the data, and use --delete-data"),
+            _ => return None,
+        };
+        let finding: Finding =
+            Finding::blocked("data-loss", format!("{} would have to be replaced, and {reason}", object.id));
+        Some(object.blame(Finding { notes: step.notes.clone(), ..finding }).hint(hint))
+    };
+    replaced.into_iter().filter_map(finding).collect()
+}
+
+fn unreadable<'a>(pairs: impl Iterator<Item = (&'a Object, &'a Step)>) -> Option<Finding> {
+    let cause = |(object, step): (&Object, &Step)| {
+        if let Found::Unknown(error) = &step.found { Some(format!("{}: {}", object.id, error.message)) } else { None }
+    };
+    let mut notes: Vec<String> = pairs.filter_map(cause).collect();
+    let message: String = format!("{} could not be read, so drift there is not seen", count(notes.len(), "object"));
+    notes.truncate(3);
+    (!notes.is_empty()).then(|| {
+        Finding { notes, ..Finding::warning("unreadable", message) }.hint("the plan goes by the inventory for these")
+    })
+}
+
+fn missing_home(stored: &Stored, survey: &Survey) -> Option<Finding> {
+    let namespace: &str = &stored.home.namespace;
+    survey.namespaces.as_ref().filter(|all| !all.contains_key(namespace)).map(|_| {
+        let finding: Finding = Finding::blocked(
+            "missing-namespace",
+            format!("the Namespace {namespace}, for the inventory, does not exist"),
+        );
+        finding.hint("create it, or choose another --state-namespace")
+    })
+}
+
+/// Text from the cluster, such as an error or a log, without any secret value of the stack.
+pub fn redact(stack: &Stack, text: &str) -> String {
+    let secrets = stack.objects.of_kind("", "Secret");
+    secrets.fold(diff::redact_values(text, &stack.settings.secrets), |text, (_, secret)| {
+        diff::redact(&text, secret.value())
+    })
+}

@@ -1,0 +1,47 @@
+//! What a refused dry run proves.
+
+use super::Step;
+use crate::cluster::Error;
+use crate::diagnostic::Finding;
+use crate::graph::Graph;
+use crate::manifest::builtin::ADMISSION;
+use crate::manifest::{Index, Object};
+use crate::stack::Stack;
+
+/// `known` are the checks' findings: an object that they block already is not reported twice.
+pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], known: &[Finding]) -> Vec<Finding> {
+    let rejected = steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.rejection.as_ref()?)));
+    let finding = |(index, error): (Index, &Error)| {
+        let object: &Object = &stack.objects[index];
+        let id: Option<String> = Some(object.id.to_string());
+        if known.iter().any(|finding| !finding.is_warning() && finding.object == id) {
+            return None;
+        }
+        let message: String = format!("the API server refuses {}: {}", object.id, super::redact(stack, &error.message));
+        let is_malformed: bool =
+            !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
+        Some(object.blame(if is_malformed {
+            Finding::blocked("rejected", message).hint("correct the manifest, or patch it in the stack file")
+        } else if may_be_cured(stack, graph, steps, index, error) {
+            Finding::warning("rejected", message)
+                .hint("this run first changes what it may depend on, so it is tried all the same")
+        } else {
+            Finding::blocked("rejected", message)
+                .hint("change the object; or if this run cures the cause, use --allow rejected")
+        }))
+    };
+    rejected.filter_map(finding).collect()
+}
+
+/// A denial is about the cluster as it is. It proves nothing if the run changes a prerequisite, a policy, or an
+/// object that the denial names.
+fn may_be_cured(stack: &Stack, graph: &Graph, steps: &[Step], index: Index, error: &Error) -> bool {
+    let own_name: &str = &stack.objects[index].id.name;
+    let words: Vec<&str> =
+        error.message.split(|character: char| !(character.is_alphanumeric() || "-._".contains(character))).collect();
+    let mut changed = stack.objects.iter().filter(|(other, _)| *other != index && steps[*other].action.is_change());
+    graph.prerequisites(index).any(|edge| steps[edge.from].action.is_change())
+        || changed.any(|(_, other)| {
+            other.id.group == ADMISSION || (other.id.name != own_name && words.contains(&other.id.name.as_str()))
+        })
+}

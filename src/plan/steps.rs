@@ -1,0 +1,190 @@
+//! A step for every object of the stack.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures::future::join_all;
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::compare::Comparer;
+use super::desired::{self, Exceptions};
+use super::ownership::Owner;
+use super::step::{self, Action, History, Step, Validation};
+use super::survey::{self, Found, Survey, Wanted};
+use super::{Purpose, drift, generated};
+use crate::cluster::inventory::{self, BundleRecord, Inventory, Stored};
+use crate::cluster::{Cluster, Shape};
+use crate::manifest::apis::Apis;
+use crate::manifest::{Id, Index, Object, hook};
+use crate::stack::Stack;
+
+/// The server takes as long to try a large CRD as to create it, so `install` leaves a new one to the local checks.
+const LARGE_CRD_BYTES: usize = 32 << 10;
+
+/// What has become of one bundle since it was last installed.
+pub struct BundleState {
+    pub hash: String,
+    pub hooks_due: bool,
+}
+
+/// The record of a bundle, under its own name or the one that its objects had before.
+pub fn record_of<'a, 'o>(
+    inventory: &'a Inventory,
+    name: &str,
+    objects: impl IntoIterator<Item = &'o Object>,
+) -> Option<&'a BundleRecord> {
+    let mut former = objects
+        .into_iter()
+        .filter(|object| !object.id.is_namespace() && !object.id.is_crd())
+        .filter_map(|object| inventory.objects.get(&object.id));
+    inventory.bundles.get(name).or_else(|| {
+        former.find_map(|entry| inventory.bundles.get(&entry.bundle).filter(|_| entry.state != inventory::State::Kept))
+    })
+}
+
+pub fn wanted(stack: &Stack) -> Vec<Wanted> {
+    let one = |(index, object): (Index, &Object)| {
+        let shape: Shape = if object.generated.is_empty() {
+            survey::shape_of(&object.id, stack.ready_when(index))
+        } else {
+            Shape::Full
+        };
+        Wanted { id: object.id.clone(), version: object.version.clone(), shape }
+    };
+    stack.objects.iter().map(one).collect()
+}
+
+/// The JSON pointers of an object that others may change.
+pub fn ignored(stack: &Stack, index: Index) -> Vec<String> {
+    [stack.ignored(index), desired::placeholders(&stack.objects[index])].concat()
+}
+
+/// The first decision on each object, from the survey alone.
+pub fn decide(stack: &Stack, apis: &Apis, stored: &Stored, survey: &Survey) -> (Vec<Step>, Vec<BundleState>) {
+    let mut steps: Vec<Step> =
+        (0..stack.objects.len()).into_par_iter().map(|index| undecided(stack, apis, survey, index)).collect();
+    let regenerated: HashSet<Index> = keep_generated(stack, &mut steps);
+    let bundles: Vec<BundleState> = bundle_states(stack, stored, &steps);
+    for ((index, object), step) in stack.objects.iter().zip(&mut steps) {
+        let history = History {
+            home: &stored.home,
+            entry: stored.inventory.objects.get(&object.id),
+            hooks_due: bundles[object.bundle].hooks_due,
+            regenerates: regenerated.contains(&index),
+            excused: &Exceptions::new(&object.id, &ignored(stack, index), &survey.autoscaled),
+        };
+        step::decide(step, object, &history);
+    }
+    (steps, bundles)
+}
+
+fn undecided(stack: &Stack, apis: &Apis, survey: &Survey, index: Index) -> Step {
+    let object: &Object = &stack.objects[index];
+    let is_doomed: bool = survey.get(&Id::namespace(&object.id.namespace)).live().is_some_and(step::is_terminating);
+    let has_schema: bool = stack.objects.resource_of(object).is_some() || apis.serves(&object.api());
+    Step {
+        action: Action::Unchanged,
+        validation: if has_schema { Validation::Schema } else { Validation::Unchecked },
+        notes: Vec::new(),
+        change: None,
+        // Whatever is still in a Namespace that is being deleted will go with it.
+        found: if is_doomed { Found::Absent } else { survey.get(&object.id).clone() },
+        hash: desired::hash(object),
+        exceptions: Exceptions::new(&object.id, &stack.ignored(index), &survey.autoscaled),
+        kept_values: Vec::new(),
+        owner: Owner::Us,
+        shared: false,
+        reclaims: false,
+        rejection: None,
+    }
+}
+
+/// Returns the objects in which a random value is made anew.
+fn keep_generated(stack: &Stack, steps: &mut [Step]) -> HashSet<Index> {
+    let mut by_bundle: BTreeMap<usize, Vec<Index>> = BTreeMap::new();
+    for (index, object) in
+        stack.objects.iter().filter(|(_, object)| !object.generated.is_empty() && !step::is_task(object))
+    {
+        by_bundle.entry(object.bundle).or_default().push(index);
+    }
+    let mut regenerated: HashSet<Index> = HashSet::new();
+    for indexes in by_bundle.values() {
+        let members: Vec<(&Object, Option<&Value>)> =
+            indexes.iter().map(|index| (&stack.objects[*index], steps[*index].found.live())).collect();
+        let is_unknown: bool = indexes.iter().any(|index| matches!(steps[*index].found, Found::Unknown(_)));
+        for (index, (values, regenerates)) in indexes.iter().zip(generated::keep(&members)) {
+            steps[*index].kept_values = values;
+            regenerated.extend((regenerates && !is_unknown).then_some(*index));
+        }
+    }
+    regenerated
+}
+
+fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleState> {
+    let mut members: Vec<Vec<(&Object, String)>> = vec![Vec::new(); stack.bundles.len()];
+    let mut has_new_secret: Vec<bool> = vec![false; stack.bundles.len()];
+    for ((_, object), step) in
+        stack.objects.iter().zip(steps).filter(|((_, object), _)| !stack.implied.contains(&object.id))
+    {
+        members[object.bundle].push((object, step.hash.clone()));
+        // No hash covers a Secret's values. If they differ although nobody has touched it, the input has changed.
+        if let (true, Some(live), Some(entry)) =
+            (object.id.is_secret(), step.found.live(), stored.inventory.objects.get(&object.id))
+        {
+            let is_untouched: bool =
+                drift::find(&object.id, entry, live, crate::cluster::MANAGER, &step.exceptions).is_empty();
+            has_new_secret[object.bundle] |= is_untouched && !step.holds_same_values(object, live);
+        }
+    }
+    stack.idle_hooks.iter().for_each(|object| members[object.bundle].push((object, desired::hash(object))));
+    let state = |((bundle, mut members), has_new_secret): ((&crate::stack::Bundle, Vec<(&Object, String)>), bool)| {
+        members.sort_by(|one, other| one.1.cmp(&other.1));
+        let hash: String =
+            inventory::hash(members.iter().map(|(_, hash)| hash.as_str()).collect::<String>().as_bytes());
+        let record: Option<&BundleRecord> =
+            record_of(&stored.inventory, &bundle.name, members.iter().map(|(object, _)| *object));
+        let has_hooks: bool = members.iter().any(|(object, _)| hook::is_hook(object));
+        BundleState {
+            hooks_due: has_hooks && (has_new_secret || record.is_none_or(|record| record.hash != hash)),
+            hash,
+        }
+    };
+    stack.bundles.iter().zip(members).zip(has_new_secret).map(state).collect()
+}
+
+/// Compares each object that may differ, and tries each new one. CRDs go first, since a dry run of a custom resource
+/// says nothing if its CRD is about to change.
+pub async fn settle(
+    cluster: &Cluster,
+    stack: &Stack,
+    stored: &Stored,
+    survey: &Survey,
+    steps: &mut [Step],
+    purpose: Purpose,
+) {
+    let apis: std::sync::Arc<Apis> = cluster.apis();
+    let comparer = Comparer { cluster, apis: &apis, home: &stored.home };
+    for custom in [false, true] {
+        let changing: Vec<bool> = steps.iter().map(|step| step.action.is_change()).collect();
+        let open = stack
+            .objects
+            .iter()
+            .zip(steps.iter_mut())
+            .filter(|((_, object), step)| step.action.is_change() && object.id.is_custom() == custom);
+        join_all(open.map(|((_, object), step)| {
+            let schemas = (0..).map_while(|version| object.schema_text(version));
+            let is_too_slow: bool = purpose == Purpose::Install
+                && step.action == Action::Create
+                && schemas.map(str::len).sum::<usize>() > LARGE_CRD_BYTES;
+            let has_home: bool = object.id.namespace.is_empty()
+                || survey.namespaces.is_none()
+                || survey
+                    .get(&Id::namespace(&object.id.namespace))
+                    .live()
+                    .is_some_and(|live| !step::is_terminating(live));
+            let is_kind_settled: bool = stack.objects.crd_of(&object.id.group_kind()).is_none_or(|crd| !changing[crd]);
+            comparer.settle(object, step, has_home && is_kind_settled && !is_too_slow)
+        }))
+        .await;
+    }
+}

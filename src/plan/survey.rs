@@ -1,0 +1,194 @@
+//! Reads the live state of many objects in few requests: a list for each kind, of metadata where that is enough.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use crate::cluster::inventory::Stored;
+use crate::cluster::{Cluster, Error, Outcome, Query, Shape};
+use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::{Api, GroupKind, Id, Json, Objects};
+use crate::readiness;
+
+/// From this many objects of one kind in one namespace, a list is cheaper than a request for each.
+const WORTH_A_LIST: usize = 4;
+
+#[derive(Clone)]
+pub enum Found {
+    Absent,
+    /// In the shape that [`shape_of`] gives for its kind, or fuller.
+    Present(Value),
+    /// It could not be read, which does not make it absent.
+    Unknown(Error),
+}
+
+impl Found {
+    pub fn of(outcome: Outcome<Option<Value>>) -> Self {
+        outcome.map_or_else(Self::Unknown, |found| found.map_or(Self::Absent, Self::Present))
+    }
+
+    pub fn live(&self) -> Option<&Value> {
+        if let Self::Present(live) = self { Some(live) } else { None }
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    found: HashMap<Id, Found>,
+    /// The labels of each Namespace. None if they may not be listed.
+    pub namespaces: Option<BTreeMap<String, Value>>,
+    /// The targets of the cluster's autoscalers.
+    pub autoscaled: BTreeSet<Id>,
+    /// The kinds whose members have been listed, each with the shape that was read.
+    listed: HashMap<GroupKind, Shape>,
+}
+
+/// Whole objects where readiness or a Secret's values must be judged. A CRD is too large, and discovery tells as much.
+pub fn shape_of(id: &Id, rule: Option<&crate::stack::ReadyWhen>) -> Shape {
+    if id.is_secret() || (readiness::awaits(id, rule).is_watched() && !id.is_crd()) {
+        Shape::Full
+    } else {
+        Shape::Metadata
+    }
+}
+
+/// An object to look for.
+pub struct Wanted {
+    pub id: Id,
+    /// The version to read it in, if that is served.
+    pub version: String,
+    pub shape: Shape,
+}
+
+impl Wanted {
+    pub fn any_version(id: &Id) -> Self {
+        Self { id: id.clone(), version: String::new(), shape: shape_of(id, None) }
+    }
+}
+
+impl Survey {
+    /// Lists the members of the inventory. This needs no manifest, so it can run while they are being read.
+    pub async fn of_members(cluster: &Cluster, stored: &Stored) -> Self {
+        let apis: std::sync::Arc<Apis> = cluster.apis();
+        let mut kinds: BTreeMap<GroupKind, Shape> = BTreeMap::new();
+        for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| !id.is_namespace()) {
+            let shape: &mut Shape = kinds.entry(id.group_kind()).or_insert(Shape::Metadata);
+            if shape_of(id, entry.ready.as_ref()) == Shape::Full {
+                *shape = Shape::Full;
+            }
+        }
+        let members: Query = Query::default().labelled(stored.home.selector());
+        let list = async |kind: &GroupKind, query: &Query, shape: Shape| {
+            // The slowest list goes first.
+            let priority: u64 = u64::from(kind.kind == "CustomResourceDefinition");
+            cluster.with_priority(priority).list(apis.preferred(kind)?, query, shape).await.ok()
+        };
+        let (namespace, autoscaler) =
+            (GroupKind::new("", "Namespace"), GroupKind::new("autoscaling", "HorizontalPodAutoscaler"));
+        let everywhere = Query::default();
+        let (lists, namespaces, autoscalers) = tokio::join!(
+            join_all(kinds.iter().map(|(kind, shape)| list(kind, &members, *shape))),
+            list(&namespace, &everywhere, Shape::Metadata),
+            list(&autoscaler, &everywhere, Shape::Full),
+        );
+        let mut survey = Self::default();
+        let autoscalers: Vec<Value> = match autoscalers {
+            Some(all) => all,
+            None => {
+                let scalable = stored.inventory.objects.keys().filter(|id| id.group == "apps");
+                let homes: BTreeSet<&str> = scalable.map(|id| id.namespace.as_str()).collect();
+                let queries: Vec<Query> = homes.into_iter().map(Query::within).collect();
+                join_all(queries.iter().map(|query| list(&autoscaler, query, Shape::Full)))
+                    .await
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .collect()
+            }
+        };
+        survey.autoscaled =
+            autoscalers.iter().map(|one| scale_target(one["metadata"]["namespace"].text(), one)).collect();
+        let labels = |one: &Value| (one["metadata"]["name"].text().into(), one["metadata"]["labels"].clone());
+        survey.namespaces = namespaces.as_ref().map(|all| all.iter().map(labels).collect());
+        for ((kind, shape), objects) in kinds.into_iter().zip(lists).chain([((namespace, Shape::Metadata), namespaces)])
+        {
+            let Some(objects) = objects else { continue };
+            survey.found.extend(objects.into_iter().map(|live| (Id::of(&kind, &live), Found::Present(live))));
+            survey.listed.insert(kind, shape);
+        }
+        survey
+    }
+
+    /// Looks for each object that the lists did not bring, or not in the wanted shape.
+    pub async fn complete(&mut self, cluster: &Cluster, wanted: Vec<Wanted>) {
+        let apis: std::sync::Arc<Apis> = cluster.apis();
+        let mut groups: BTreeMap<(&Resource, String), Vec<Wanted>> = BTreeMap::new();
+        for one in wanted {
+            let kind: GroupKind = one.id.group_kind();
+            let is_enough: bool = one.shape == Shape::Metadata || self.listed.get(&kind) == Some(&Shape::Full);
+            if self.found.contains_key(&one.id) && is_enough {
+                continue;
+            }
+            let home: &str = if one.id.is_namespace() { &one.id.name } else { &one.id.namespace };
+            let is_homeless: bool =
+                !home.is_empty() && self.namespaces.as_ref().is_some_and(|all| !all.contains_key(home));
+            let api = Api { group: kind.group.clone(), version: one.version.clone(), kind: kind.kind.clone() };
+            match apis.find(&api).or(apis.preferred(&kind)) {
+                None if apis.stale.contains(&kind.group) => {
+                    self.found.insert(
+                        one.id,
+                        Found::Unknown(Error::other(format!("the API group {} does not answer", kind.group))),
+                    );
+                }
+                Some(resource) if !is_homeless && resource.namespaced != one.id.namespace.is_empty() => {
+                    groups.entry((resource, one.id.namespace.clone())).or_default().push(one);
+                }
+                _ => drop(self.found.insert(one.id, Found::Absent)),
+            }
+        }
+        let looks =
+            groups.into_iter().map(|((resource, namespace), group)| look_for(cluster, resource, namespace, group));
+        self.found.extend(join_all(looks).await.into_iter().flatten());
+    }
+
+    pub fn count_as_absent(&mut self, id: &Id) {
+        self.found.insert(id.clone(), Found::Absent);
+    }
+
+    pub fn get(&self, id: &Id) -> &Found {
+        self.found.get(id).unwrap_or(&Found::Absent)
+    }
+
+    /// Adds the targets of the stack's own autoscalers.
+    pub fn add_autoscalers(&mut self, objects: &Objects) {
+        let autoscalers =
+            objects.of_kind("autoscaling", "HorizontalPodAutoscaler").chain(objects.of_kind("keda.sh", "ScaledObject"));
+        self.autoscaled.extend(autoscalers.map(|(_, one)| scale_target(&one.id.namespace, one.value())));
+    }
+}
+
+fn scale_target(namespace: &str, autoscaler: &Value) -> Id {
+    let target: &Value = &autoscaler["spec"]["scaleTargetRef"];
+    let api = Api::new(target["apiVersion"].text_or("apps/v1"), target["kind"].text_or("Deployment"));
+    Id::new(&api.group, &api.kind, namespace, target["name"].text())
+}
+
+async fn look_for(cluster: &Cluster, resource: &Resource, namespace: String, group: Vec<Wanted>) -> Vec<(Id, Found)> {
+    let listed: Option<Vec<Value>> = if group.len() < WORTH_A_LIST {
+        None
+    } else {
+        cluster.list(resource, &Query::within(&namespace), Shape::Metadata).await.ok()
+    };
+    let by_name: Option<HashMap<&str, &Value>> =
+        listed.as_ref().map(|all| all.iter().map(|live| (live["metadata"]["name"].text(), live)).collect());
+    let one = async |wanted: Wanted| {
+        let found: Found = match by_name.as_ref().map(|all| all.get(wanted.id.name.as_str())) {
+            Some(None) => Found::Absent,
+            Some(Some(live)) if wanted.shape == Shape::Metadata => Found::Present((*live).clone()),
+            _ => Found::of(cluster.get(resource, &namespace, &wanted.id.name, wanted.shape).await),
+        };
+        (wanted.id, found)
+    };
+    join_all(group.into_iter().map(one)).await
+}

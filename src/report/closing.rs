@@ -1,0 +1,138 @@
+//! The closing summary of `install` and `uninstall`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{finding, print, print_json, printable, say};
+use crate::diagnostic::{Exit, Finding, Result, count};
+use crate::install::summary::{Ending, Line, Stop, Summary};
+use crate::plan::{Action, Item};
+
+/// How many objects each list names. `-o json` has them all.
+const MOST_LISTED: usize = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Install,
+    Uninstall,
+}
+
+/// The failures on stderr, and then the summary on stdout.
+pub fn show(summary: &Summary, verb: Verb, took: Duration, as_json: bool) -> Result<()> {
+    let is_interrupted: bool = matches!(summary.stop, Some(Stop::Signal(_)));
+    let failures = summary.lines.iter().filter(|_| !is_interrupted).filter_map(|line| match &line.ending {
+        Ending::Failed(failure) => {
+            Some(Finding { message: format!("{}: {}", line.id, failure.message), ..(**failure).clone() })
+        }
+        _ => None,
+    });
+    let others = summary.findings.iter().filter(|finding| !finding.is_warning()).cloned();
+    let errors: Vec<Finding> = failures.chain(others).chain(summary.stop.as_ref().map(Stop::finding)).collect();
+    errors.iter().for_each(|error| say(&finding::text(error)));
+    if as_json {
+        let warnings = summary.findings.iter().filter(|finding| finding.is_warning());
+        return print_json(&document(summary, took, warnings.chain(&errors).collect()));
+    }
+    print(&printable(&text(summary, verb, took)))
+}
+
+fn document(summary: &Summary, took: Duration, findings: Vec<&Finding>) -> Value {
+    let object = |line: &Line| json!({"id": line.id, "bundle": line.bundle, "action": line.action, "outcome": line.ending.name(), "reason": line.ending.reason()});
+    let [done, failed, not_started]: [usize; 3] = tally(summary);
+    json!({
+        "result": match summary.exit() { Exit::Done => "done", Exit::Passed(_) => "interrupted", _ => "failed" },
+        "name": summary.name,
+        "seconds": took.as_millis() as f64 / 1000.0,
+        "counts": {"done": done, "failed": failed, "notStarted": not_started},
+        "objects": summary.lines.iter().map(object).collect::<Vec<Value>>(),
+        "criticalPath": summary.critical_path.iter().map(|(id, _)| id).collect::<Vec<_>>(),
+        "findings": findings,
+    })
+}
+
+/// Done, failed, not started.
+fn tally(summary: &Summary) -> [usize; 3] {
+    let failed: usize = summary.lines.iter().filter(|line| matches!(line.ending, Ending::Failed(_))).count();
+    let done: usize = summary.lines.iter().filter(|line| line.ending.is_good()).count();
+    [done, failed, summary.lines.len() - done - failed]
+}
+
+fn text(summary: &Summary, verb: Verb, took: Duration) -> String {
+    let mut actions: BTreeMap<Action, usize> = BTreeMap::new();
+    summary
+        .lines
+        .iter()
+        .filter(|line| line.ending.is_good())
+        .for_each(|line| *actions.entry(line.action).or_default() += 1);
+    let parts: Vec<String> = actions.iter().map(|(action, number)| format!("{number} {}", action.past())).collect();
+    let detail: String = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+    let opening: String = match (summary.exit(), verb) {
+        (Exit::Done, Verb::Install) => format!("Installed {} in", summary.name),
+        (Exit::Done, Verb::Uninstall) => format!("Uninstalled {} in", summary.name),
+        (_, Verb::Install) => format!("The install of {} stopped after", summary.name),
+        (_, Verb::Uninstall) => format!("The uninstall of {} stopped after", summary.name),
+    };
+    let [done, failed, not_started]: [usize; 3] = tally(summary);
+    let mut text: String = format!(
+        "{opening} {:.1}s: {done} done{detail}, {failed} failed, {not_started} not started.\n",
+        took.as_secs_f64()
+    );
+    for (title, name) in
+        [("Failed", "failed"), ("Not started", "not-started"), ("Kept", "kept"), ("Not rehearsed", "not-rehearsed")]
+    {
+        list(&mut text, title, summary.lines.iter().filter(|line| line.ending.name() == name).collect());
+    }
+    let unknown: usize =
+        summary.lines.iter().filter(|line| matches!(line.ending, Ending::Applied) && line.action.is_change()).count();
+    if unknown > 0 {
+        let _ = writeln!(text, "Applied, readiness unknown: {}, for which there is no rule.", count(unknown, "object"));
+    }
+    if summary.lines.iter().any(|line| line.action.is_change()) && !summary.critical_path.is_empty() {
+        // Most links of a long chain take no time to speak of.
+        let total: Duration = summary.critical_path.iter().map(|(_, share)| *share).sum();
+        let notable = summary.critical_path.iter().filter(|(_, share)| *share * 25 >= total);
+        let links: Vec<String> =
+            notable.map(|(id, share)| format!("{}/{} {:.1}s", id.kind, id.name, share.as_secs_f64())).collect();
+        let _ = writeln!(text, "Critical path: {}", links.join(" > "));
+    }
+    text
+}
+
+/// Objects grouped by their reason.
+fn list(text: &mut String, title: &str, lines: Vec<&Line>) {
+    let mut reasons: BTreeMap<&str, Vec<&Line>> = BTreeMap::new();
+    lines.into_iter().for_each(|line| reasons.entry(line.ending.reason().unwrap_or("")).or_default().push(line));
+    if !reasons.is_empty() {
+        let _ = writeln!(text, "{title}:");
+    }
+    for (reason, lines) in reasons {
+        if let [only] = lines[..] {
+            let _ = writeln!(text, "  {}: {reason}", only.id);
+            continue;
+        }
+        let _ = writeln!(text, "  each because {reason}");
+        lines.iter().take(MOST_LISTED).for_each(|line| *text += &format!("    {}\n", line.id));
+        if lines.len() > MOST_LISTED {
+            let _ = writeln!(text, "    and {} more", lines.len() - MOST_LISTED);
+        }
+    }
+}
+
+/// What a run would delete or replace. Whatever has a note, such as what goes with it, is never left out.
+pub fn losses(items: &[Item<'_>]) -> Vec<String> {
+    const MOST: usize = 40;
+    let (noted, plain): (Vec<&Item<'_>>, Vec<&Item<'_>>) =
+        items.iter().partition(|item| !item.notes.is_empty() || crate::plan::data::is_data(item.id));
+    let line = |item: &&Item<'_>| {
+        format!("{} {}{}{}", item.action, item.id, if item.notes.is_empty() { "" } else { ": " }, item.notes.join("; "))
+    };
+    let more: Option<String> = plain
+        .len()
+        .checked_sub(MOST)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more, none of which holds data"));
+    noted.iter().chain(plain.iter().take(MOST)).map(line).chain(more).collect()
+}

@@ -1,0 +1,54 @@
+//! The status of a stack, as text.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use super::printable;
+use crate::diagnostic::count;
+use crate::install::status::{Condition, Report};
+
+fn words(condition: Condition) -> &'static str {
+    match condition {
+        Condition::Ready => "ready",
+        Condition::Applied => "applied",
+        Condition::Kept => "kept",
+        Condition::NotReady => "not ready",
+        Condition::Missing => "missing",
+        Condition::Unknown => "unreadable",
+    }
+}
+
+/// A line for each bundle, and below it each object that is not well.
+pub fn text(name: &str, reports: &[Report]) -> String {
+    let mut bundles: BTreeMap<&str, Vec<&Report>> = BTreeMap::new();
+    reports.iter().for_each(|report| bundles.entry(&report.bundle).or_default().push(report));
+    let width: usize = bundles.keys().map(|bundle| bundle.chars().count()).max().unwrap_or(0);
+    let mut text = String::new();
+    for (bundle, members) in bundles {
+        let mut counts: BTreeMap<Condition, usize> = BTreeMap::new();
+        members.iter().for_each(|report| *counts.entry(report.health).or_default() += 1);
+        let parts: Vec<String> =
+            counts.into_iter().map(|(condition, number)| format!("{number} {}", words(condition))).collect();
+        let _ = writeln!(text, "{bundle:width$}  {}", parts.join(", "));
+        for report in members.into_iter().filter(|report| !report.is_well()) {
+            let _ = writeln!(text, "  {}", report.id);
+            if let Some(reason) = &report.reason {
+                let _ = writeln!(text, "    {}: {reason}", words(report.health));
+            }
+            report.drift.iter().for_each(|drift| text += &format!("    drift: {drift}\n"));
+        }
+    }
+    let unhealthy: usize = reports.iter().filter(|report| report.health > Condition::Kept).count();
+    let verdict: String = match (unhealthy, reports.iter().filter(|report| !report.drift.is_empty()).count()) {
+        (0, 0) if reports.iter().all(|report| report.health == Condition::Kept) => {
+            "is uninstalled, and its data is kept.".into()
+        }
+        (0, 0) => "is healthy, with no drift.".into(),
+        (_, 0) => format!("has {} not ready, and no drift.", count(unhealthy, "object")),
+        (_, drifted) => format!(
+            "has {} not ready and {drifted} drifted. `lockstep install` repairs drift.",
+            count(unhealthy, "object")
+        ),
+    };
+    printable(&format!("{text}\n{name} {verdict}\n"))
+}
