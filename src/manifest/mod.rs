@@ -18,6 +18,8 @@ mod scalar;
 pub mod selector;
 pub mod service;
 mod split;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod typed;
 pub mod webhook;

@@ -46,9 +46,9 @@ fn each_document<T: Send>(
     convert: fn(&Arc<str>, &Document<'_>, Parsed) -> Outcome<Vec<T>>,
 ) -> Result<(Vec<T>, Vec<Finding>)> {
     let file: Arc<str> = file.into();
-    let over = |what: String| Finding::error(what).at(Place::file(file.clone())).hint("split the input").bad_input();
+    let over = |what: String, place: Place| Finding::error(what).at(place).hint("split the input").bad_input();
     if bytes.len() > MOST_BYTES {
-        return Err(over(format!("the input is larger than {} MiB", MOST_BYTES >> 20)));
+        return Err(over(format!("the input is larger than {} MiB", MOST_BYTES >> 20), Place::file(file)));
     }
     let text: Cow<'_, str> = text::decode(&file, bytes).map_err(Finding::bad_input)?;
     let documents: Vec<Document<'_>> = split::documents(&text).map_err(|line| {
@@ -67,7 +67,7 @@ fn each_document<T: Send>(
     let (mut results, mut warnings, mut errors): (Vec<T>, Vec<Finding>, Vec<Finding>) = Default::default();
     let mut copied: usize = 0;
     for batch in documents.chunks(BATCH) {
-        for outcome in batch.par_iter().with_max_len(1).map(one).collect::<Vec<_>>() {
+        for (document, outcome) in batch.iter().zip(batch.par_iter().with_max_len(1).map(one).collect::<Vec<_>>()) {
             match outcome {
                 Ok((more, warned, bytes)) => {
                     results.extend(more);
@@ -76,12 +76,13 @@ fn each_document<T: Send>(
                 }
                 Err(error) => errors.push(error),
             }
-        }
-        if results.len() > MOST_OBJECTS {
-            return Err(over(format!("the input holds more than {MOST_OBJECTS} objects")));
-        }
-        if copied > MOST_COPIED {
-            return Err(over(format!("aliases expand the input by more than {} MiB", MOST_COPIED >> 20)));
+            let here = || Place::line(file.clone(), document.offset + 1);
+            if results.len() > MOST_OBJECTS {
+                return Err(over(format!("the input holds more than {MOST_OBJECTS} objects"), here()));
+            }
+            if copied > MOST_COPIED {
+                return Err(over(format!("aliases expand the input by more than {} MiB", MOST_COPIED >> 20), here()));
+            }
         }
         if errors.len() >= MOST_ERRORS {
             errors.truncate(MOST_ERRORS);
@@ -130,7 +131,8 @@ fn is_list(value: &Value) -> bool {
 fn objects(file: &Arc<str>, document: &Document<'_>, parsed: Parsed) -> Outcome<Vec<Object>> {
     let mut lines: HashMap<String, usize> = HashMap::new();
     if is_list(&parsed.value) {
-        yaml::lines(document.text, 2, &mut |path, line| lines.extend([(path.into(), line)]));
+        // As deep as the items of a list in a list.
+        yaml::lines(document.text, 4, &mut |path, line| lines.extend([(path.into(), line)]));
     }
     let mut text: Option<Arc<str>> = None;
     let mut objects: Vec<Object> = Vec::new();

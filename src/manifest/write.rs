@@ -7,6 +7,9 @@ use serde_json::Value;
 use super::Step;
 use super::scalar::{self, Scalar};
 
+/// A YAML parser looks only 1024 characters ahead for the colon after a key, unless `?` marks the key.
+const LONGEST_PLAIN_KEY: usize = 1000;
+
 /// Canonical JSON: sorted keys, no spaces.
 pub fn json(value: &Value) -> String {
     json_with(value, &mut |_| None)
@@ -105,7 +108,13 @@ fn block(out: &mut String, value: &Value, indent: usize) {
         Value::Object(map) if is_nested(value) => {
             for (position, (key, child)) in map.iter().enumerate() {
                 pad(out, if position == 0 { 0 } else { indent });
+                let start: usize = out.len();
                 inline(out, key);
+                if out.len() - start > LONGEST_PLAIN_KEY {
+                    out.insert_str(start, "? ");
+                    out.push('\n');
+                    pad(out, indent);
+                }
                 out.push_str(if is_nested(child) { ":\n" } else { ": " });
                 let inner: usize = if child.is_array() { indent } else { indent + 2 };
                 pad(out, if is_nested(child) { inner } else { 0 });
