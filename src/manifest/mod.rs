@@ -11,6 +11,7 @@ mod id;
 mod json;
 mod object;
 mod objects;
+mod pasted;
 pub mod pod;
 mod read;
 pub mod references;

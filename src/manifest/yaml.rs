@@ -7,6 +7,7 @@ use base64::Engine;
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use serde_json::{Map, Value};
 
+use super::pasted;
 use super::scalar::{self, Scalar};
 
 pub const MOST_NESTING: usize = 100;
@@ -35,7 +36,8 @@ pub struct Parsed {
 pub fn parse(text: &str) -> Result<Parsed, Problem> {
     // kubectl ends every line, so a block scalar on an unfinished last line keeps its newline.
     let text: Cow<'_, str> = if text.ends_with('\n') { text.into() } else { format!("{text}\n").into() };
-    let mut reader = Reader { parser: parser(&text), anchors: HashMap::new(), warnings: Vec::new(), copied: 0 };
+    let mut reader =
+        Reader { text: &text, parser: parser(&text), anchors: HashMap::new(), warnings: Vec::new(), copied: 0 };
     let mut root: Option<(Value, usize)> = None;
     loop {
         match reader.next()? {
@@ -63,9 +65,11 @@ fn problem(line: usize, cause: impl Into<String>, hint: &'static str) -> Problem
     Problem { line, cause: cause.into(), hint, is_duplicate: false }
 }
 
-fn malformed(error: ScanError) -> Problem {
-    let hint: &str = "check the indentation and the quotes on this line and the one above";
-    problem(error.marker().line(), format!("invalid YAML: {}", error.info()), hint)
+fn malformed(text: &str, error: ScanError) -> Problem {
+    let line: usize = error.marker().line();
+    let hint: &str =
+        pasted::hint(text, line).unwrap_or("check the indentation and the quotes on this line and the one above");
+    problem(line, format!("invalid YAML: {}", error.info()), hint)
 }
 
 struct Anchored {
@@ -75,6 +79,7 @@ struct Anchored {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     warnings: Vec<Problem>,
@@ -85,7 +90,7 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, usize), Problem> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.start.line())),
-            Some(Err(error)) => Err(malformed(error)),
+            Some(Err(error)) => Err(malformed(self.text, error)),
             None => Ok((Event::StreamEnd, 1)),
         }
     }

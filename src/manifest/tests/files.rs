@@ -39,10 +39,25 @@ fn text_in_another_encoding_is_refused_at_its_line() {
 }
 
 #[test]
+fn damage_from_pasting_is_named() {
+    for (text, cause) in [
+        (format!("```yaml\n{}```\n", probe("a")), "Markdown"),
+        (probe("a").replace("apiVersion: ", "apiVersion:\u{A0}"), "no-break space"),
+        (probe("a").replace("  value", "\tvalue"), "not tabs"),
+        (probe("a\n<<<<<<< HEAD\n  b: 1\n=======\n  b: 2\n>>>>>>> main"), "merge conflict"),
+        ("// exported\n{\n  \"kind\": \"A\"\n}".into(), "// comments"),
+    ] {
+        assert!(refusal(&text).contains(cause), "{}", refusal(&text));
+    }
+}
+
+#[test]
 fn json_objects_may_follow_one_another() {
     let object = |name: &str| {
         let spec: &str = r#"{"n": 1.0, "big": 1e3, "text": "\ud83d\ude42\/", "yes": "no"}"#;
-        format!("{{\"apiVersion\": \"a.test/v1\", \"kind\": \"A\",\n\t\"metadata\": {{\"name\": \"{name}\"}}, \"spec\": {spec}}}")
+        format!(
+            "{{\"apiVersion\": \"a.test/v1\", \"kind\": \"A\",\n\t\"metadata\": {{\"name\": \"{name}\"}}, \"spec\": {spec}}}"
+        )
     };
     let stream: String = format!("\n{}\n\n{}{}", object("a"), object("b"), object("c"));
     assert_eq!(places(&stream), ["A.a.test/a in.yaml:2", "A.a.test/b in.yaml:5", "A.a.test/c in.yaml:6"]);
@@ -76,7 +91,9 @@ fn each_item_of_a_list_has_its_own_line() {
     ];
     assert_eq!(places(lists), expected);
     assert_eq!(objects(lists)[2].place_of("/metadata/name/absent").to_string(), "in.yaml:14");
-    assert!(refusal(lists.replace("name: b", "labels: {}")).starts_with("in.yaml:11: this object has no metadata.name"));
+    assert!(
+        refusal(lists.replace("name: b", "labels: {}")).starts_with("in.yaml:11: this object has no metadata.name")
+    );
 }
 
 #[test]
@@ -115,9 +132,7 @@ fn saved(mut object: Value, additions: Value) -> Value {
 
 #[test]
 fn an_object_saved_from_a_cluster_reads_as_it_was_first_written() {
-    let object = |api_version: &str, kind: &str, spec: Value| {
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}, "spec": spec})
-    };
+    let object = |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}, "spec": spec});
     let job_labels: Value = json!({"labels": {"controller-uid": "1", "batch.kubernetes.io/controller-uid": "1"}});
     for (written, additions) in [
         (object("v1", "Service", json!({})), json!({"spec": {"clusterIP": "10.0.0.1", "clusterIPs": ["10.0.0.1"]}})),

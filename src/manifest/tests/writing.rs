@@ -88,6 +88,10 @@ fn a_key_may_be_longer_than_yaml_looks_ahead_for_its_colon() {
 
 #[test]
 fn yaml_is_quoted_only_where_a_reader_could_mistake_it() {
-    let value: Value = json!({"image": "a.test/b:1", "on": "1.10", "script": "a\n\n  b\n", "items": [{"a": [], "b": {}}]});
-    assert_eq!(write::yaml(&value), "image: a.test/b:1\nitems:\n- a: []\n  b: {}\n\"on\": \"1.10\"\nscript: |\n  a\n\n    b\n");
+    let value: Value =
+        json!({"image": "a.test/b:1", "on": "1.10", "script": "a\n\n  b\n", "items": [{"a": [], "b": {}}]});
+    assert_eq!(
+        write::yaml(&value),
+        "image: a.test/b:1\nitems:\n- a: []\n  b: {}\n\"on\": \"1.10\"\nscript: |\n  a\n\n    b\n"
+    );
 }
