@@ -1,0 +1,76 @@
+//! The small parsers. Each of them gets every input.
+
+use serde_json::{Value, json};
+
+use crate::diff;
+use crate::manifest::service::ServicePort;
+use crate::manifest::{Api, Id, Json, fields};
+use crate::stack::image::{self, Image, Mirrors};
+use crate::stack::range::{self, KubernetesVersion, Range, TagPattern};
+use crate::stack::redact;
+
+#[path = "../../src/diff/quantity.rs"]
+#[allow(clippy::duplicate_mod, reason = "it is private to `diff`")]
+mod quantity;
+
+pub fn fuzz(bytes: &[u8]) {
+    let Ok(text) = std::str::from_utf8(bytes) else { return };
+    // `|` parts the arguments of the parsers that take two.
+    let (one, other): (&str, &str) = text.split_once('|').unwrap_or((text, ""));
+    identities(one);
+    images(one, other);
+    versions(one, other);
+    redaction(one, other);
+    let (first, second): (Value, Value) = (json!(one), json!(other));
+    assert_eq!(quantity::same(&first, &second), quantity::same(&second, &first));
+    let mut list: Value = json!([{"name": "a", "port": 80}, "b", 1]);
+    assert!(fields::position(one, list.items()).is_none_or(|position| position < 3));
+    list.remove_at(one);
+}
+
+fn identities(text: &str) {
+    if let Ok(id) = text.parse::<Id>() {
+        assert_eq!(id.to_string().parse(), Ok(id));
+    }
+    if let Ok(api) = text.parse::<Api>() {
+        assert_eq!(api.path().parse(), Ok(api));
+    }
+    ServicePort::from_url(text, "default");
+}
+
+fn images(one: &str, other: &str) {
+    if let Some(image) = Image::parse(one) {
+        assert_eq!(image.to_string(), one);
+        let full: String = image::full_name(&image.name);
+        assert_eq!(image::full_name(&full), full);
+    }
+    let mut mirrors = Mirrors::default();
+    if mirrors.insert(one, other) {
+        assert!(!mirrors.apply("quay.io/team/a").is_empty());
+    }
+}
+
+fn versions(one: &str, other: &str) {
+    if let Ok(range) = one.parse::<Range>() {
+        assert!(range.exact().is_none_or(|version| range.covers(Some(&version))));
+        let shown: Range = range.to_string().parse().unwrap();
+        assert_eq!(shown.covers(range::version(other).as_ref()), range.covers(range::version(other).as_ref()));
+    }
+    assert_eq!(one.parse::<KubernetesVersion>().is_ok(), range::version(one).is_some());
+    let pattern: TagPattern = one.parse().unwrap_or_default();
+    assert!(pattern.version_of(other).is_none_or(|version| other.contains(&version.to_string())));
+}
+
+fn redaction(one: &str, other: &str) {
+    const SECRET: &str = "s3cr3tw0rd";
+    assert!(redact::url(one).len() <= one.len() && redact::text(one).len() <= one.len());
+    diff::redact_values(one, &[other.into()]);
+    if one.contains(SECRET) || other.contains(SECRET) {
+        return;
+    }
+    // Whatever else the password holds, if a URL parser takes it for one, it must not be shown.
+    let address: String = format!("https://me:{SECRET}{one}@example.com/{other}");
+    if url::Url::parse(&address).is_ok_and(|parsed| parsed.password().is_some_and(|word| word.contains(SECRET))) {
+        assert!(!redact::url(&address).contains(SECRET), "{address}");
+    }
+}
