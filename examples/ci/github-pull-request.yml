@@ -1,0 +1,47 @@
+# Copy to .github/workflows/. docs/ci.md lists the settings that it needs.
+name: Check the stack
+
+on:
+  pull_request:
+  # By this, the update workflow has its own pull request checked.
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    env:
+      LOCKSTEP_GIT: ${{ vars.LOCKSTEP_GIT }}
+      LOCKSTEP_COMMIT: ${{ vars.LOCKSTEP_COMMIT }}
+      BASE: ${{ github.base_ref || github.event.repository.default_branch }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.local/bin/lockstep
+            ~/.cache/lockstep
+          key: lockstep-${{ vars.LOCKSTEP_COMMIT }}-${{ hashFiles('lockstep.lock') }}
+          restore-keys: lockstep-${{ vars.LOCKSTEP_COMMIT }}-
+      - name: Install lockstep
+        run: |
+          test -x ~/.local/bin/lockstep ||
+            cargo install --locked --root ~/.local --git "$LOCKSTEP_GIT" --rev "$LOCKSTEP_COMMIT" kube-lockstep
+          echo ~/.local/bin >> "$GITHUB_PATH"
+      - name: The lock is current
+        run: lockstep lock --check
+      - name: Show what the lock changes
+        run: |
+          if git show "origin/$BASE:./lockstep.lock" > "$RUNNER_TEMP/base.lock"; then
+            lockstep diff --from-lock "$RUNNER_TEMP/base.lock" -o markdown >> "$GITHUB_STEP_SUMMARY"
+          fi
+      - name: Nothing blocks
+        run: lockstep check
+      - name: Rehearse the install
+        run: lockstep install --sandbox

@@ -1,0 +1,61 @@
+# Copy to .gitlab-ci.yml, or include it. docs/ci.md lists the variables and the schedule that it needs.
+.lockstep:
+  image: rust:1.95
+  variables:
+    # GitLab caches only what is inside the project's folder.
+    TOOLS: $CI_PROJECT_DIR/.lockstep
+    LOCKSTEP_CACHE_DIR: $CI_PROJECT_DIR/.lockstep/cache
+  cache:
+    key: lockstep-$LOCKSTEP_COMMIT
+    paths: [.lockstep]
+    when: always
+  before_script:
+    - export PATH="$TOOLS/bin:$PATH"
+    - test -x "$TOOLS/bin/lockstep" ||
+      cargo install --locked --root "$TOOLS" --git "$LOCKSTEP_GIT" --rev "$LOCKSTEP_COMMIT" kube-lockstep
+
+check-stack:
+  extends: .lockstep
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    GIT_DEPTH: "0"
+  script:
+    - lockstep lock --check
+    - |
+      if git show "$CI_MERGE_REQUEST_DIFF_BASE_SHA:./lockstep.lock" > base.lock; then
+        lockstep diff --from-lock base.lock -o markdown > lockstep-diff.md
+      fi
+    - lockstep check
+    - lockstep install --sandbox
+  artifacts:
+    expose_as: lockstep diff
+    paths: [lockstep-diff.md]
+    when: always
+
+update-lock:
+  extends: .lockstep
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+  resource_group: lockstep-update
+  variables:
+    BRANCH: lockstep-update
+  script:
+    # Without the token, so that it is out of reach while upstream's charts are rendered.
+    - env -u UPDATE_TOKEN lockstep lock update --summary update.md
+    - |
+      git add lockstep.lock
+      if git diff --cached --quiet; then exit 0; fi
+      git -c user.name=lockstep -c user.email="lockstep@$CI_SERVER_HOST" commit --message 'Update the lock'
+      git push --force "https://oauth2:$UPDATE_TOKEN@$CI_SERVER_FQDN/$CI_PROJECT_PATH.git" "HEAD:refs/heads/$BRANCH"
+
+      requests="$CI_API_V4_URL/projects/$CI_PROJECT_ID/merge_requests"
+      api() { curl --fail --silent --show-error --header "PRIVATE-TOKEN: $UPDATE_TOKEN" "$@"; }
+      listing=$(api "$requests?state=opened&source_branch=$BRANCH")
+      open=$(echo "$listing" | python3 -c 'import json, sys; print(*[r["iid"] for r in json.load(sys.stdin)[:1]])')
+      if [ -n "$open" ]; then
+        api --request PUT --data-urlencode description@update.md "$requests/$open"
+      else
+        api --data-urlencode description@update.md --data-urlencode 'title=Update the lock' \
+          --data "source_branch=$BRANCH" --data-urlencode "target_branch=$CI_COMMIT_BRANCH" "$requests"
+      fi
