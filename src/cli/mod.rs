@@ -1,6 +1,7 @@
 //! The command line. Each command has a file with its flags and a `run` that prints its result.
 
 mod check;
+mod completions;
 mod graph;
 mod images;
 pub mod input;
@@ -11,11 +12,13 @@ mod render;
 mod sandbox;
 mod session;
 mod status;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod uninstall;
 mod why;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::json;
 
 use crate::diagnostic::{Exit, Failure, Finding, Result};
@@ -46,6 +49,7 @@ enum Command {
     Lock(lock::Arguments),
     Sandbox(sandbox::Arguments),
     Tools(tools::Arguments),
+    Completions(completions::Arguments),
 }
 
 /// What every command is given.
@@ -56,7 +60,7 @@ pub struct Context {
 }
 
 pub fn run() -> Exit {
-    let Arguments { command, global } = Arguments::parse();
+    let Arguments { command, global } = parse();
     // kube, reqwest and oci-client all take the default provider; ring is the only one linked.
     #[allow(deprecated, reason = "the provider that rustls prefers would be a second crypto library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -75,6 +79,14 @@ pub fn run() -> Exit {
     result.unwrap_or_else(|failure| show_failure(&failure, context.global.output))
 }
 
+/// Under the name that kubectl looks for, the usage text says `kubectl lockstep`.
+fn parse() -> Arguments {
+    let is_plugin: bool =
+        std::env::args_os().next().is_some_and(|name| name.as_encoded_bytes().ends_with(b"kubectl-lockstep"));
+    let command: clap::Command = Arguments::command().bin_name(if is_plugin { "kubectl lockstep" } else { "lockstep" });
+    Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
         Command::Install(arguments) => install::run(arguments, context).await,
@@ -88,6 +100,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Lock(arguments) => lock::run(arguments, context).await,
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,
         Command::Tools(arguments) => tools::run(arguments, context).await,
+        Command::Completions(arguments) => completions::run(&arguments),
     }
 }
 

@@ -1,9 +1,11 @@
 //! From a kubeconfig, or a pod's own account, to a client.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use http::Uri;
+use kube::config::{Cluster, Context, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
 use super::error::describe;
@@ -105,9 +107,27 @@ async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &Options) -> Result<(C
         return Err(Finding::error(message).hint(hint).bad_input());
     }
     let choice = KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-    let config: Config =
+    let named_proxy: Option<String> = named_proxy(&kubeconfig, context.as_deref());
+    let mut config: Config =
         Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(|error| unusable(&error).bad_input())?;
+    config.proxy_url = proxy(&config, named_proxy);
     Ok((config, context))
+}
+
+fn named_proxy(kubeconfig: &Kubeconfig, context: Option<&str>) -> Option<String> {
+    let context: &Context =
+        kubeconfig.contexts.iter().find(|known| Some(known.name.as_str()) == context)?.context.as_ref()?;
+    let cluster: &Cluster = kubeconfig.clusters.iter().find(|known| known.name == context.cluster)?.cluster.as_ref()?;
+    cluster.proxy_url.clone().filter(|url| !url.is_empty())
+}
+
+/// The proxy that kubectl would use. Unlike kube, it always follows `proxy-url`, never sends loopback traffic to
+/// HTTPS_PROXY, and takes a proxy with no scheme to speak HTTP.
+fn proxy(config: &Config, named: Option<String>) -> Option<Uri> {
+    let host: &str = config.cluster_url.host().unwrap_or("").trim_matches(['[', ']']);
+    let is_loopback: bool = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    let url: String = named.or_else(|| config.proxy_url.as_ref().filter(|_| !is_loopback).map(Uri::to_string))?;
+    if url.contains("://") { url.parse().ok() } else { format!("http://{url}").parse().ok() }
 }
 
 fn in_pod(options: &Options) -> Result<Config> {

@@ -1,6 +1,8 @@
 //! Tests of the built binary, by topic. Those in `corpus` need the shared manifests, and are ignored by default.
 
 mod check;
+mod connecting;
+mod conventions;
 mod corpus;
 mod diagrams;
 mod sandbox;

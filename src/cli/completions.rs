@@ -1,0 +1,23 @@
+//! `lockstep completions`
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use crate::diagnostic::{Exit, Result};
+use crate::report;
+
+/// Print the script with which a shell completes lockstep's commands and flags
+#[derive(Args)]
+#[command(after_help = "Examples:\n  source <(lockstep completions bash)\n  \
+    lockstep completions fish > ~/.config/fish/completions/lockstep.fish")]
+pub struct Arguments {
+    /// The shell
+    shell: Shell,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit> {
+    // The generator panics if it cannot write, as on a closed pipe.
+    let mut script: Vec<u8> = Vec::new();
+    clap_complete::generate(arguments.shell, &mut super::Arguments::command(), "lockstep", &mut script);
+    report::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+}
