@@ -135,6 +135,7 @@ fn users(
     let kind: GroupKind = Crd(crd.value()).group_kind();
     let is_stranded = |value: &&Value| match change {
         FieldChange::Removed(default) => *value != default,
+        FieldChange::Retyped { to, .. } if to == "number" => !value.is_number(),
         FieldChange::Retyped { to, .. } => !to.contains(super::schema::type_of(value)),
         FieldChange::Tightened(_) => false,
     };

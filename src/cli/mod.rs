@@ -8,6 +8,7 @@ pub mod input;
 mod install;
 mod lock;
 pub mod options;
+mod plan;
 mod render;
 mod sandbox;
 mod session;
@@ -39,6 +40,8 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Install(install::Arguments),
+    Plan(plan::Arguments),
+    Diff(plan::DiffArguments),
     Status(status::Arguments),
     Uninstall(uninstall::Arguments),
     Check(check::Arguments),
@@ -90,6 +93,8 @@ fn parse() -> Arguments {
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     match command {
         Command::Install(arguments) => install::run(arguments, context).await,
+        Command::Plan(arguments) => plan::plan(arguments, context).await,
+        Command::Diff(arguments) => plan::diff(arguments, context).await,
         Command::Status(arguments) => status::run(arguments, context).await,
         Command::Uninstall(arguments) => uninstall::run(arguments, context).await,
         Command::Check(arguments) => check::run(arguments, context).await,

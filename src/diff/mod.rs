@@ -1,9 +1,11 @@
 //! What really changes between two states of an object, with nothing secret in it.
 
+mod defaults;
 mod mask;
 mod outline;
 mod predict;
 mod quantity;
+mod stacks;
 
 use serde_json::Value;
 use similar::{ChangeTag, DiffOp, TextDiff};
@@ -12,6 +14,7 @@ use crate::manifest::{Json, write};
 pub use mask::{redact, redact_values};
 use outline::Outline;
 pub use predict::predict;
+pub use stacks::{Pair, pairs};
 
 const CONTEXT_LINES: usize = 3;
 

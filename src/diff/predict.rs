@@ -2,19 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{mask, quantity};
+use super::{defaults, mask, quantity};
 use crate::manifest::{Api, Json, builtin, fields};
-
-/// Defaults that the server fills in inside a value that is owned whole, where ownership cannot tell them apart.
-const DEFAULTS: &[(&str, &str)] = &[
-    ("apiGroup", "rbac.authorization.k8s.io"),
-    ("apiVersion", "v1"),
-    ("divisor", "0"),
-    ("kind", "PersistentVolumeClaim"),
-    ("protocol", "TCP"),
-    ("scope", "*"),
-    ("volumeMode", "Filesystem"),
-];
 
 /// The fields that are quantities, or maps of them.
 const QUANTITIES: &[&str] = &[
@@ -41,6 +30,7 @@ struct At<'a> {
     theirs: &'a Value,
     /// A built-in kind passes through Go types, which drop zero values and rewrite quantities.
     is_typed: bool,
+    has_defaults: bool,
     is_first_apply: bool,
     is_quantity: bool,
     /// Within a value that is replaced whole.
@@ -63,6 +53,7 @@ pub fn predict(live: &Value, desired: &Value, owned: &Value) -> Value {
         ours: owned,
         theirs: &theirs,
         is_typed,
+        has_defaults: is_typed,
         is_first_apply: owned.is_null(),
         is_quantity: false,
         is_atomic: false,
@@ -78,7 +69,15 @@ impl<'a> At<'a> {
     fn below(self, key: &str) -> Self {
         let is_quantity: bool =
             self.is_quantity || key.strip_prefix("f:").is_some_and(|name| QUANTITIES.contains(&name));
-        Self { ours: &self.ours[key], theirs: &self.theirs[key], is_quantity: self.is_typed && is_quantity, ..self }
+        let has_defaults: bool =
+            self.is_typed && !key.strip_prefix("f:").is_some_and(|name| defaults::FREE_MAPS.contains(&name));
+        Self {
+            has_defaults,
+            ours: &self.ours[key],
+            theirs: &self.theirs[key],
+            is_quantity: self.is_typed && is_quantity,
+            ..self
+        }
     }
 
     /// Whether the server would drop this value, which the live object lacks. One that was applied before and
@@ -107,12 +106,6 @@ fn merge(live: &Value, desired: &Value, at: At<'_>) -> Value {
     }
 }
 
-fn is_default(key: &str, value: &Value) -> bool {
-    value.is_null()
-        || DEFAULTS.iter().any(|(name, default)| *name == key && value == default)
-        || matches!((key, value), ("status", Value::Object(_)))
-}
-
 fn merge_map(live: &Map<String, Value>, desired: &Map<String, Value>, at: At<'_>) -> Value {
     // A set with nothing below it is an atomic map, or an empty one that the server then filled.
     let at = At {
@@ -122,7 +115,8 @@ fn merge_map(live: &Map<String, Value>, desired: &Map<String, Value>, at: At<'_>
     let mut merged: Map<String, Value> = Map::new();
     for (key, value) in live.iter().filter(|(key, _)| desired.get(*key).is_none_or(Value::is_null)) {
         let kept: Option<Value> = match at.is_atomic {
-            true => (at.is_typed && is_default(key, value)).then(|| value.clone()),
+            _ if at.has_defaults && defaults::is_default(key, value) => Some(value.clone()),
+            true => None,
             false => release(value, at.below(&format!("f:{key}"))),
         };
         merged.extend(kept.map(|value| (key.clone(), value)));
@@ -144,7 +138,8 @@ fn release(live: &Value, at: At<'_>) -> Option<Value> {
         return Some(live.clone());
     }
     let left: Value = match live {
-        _ if at.theirs.is_null() && (is_leaf(at.ours) || !at.ours["."].is_null()) => return None,
+        // A structure takes its defaults with it.
+        _ if at.theirs.is_null() && (at.has_defaults || is_leaf(at.ours) || !at.ours["."].is_null()) => return None,
         _ if is_leaf(at.ours) => return Some(live.clone()),
         Value::Object(live) => merge_map(live, &Map::new(), at),
         Value::Array(live) => merge_list(live, &[], at),

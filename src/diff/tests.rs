@@ -119,3 +119,13 @@ fn a_prediction_replaces_an_atomic_value_but_for_its_defaults() {
         json!({"selector": {"app": "web"}, "rules": [{"scope": "*", "verbs": ["get"]}]})
     );
 }
+
+#[test]
+fn a_prediction_knows_that_a_default_comes_back() {
+    let ours: Value = json!({"f:type": {}, "f:metadata": {"f:labels": {"f:type": {}, "f:app": {}}}});
+    let with = |labels: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"labels": labels}});
+    let mut live: Value = with(json!({"app": "web", "type": "Opaque"}));
+    live["type"] = "Opaque".into();
+    let after: Value = predict(&managed(live, &ours, json!({})), &with(json!({"app": "web"})), &ours);
+    assert_eq!((&after["type"], &after["metadata"]["labels"]), (&json!("Opaque"), &json!({"app": "web"})));
+}

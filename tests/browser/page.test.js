@@ -100,6 +100,18 @@ test("a name that looks like markup stays text", async () => {
   assert.deepEqual(troubles, []);
 });
 
+test("the report of a run has a timeline, with its critical path first", async () => {
+  lockstep(["install", "--sandbox", "--name", "shop", "--report", "report.html", "-f", roleAndBinding("reader")]);
+  const { page, troubles } = await open("report.html");
+  assert.equal(await page.locator("#panel h2").textContent(), "The critical path");
+  assert.equal(await page.locator("#timeline .row").count(), await page.locator("#panel li").count());
+  await page.locator("#everything").check();
+  assert.equal(await page.locator("#timeline .row").count(), 4);
+  await page.locator("#timeline .object", { hasText: "readers" }).click();
+  assert.match((await page.locator("#panel .facts").last().textContent()) ?? "", /^created, from /);
+  assert.deepEqual(troubles, []);
+});
+
 test("Kubeflow fits a few screens, and every object can be reached", { skip: !fs.existsSync(components) }, async () => {
   const { page, troubles } = await graphOf(fs.readdirSync(components).map((file) => path.join(components, file)));
   const size = await page.evaluate(() => [document.documentElement.scrollWidth, document.documentElement.scrollHeight]);

@@ -5,6 +5,7 @@ mod connecting;
 mod conventions;
 mod corpus;
 mod diagrams;
+mod preview;
 mod sandbox;
 mod support;
 mod tools;

@@ -116,13 +116,10 @@ impl<'s> Validator<'s> {
             Value::Object(map) => self.visit_map(schema, map, path, mode),
             Value::Array(items) => self.visit_list(schema, items, path, mode),
             // A placeholder for an injected CA is never sent.
-            Value::String(text)
-                if schema["format"] == "byte" && !matches!(path.last(), Some(Step::Key("caBundle"))) =>
-            {
-                if !mode.bounds && !scalar::is_base64(text) {
-                    let hint: &str = "encode it; a Secret takes plain text under `stringData`";
-                    self.report(Fault::Malformed, path, "is not base64", hint);
-                }
+            Value::String(_) if matches!(path.last(), Some(Step::Key("caBundle"))) => {}
+            Value::String(text) if schema["format"] == "byte" && !mode.bounds && !scalar::is_base64(text) => {
+                let hint: &str = "encode it; a Secret takes plain text under `stringData`";
+                self.report(Fault::Malformed, path, "is not base64", hint);
             }
             _ => {}
         }

@@ -1,8 +1,11 @@
 //! The checks: with no cluster through `check`, and against a real one through `plan` and `install`.
 
 mod apis;
+mod cluster;
 mod command;
 mod content;
+mod examples;
+mod stack_file;
 mod wiring;
 
 use serde_json::{Value, json};

@@ -2,6 +2,7 @@
 //! `cargo test --locked -- --ignored corpus`.
 
 mod check;
+mod preview;
 mod sandbox;
 
 use std::path::{Path, PathBuf};

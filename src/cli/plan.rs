@@ -1,0 +1,86 @@
+//! `lockstep plan` and `lockstep diff`
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::options::{Input, Output};
+use super::session::{self, Connection, Licence};
+use super::{Context, graph, input};
+use crate::diagnostic::{Exit, Result};
+use crate::graph::Graph;
+use crate::plan::Plan;
+use crate::report::plan::{Outcome, Preview};
+use crate::report::{self, plan_markdown, plan_text};
+use crate::stack::{self, Rendered, Setting, Stack};
+
+/// Show what install would do, by stage, and write nothing
+#[derive(Args)]
+#[command(after_help = "Examples:\n  lockstep plan\n  lockstep plan --check --name demo -f operator.yaml")]
+pub struct Arguments {
+    /// Exit with 4 if anything would change
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    licence: Licence,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Args)]
+#[group(skip)]
+#[command(
+    about = "Show the plan with the fields that would change",
+    after_help = "Examples:\n  lockstep diff\n  lockstep diff --from-lock old.lock -o markdown"
+)]
+pub struct DiffArguments {
+    /// Compare with the stack as this lockfile pins it, and use no cluster
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "adopt", "delete_data"])]
+    from_lock: Option<PathBuf>,
+    #[command(flatten)]
+    plan: Arguments,
+}
+
+pub async fn plan(arguments: Arguments, context: &Context) -> Result<Exit> {
+    show(against_cluster(&arguments, false, context).await, &arguments, context)
+}
+
+pub async fn diff(DiffArguments { from_lock, plan }: DiffArguments, context: &Context) -> Result<Exit> {
+    let preview: Result<Preview> = match &from_lock {
+        Some(lock) => against_lock(&plan.input, lock, context).await,
+        None => against_cluster(&plan, true, context).await,
+    };
+    show(preview, &plan, context)
+}
+
+async fn against_cluster(arguments: &Arguments, with_diffs: bool, context: &Context) -> Result<Preview> {
+    let plan: Plan = session::preview(&arguments.input, &arguments.connection, &arguments.licence, context).await?;
+    Ok(Preview::of_plan(&plan, with_diffs))
+}
+
+async fn against_lock(input: &Input, lock: &Path, context: &Context) -> Result<Preview> {
+    let old: Rendered =
+        input::in_time(context, input::open(input, context)?.load_with_lock(lock, &context.events)).await?;
+    let old: Stack = stack::assemble(old, &Setting::offline());
+    let (new, graph): (Stack, Graph) = graph::load(input, context).await?;
+    Ok(Preview::between(&old, &new, &graph, &input.only))
+}
+
+fn show(preview: Result<Preview>, arguments: &Arguments, context: &Context) -> Result<Exit> {
+    let output: Output = context.global.output;
+    if let (Err(failure), Output::Markdown) = (&preview, output)
+        && failure.exit == Exit::Blocked
+    {
+        report::print(&plan_markdown::blocked(&failure.findings))?;
+    }
+    let preview: Preview = preview?;
+    preview.findings.iter().for_each(|warning| context.events.warn(warning.clone()));
+    match output {
+        Output::Text => report::print(&plan_text::text(&preview, context.global.verbose))?,
+        Output::Json => report::print_json(&preview)?,
+        Output::Markdown => report::print(&plan_markdown::markdown(&preview))?,
+    }
+    Ok(if arguments.check && preview.result == Outcome::OutOfDate { Exit::OutOfDate } else { Exit::Done })
+}

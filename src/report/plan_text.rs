@@ -1,0 +1,64 @@
+//! A plan for the terminal, by stage and bundle.
+
+use std::fmt::Write;
+
+use console::{Style, style};
+
+use super::plan::{Preview, Row, checked, word};
+use super::printable;
+use crate::plan::Action;
+
+/// Unchanged objects are listed only when `verbose`.
+pub fn text(preview: &Preview, verbose: bool) -> String {
+    let rows: Vec<&Row> = preview.objects.iter().filter(|row| verbose || row.action != Action::Unchanged).collect();
+    let mut text = String::new();
+    for section in rows.chunk_by(|one, other| heading(one) == heading(other)) {
+        let _ = writeln!(text, "{}", style(heading(section[0])).bold());
+        for members in section.chunk_by(|one, other| one.bundle == other.bundle) {
+            let _ = writeln!(text, "  {}", one_line(&members[0].bundle));
+            members.iter().for_each(|row| text += &entry(row));
+        }
+        text.push('\n');
+    }
+    let _ = writeln!(text, "{}", style(preview.summary()).bold());
+    text + &preview.validation().map_or_else(String::new, |line| line + "\n")
+}
+
+fn heading(row: &Row) -> String {
+    match (row.stage, row.action) {
+        (Some(stage), _) => format!("stage {stage}"),
+        (None, Action::Delete | Action::Keep) => "no longer in the stack".into(),
+        (None, _) => "live patches".into(),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    printable(&text.replace('\n', "\\n"))
+}
+
+fn entry(row: &Row) -> String {
+    let colour: Style = match row.action {
+        Action::Create => Style::new().green(),
+        Action::Update | Action::Patch => Style::new().yellow(),
+        Action::Replace | Action::Delete => Style::new().red(),
+        Action::Keep | Action::Unchanged => Style::new().dim(),
+    };
+    let mut text: String = format!("    {:7} {}", colour.apply_to(word(row.action)), one_line(&row.id.to_string()));
+    if let Some(validation) = row.validation {
+        let _ = write!(text, " {}", style(format!("({})", checked(validation))).dim());
+    }
+    text.push('\n');
+    for note in &row.notes {
+        let _ = writeln!(text, "            {}", one_line(note));
+    }
+    for line in printable(&row.diff).lines() {
+        let colour: Style = match line.chars().next() {
+            Some('+') => Style::new().green(),
+            Some('-') => Style::new().red(),
+            Some('@') => Style::new().cyan(),
+            _ => Style::new(),
+        };
+        let _ = writeln!(text, "{}", colour.apply_to(line));
+    }
+    text
+}

@@ -1,0 +1,63 @@
+//! `plan` and `diff` on real manifests: right on an empty cluster, and right on an installed one.
+
+use serde_json::json;
+
+use super::check::{HEALTHY, HOOKS, with_entries};
+use super::shared;
+use crate::preview::changed_lines;
+use crate::support::{Cluster, Run, Workspace};
+
+#[test]
+#[ignore = "needs the corpus"]
+fn incident_1_is_blocked_before_any_write() {
+    let cluster = Cluster::shared();
+    let install = Workspace::new().lockstep("install --name dispatcher -n kubeflow").dir("/").on(&cluster);
+    with_entries(install, &[&format!("{HOOKS}/resource-dispatcher")])
+        .run()
+        .exits(3)
+        .says("the cluster does not serve metacontroller.k8s.io/v1alpha1 DecoratorController");
+    assert_eq!(cluster.audit().writes(), []);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn kubeflow_is_all_creates_then_no_change_then_one_line() {
+    let (cluster, workspace): (Cluster, Workspace) = (Cluster::fresh(""), Workspace::new());
+    let manifests: String = std::fs::read_to_string(shared("corpus/kubeflow/manifests.yaml")).unwrap();
+    workspace.write("kubeflow.yaml", &manifests);
+    let run = |user: &Cluster, words: &str| {
+        workspace.lockstep(&format!("{words} --name kubeflow -f kubeflow.yaml")).rehearsing_on(user).run().succeeds()
+    };
+    assert_eq!(run(&cluster, "plan -o json").json()["counts"]["create"], 611);
+    assert_eq!(cluster.audit().writes(), []);
+    run(&cluster, "install");
+    run(&cluster, "plan --check");
+
+    let line: &str = manifests
+        .lines()
+        .map(str::trim)
+        .find(|line| line.starts_with("image: ") && line.contains("centraldashboard"))
+        .unwrap();
+    workspace.write("kubeflow.yaml", manifests.replacen(line, &format!("{line}-next"), 1));
+    let reader: Cluster =
+        cluster.as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
+    for user in [&cluster, &reader] {
+        let diff: Run = run(user, "diff").says("1 to update, 610 unchanged.");
+        assert_eq!(changed_lines(&diff), [format!("-{line}"), format!("+{line}-next")]);
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn every_other_entry_is_up_to_date_once_it_is_installed() {
+    let (cluster, workspace): (Cluster, Workspace) = (Cluster::fresh(""), Workspace::new());
+    for (number, (entries, flags)) in
+        HEALTHY.iter().enumerate().filter(|(_, (entries, _))| !entries[0].starts_with("kubeflow/"))
+    {
+        for command in ["install", "plan --check"] {
+            let command =
+                workspace.lockstep(&format!("{command} --name entry-{number} {flags}")).rehearsing_on(&cluster);
+            with_entries(command, entries).run().succeeds();
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! `plan` and `diff`.
+
+use serde_json::{Value, json};
+
+use crate::check::{set, widget, widgets};
+use crate::support::objects::{self, object, with};
+use crate::support::{Cluster, Run, Workspace, unique};
+
+const IMAGE: &str = "/spec/template/spec/containers/0/image";
+
+/// One named install on the shared cluster. Its name serves for a Namespace too.
+struct Site {
+    cluster: Cluster,
+    name: String,
+}
+
+impl Site {
+    fn new() -> Self {
+        Self { cluster: Cluster::shared(), name: unique("preview") }
+    }
+
+    fn run_as(&self, cluster: &Cluster, words: &str, objects: &[Value]) -> Run {
+        let workspace = Workspace::new();
+        workspace.write("site.yaml", objects::stream(&[&[objects::namespace(&self.name)], objects].concat()));
+        workspace
+            .lockstep(&format!("{words} --name {} -f site.yaml --allow unpinned-image", self.name))
+            .on(cluster)
+            .run()
+    }
+
+    fn run(&self, words: &str, objects: &[Value]) -> Run {
+        self.run_as(&self.cluster, words, objects)
+    }
+
+    /// The same cluster, for a user who may read everything and write nothing.
+    fn reader(&self) -> Cluster {
+        self.cluster.as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]))
+    }
+}
+
+/// The added and removed lines of a diff, without their indentation.
+pub fn changed_lines(run: &Run) -> Vec<String> {
+    let lines = run.stdout.lines().filter(|line| line.starts_with(['+', '-']));
+    lines.map(|line| format!("{}{}", &line[..1], line[1..].trim())).collect()
+}
+
+/// `Kind action validation` for each object of a JSON plan that is not unchanged.
+fn steps(run: Run) -> Vec<String> {
+    let all: Vec<Value> = run.succeeds().json()["objects"].as_array().unwrap().clone();
+    let step = |row: &Value| {
+        let kind: &str = row["id"].as_str().unwrap().split(['.', '/']).next().unwrap();
+        format!("{kind} {} {}", row["action"].as_str().unwrap(), row["validation"].as_str().unwrap_or("-"))
+    };
+    all.iter().filter(|row| row["action"] != "unchanged").map(step).collect()
+}
+
+#[test]
+fn r28_a_new_namespace_is_planned_with_what_is_in_it_and_nothing_is_written() {
+    let site = Site::new();
+    let objects: [Value; 1] = [objects::config_map(&site.name, "settings")];
+    assert_eq!(steps(site.run("plan -o json", &objects)), ["Namespace create server", "ConfigMap create schema"]);
+    let expected: &str = "\
+stage 1
+  site
+    create  Namespace/NAME (checked by the server)
+
+stage 2
+  site
+    create  ConfigMap/NAME/settings (checked locally)
+
+2 to create.
+1 checked by the server, 1 checked locally.
+";
+    assert_eq!(site.run("plan", &objects).succeeds().stdout.replace(&site.name, "NAME"), expected);
+    site.run("diff", &objects).succeeds().says("+  colour: blue");
+    site.run("plan --check", &objects).exits(4);
+    assert_eq!(site.cluster.audit().writes(), []);
+}
+
+#[test]
+fn r29_a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
+    let site = Site::new();
+    let group: String = format!("{}.example.com", site.name);
+    let number: Value = json!({"type": "integer"});
+    let old: [Value; 2] = [widgets(&group, json!({"size": number})), widget(&group, "one", json!({"size": 1}))];
+    assert!(steps(site.run("plan -o json", &old)).contains(&"Widget create schema".into()));
+    site.run("install", &old).succeeds();
+
+    let new = |spec: Value| [widgets(&group, json!({"size": number, "depth": number})), widget(&group, "one", spec)];
+    let grown: [Value; 2] = new(json!({"size": 1, "depth": 2}));
+    assert_eq!(
+        steps(site.run("plan -o json", &grown)),
+        ["CustomResourceDefinition update server", "Widget update schema"]
+    );
+    assert_eq!(changed_lines(&site.run("diff", &grown).succeeds()), ["+depth:", "+type: integer", "+depth: 2"]);
+    site.run("plan", &new(json!({"detph": 2}))).exits(3).says("did you mean `depth`?");
+}
+
+/// Objects that the server does not store as they are written.
+fn normalised(name: &str) -> Vec<Value> {
+    let mut web: Value = objects::deployment(name, "web");
+    web["spec"]["template"]["metadata"]["creationTimestamp"] = Value::Null;
+    web["spec"]["template"]["spec"]["hostNetwork"] = false.into();
+    let container: Value = json!({
+        "args": [],
+        "livenessProbe": {"httpGet": {"port": 8443}},
+        "env": [{"name": "EMPTY", "value": ""}, {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "resources": {"limits": {"cpu": 0.5, "memory": "1024Mi"}},
+    });
+    json_patch::merge(&mut web["spec"]["template"]["spec"]["containers"][0], &container);
+    let crd: Value =
+        set(objects::crd(&format!("{name}.example.com"), "Widget"), "/spec/preserveUnknownFields", false.into());
+    vec![
+        web,
+        crd,
+        objects::service(name, "web"),
+        with(object("v1", "Secret", name, "login"), json!({"stringData": {"user": "me"}})),
+    ]
+}
+
+#[test]
+fn r30_a_second_plan_is_empty_and_one_change_shows_as_one_line() {
+    let site = Site::new();
+    let mut objects: Vec<Value> = normalised(&site.name);
+    site.run("install", &objects).succeeds();
+    let reader: Cluster = site.reader();
+    for user in [&site.cluster, &reader] {
+        assert_eq!(
+            site.run_as(user, "diff --check", &objects).succeeds().stdout,
+            "No changes: 5 objects up to date.\n"
+        );
+    }
+    *objects[0].pointer_mut(IMAGE).unwrap() = "registry.example/app:2.0".into();
+    objects[1]["spec"]["names"]["shortNames"] = json!([site.name]);
+    let short_name: String = format!("+- {}", site.name);
+    for (user, how) in [(&site.cluster, "2 checked by the server"), (&reader, "2 checked locally")] {
+        let run: Run =
+            site.run_as(user, "diff", &objects).succeeds().says(how).says("@@ spec.template.spec.containers[0]");
+        let expected: [&str; 4] =
+            ["+shortNames:", &short_name, "-image: registry.example/app:1.0", "+image: registry.example/app:2.0"];
+        assert_eq!(changed_lines(&run), expected);
+    }
+}
+
+#[test]
+fn a_reader_sees_the_same_removed_fields_as_a_dry_run_does() {
+    let site = Site::new();
+    let mut objects: Vec<Value> = normalised(&site.name);
+    site.run("install", &objects).succeeds();
+    let container: &mut Value = &mut objects[0]["spec"]["template"]["spec"]["containers"][0];
+    container["env"] = json!([container["env"][1], {"name": "NEW", "value": "x"}]);
+    container["resources"]["limits"] = json!({"cpu": "500m"});
+    container.as_object_mut().unwrap().remove("livenessProbe");
+    let by_server: Vec<String> = changed_lines(&site.run("diff", &objects).succeeds());
+    assert!(by_server.contains(&"-memory: 1Gi".into()), "{by_server:?}");
+    assert_eq!(changed_lines(&site.run_as(&site.reader(), "diff", &objects).succeeds()), by_server);
+}
+
+#[test]
+fn replacements_and_removals_are_named() {
+    let site = Site::new();
+    let job: Value = objects::job(&site.name, "migrate");
+    site.run("install", &[job.clone(), objects::config_map(&site.name, "old")]).succeeds();
+    let objects: [Value; 1] = [set(job, IMAGE, "registry.example/app:2.0".into())];
+    assert_eq!(steps(site.run("plan -o json", &objects)), ["Job replace server", "ConfigMap delete -"]);
+    site.run("plan", &objects)
+        .succeeds()
+        .says("no longer in the stack")
+        .says("1 to replace, 1 to delete, 1 unchanged.");
+}
+
+#[test]
+fn r44_no_form_of_a_diff_or_an_error_holds_a_secret() {
+    let site = Site::new();
+    let secret = |values: Value| [with(object("v1", "Secret", &site.name, "login"), json!({"stringData": values}))];
+    let old: [Value; 1] = secret(json!({"password": "old-hunter", "user": "same-hunter"}));
+    site.cluster.apply_objects(&[objects::namespace(&site.name)]);
+    // A client-side apply leaves a copy of the values in an annotation.
+    site.cluster.kubectl_command("apply -f -").stdin(old[0].to_string()).run().succeeds();
+    let new: [Value; 1] = secret(json!({"password": "new-hunter", "user": "same-hunter"}));
+    let invalid: [Value; 1] = secret(json!({"password": "new-hunter", "pin": 471147}));
+    for form in ["text", "json", "markdown"] {
+        let words: String = format!("diff --adopt -o {form}");
+        // With the local check waived, the refusal is the server's, which quotes the value.
+        let refused: Run = site
+            .run(
+                &format!("install --adopt --allow wrong-type --allow rejected -o {}", form.replace("markdown", "text")),
+                &invalid,
+            )
+            .exits(1);
+        let shown: Run = site.run(&words, &new).succeeds().says("+  password: ").never_says("+  user: ");
+        for run in [shown, site.run(&words, &invalid).exits(3), refused] {
+            // The second is `-hunter` in base64, after three letters.
+            ["hunter", "LWh1bnRlc", "c2FtZS1o", "471147"].into_iter().fold(run, Run::never_says);
+        }
+    }
+}
+
+#[test]
+fn markdown_keeps_upstreams_text_inside_code() {
+    let site = Site::new();
+    let map: Value =
+        with(objects::config_map(&site.name, "notes"), json!({"data": {"text": "```\n@team <img src=x>\n````\n"}}));
+    let role: Value = object("rbac.authorization.k8s.io/v1", "Role", &site.name, "<b>@team");
+    let text: String = site.run("diff -o markdown", &[map, role]).succeeds().stdout;
+    let (mut fence, mut outside): (Option<&str>, String) = (None, String::new());
+    for line in text.lines() {
+        match fence {
+            Some(open) if line.trim().starts_with(open) => fence = None,
+            Some(_) => {}
+            None if line.starts_with("```") => fence = Some(line.trim_end_matches(char::is_alphabetic)),
+            None => outside += line,
+        }
+    }
+    assert!(text.contains("@team <img src=x>") && fence.is_none(), "{text}");
+    assert!(
+        outside.contains("&lt;b&gt;@team</code>") && !outside.contains("<img") && !outside.contains("<b>"),
+        "{text}"
+    );
+}
+
+#[test]
+fn markdown_fits_a_comment_and_says_when_the_plan_is_blocked() {
+    let site = Site::new();
+    let large = |number: usize| {
+        with(
+            objects::config_map(&site.name, &format!("map-{number}")),
+            json!({"data": {"text": "line\n".repeat(2000)}}),
+        )
+    };
+    let run: Run =
+        site.run("diff -o markdown", &(0..30).map(large).collect::<Vec<Value>>()).succeeds().says("did not fit here");
+    assert!(run.stdout.len() < 65_536);
+    let run: Run = site.run("plan -o markdown", &[object("nowhere.example.com/v1", "Widget", "", "one")]).exits(3);
+    assert!(run.stdout.contains("**Blocked.**") && run.stdout.contains("[missing-api]"), "{run}");
+}
+
+#[test]
+fn two_locks_are_compared_with_no_cluster() {
+    let workspace = Workspace::new();
+    let git = |words: &str| {
+        let identity: [&str; 6] = ["-C", "upstream", "-c", "user.name=Test", "-c", "user.email=test@example.com"];
+        workspace.command("git").args(identity).args(words.split(' ')).run().succeeds();
+    };
+    let release = |tag: &str, objects: &[Value]| {
+        workspace.write("upstream/deploy/all.yaml", objects::stream(objects));
+        ["init -q", "add -A", "commit -q -m release", &format!("tag {tag}")].into_iter().for_each(git);
+    };
+    let (text, same): (Value, Value) = (json!({"type": "string"}), objects::config_map("default", "same"));
+    release(
+        "v1.0.0",
+        &[widgets("example.com", json!({"host": text})), same.clone(), objects::config_map("default", "old")],
+    );
+    let bundle: Value = json!({"name": "operator", "git": format!("file://{}", workspace.path("upstream").display()), "version": "^1", "manifests": "deploy"});
+    workspace.write("lockstep.yaml", json!({"name": "shop", "bundles": [bundle]}).to_string());
+    workspace.lockstep("lock").run().succeeds();
+    workspace.write("old.lock", workspace.read("lockstep.lock"));
+    workspace.lockstep("diff --from-lock old.lock --check").run().succeeds().says("No changes");
+
+    release("v1.1.0", &[widgets("example.com", json!({"hostname": text})), same, objects::namespace("new")]);
+    workspace.lockstep("lock update").run().succeeds();
+    let steps: Vec<String> = steps(workspace.lockstep("diff --from-lock old.lock -o json").run());
+    assert_eq!(steps, ["CustomResourceDefinition update -", "Namespace create -", "ConfigMap delete -"]);
+    let run: Run =
+        workspace.lockstep("diff --from-lock old.lock --check").run().exits(4).says("in v1, spec.host is removed");
+    assert_eq!(changed_lines(&run)[..2], ["-host:", "+hostname:"]);
+    workspace.lockstep("diff --from-lock missing.lock").run().exits(2).says("missing.lock");
+}
+
+#[test]
+fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
+    let (site, workspace): (Site, Workspace) = (Site::new(), Workspace::new());
+    workspace.write("chart/Chart.yaml", "apiVersion: v2\nname: site\nversion: 1.0.0\n");
+    let data: &str = "data: {plain: 'key={{ .Values.key }}', encoded: '{{ .Values.key | b64enc }}', colour: blue}";
+    workspace.write(
+        "chart/templates/map.yaml",
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\n{data}\n"),
+    );
+    let helm: Value = json!({"chart": "chart", "valuesFromEnv": {"key": "LICENCE"}});
+    let bundle: Value = json!({"name": "site", "namespace": site.name, "helm": helm});
+    workspace.write("lockstep.yaml", json!({"name": site.name, "bundles": [bundle]}).to_string());
+    let run = |words: &str, key: &str| {
+        let run: Run = workspace.lockstep(words).env("LICENCE", key).on(&site.cluster).run().succeeds();
+        run.never_says("hunter").never_says("LWh1bnRlc")
+    };
+    run("lock", "old-hunter");
+    run("diff", "old-hunter").says("+  plain: \"(hidden)\"").says("+  colour: blue");
+    run("install", "old-hunter");
+    run("diff", "new-hunter").says("+  encoded: \"(hidden, after)\"").says("-  plain: \"(hidden, before)\"");
+}
