@@ -73,8 +73,8 @@ def helmfile(setting: Setting, manifests: list[Path]) -> Peer:
             (chart / folder / f"{position}.yaml").write_text(json.dumps(value, ensure_ascii=False))
         needs: list[str] = [f"default/{release['name']}" for release in releases[-1:]]
         releases.append({"name": chart.name, "chart": str(chart), "namespace": "default", "needs": needs})
-    state: dict[str, Any] = {"helmDefaults": {"wait": True, "timeout": setting.limit}, "releases": releases}
-    (root / "helmfile.yaml").write_text(json.dumps(state, indent=1))
+    defaults: str = json.dumps({"wait": True, "timeout": setting.limit})
+    (root / "helmfile.yaml").write_text(f"helmDefaults: {defaults}\nreleases: {json.dumps(releases)}\n")
     sync: Command = ["helmfile", "--file", root / "helmfile.yaml", "sync", "--skip-deps"]
     return Peer(sync, sync)
 

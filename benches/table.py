@@ -63,7 +63,7 @@ def hardware() -> str:
 
 def conditions(setting: Setting, given: argparse.Namespace, found: list[str]) -> str:
     def version(command: Command) -> str:
-        number: re.Match[str] | None = re.search(r"\d+\.\d+\S*", setting.output(command))
+        number: re.Match[str] | None = re.search(r"\d+\.\d+[\w.+-]*", setting.output(command))
         return f"{Path(command[0]).name} {number[0] if number else '(no version)'}"
 
     commands: list[Command] = [[setting.lockstep, "--version"], ["kube-apiserver", "--version"], ["etcd", "--version"]]
