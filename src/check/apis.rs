@@ -7,7 +7,7 @@ use super::served::{Served, served};
 use super::verdict::is_waived;
 use crate::diagnostic::{Finding, count, nearest};
 use crate::manifest::{Api, Index, builtin};
-use crate::stack::Stack;
+use crate::stack::{Stack, catalog};
 
 const MOST_USERS_SHOWN: usize = 3;
 
@@ -56,6 +56,18 @@ fn finding(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Finding> {
 pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Api) -> String {
     if let Some(meant) = misspelt(stack, live, api) {
         return format!("did you mean {meant}?");
+    }
+    match (catalog::provider_of(api), stack.settings.has_file) {
+        (Some(name), _) if stack.settings.has_file && stack.bundle_named(name).is_some() => {
+            return format!("other versions of bundle {name} provide it: lockstep lock update {name}");
+        }
+        (Some(name), true) => return format!("the built-in bundle `{name}` provides it: lockstep add {name}"),
+        (Some(name), false) => {
+            return format!(
+                "the built-in bundle `{name}` provides it: add its manifests with another -f, or in a stack: lockstep add {name}"
+            );
+        }
+        (None, _) => {}
     }
     match (stack.settings.has_file, live) {
         (false, _) => "add the manifests that define it, with another -f".into(),

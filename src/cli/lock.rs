@@ -115,7 +115,7 @@ async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
         text += &format!(
             "It has no digest for {}: run `{}` where the registries can be reached.\n",
             count(unpinned, "image"),
-            project.command("lock")
+            project.config.command("lock")
         );
     }
     report::print(&text).map(|()| Exit::Done)

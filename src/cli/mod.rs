@@ -1,9 +1,12 @@
 //! The command line. Each command has a file with its flags and a `run` that prints its result.
 
+mod add;
+mod catalog;
 mod check;
 mod completions;
 mod graph;
 mod images;
+mod init;
 pub mod input;
 mod install;
 mod lock;
@@ -15,6 +18,7 @@ mod session;
 mod status;
 #[cfg(test)]
 mod tests;
+mod schema;
 mod tools;
 mod uninstall;
 mod why;
@@ -50,6 +54,10 @@ enum Command {
     Render(render::Arguments),
     Images(images::Arguments),
     Lock(lock::Arguments),
+    Init(init::Arguments),
+    Add(add::Arguments),
+    Catalog(catalog::Arguments),
+    Schema(schema::Arguments),
     Sandbox(sandbox::Arguments),
     Tools(tools::Arguments),
     Completions(completions::Arguments),
@@ -103,6 +111,10 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Render(arguments) => render::run(arguments, context).await,
         Command::Images(arguments) => images::run(arguments, context).await,
         Command::Lock(arguments) => lock::run(arguments, context).await,
+        Command::Init(arguments) => init::run(arguments, context),
+        Command::Add(arguments) => add::run(arguments, context).await,
+        Command::Catalog(arguments) => catalog::run(arguments, context),
+        Command::Schema(arguments) => schema::run(arguments),
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,
         Command::Tools(arguments) => tools::run(arguments, context).await,
         Command::Completions(arguments) => completions::run(&arguments),

@@ -119,13 +119,11 @@ impl Builder<'_> {
     async fn has_same_images(&self, old: &Pin) -> bool {
         let is_same =
             async |image: &ImagePin| match image.tag.as_deref().filter(|_| !image.as_written && !self.skips_images) {
-                Some(tag) => {
-                    image.digest.is_some()
-                        && self.sources.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
+                Some(tag) => { image.digest.is_some() && image.pairing != Some(Pairing::Unchecked) && self.sources.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
                 }
-                None => true,
-            };
-        join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
+                None => self.skips_images || image.pairing != Some(Pairing::Unchecked),
+ };
+ join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
     }
 
     async fn pin_image(
@@ -155,15 +153,18 @@ impl Builder<'_> {
         if !wanted.is_listed {
             return Ok((image, None));
         }
-        // Compatibility is a fact about what is rendered, so it holds only while that stays the same.
-        let still_holds = |old: &&ImagePin| {
-            old.pairing != Some(Pairing::Compatible) || self.old.is_some_and(|old| old.rendered == product.hash)
+        let still_holds = |old: &&ImagePin| match old.pairing {
+            None | Some(Pairing::Unchecked) => false,
+            // Compatibility is a fact about what is rendered.
+            Some(Pairing::Compatible) => self.old.is_some_and(|old| old.rendered == product.hash),
+            Some(Pairing::Matched | Pairing::Unknown) => true,
         };
-        if let Some(old) = old.filter(|old| old.digest == image.digest && old.pairing.is_some()).filter(still_holds) {
+        if let Some(old) = old.filter(|old| old.digest == image.digest).filter(still_holds) {
             return Ok((old.clone(), None));
         }
         if self.skips_images {
-            return Ok((ImagePin { pairing: Some(Pairing::Unknown), ..image }, None));
+            let pairing: Pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
+return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
         }
         let warning: Option<Finding> = pairing::pair(&mut image, job, product, sees, self.sources).await?;
         Ok((image, warning))

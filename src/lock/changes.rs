@@ -120,7 +120,9 @@ pub async fn objects(
         let (Some(definition), Some(sees)) = (project.bundle(&change.bundle), outcome.seen.get(&change.bundle)) else {
             return Err("it has left the stack, and the next install prunes its objects".into());
         };
-        let render = async |pin: Option<&Pin>| match load::older_job(project, definition, pin) {
+        let render = async |pin: Option<&Pin>| match load::older_job(project, definition, pin)
+            .filter(|_| project.locked.is_some() || pin.is_some())
+        {
             Some(job) => render(project, job, sees, sources).await.map_err(|failure| {
                 failure.findings.iter().map(|finding| &*finding.message).collect::<Vec<&str>>().join("; ")
             }),

@@ -7,7 +7,7 @@ use semver::{Version, VersionReq};
 use super::apis::{self, ApiSet};
 use crate::diagnostic::{Finding, Place};
 use crate::manifest::Api;
-use crate::stack::{Bundle, Need};
+use crate::stack::{Bundle, Need, catalog};
 
 /// One version that a bundle could have.
 pub struct Choice {
@@ -81,7 +81,11 @@ fn objection(
                     .position(|choices| choices.all.first().is_some_and(|first| first.bundle.name == *name))
                 else {
                     let message: String = format!("{asker} requires bundle {name}, which the stack lacks");
-                    own.push(reason(message, &requirement.place, format!("add a bundle named {name}")));
+                    let hint: String = match catalog::text(name) {
+                        Some(_) => format!("run: lockstep add {name}"),
+                        None => format!("add a bundle named {name}"),
+                    };
+                    own.push(reason(message, &requirement.place, hint));
                     continue;
                 };
                 let (Some(range), Some((_, taken))) = (range, open[provider].first()) else { continue };
@@ -128,8 +132,9 @@ pub fn missing_apis<'a>(bundle: &'a Bundle, apis: &ApiSet) -> Vec<(&'a Api, Find
         _ => None,
     });
     let explain = |(api, place): (&'a Api, &Option<Place>)| {
-        let hint: String =
-            format!("add the bundle that defines it; if the cluster has it, `assumes: [{}]`", api.path());
+        let add: String = catalog::provider_of(api)
+            .map_or("add the bundle that defines it".into(), |name| format!("run `lockstep add {name}`"));
+        let hint: String = format!("{add}; if the cluster has it, `assumes: [{}]`", api.path());
         (api, reason(format!("{} requires {api}, which the stack does not provide", who(bundle)), place, hint))
     };
     missing.map(explain).collect()

@@ -158,7 +158,7 @@ pub fn drift(project: &Project, job: &Job, sees: &ApiSet, now: &RendererPin) -> 
     let message: String =
         format!("bundle {} renders differently than when it was locked, from the same source", job.name());
     let (lock, finding): (String, Finding) =
-        (project.command("lock"), Finding::blocked("renderer-drift", message).note(renderers));
+        (project.config.command("lock"), Finding::blocked("renderer-drift", message).note(renderers));
     Ok(Finding { place: job.recipe.bundle.place.clone(), ..finding }.hint(match then == now {
         true => format!(
             "a remote base may have moved, or the cache is damaged: delete the cache, or accept the change with: {lock}"

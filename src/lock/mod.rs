@@ -1,5 +1,6 @@
 //! From a stack file and its lock, or from `-f`, to rendered bundles; and the making of the lock.
 
+pub mod add;
 mod apis;
 mod build;
 mod candidates;

@@ -58,15 +58,6 @@ impl Project {
     pub fn bundle(&self, name: &str) -> Option<&Definition> {
         self.config.bundles.iter().find(|bundle| bundle.name == name)
     }
-
-    /// A command for a hint, with the flag that this stack needs.
-    pub fn command(&self, words: &str) -> String {
-        match self.config.path.display().to_string() {
-            path if path == FILE_NAME => format!("lockstep {words}"),
-            path if path.contains(char::is_whitespace) => format!("lockstep {words} --stack '{path}'"),
-            path => format!("lockstep {words} --stack {path}"),
-        }
-    }
 }
 
 /// Replaces a file in one step, so that a reader or a kill never finds half of it.

@@ -59,7 +59,7 @@ impl Stale {
         };
         Finding { notes, ..Finding::blocked("stale-lock", message) }
             .at(place)
-            .hint(format!("run: {}", project.command("lock")))
+            .hint(format!("run: {}", project.config.command("lock")))
     }
 }
 

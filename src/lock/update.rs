@@ -83,6 +83,15 @@ pub async fn resolve(project: &Project, wish: &Wish<'_>, sources: &Sources) -> R
         if due.len() == 1 || !due.iter().all(lacks) {
             due.retain(|at| !lacks(at));
         }
+        // A chart waits for the bundles whose CRDs no old pin can stand in for, or it would be rendered twice.
+        let is_chart = |at: &usize| tracks[*at].definition.has_chart();
+        let is_unknown =
+            |at: &usize| tracks[*at].built.is_empty() && tracks[*at].old.is_none_or(|old| old.rendered.is_none());
+        if due.iter().any(|at| is_unknown(at) && !is_chart(at)) {
+            due.retain(|at| !is_chart(at));
+        } else if due.iter().any(is_unknown) {
+            due.retain(|at| is_unknown(at) || !is_chart(at));
+        }
         if !due.is_empty() {
             let building = due.iter().map(|at| tracks[*at].build(project, taken[*at], &seen[*at], wish, sources));
             let results: Vec<Result<Built>> = join_all(building).await;

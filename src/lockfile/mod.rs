@@ -113,6 +113,8 @@ pub enum Pairing {
     Matched,
     Compatible,
     Unknown,
+    /// It has a digest, but `--skip-images` kept its registry from being asked.
+    Unchecked,
 }
 
 impl Pairing {
@@ -121,6 +123,7 @@ impl Pairing {
             Self::Matched => "matched",
             Self::Compatible => "compatible",
             Self::Unknown => "unknown",
+ Self::Unchecked => "unchecked",
         }
     }
 }

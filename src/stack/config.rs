@@ -76,6 +76,15 @@ impl Config {
         let lockfile: PathBuf = folder.join(file.lockfile.as_deref().unwrap_or(LOCK_NAME));
         Ok(Self { path: path.into(), lockfile, context: file.context, settings, mirrors, bundles })
     }
+
+    /// A command for a hint, with the flag that this stack needs.
+    pub fn command(&self, words: &str) -> String {
+        match self.path.display().to_string() {
+            path if path == FILE_NAME => format!("lockstep {words}"),
+            path if path.contains(char::is_whitespace) => format!("lockstep {words} --stack '{path}'"),
+            path => format!("lockstep {words} --stack {path}"),
+        }
+    }
 }
 
 fn finish(validator: Validator<'_>) -> Result<()> {
@@ -114,7 +123,7 @@ fn layers(top: Entry, read: Reader<'_>, depth: usize) -> Result<Vec<Entry>> {
         }
         below
     } else {
-        catalog::entry(base).ok_or_else(|| unknown_bundle(base).at(place).bad_input())??
+        catalog::base(base).ok_or_else(|| unknown_bundle(base).at(place).bad_input())??
     };
     let mut all: Vec<Entry> = layers(below, read, depth + 1)?;
     all.push(top);

@@ -65,14 +65,13 @@ impl Mentions {
         found.wanted = found.sites.iter().map(|site| site.wanted.clone()).collect();
         for rule in rules.iter().filter(|rule| rule.pin != Some(false)) {
             let name: String = image::full_name(&rule.name);
-            if !found.sites.iter().any(|site| site.wanted.image.name == name) {
-                found.unused.push(rule.name.clone());
+            if found.sites.iter().any(|site| site.wanted.image.name == name) {
+                continue;
             }
-            if let Some(tag) = &rule.tag {
-                found
-                    .wanted
-                    .insert(Wanted { image: Image { name, tag: Some(tag.clone()), digest: None }, is_listed: true });
-            }
+            // The operator may still start it, so it is locked for `images` to list.
+            let image = |tag: &String| Image { name, tag: Some(tag.clone()), digest: None };
+            found.wanted.extend(rule.tag.as_ref().map(image).map(|image| Wanted { image, is_listed: true }));
+            found.unused.push(rule.name.clone());
         }
         found
     }
@@ -153,6 +152,8 @@ impl Mentions {
 
 fn wanted(name: &str, written: Image, rule: Option<&ImageRule>) -> Wanted {
     let (tag, digest): (Option<String>, Option<String>) = match rule.and_then(|rule| rule.tag.clone()) {
+        // A digest that upstream wrote beside this very tag is upstream's own pin.
+        Some(tag) if written.tag.as_ref() == Some(&tag) && written.name == name => (written.tag, written.digest),
         Some(tag) => (Some(tag), None),
         None if written.digest.is_some() => (written.tag, written.digest),
         None => (written.tag.or_else(|| Some("latest".into())), None),

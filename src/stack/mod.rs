@@ -1,5 +1,6 @@
 //! A stack: its file format, its bundles once rendered, and all their objects as one set.
 
+pub mod append;
 mod assemble;
 mod bundle;
 pub mod catalog;

@@ -1,0 +1,241 @@
+//! From what a user names to an entry of the stack file.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use semver::Version;
+use serde_json::{Value, json};
+
+use super::{names, project};
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::manifest::{self, text};
+use crate::source::git::Refs;
+use crate::source::{Sources, chart, files, kustomize};
+use crate::stack::append::{self, Keys};
+use crate::stack::config::{self, Config};
+use crate::stack::definition::Remote;
+use crate::stack::range::TagPattern;
+use crate::stack::{self, Need, catalog, redact};
+
+/// Where repositories tend to keep what they install, the likeliest first.
+const USUAL_PLACES: [&str; 7] = ["config/default", ".", "deploy", "manifests", "chart", "k8s", "install.yaml"];
+
+pub struct Wish {
+    pub source: String,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub reference: Option<String>,
+    pub manifests: Vec<String>,
+    pub kustomize: Option<String>,
+    pub chart: Option<String>,
+    pub namespace: Option<String>,
+    pub images: Vec<String>,
+}
+
+/// A stack file that is being added to.
+pub struct Draft {
+    pub config: Config,
+    text: String,
+}
+
+impl Draft {
+    pub fn open(stack: Option<&Path>) -> Result<Self> {
+        let path: PathBuf = project::stack_file(stack);
+        let bytes: Vec<u8> = project::read_stack(&path)?;
+        let config: Config = Config::parse(&path, &bytes, &files::read)?;
+        Ok(Self {
+            config,
+            text: text::decode(&path.display().to_string().into(), &bytes).map_err(Finding::bad_input)?.into(),
+        })
+    }
+
+    /// Adds the entry, and gives its bundle's name.
+    pub fn add(&mut self, keys: &Keys) -> Result<String> {
+        let path: PathBuf = self.config.path.clone();
+        let by_hand = || {
+            let finding: Finding =
+                Finding::error(format!("`bundles` in {} is not written as one item under another", path.display()));
+            finding.note(redact::text(&append::item(keys))).hint("add these lines by hand").bad_input()
+        };
+        let text: String = append::append(&self.text, keys)
+            .filter(|text| manifest::read_values("", text.as_bytes()).is_ok())
+            .ok_or_else(by_hand)?;
+        // The lines that a finding would point to are in no file yet.
+        let unplaced = |failure: Failure| {
+            Failure::new(
+                failure.exit,
+                failure.findings.into_iter().map(|finding| Finding { place: None, ..finding }).collect(),
+            )
+        };
+        let config: Config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
+        let name: String = config.bundles.get(self.config.bundles.len()).ok_or_else(by_hand)?.name.clone();
+        *self = Self { config, text };
+        Ok(name)
+    }
+
+    /// The built-in bundles that the newest version of this one requires, and that the stack lacks.
+    pub fn lacks(&self, bundle: &str) -> Vec<&'static str> {
+        let named = self.config.bundles.iter().filter(|definition| definition.name == bundle);
+        let provider = |need: Need| match need {
+            Need::Bundle { name, .. } => catalog::names().find(|known| *known == name),
+            Need::Api(api) if !self.config.settings.assumes.contains(&api) => catalog::provider_of(&api),
+            _ => None,
+        };
+        let mut lacking: Vec<&str> = named
+            .flat_map(|definition| definition.bundle(None).requires)
+            .filter_map(|requirement| provider(requirement.need))
+            .collect();
+        lacking.retain(|name| self.config.bundles.iter().all(|definition| definition.name != *name));
+        lacking.sort();
+        lacking.dedup();
+        lacking
+    }
+
+    pub fn save(&self) -> Result<()> {
+        project::write(&self.config.path, &self.text)
+    }
+
+    /// The network is used only to look into a repository when the wish does not say what to install from it.
+    pub async fn entry(&self, wish: &Wish, sources: &Sources) -> Result<Keys> {
+        let (source, local): (&str, &Path) = (&wish.source, Path::new(&wish.source));
+        let shown: String = redact::url(source);
+        let name = |from: &str| ("name", wish.name.clone().or_else(|| names::of(&[from.into()]).pop()).into());
+        let mut renderer: Option<(&'static str, Value)> = wish.renderer();
+        let mut selector: Option<(&'static str, Value)> = (wish.version.clone().map(|range| ("version", range.into())))
+            .or(wish.reference.clone().map(|reference| ("ref", reference.into())));
+        let is_repository: bool = local.join("HEAD").is_file() || (local.join(".git").exists() && selector.is_some());
+        let is_chart_repository: bool = source.starts_with("oci://")
+            || (stack::is_url(source)
+                && !shown.ends_with(".git")
+                && wish.chart.as_ref().is_some_and(|chart| !chart.contains(['/', '.'])));
+        let mut keys: Keys = Vec::new();
+        if catalog::text(source).is_some() || (local.is_file() && is_bundle_file(local)?) {
+            let base: String =
+                if catalog::text(source).is_some() { source.into() } else { format!("./{}", self.beside(local)?) };
+            keys.push(("use", base.replacen("./../", "../", 1).into()));
+            keys.extend(wish.name.clone().map(|name| ("name", name.into())));
+        } else if is_chart_repository {
+            keys.push(name(wish.chart.as_deref().unwrap_or(&shown)));
+            renderer = Some((
+                "helm",
+                wish.chart
+                    .as_ref()
+                    .map_or_else(|| json!({"chart": source}), |chart| json!({"repo": source, "chart": chart})),
+            ));
+        } else if stack::is_url(source) && files::is_manifest(Path::new(shown.split('?').next().unwrap_or(""))) {
+            keys.push(name(&shown));
+            renderer = Some(("manifests", source.into()));
+        } else if local.exists() && !is_repository {
+            keys.push(name(
+                &local.canonicalize().map_err(|error| files::unreadable(source, &error))?.display().to_string(),
+            ));
+            renderer = Some(renderer_of(local, &self.beside(local)?));
+        } else if is_repository || source.contains(':') {
+            let written: String = if is_repository { self.beside(local)? } else { source.into() };
+            keys.extend([name(shown.trim_end_matches('/').trim_end_matches(".git")), ("git", written.into())]);
+            if renderer.is_none() {
+                (selector, renderer) = explore(&Remote::new(source, Path::new("")), wish, selector, sources)
+                    .await
+                    .map(|(selector, renderer)| (Some(selector), Some(renderer)))?;
+            }
+        } else if config::is_path(source) {
+            return Err(Finding::error(format!("there is no file or folder {source}"))
+                .hint("for a repository, write its whole URL")
+                .bad_input());
+        } else {
+            return Err(config::unknown_bundle(source).bad_input());
+        }
+        keys.extend(
+            selector
+                .into_iter()
+                .chain(renderer)
+                .chain(wish.namespace.clone().map(|namespace| ("namespace", namespace.into()))),
+        );
+        let image = |image: &String| match image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
+            Some((name, tag)) => json!({"name": name, "tag": tag}),
+            None => json!({"name": image}),
+        };
+        keys.extend((!wish.images.is_empty()).then(|| ("images", wish.images.iter().map(image).collect())));
+        Ok(keys)
+    }
+
+    /// A path as the stack file must spell it.
+    fn beside(&self, path: &Path) -> Result<String> {
+        let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(path.display(), &error));
+        let folder: &Path =
+            self.config.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let (from, to): (PathBuf, PathBuf) = (real(folder)?, real(path)?);
+        let shared: usize = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
+        let relative: PathBuf =
+            from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect();
+        Ok(if from == to { ".".into() } else { relative.display().to_string() })
+    }
+}
+
+impl Wish {
+    fn renderer(&self) -> Option<(&'static str, Value)> {
+        match (self.manifests.as_slice(), &self.kustomize, &self.chart) {
+            ([], None, None) => None,
+            ([], None, Some(chart)) => Some(("helm", json!({"chart": chart}))),
+            ([], Some(folder), _) => Some(("kustomize", json!(folder))),
+            ([one], ..) => Some(("manifests", json!(one))),
+            (many, ..) => Some(("manifests", json!(many))),
+        }
+    }
+}
+
+fn is_bundle_file(file: &Path) -> Result<bool> {
+    let documents: Vec<Value> = manifest::read_values(&file.display().to_string(), &files::read(file)?)?;
+    Ok(documents.iter().all(|document| document.get("apiVersion").is_none()))
+}
+
+fn renderer_of(path: &Path, written: &str) -> (&'static str, Value) {
+    match path {
+        path if kustomize::file_in(path).is_some() => ("kustomize", written.into()),
+        path if chart::is_chart(path) => ("helm", json!({"chart": written})),
+        _ => ("manifests", written.into()),
+    }
+}
+
+type Key = (&'static str, Value);
+
+/// What to follow in a repository, and what to install from it.
+async fn explore(remote: &Remote, wish: &Wish, selector: Option<Key>, sources: &Sources) -> Result<(Key, Key)> {
+    let refs: Arc<Refs> = sources.tags_and_branches(remote).await?;
+    let range = wish.version.as_deref().and_then(|range| range.parse().ok()).unwrap_or(stack::range::Range::ANY);
+    let version = |(name, commit): (&String, &String)| {
+        Some((TagPattern::default().version_of(name.strip_prefix("refs/tags/")?)?, commit.clone()))
+    };
+    let newest: Option<(Version, String)> =
+        refs.iter().filter_map(version).filter(|(version, _)| range.0.matches(version)).max();
+    let (found, commit): (Key, Option<String>) = match newest.filter(|_| wish.reference.is_none()) {
+        Some((version, commit)) => (("version", format!("^{}.{}", version.major, version.minor).into()), Some(commit)),
+        None => {
+            let usual: &str = ["main", "master"]
+                .into_iter()
+                .find(|branch| refs.contains_key(&format!("refs/heads/{branch}")))
+                .unwrap_or("HEAD");
+            let name: &str = wish.reference.as_deref().unwrap_or(usual);
+            (("ref", name.into()), sources.resolve(remote, name).await?.map(|(_, commit)| commit))
+        }
+    };
+    let root: Option<PathBuf> = match commit {
+        Some(commit) => Some(sources.tree(remote, &commit).await?.root),
+        None => None,
+    };
+    let installable = |place: &str| {
+        let path: PathBuf = root.as_ref()?.join(place);
+        let renderer: Key = renderer_of(&path, place);
+        let holds_objects = || {
+            files::list(&path)
+                .and_then(|paths| files::parse(files::texts(&paths, |_| String::new())?))
+                .is_ok_and(|found| !found.objects.is_empty())
+        };
+        (renderer.0 != "manifests" || (place != "." && holds_objects())).then_some(renderer)
+    };
+    let renderer: Key = USUAL_PLACES.into_iter().find_map(installable).ok_or_else(|| {
+        let finding: Finding = Finding::error(format!("cannot tell what to install from {}", remote.shown));
+        finding.hint("name it with --kustomize, --manifests or --chart").bad_input()
+    })?;
+    Ok((selector.unwrap_or(found), renderer))
+}

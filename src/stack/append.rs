@@ -1,0 +1,64 @@
+//! Adds an entry to the text of a stack file, and leaves every other line as it is.
+
+use serde_json::Value;
+
+use crate::manifest::write;
+
+/// The keys of an entry, in the order to write them.
+pub type Keys = Vec<(&'static str, Value)>;
+
+/// The entry as an item of a list, with no indentation.
+pub fn item(keys: &Keys) -> String {
+    let yaml: String =
+        keys.iter().map(|(key, value)| write::yaml(&Value::from_iter([(*key, value.clone())]))).collect();
+    yaml.lines()
+        .enumerate()
+        .map(|(position, line)| format!("{} {line}\n", if position == 0 { '-' } else { ' ' }))
+        .collect()
+}
+
+/// None if `bundles` is not written as a block list. The caller reads the result again, to be sure of it.
+pub fn append(text: &str, keys: &Keys) -> Option<String> {
+    let newline: &str = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut lines: Vec<String> = text.lines().map(String::from).collect();
+    let after_key =
+        |line: &str| Some(line.strip_prefix("bundles")?.trim_start().strip_prefix(':')?.trim_start().to_string());
+    let start: usize = lines.iter().position(|line| after_key(line).is_some()).unwrap_or_else(|| {
+        lines.push("bundles:".into());
+        lines.len() - 1
+    });
+    let is_empty = |line: &str| matches!(line.trim_start().chars().next(), None | Some('#'));
+    match after_key(&lines[start])? {
+        rest if is_empty(&rest) => {}
+        rest => lines[start] = format!("bundles:{}", rest.strip_prefix("[]").filter(|comment| is_empty(comment))?),
+    }
+    let is_inside = |line: &&String| is_empty(line) || line.starts_with(' ') || line.starts_with("- ") || *line == "-";
+    let block: Vec<&String> = lines[start + 1..].iter().take_while(is_inside).collect();
+    let first: Option<&&String> = block.iter().find(|line| !is_empty(line));
+    let indent: String = first.map_or("  ", |line| &line[..line.len() - line.trim_start().len()]).into();
+    // A comment at the margin belongs to whatever comes next.
+    let length: usize =
+        block.iter().rposition(|line| !line.trim().is_empty() && !line.starts_with('#')).map_or(0, |last| last + 1);
+    let end: usize = start + 1 + length;
+    lines.splice(end..end, item(keys).lines().map(|line| format!("{indent}{line}")));
+    Some(lines.join(newline) + newline)
+}
+
+#[cfg(test)]
+mod tests {
+    fn append(text: &str) -> Option<String> {
+        super::append(text, &vec![("use", "b".into()), ("version", "1.10".into())])
+    }
+
+    #[test]
+    fn follows_the_layout_of_the_file() {
+        let added: &str = "  - use: b\n    version: \"1.10\"\n";
+        assert_eq!(append("name: a").unwrap(), format!("name: a\nbundles:\n{added}"));
+        assert_eq!(append("bundles: [] # none\nname: a\n").unwrap(), format!("bundles: # none\n{added}name: a\n"));
+        assert_eq!(
+            append("bundles:\r\n- use: a # first\r\n\r\n# why\r\nname: a\r\n").unwrap(),
+            "bundles:\r\n- use: a # first\r\n- use: b\r\n  version: \"1.10\"\r\n\r\n# why\r\nname: a\r\n"
+        );
+        assert_eq!(append("bundles: [{use: a}]\n"), None);
+    }
+}
