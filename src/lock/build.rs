@@ -119,11 +119,14 @@ impl Builder<'_> {
     async fn has_same_images(&self, old: &Pin) -> bool {
         let is_same =
             async |image: &ImagePin| match image.tag.as_deref().filter(|_| !image.as_written && !self.skips_images) {
-                Some(tag) => { image.digest.is_some() && image.pairing != Some(Pairing::Unchecked) && self.sources.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
+                Some(tag) => {
+                    image.digest.is_some()
+                        && image.pairing != Some(Pairing::Unchecked)
+                        && self.sources.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
                 }
                 None => self.skips_images || image.pairing != Some(Pairing::Unchecked),
- };
- join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
+            };
+        join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
     }
 
     async fn pin_image(
@@ -164,7 +167,7 @@ impl Builder<'_> {
         }
         if self.skips_images {
             let pairing: Pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
-return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
+            return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
         }
         let warning: Option<Finding> = pairing::pair(&mut image, job, product, sees, self.sources).await?;
         Ok((image, warning))

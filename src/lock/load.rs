@@ -33,12 +33,6 @@ pub async fn load(
     secrets: Secrets,
     strictness: Strictness,
 ) -> Result<Rendered> {
-    if project.config.bundles.is_empty() {
-        let finding: Finding = Finding::error(format!("{} has no bundles", project.config.path.display()));
-        return Err(finding
-            .hint("add one with `lockstep add`; to remove all that it installed, run `lockstep uninstall`")
-            .bad_input());
-    }
     let jobs: Vec<Job> = match strictness {
         Strictness::Strict => jobs(project, lock)?,
         Strictness::Lenient => Failure::collect(

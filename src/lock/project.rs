@@ -51,7 +51,14 @@ impl Project {
         Ok(Self { config, locked, namespace })
     }
 
+    /// For a command that renders. A stack with no bundles is refused, since installing it would prune everything.
     pub fn lock(&self) -> Result<&Lockfile> {
+        if self.config.bundles.is_empty() {
+            let finding: Finding = Finding::error(format!("{} has no bundles", self.config.path.display()));
+            return Err(finding
+                .hint("add one with `lockstep add`; to remove all that it installed, run `lockstep uninstall`")
+                .bad_input());
+        }
         self.locked.as_ref().ok_or_else(|| Stale::NoLockfile.finding(self, "").blocks())
     }
 

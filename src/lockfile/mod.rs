@@ -123,7 +123,7 @@ impl Pairing {
             Self::Matched => "matched",
             Self::Compatible => "compatible",
             Self::Unknown => "unknown",
- Self::Unchecked => "unchecked",
+            Self::Unchecked => "unchecked",
         }
     }
 }

@@ -6,6 +6,7 @@ mod conventions;
 mod corpus;
 mod diagrams;
 mod preview;
+mod lock;
 mod sandbox;
 mod support;
 mod tools;

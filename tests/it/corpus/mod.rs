@@ -3,6 +3,7 @@
 
 mod check;
 mod preview;
+mod lock;
 mod sandbox;
 
 use std::path::{Path, PathBuf};

@@ -14,10 +14,13 @@
 
 pub mod audit;
 pub mod cluster;
+pub mod git;
 pub mod objects;
 pub mod programs;
 pub mod proxy;
+pub mod registry;
 pub mod run;
+pub mod web;
 pub mod workspace;
 
 use std::sync::atomic::{AtomicUsize, Ordering};

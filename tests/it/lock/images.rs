@@ -1,0 +1,166 @@
+//! Finding images, resolving them in registries, and writing their pins in.
+
+use serde_json::{Value, json};
+
+use super::{pin, rendered, run, running, stack, stack_with};
+use crate::support::registry::Registry;
+use crate::support::web::{Message, Web};
+use crate::support::{Workspace, objects};
+
+fn site(work: &Workspace, image: &str) {
+    work.write("site.yaml", objects::stream(&[running("web", image)]));
+    stack(work, json!([{"name": "site", "manifests": "site.yaml"}]));
+}
+
+#[test]
+fn r49_images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let [main, init, solver, agent] = ["main", "init", "solver", "agent"].map(|name| {
+        let tagged: String = format!("{}/{name}:v1", registry.host);
+        (format!("{tagged}@{}", registry.push(&format!("{name}:v1"), json!({}))), tagged)
+    });
+    let container: Value = json!({
+        "name": "main", "image": main.1, "args": [format!("--solver={}", solver.1), "--cache=redis:6379"],
+        "env": [{"name": "SOLVER", "value": solver.1}, {"name": "OTHER", "value": "registry.example/stray:v2"}],
+    });
+    let pod: Value = json!({"containers": [container], "initContainers": [{"name": "init", "image": init.1}]});
+    work.write(
+        "site.yaml",
+        objects::stream(&[
+            objects::with(objects::pod("default", "web"), json!({"spec": pod})),
+            objects::with(
+                objects::config_map("default", "web"),
+                json!({"data": {"file": format!("a: \"{0}\"\nb: {0}\n", solver.1)}}),
+            ),
+            objects::with(
+                objects::object("example.com/v1", "Widget", "default", "web"),
+                json!({"spec": {"image": agent.1, "diskImage": "ubuntu"}}),
+            ),
+        ]),
+    );
+    stack(
+        &work,
+        json!([{"name": "site", "manifests": "site.yaml", "images": [{"name": format!("{}/solver", registry.host)}]}]),
+    );
+    run(&work, "lock").succeeds().says("[image-in-text]").says("registry.example/stray:v2").never_says("redis");
+
+    let pod: Value = rendered(&work, "Pod", "web")["spec"].clone();
+    assert_eq!([&pod["containers"][0]["image"], &pod["initContainers"][0]["image"]], [&main.0, &init.0]);
+    assert_eq!(pod["containers"][0]["args"], json!([format!("--solver={}", solver.0), "--cache=redis:6379"]));
+    assert_eq!(pod["containers"][0]["env"][0]["value"], solver.0);
+    assert_eq!(rendered(&work, "ConfigMap", "web")["data"]["file"], format!("a: \"{0}\"\nb: {0}\n", solver.0));
+    assert_eq!(rendered(&work, "Widget", "web")["spec"], json!({"image": agent.0, "diskImage": "ubuntu"}));
+    assert_eq!(run(&work, "images").succeeds().stdout, [agent.0, init.0, main.0, solver.0].join("\n") + "\n");
+}
+
+#[test]
+fn r46_a_moved_tag_is_flagged_and_a_lost_image_is_found() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let first: String = registry.push("web:v1", json!({}));
+    site(&work, &format!("{}/web:v1", registry.host));
+    run(&work, "lock").succeeds();
+    run(&work, "images --check").succeeds().never_says("moved-tag");
+
+    let second: String = registry.push("web:v1", json!({}));
+    run(&work, "lock").succeeds();
+    run(&work, "images --check").succeeds().says(&first).says("[moved-tag]");
+    run(&work, "lock update").succeeds().says("[moved-tag]");
+    assert_eq!(pin(&work, "site")["images"][0]["digest"], second);
+
+    registry.delete("web", "v1");
+    run(&work, "images --check").succeeds().says("is gone");
+    registry.delete("web", &second);
+    run(&work, "images --check").exits(4).says("[image-missing]").says(&second);
+}
+
+#[test]
+fn mirrors_rewrite_names_and_leave_the_lock_valid() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let digest: String = registry.push("team/web:v1", json!({}));
+    site(&work, &format!("{}/team/web:v1", registry.host));
+    run(&work, "lock").succeeds();
+    stack_with(
+        &work,
+        json!({"mirrors": {&registry.host: "mirror.example/copy"}}),
+        json!([{"name": "site", "manifests": "site.yaml"}]),
+    );
+    run(&work, "lock --check").succeeds();
+    run(&work, "render")
+        .succeeds()
+        .says(&format!("mirror.example/copy/team/web:v1@{digest}"))
+        .never_says(&registry.host);
+    assert_eq!(
+        run(&work, "images -o json").json()["images"][0]["source"],
+        format!("{}/team/web:v1@{digest}", registry.host)
+    );
+}
+
+#[test]
+fn skip_images_invents_no_digest_and_a_later_lock_adds_them() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let name: String = format!("{}/web", registry.host);
+    site(&work, &name);
+    run(&work, "lock").exits(3).says(&format!("has no image {name}:latest"));
+    run(&work, "lock --skip-images").succeeds().says("no digest for 1 image");
+    assert_eq!(pin(&work, "site"), json!({"images": [{"name": name, "tag": "latest", "unpinned": true}]}));
+    run(&work, "check").succeeds().says("[unpinned-image]");
+
+    let digest: String = registry.push("web:latest", json!({}));
+    run(&work, "lock").succeeds();
+    run(&work, "lock update --skip-images").succeeds();
+    assert_eq!(pin(&work, "site")["images"][0]["digest"], digest);
+    site(&work, &format!("{name}:v2"));
+    run(&work, "check").exits(3).says(&format!("it lacks {name}:v2"));
+}
+
+#[test]
+fn a_placeholder_is_replaced_or_left_alone() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (name, digest) = (format!("{}/web", registry.host), registry.push("web:v1", json!({})));
+    work.write("site.yaml", objects::stream(&[running("web", "controller:latest"), running("gateway", "auto")]));
+    let images: Value = json!([{"name": name, "tag": "v1", "replaces": "controller"}, {"name": "auto", "pin": false}]);
+    stack(&work, json!([{"name": "site", "manifests": "site.yaml", "images": images}]));
+    run(&work, "lock --skip-images").succeeds();
+    assert_eq!(pin(&work, "site")["images"].as_array().unwrap().len(), 1);
+    run(&work, "lock").succeeds();
+    run(&work, "render").succeeds().says(&format!("{name}:v1@{digest}")).says("image: auto\n");
+}
+
+#[test]
+fn a_private_registry_takes_dockers_config_or_its_helper_and_no_password_is_shown() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (digest, behind) = (registry.push("web:v1", json!({})), registry.host.clone());
+    let front = Web::answering(move |request| {
+        let challenge: String = format!("Bearer realm=\"http://{}/token\",service=\"front\"", request.header("host"));
+        Some(match (request.target(), request.header("authorization")) {
+            ("/token?service=front&scope=repository%3Aweb%3Apull", "Basic bWU6aHVudGVyMg==") => {
+                Message::response(200, r#"{"token": "pass"}"#)
+            }
+            (_, "Bearer pass") => request.send(&behind),
+            _ => Message::response(401, "").with("www-authenticate", &challenge),
+        })
+    });
+    site(&work, &format!("{}/web:v1", front.address));
+    let lock = |config: Value, helper: &str| {
+        work.write("docker/config.json", config.to_string());
+        work.write("bin/helper", format!("#!/bin/sh\ncat >/dev/null\n{helper}\n"));
+        work.command("install").args(["bin/helper", "bin/docker-credential-test"]).run().succeeds();
+        let path: String = format!("{}:/usr/bin:/bin", work.path("bin").display());
+        work.lockstep("lock update")
+            .env("DOCKER_CONFIG", work.path("docker"))
+            .env("PATH", path)
+            .run()
+            .never_says("hunter2")
+    };
+    lock(json!({}), "").exits(2).says(&format!("docker login {}", front.address)).says("--skip-images");
+    lock(json!({"credsStore": "test"}), "echo hunter2; exit 1").exits(2).says("gave no credentials");
+    lock(json!({"credsStore": "test"}), r#"echo '{"Username": "me", "Secret": "hunter2"}'"#).succeeds();
+    lock(json!({"auths": {&front.address: {"auth": "bWU6aHVudGVyMg=="}}}), "").succeeds();
+    assert_eq!(pin(&work, "site")["images"][0]["digest"], digest);
+}

@@ -1,0 +1,154 @@
+//! An image and a commit are locked as one pair.
+
+use serde_json::{Value, json};
+
+use super::{empty_the_cache, operator, pin, rendered, run, stack};
+use crate::support::Workspace;
+use crate::support::git::Repository;
+use crate::support::registry::{REVISION, Registry, SOURCE};
+
+/// Returns the repository, the image's name and the first commit.
+fn project<'a>(work: &'a Workspace, registry: &Registry) -> (Repository<'a>, String, String) {
+    let (repository, image) = (Repository::new(work, "operator"), format!("{}/operator", registry.host));
+    let first: String = repository.write("all.yaml", operator("old.example.com", &format!("{image}:latest"))).commit();
+    (repository, image, first)
+}
+
+fn follow(work: &Workspace, repository: &Repository<'_>, (key, value): (&str, &str), image: &str, tag: &str) {
+    stack(
+        work,
+        json!([{"name": "op", "git": repository.url(), key: value, "manifests": "all.yaml", "images": [{"name": image, "tag": tag}]}]),
+    );
+}
+
+fn image_of(work: &Workspace) -> Value {
+    rendered(work, "Deployment", "operator")["spec"]["template"]["spec"]["containers"][0]["image"].clone()
+}
+
+#[test]
+fn a_branch_whose_crds_have_left_the_image_behind_is_blocked_and_from_image_mends_it() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (repository, image, first) = project(&work, &registry);
+    let digest: String = registry.push("operator:main", json!({REVISION: first}));
+    repository.write("all.yaml", operator("new.example.com", &image)).commit();
+
+    follow(&work, &repository, ("ref", "main"), &image, "main");
+    run(&work, "lock")
+        .exits(3)
+        .says("[image-pairing]")
+        .says("only at the image's commit: CustomResourceDefinition.apiextensions.k8s.io/widgets.old.example.com")
+        .says("only at the pinned commit: CustomResourceDefinition.apiextensions.k8s.io/widgets.new.example.com");
+    assert!(!work.path("lockstep.lock").exists());
+
+    follow(&work, &repository, ("commit", "from-image"), &image, "main");
+    run(&work, "lock").succeeds();
+    assert_eq!(pin(&work, "op")["commit"], first);
+    assert_eq!(pin(&work, "op")["images"][0]["pairing"], "matched");
+    assert_eq!(image_of(&work), format!("{image}:main@{digest}"));
+}
+
+#[test]
+fn an_update_of_a_branch_waits_for_an_image_that_fits() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (repository, image, first) = project(&work, &registry);
+    registry.push("operator:main", json!({REVISION: first}));
+    follow(&work, &repository, ("ref", "main"), &image, "main");
+    run(&work, "lock").succeeds();
+
+    repository.write("README.md", "words").commit();
+    run(&work, "lock update").succeeds();
+    assert_eq!(pin(&work, "op")["images"][0]["pairing"], "compatible");
+    assert_eq!(pin(&work, "op")["images"][0]["revision"], first);
+
+    let before: String = work.read("lockstep.lock");
+    let third: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
+    run(&work, "lock update").succeeds().says("held back op main at").says("widgets.new.example.com");
+    assert_eq!(work.read("lockstep.lock"), before);
+
+    let digest: String = registry.push("operator:main", json!({REVISION: third}));
+    run(&work, "lock update").succeeds().never_says("moved-tag");
+    assert_eq!(
+        (&pin(&work, "op")["commit"], &pin(&work, "op")["images"][0]["digest"]),
+        (&json!(third), &json!(digest))
+    );
+}
+
+#[test]
+fn nothing_moves_until_the_lock_moves() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (repository, image, first) = project(&work, &registry);
+    registry.push("operator:main", json!({REVISION: first}));
+    follow(&work, &repository, ("ref", "main"), &image, "main");
+    run(&work, "lock").succeeds();
+    let (lock, before) = (work.read("lockstep.lock"), run(&work, "render").succeeds().stdout);
+
+    let second: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
+    registry.push("operator:main", json!({REVISION: second}));
+    assert_eq!(run(&work, "render").succeeds().stdout, before);
+    empty_the_cache(&work);
+    assert_eq!(run(&work, "render").succeeds().stdout, before);
+    run(&work, "lock --check").succeeds();
+    run(&work, "lock").succeeds();
+    assert_eq!(work.read("lockstep.lock"), lock);
+}
+
+#[test]
+fn r45_the_image_comes_from_the_version_whatever_the_manifests_name() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (repository, image, _) = project(&work, &registry);
+    registry.push("operator:latest", json!({}));
+    let first: String = registry.push("operator:v1.0.0", json!({REVISION: repository.release("v1.0.0")}));
+    follow(&work, &repository, ("version", "^1"), &image, "v{version}");
+    run(&work, "lock").succeeds().says("pairing matched");
+    assert_eq!(image_of(&work), format!("{image}:v1.0.0@{first}"));
+
+    repository.write("all.yaml", operator("old.example.com", &format!("{image}:v1.0.0"))).release("v1.1.0");
+    run(&work, "lock update").succeeds().says("held back op 1.1.0").says(&format!("has no image {image}:v1.1.0"));
+    let second: String = registry.push("operator:v1.1.0", json!({}));
+    run(&work, "lock update").succeeds().says("pairing unknown");
+    assert_eq!(image_of(&work), format!("{image}:v1.1.0@{second}"));
+}
+
+#[test]
+fn each_kind_of_evidence_counts_unless_it_is_about_another_repository() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (repository, image, first) = project(&work, &registry);
+    let head: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
+    let in_tag: String = format!("v1-{}", &head[..8]);
+    let provenance: Value =
+        json!({"invocation": {"configSource": {"uri": repository.url(), "digest": {"sha1": head}}}});
+    registry.push(&format!("operator:{in_tag}"), json!({}));
+    registry.push_attested("operator:attested", json!({}), Some(provenance));
+    registry.push("operator:inherited", json!({REVISION: first, SOURCE: "https://example.com/library/base"}));
+    registry.push("operator:stranger", json!({REVISION: "ab".repeat(20)}));
+    for (tag, pairing) in
+        [(&*in_tag, "matched"), ("attested", "matched"), ("inherited", "unknown"), ("stranger", "unknown")]
+    {
+        follow(&work, &repository, ("ref", "main"), &image, tag);
+        run(&work, "lock").succeeds();
+        assert_eq!(pin(&work, "op")["images"][0]["pairing"], pairing, "{tag}");
+    }
+    registry.push("operator:short", json!({REVISION: &first[..10]}));
+    follow(&work, &repository, ("ref", "main"), &image, "short");
+    run(&work, "lock").exits(3).says("widgets.old.example.com");
+    follow(&work, &repository, ("commit", "from-image"), &image, "stranger");
+    run(&work, "lock").exits(2).says("does not say which commit");
+}
+
+#[test]
+fn a_digest_that_upstream_wrote_is_paired_once_its_registry_is_asked() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let (repository, image, first) = project(&work, &registry);
+    let digest: String = registry.push("operator:v1.0.0", json!({REVISION: first}));
+    repository.write("all.yaml", operator("old.example.com", &format!("{image}:v1.0.0@{digest}"))).release("v1.0.0");
+    follow(&work, &repository, ("version", "^1"), &image, "v{version}");
+    run(&work, "lock --skip-images").succeeds().says("pairing unchecked");
+    assert_eq!(pin(&work, "op")["images"][0]["digest"], digest);
+    run(&work, "lock").succeeds().says("pairing compatible");
+}

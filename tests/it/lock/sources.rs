@@ -1,0 +1,254 @@
+//! Git, URLs, kustomize and the cache.
+
+use std::os::unix::fs::symlink;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::{empty_the_cache, note, pin, rendered, run, stack, upstream, wrapped};
+use crate::support::git::Repository;
+use crate::support::web::{Message, Web};
+use crate::support::{Running, Workspace, eventually, objects};
+
+#[test]
+fn tags_branches_and_commits_lead_to_the_same_kind_of_pin() {
+    let work = Workspace::new();
+    let repository = Repository::new(&work, "app");
+    let first: String = repository
+        .write("deploy/a.yaml", note("app", "one"))
+        .write("deploy/notes.txt", "no YAML: [")
+        .release("app-1.0.0");
+    let second: String = repository.write("deploy/a.yaml", note("app", "two")).release("v3.0.0");
+    for (keys, commit, version) in [
+        (json!({"version": "*", "tag": "app-{version}"}), &first, json!("1.0.0")),
+        (json!({}), &second, json!("3.0.0")),
+        (json!({"ref": "main", "manifests": ["deploy/*.yaml"]}), &second, Value::Null),
+        (json!({"ref": "v3.0.0"}), &second, json!("3.0.0")),
+        (json!({"ref": &first[..9]}), &first, Value::Null),
+        (json!({"commit": second, "git": "../home/upstream/app"}), &second, Value::Null),
+    ] {
+        stack(
+            &work,
+            json!([objects::with(json!({"name": "app", "git": repository.url(), "manifests": "deploy"}), keys)]),
+        );
+        run(&work, "lock").succeeds();
+        assert_eq!((&pin(&work, "app")["commit"], &pin(&work, "app")["version"]), (&json!(commit), &version));
+        assert_eq!(rendered(&work, "ConfigMap", "app")["data"]["colour"], if *commit == first { "one" } else { "two" });
+    }
+}
+
+#[test]
+fn what_a_repository_lacks_is_named_with_what_it_has() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &["1.0.0", "1.1.0"]);
+    for (keys, said) in [
+        (json!({"version": "^2"}), "it has 1.1.0, 1.0.0"),
+        (json!({"tag": "app-{version}"}), "none of its tags spells a version"),
+        (json!({"ref": "mian"}), "did you mean `main`?"),
+        (json!({"commit": "ab".repeat(20)}), "has no commit abab"),
+        (json!({"manifests": "deploy"}), ":deploy does not exist"),
+        (json!({"git": work.path("nowhere")}), "cannot read the repository"),
+    ] {
+        stack(
+            &work,
+            json!([objects::with(json!({"name": "app", "git": repository.url(), "manifests": "all.yaml"}), keys)]),
+        );
+        run(&work, "lock").exits(2).says(said).says("lockstep.yaml:").says("hint:");
+    }
+}
+
+#[test]
+fn a_release_file_is_pinned_by_its_content_and_retried() {
+    let work = Workspace::new();
+    let (repository, calls) = (upstream(&work, "app", &["1.0.0", "1.1.0"]), AtomicUsize::new(0));
+    let web = Web::answering(move |_| (calls.fetch_add(1, Ordering::SeqCst) == 0).then(|| Message::response(503, "")));
+    web.put("/1.0.0/all.yaml", note("app", "released"));
+    stack(&work, json!([{"name": "app", "git": repository.url(), "manifests": web.url("/{version}/all.yaml")}]));
+    run(&work, "lock").succeeds().says("held back app 1.1.0").says("there is no file at");
+
+    web.put("/1.0.0/all.yaml", note("app", "replaced"));
+    run(&work, "render --offline").succeeds().says("released");
+    empty_the_cache(&work);
+    run(&work, "render").exits(3).says("[source-changed]");
+    run(&work, "lock update").succeeds().says("[moved-tag]");
+    run(&work, "render").succeeds().says("replaced");
+}
+
+#[test]
+fn credentials_in_a_url_reach_no_lockfile_and_no_message() {
+    let work = Workspace::new();
+    let web = Web::answering(|request| {
+        (request.header("authorization") != "Basic bWU6aHVudGVyMg==").then(|| Message::response(403, ""))
+    });
+    web.put("/all.yaml", note("app", "private"));
+    // Git's dumb protocol is plain files, and has no shallow fetch.
+    let repository = upstream(&work, "repo", &["1.0.0"]);
+    repository.git("update-server-info");
+    for file in
+        glob::glob(&format!("{}/.git/**/*", repository.path.display())).unwrap().flatten().filter(|file| file.is_file())
+    {
+        web.put(
+            &format!("/repo/{}", file.strip_prefix(repository.path.join(".git")).unwrap().display()),
+            std::fs::read(&file).unwrap(),
+        );
+    }
+    work.write("../home/.gitconfig", "[http]\nextraHeader = Authorization: Basic bWU6aHVudGVyMg==\n");
+    let at = |path: &str| format!("http://me:hunter2@{}{path}", web.address);
+    stack(
+        &work,
+        json!([{"name": "file", "manifests": at("/all.yaml?token=hunter2")}, {"name": "repo", "git": at("/repo"), "manifests": "all.yaml"}]),
+    );
+    run(&work, "lock -v --summary summary.md").succeeds().never_says("hunter2");
+    assert!(!(work.read("lockstep.lock") + &work.read("summary.md")).contains("hunter2"));
+    empty_the_cache(&work);
+    run(&work, "render -v").succeeds().says("private").never_says("hunter2");
+
+    let refusing = Web::answering(|_| Some(Message::response(403, "")));
+    let at = |path: &str| format!("http://me:hunter2@{}{path}", refusing.address);
+    for keys in [
+        json!({"manifests": at("/a.yaml")}),
+        json!({"git": at("/a"), "manifests": "."}),
+        json!({"helm": {"repo": at(""), "chart": "a"}}),
+    ] {
+        stack(&work, json!([objects::with(json!({"name": "app"}), keys)]));
+        run(&work, "lock -v").exits(2).says("403").says("credentials").never_says("hunter2");
+    }
+}
+
+#[test]
+fn a_host_that_does_not_answer_ends_at_the_timeout() {
+    let work = Workspace::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    stack(&work, json!([{"name": "app", "manifests": format!("http://{}/a.yaml", silent.local_addr().unwrap())}]));
+    run(&work, "lock --timeout 1s").exits(1).says("raise --timeout");
+}
+
+#[test]
+fn a_fetched_source_cannot_read_outside_itself() {
+    let work = Workspace::new();
+    let secret = work.write("private/all.yaml", note("private", "hunter2"));
+    let folder = work.write("private/kustomization.yaml", "resources: [all.yaml]").parent().unwrap().to_owned();
+    let climb: String = format!("{}{}", "../".repeat(20), folder.display());
+    let repository = upstream(&work, "app", &["1.0.0"]);
+    symlink(&secret, repository.path.join("absolute.yaml")).unwrap();
+    symlink(format!("{climb}/all.yaml"), repository.path.join("relative.yaml")).unwrap();
+    symlink("all.yaml", repository.path.join("inside.yaml")).unwrap();
+    repository.write("climbs/kustomization.yaml", format!("resources: [{climb}]"));
+    repository.write("clones/kustomization.yaml", format!("Bases: ['file://{}']", folder.display())).release("v1.1.0");
+    let lock = |keys: Value| {
+        stack(&work, json!([objects::with(json!({"name": "app", "git": repository.url()}), keys)]));
+        run(&work, "lock")
+    };
+    lock(json!({"manifests": "absolute.yaml"})).exits(2).says("does not exist");
+    lock(json!({"manifests": "relative.yaml"})).exits(2).says("does not exist");
+    for keys in [
+        json!({"manifests": "../all.yaml"}),
+        json!({"manifests": secret}),
+        json!({"kustomize": "climbs"}),
+        json!({"kustomize": "clones"}),
+    ] {
+        lock(keys).exits(2).says("outside its repository");
+    }
+    lock(json!({"manifests": "inside.yaml"})).succeeds();
+}
+
+#[test]
+fn no_value_becomes_an_option_of_a_program() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &["1.0.0"]);
+    for keys in [
+        json!({"git": "--version", "manifests": "."}),
+        json!({"ref": "--all", "manifests": "."}),
+        json!({"helm": {"chart": ".", "releaseName": "--help"}}),
+        json!({"helm": {"chart": "."}, "namespace": "--help"}),
+    ] {
+        stack(&work, json!([objects::with(json!({"name": "app", "git": repository.url()}), keys)]));
+        run(&work, "lock").exits(2).says("is no valid");
+    }
+    work.write(
+        "--help/kustomization.yaml",
+        "configMapGenerator: [{name: built, options: {disableNameSuffixHash: true}}]",
+    );
+    work.write("--debug/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}");
+    work.write("--debug/templates/a.yaml", note("templated", "red"));
+    run(&work, "render --filename=--help --filename=--debug").succeeds().says("name: built").says("name: templated");
+}
+
+#[test]
+fn the_cache_serves_offline_and_survives_a_kill_and_concurrent_runs() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &["1.0.0"]);
+    stack(&work, json!([{"name": "app", "git": repository.url(), "manifests": "all.yaml"}]));
+    run(&work, "lock").succeeds();
+    let expected: String = run(&work, "render").succeeds().stdout;
+    empty_the_cache(&work);
+    run(&work, "render --offline").exits(2).says("--offline forbids fetching");
+
+    let path: String =
+        wrapped(&work, "git", "\"$REAL\" \"$@\"; case \"$*\" in *archive*) touch \"$HOME/stalled\"; sleep 60; esac");
+    let killed: Running = work.lockstep("render").env("PATH", path).own_group().spawn();
+    eventually("the fetch is nearly done", || work.home().join("stalled").exists());
+    killed.signal_group(Signal::KILL);
+    let runs: Vec<Running> = (0..4).map(|_| work.lockstep("render").spawn()).collect();
+    for running in runs {
+        assert_eq!(running.wait().succeeds().stdout, expected);
+    }
+    std::fs::remove_dir_all(&repository.path).unwrap();
+    assert_eq!(run(&work, "render --offline").succeeds().stdout, expected);
+}
+
+#[test]
+fn another_renderer_is_blocked_only_if_it_renders_differently() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &[]);
+    repository
+        .write("all.yaml", note("app", "blue"))
+        .write("kustomization.yaml", "resources: [all.yaml]")
+        .release("v1.0.0");
+    stack(&work, json!([{"name": "app", "git": repository.url(), "kustomize": "."}]));
+    run(&work, "lock").succeeds();
+    let locked: String = pin(&work, "app")["renderer"]["version"].as_str().unwrap().into();
+    let with = |filter: &str, words: &str| {
+        let script: String = format!("if [ \"$1\" = version ]; then echo v9.9.9; else \"$REAL\" \"$@\" | {filter}; fi");
+        work.lockstep(words).env("PATH", wrapped(&work, "kustomize", &script)).run()
+    };
+    with("cat", "lock").succeeds().says("unchanged");
+    with("sed s/blue/green/", "render")
+        .exits(3)
+        .says(&format!("locked with kustomize {locked}, and is now rendered with kustomize v9.9.9"));
+    with("sed s/blue/green/", "lock").succeeds().says("[renderer-drift]");
+    with("sed s/blue/green/", "render --offline").succeeds().says("green");
+}
+
+#[test]
+fn a_remote_base_that_floats_is_reported_and_blocks_once_it_moves() {
+    let work = Workspace::new();
+    let (web, repository) = (Web::new(), Repository::new(&work, "app"));
+    let (floating, fixed) = (web.put("/main/a.yaml", note("a", "blue")), web.put("/v1.2.3/b.yaml", note("b", "blue")));
+    repository.write("kustomization.yaml", format!("resources: ['{floating}', '{fixed}']")).release("v1.0.0");
+    stack(&work, json!([{"name": "app", "git": repository.url(), "kustomize": "."}]));
+    run(&work, "lock").succeeds().says(&format!("builds on {floating}")).never_says(&fixed);
+    web.put("/main/a.yaml", note("a", "green"));
+    run(&work, "render --offline").succeeds().never_says("green");
+    empty_the_cache(&work);
+    run(&work, "render").exits(3).says("a remote base may have moved");
+}
+
+#[test]
+fn each_dash_f_is_one_bundle_whatever_its_form_and_place() {
+    let (work, web) = (Workspace::new(), Web::new());
+    work.write("site/deep/a.yml", note("a", "red"));
+    work.write("site/.hidden/b.yaml", "no manifest");
+    work.write("shop/manifests.yaml", note("c", "red"));
+    let url: String = web.put("/remote.yaml", note("d", "red"));
+    let render = |words: String| work.lockstep(&words).stdin(note("e", "red")).run().succeeds().stdout;
+    let forward: String = render(format!("render -f site -f shop/manifests.yaml -f {url} -f -"));
+    assert_eq!(
+        forward.lines().filter_map(|line| line.strip_prefix("# bundle: ")).collect::<Vec<_>>(),
+        ["site", "shop", "remote", "stdin"]
+    );
+    assert_eq!(render(format!("render -f - -f {url} -f ./shop/manifests.yaml -f site/")), forward);
+    run(&work, "render -f site -f -").exits(2).says("stdin holds no object");
+    run(&work, "render -f nowhere").exits(2).says("cannot read nowhere");
+}
