@@ -17,10 +17,10 @@ requires:
 provides:
   - kfdef.apps.kubeflow.org/v1/KfDef
 versions:
-  # The kustomization in deploy/ does not build with a current kustomize, so its files are read one by one.
+  # The kustomization in deploy/ does not build with a current kustomize, so the files are named one by one.
   - when: "<1.5"
     manifests:
-      - deploy/crds/*_crd.yaml
+      - deploy/olm-catalog/opendatahub/{version}/manifests/*.crd.yaml
       - deploy/service_account.yaml
       - deploy/role.yaml
       - deploy/cluster_role_binding.yaml
@@ -29,6 +29,9 @@ versions:
     images:
       - {name: quay.io/opendatahub/opendatahub-operator, tag: "v{version}", replaces: aipipeline/kubeflow-operator}
     patches:
+      # These are left over from v1beta1, and strict validation refuses them.
+      - target: {kind: CustomResourceDefinition, name: kfdefs.kfdef.apps.kubeflow.org}
+        merge: {spec: {subresources: null, validation: null, version: null}}
       - target: {kind: ClusterRoleBinding, name: kubeflow-operator}
         json: [{op: replace, path: /subjects/0/namespace, value: operators}]
       # The command is that of the image which the file names. The released image has another.

@@ -14,11 +14,11 @@ pub mod options;
 mod plan;
 mod render;
 mod sandbox;
+mod schema;
 mod session;
 mod status;
 #[cfg(test)]
 mod tests;
-mod schema;
 mod tools;
 mod uninstall;
 mod why;

@@ -127,13 +127,13 @@ fn patches_apply_in_order_to_objects_in_the_bundles_namespace() {
     let work = Workspace::new();
     work.write("a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {old: x}}");
     let patches: Value = json!([
-        {"target": {"namespace": "shop", "name": "a"}, "merge": {"data": {"new": "y"}}},
+        {"target": {"namespace": "shop", "name": "a"}, "merge": {"data": {"new": "green"}}},
         {"target": {"kind": "ConfigMap"}, "json": [{"op": "move", "from": "/data/new", "path": "/data/moved"}]},
         {"target": {"kind": "ConfigMap", "name": "a"}, "merge": {"data": {"live": "z"}}, "live": true},
     ]);
     stack(&work, json!([{"name": "a", "manifests": "a.yaml", "namespace": "shop", "patches": patches}]));
     run(&work, "lock").succeeds();
-    assert_eq!(rendered(&work, "ConfigMap", "a")["data"], json!({"old": "x", "moved": "y"}));
+    assert_eq!(rendered(&work, "ConfigMap", "a")["data"], json!({"old": "x", "moved": "green"}));
 }
 
 #[test]
