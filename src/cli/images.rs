@@ -6,12 +6,13 @@ use serde_json::json;
 use super::options::{Input, Output};
 use super::{Context, input};
 use crate::check;
-use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::diagnostic::{Exit, Finding, Result};
+use crate::graph;
 use crate::lock::images::{self, Listed};
 use crate::lock::{Opened, Secrets};
 use crate::report;
 use crate::source::Sources;
-use crate::stack::Rendered;
+use crate::stack::{self, Rendered, Setting, Stack, Waiver};
 
 /// List the images of a stack, one a line, as the cluster will pull them
 #[derive(Args)]
@@ -27,16 +28,16 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let opened: Opened = input::open(&arguments.input, context)?;
     let rendered: Rendered = input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await?;
-    let listed: Vec<Listed> = images::list(&opened, &rendered);
-    let mut findings: Vec<Finding> = rendered.findings;
+    let mut listed: Vec<Listed> = images::list(&opened, &rendered);
+    let (mut findings, allow): (Vec<Finding>, Vec<Waiver>) =
+        (rendered.findings.clone(), rendered.settings.allow.clone());
+    let stack: Stack = graph::select(stack::assemble(rendered, &Setting::offline()), &arguments.input.only)?;
+    listed.retain(|image| stack.bundles.iter().any(|bundle| bundle.name == image.bundle && !bundle.is_omitted));
     if arguments.check {
         let sources = Sources::new(context.global.offline, &context.events);
         findings.extend(input::in_time(context, images::verify(&listed, &sources)).await?);
     }
-    let out_of_date = |failure: Failure| {
-        if failure.exit == Exit::Blocked { Failure { exit: Exit::OutOfDate, ..failure } } else { failure }
-    };
-    let warnings: Vec<Finding> = check::verdict(findings, &rendered.settings.allow).map_err(out_of_date)?;
+    let warnings: Vec<Finding> = check::verdict(findings, &allow).map_err(super::lock::out_of_date)?;
     context.progress.clear();
     warnings.into_iter().for_each(|warning| context.events.warn(warning));
     if context.global.output == Output::Json {

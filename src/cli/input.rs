@@ -20,7 +20,7 @@ pub fn open(input: &Input, context: &Context) -> Result<Opened> {
 
 /// The stack as it would be for an empty cluster.
 pub async fn offline(input: &Input, context: &Context) -> Result<Stack> {
-    assembled(input, Secrets::IfSet, context).await
+    assembled(input, Secrets::Unused, context).await
 }
 
 pub async fn assembled(input: &Input, secrets: Secrets, context: &Context) -> Result<Stack> {

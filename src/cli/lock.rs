@@ -59,11 +59,13 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     }
 }
 
+/// Under `--check`, what would block a run means that the pins are out of date.
+pub fn out_of_date(failure: Failure) -> Failure {
+    if failure.exit == Exit::Blocked { Failure { exit: Exit::OutOfDate, ..failure } } else { failure }
+}
+
 async fn verify(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
     let opened = Opened::new(Request { stack, offline: context.global.offline, ..Request::default() })?;
-    let out_of_date = |failure: Failure| {
-        if failure.exit == Exit::Blocked { Failure { exit: Exit::OutOfDate, ..failure } } else { failure }
-    };
     input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await.map_err(out_of_date)?;
     context.progress.clear();
     match context.global.output {

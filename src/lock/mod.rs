@@ -103,7 +103,7 @@ impl Opened {
             events.notice(format!("bundle {name} has left the stack, so its objects are not compared"));
         }
         let sources = Sources::new(self.request.offline, events);
-        Ok(self.complete(load::load(project, &lock, &sources, None, Secrets::IfSet, Strictness::Lenient).await?))
+        Ok(self.complete(load::load(project, &lock, &sources, None, Secrets::Unused, Strictness::Lenient).await?))
     }
 
     fn complete(&self, mut rendered: Rendered) -> Rendered {

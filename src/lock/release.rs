@@ -18,15 +18,14 @@ use crate::source::helm::Release;
 use crate::source::{Sources, blocking};
 use crate::stack::recipe::{Chart, Values};
 
-/// Stands for each secret value in the rendering that the lock knows.
-const PLACEHOLDER: &str = "lockstep-placeholder";
+/// Stands for each secret value in the rendering that the lock knows. It passes as a name and as base64.
+const PLACEHOLDER: &str = "lockstepplaceholder0";
 
 /// What to do about `valuesFromEnv`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Secrets {
     Required,
-    /// A check can do without them.
-    IfSet,
+    /// The placeholders stay, so no finding can quote a secret.
     Unused,
 }
 
@@ -153,7 +152,6 @@ impl Prepared {
                     set(&mut release.values, path, &secret);
                     secrets.extend([BASE64_STANDARD.encode(&secret), secret]);
                 }
-                None if wanted == Secrets::IfSet => {}
                 None => {
                     let finding: Finding =
                         Finding::error(format!("the environment variable {variable} is not set, or is empty"));

@@ -115,7 +115,7 @@ fn fence(language: &str, text: &str) -> String {
     format!("{ticks}{language}\n{}\n{ticks}\n", printable(text.trim_end_matches('\n')))
 }
 
-fn span(text: &str) -> String {
+pub fn span(text: &str) -> String {
     let (ticks, pad): (String, &str) = (ticks(text, 1), if text.contains('`') { " " } else { "" });
     format!("{ticks}{pad}{}{pad}{ticks}", printable(text).replace('\n', " "))
 }

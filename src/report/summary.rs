@@ -1,6 +1,6 @@
 //! What a new lock changes, as the body of a pull request. All text from upstream is in code spans.
 
-use super::printable;
+use super::plan_markdown::span;
 use crate::diagnostic::{Finding, count};
 use crate::lock::changes::{Change, Objects};
 use crate::lock::update::Held;
@@ -28,10 +28,10 @@ pub fn markdown(
             [before, after].map(|pin| pin.as_ref().map_or_else(|| "none".into(), source));
         text += &format!("| {} | {before} | {after} |\n", cell(bundle));
     }
-    text += &list("### Warnings", warnings.iter().map(|warning| code(&warning.message)).collect());
+    text += &list("### Warnings", warnings.iter().map(|warning| span(&warning.message)).collect());
     let reason = |held: &Held, reason: &Finding| {
-        let notes: String = reason.notes.iter().map(|note| format!("\n  - {}", code(note))).collect();
-        format!("{}: {}{notes}", code(&format!("{} {}", held.bundle, held.version)), code(&reason.message))
+        let notes: String = reason.notes.iter().map(|note| format!("\n  - {}", span(note))).collect();
+        format!("{}: {}{notes}", span(&format!("{} {}", held.bundle, held.version)), span(&reason.message))
     };
     text += &list(
         "### Held back",
@@ -60,7 +60,7 @@ fn source(pin: &Pin) -> String {
 }
 
 fn section(change: &Change, objects: &Result<Objects, String>) -> String {
-    let mut text: String = format!("\n### {}\n", code(&change.bundle));
+    let mut text: String = format!("\n### {}\n", span(&change.bundle));
     for (position, (before, after)) in change.images().into_iter().enumerate() {
         let side = |image: Option<&ImagePin>| match image {
             Some(image) => {
@@ -80,7 +80,7 @@ fn section(change: &Change, objects: &Result<Objects, String>) -> String {
     }
     let objects: &Objects = match objects {
         Ok(objects) => objects,
-        Err(why) => return text + &format!("\nIts objects were not compared: {}\n", code(why)),
+        Err(why) => return text + &format!("\nIts objects were not compared: {}\n", span(why)),
     };
     text += &format!(
         "\nObjects: {} added, {} changed, {} removed.\n",
@@ -90,12 +90,12 @@ fn section(change: &Change, objects: &Result<Objects, String>) -> String {
     );
     for (title, lines) in [("**CRD risks**", &objects.crd_risks), ("**New permissions**", &objects.permissions)] {
         text +=
-            &list(title, lines.iter().map(|(id, line)| format!("{}: {}", code(&id.to_string()), code(line))).collect());
+            &list(title, lines.iter().map(|(id, line)| format!("{}: {}", span(&id.to_string()), span(line))).collect());
     }
     for (title, ids) in
         [("**Added**", &objects.added), ("**Changed**", &objects.changed), ("**Removed**", &objects.removed)]
     {
-        text += &list(title, ids.iter().map(|id: &Id| code(&id.to_string())).collect());
+        text += &list(title, ids.iter().map(|id: &Id| span(&id.to_string())).collect());
     }
     text
 }
@@ -111,15 +111,7 @@ fn list(title: &str, items: Vec<String>) -> String {
     )
 }
 
-/// A code span on one line, with a fence that is longer than any run of backticks in it.
-fn code(text: &str) -> String {
-    let text: String = printable(text).replace(['\n', '\t'], " ");
-    let longest: usize = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad): (String, &str) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
-    format!("{fence}{pad}{text}{pad}{fence}")
-}
-
 /// In a table, a bar ends the cell even within a code span.
 fn cell(text: &str) -> String {
-    code(text).replace('\\', "\\\\").replace('|', "\\|")
+    span(text).replace('\\', "\\\\").replace('|', "\\|")
 }

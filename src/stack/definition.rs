@@ -95,11 +95,11 @@ impl Definition {
         if !self.layers.iter().any(renders) && !only_patches {
             return Err(self.refuse("does not say what to install", "add `manifests`, `kustomize` or `helm`"));
         }
-        if matches!(self.origin, Origin::Git { selector: Selector::FromImage, .. }) {
-            if self.images(None).first().is_none_or(|rule| rule.tag.as_ref().is_none_or(|tag| tag.contains('{'))) {
-                let hint: &str = "add one with a fixed tag, such as images: [{name: quay.io/team/operator, tag: main}]";
-                return Err(self.refuse("has `commit: from-image` and no image to take it from", hint));
-            }
+        if matches!(self.origin, Origin::Git { selector: Selector::FromImage, .. })
+            && self.images(None).first().is_none_or(|rule| rule.tag.as_ref().is_none_or(|tag| tag.contains('{')))
+        {
+            let hint: &str = "add one with a fixed tag, such as images: [{name: quay.io/team/operator, tag: main}]";
+            return Err(self.refuse("has `commit: from-image` and no image to take it from", hint));
         }
         Ok(())
     }

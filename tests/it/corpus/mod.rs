@@ -2,8 +2,8 @@
 //! `cargo test --locked -- --ignored corpus`.
 
 mod check;
-mod preview;
 mod lock;
+mod preview;
 mod sandbox;
 
 use std::path::{Path, PathBuf};

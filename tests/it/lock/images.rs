@@ -113,6 +113,7 @@ fn skip_images_invents_no_digest_and_a_later_lock_adds_them() {
     run(&work, "lock").succeeds();
     run(&work, "lock update --skip-images").succeeds();
     assert_eq!(pin(&work, "site")["images"][0]["digest"], digest);
+    run(&work, "images --only nothing").exits(2).says("the bundles are: site");
     site(&work, &format!("{name}:v2"));
     run(&work, "check").exits(3).says(&format!("it lacks {name}:v2"));
 }

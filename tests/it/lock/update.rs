@@ -205,3 +205,20 @@ fn the_summary_tells_a_reviewer_what_changes_and_keeps_upstream_text_as_text() {
         assert!(summary.contains(expected), "{expected}\n{summary}");
     }
 }
+
+#[test]
+fn an_older_lock_is_compared_even_if_the_stack_no_longer_allows_it() {
+    let work = Workspace::new();
+    let (app, added) = (upstream(&work, "app", &["1.0.0", "2.0.0"]), upstream(&work, "added", &["1.0.0"]));
+    stack(&work, json!([bundle("app", &app, "^1", json!([]))]));
+    run(&work, "lock").succeeds();
+    work.write("old.lock", work.read("lockstep.lock"));
+    stack(&work, json!([bundle("app", &app, "^2", json!([])), bundle("added", &added, "^1", json!([]))]));
+    run(&work, "lock").succeeds();
+    empty_the_cache(&work);
+    run(&work, "diff --from-lock old.lock")
+        .succeeds()
+        .says("-  colour: \"1.0.0\"")
+        .says("+  colour: \"2.0.0\"")
+        .says("ConfigMap/default/added");
+}
