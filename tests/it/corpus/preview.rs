@@ -36,7 +36,7 @@ fn kubeflow_is_all_creates_then_no_change_then_one_line() {
     let line: &str = manifests
         .lines()
         .map(str::trim)
-        .find(|line| line.starts_with("image: ") && line.contains("centraldashboard"))
+        .find(|line| line.starts_with("image: ") && line.contains("dashboard"))
         .unwrap();
     workspace.write("kubeflow.yaml", manifests.replacen(line, &format!("{line}-next"), 1));
     let reader: Cluster =
@@ -50,14 +50,17 @@ fn kubeflow_is_all_creates_then_no_change_then_one_line() {
 #[test]
 #[ignore = "needs the corpus"]
 fn every_other_entry_is_up_to_date_once_it_is_installed() {
-    let (cluster, workspace): (Cluster, Workspace) = (Cluster::fresh(""), Workspace::new());
-    for (number, (entries, flags)) in
-        HEALTHY.iter().enumerate().filter(|(_, (entries, _))| !entries[0].starts_with("kubeflow/"))
-    {
-        for command in ["install", "plan --check"] {
-            let command =
-                workspace.lockstep(&format!("{command} --name entry-{number} {flags}")).rehearsing_on(&cluster);
-            with_entries(command, entries).run().succeeds();
+    let others = HEALTHY.iter().filter(|(entries, _)| !entries[0].starts_with("kubeflow/"));
+    // metrics-server and kube-prometheus both define the metrics API, so one cluster cannot hold both.
+    let (apart, together): (Vec<_>, Vec<_>) =
+        others.partition(|(entries, _)| entries[0].starts_with("metrics-server/"));
+    for stacks in [apart, together] {
+        let (cluster, workspace): (Cluster, Workspace) = (Cluster::fresh(""), Workspace::new());
+        for (number, (entries, flags)) in stacks.into_iter().enumerate() {
+            for command in ["install", "plan --check"] {
+                let command = workspace.lockstep(&format!("{command} --name entry-{number} {flags}"));
+                with_entries(command.rehearsing_on(&cluster), entries).run().succeeds();
+            }
         }
     }
 }
