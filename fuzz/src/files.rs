@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use semver::Version;
+use serde_json::Value;
 
 use crate::lockfile::Lockfile;
-use crate::manifest::{self, Object};
+use crate::manifest::{self, Json, Object};
 use crate::manifests::is_explained;
 use crate::stack::config::Config;
-use crate::stack::edit;
+use crate::stack::{append, edit};
 
 const PATCHED: &str = "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [{port: 80}]}}";
 
@@ -17,7 +18,10 @@ pub fn fuzz(bytes: &[u8]) {
     let mut parts = bytes.split(|byte| *byte == b'\x0C');
     let (file, bundle): (&[u8], &[u8]) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     match Config::parse(Path::new("lockstep.yaml"), file, &|_| Ok(bundle.into())) {
-        Ok(config) => follow(&config),
+        Ok(config) => {
+            follow(&config);
+            std::str::from_utf8(file).into_iter().for_each(add);
+        }
         Err(failure) => assert!(failure.findings.iter().all(|finding| finding.hint.is_some()), "{failure:?}"),
     }
     match Lockfile::parse("lockstep.lock", file) {
@@ -39,5 +43,21 @@ fn follow(config: &Config) {
             });
             patched.unwrap_or_else(|failure| is_explained(&failure));
         }
+    }
+}
+
+/// `add` keeps every comment, and when it does add a bundle, changes nothing else.
+fn add(text: &str) {
+    let Some(longer) = append::append(text, &vec![("name", "added".into()), ("manifests", "a".into())]) else { return };
+    assert_eq!(longer.matches('#').count(), text.matches('#').count());
+    let tree = |text: &str| manifest::read_values("lockstep.yaml", text.as_bytes()).ok()?.pop();
+    let (Some(mut before), Some(mut after)): (Option<Value>, Option<Value>) = (tree(text), tree(&longer)) else {
+        return;
+    };
+    let [before_bundles, after_bundles]: [Value; 2] =
+        [&mut before, &mut after].map(|tree| tree.remove_at("/bundles").unwrap_or_default());
+    if after_bundles.items().len() > before_bundles.items().len() {
+        assert_eq!(after_bundles.items().split_last().unwrap().1, before_bundles.items(), "{longer}");
+        assert_eq!(after, before, "{longer}");
     }
 }
