@@ -72,7 +72,7 @@ pub struct Context {
 
 pub fn run() -> Exit {
     let Arguments { command, global } = parse();
-    // kube, reqwest and oci-client all take the default provider; ring is the only one linked.
+    // kube and reqwest both take the default provider; ring is the only one linked.
     #[allow(deprecated, reason = "the provider that rustls prefers would be a second crypto library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let progress = Progress::new(global.verbose);
