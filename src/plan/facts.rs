@@ -27,11 +27,8 @@ pub async fn gather(cluster: &Cluster, stack: &Stack, writes: BTreeSet<Index>) -
         }
         let ask =
             async |question: &Question| tokio::time::timeout(PATIENCE, answer(cluster, &live.apis, question)).await;
-        let answers: Vec<Option<Vec<Value>>> = join_all(questions.iter().map(|question| ask(question)))
-            .await
-            .into_iter()
-            .map(|answer| answer.ok().flatten())
-            .collect();
+        let answers: Vec<Option<Vec<Value>>> =
+            join_all(questions.iter().map(ask)).await.into_iter().map(|answer| answer.ok().flatten()).collect();
         live.answers.extend(questions.into_iter().zip(answers));
     }
 }
