@@ -1,1 +1,42 @@
+use serde_json::json;
 
+use super::store::{decode, encode};
+use super::*;
+
+fn home() -> Home {
+    Home::new("sample", "kube-system").unwrap()
+}
+
+#[test]
+fn fifty_thousand_objects_fit_in_config_maps_and_read_back() {
+    let entry = |number: usize| {
+        let random = |salt: &str| hash(format!("{salt}{number}").as_bytes());
+        let fields = json!({"f:data": {format!("f:{}", random("key")): {}}}).to_string();
+        let entry = Entry { bundle: "big".into(), state: State::Applied, uid: random("uid"), hash: random("hash"), fields, ..Entry::default() };
+        (Id::core("ConfigMap", &format!("team-{}", number % 20_000), &format!("settings-{number}")), entry)
+    };
+    let inventory = Inventory { objects: (0..50_000).map(entry).collect(), ..Inventory::default() };
+    let (parent, parts) = encode(&home(), &inventory);
+    assert!(parts.len() > 1);
+    assert!(parts.iter().chain([&parent]).all(|part| part["binaryData"].to_string().len() < 1 << 20));
+    assert!(parent["metadata"]["annotations"].to_string().len() < 256 << 10);
+    assert!(decode(&home(), &parent, &parts).unwrap() == inventory);
+    assert!(decode(&home(), &parent, &parts[1..]).unwrap_err().findings[0].message.contains("damaged"));
+}
+
+#[test]
+fn a_newer_format_and_a_stranger_of_the_same_name_are_refused() {
+    let (mut parent, _) = encode(&home(), &Inventory::default());
+    parent["data"]["format"] = "2".into();
+    assert_eq!(decode(&home(), &parent, &[]).unwrap_err().findings[0].hint.as_deref(), Some("upgrade lockstep"));
+    parent["metadata"]["labels"] = json!({});
+    assert!(decode(&home(), &parent, &[]).unwrap_err().findings[0].message.contains("not this stack's inventory"));
+}
+
+/// The sample must never be edited: clusters hold inventories like it.
+#[test]
+fn format_1_opens_whole() {
+    let parent: Value = serde_json::from_str(include_str!("../../../tests/formats/inventory-1.configmap.json")).unwrap();
+    let content: Value = serde_json::from_str(include_str!("../../../tests/formats/inventory-1.json")).unwrap();
+    assert_eq!(serde_json::to_value(decode(&home(), &parent, &[]).unwrap()).unwrap(), content);
+}

@@ -1,0 +1,63 @@
+//! Objects that are there already.
+
+use serde_json::json;
+
+use super::Scene;
+use crate::support::objects::{self, with};
+
+fn pods(scene: &Scene) -> Vec<serde_json::Value> {
+    scene.cluster.list(&scene.at("pods")).iter().map(|pod| pod["metadata"]["uid"].clone()).collect()
+}
+
+#[test]
+fn r34_what_kubectl_installed_is_taken_over_without_a_restart_and_dropped_fields_go() {
+    let scene = Scene::new();
+    let settings = |data| with(scene.config_map("settings"), json!({"data": data}));
+    let installed = [settings(json!({"a": "1", "b": "2"})), scene.deployment("web"), scene.service("web")];
+    scene.cluster.kubectl_command("apply -f -").stdin(objects::stream(&installed)).run().succeeds();
+    scene.cluster.wait_for(&scene.at("deployment web"), |web| web["status"]["readyReplicas"] == 1);
+    let (before, address) = (pods(&scene), scene.get("service web")["spec"]["clusterIP"].clone());
+
+    scene.install(&installed, "").exits(3).says("kubectl-client-side-apply").says("--adopt");
+    assert_eq!(scene.cluster.audit().writes(), []);
+    let stack = |data| [settings(data), installed[1].clone(), installed[2].clone()];
+    scene.work.write("site.yaml", objects::stream(&stack(json!({"a": "1"}))));
+    scene.by_name("diff --adopt -f site.yaml").succeeds().says("-  b: \"2\"").never_says("progressDeadlineSeconds");
+
+    scene.install(&installed, "--adopt").succeeds().says("3 updated");
+    assert_eq!((pods(&scene), scene.get("service web")["spec"]["clusterIP"].clone()), (before, address));
+    scene.install(&stack(json!({"a": "1"})), "").succeeds();
+    assert_eq!(scene.get("configmap settings")["data"], json!({"a": "1", "colour": "blue"}));
+}
+
+#[test]
+fn what_helm_installed_is_taken_over_as_an_upgrade() {
+    let scene = Scene::new();
+    let hook = super::annotated(objects::job(&scene.name, "first-time"), "helm.sh/hook", "pre-install");
+    let write = |data| {
+        let settings = with(scene.config_map("settings"), json!({"data": data}));
+        scene.work.write("chart/templates/all.yaml", objects::stream(&[settings, scene.deployment("web"), hook.clone()]));
+    };
+    scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    write(json!({"extra": "1"}));
+    scene.work.command("helm").args(["install", "chart", "./chart", "--wait", "-n", &scene.name]).on(&scene.cluster).run().succeeds();
+    let before = pods(&scene);
+    scene.by_name("install -f chart").exits(3).says("from the Helm release chart");
+    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds()));
+    assert_eq!((writes.of("jobs").lines(), pods(&scene)), (vec![], before));
+    write(json!({}));
+    scene.by_name("install -f chart").succeeds();
+    assert_eq!(scene.get("configmap settings")["data"], json!({"colour": "blue"}));
+}
+
+#[test]
+fn another_stacks_objects_are_refused_by_name_until_it_lets_go_of_them() {
+    let (first, second) = (Scene::new(), Scene::bare());
+    first.install(&[first.claim("data"), first.config_map("settings")], "").succeeds();
+    second.install(&[first.claim("data")], "--adopt").exits(3).says(&format!("the stack {} owns 1 object", first.name));
+    first.install(&[first.config_map("settings")], "").succeeds().says("1 kept");
+    second.install(&[first.claim("data")], "").exits(3).says("--adopt");
+    second.install(&[first.claim("data")], "--adopt").succeeds();
+    first.by_name("uninstall --yes --delete-data").succeeds();
+    assert!(first.has("pvc data"));
+}

@@ -1,0 +1,168 @@
+//! Whatever interrupts a run, the next one ends in the state of an undisturbed run.
+//!
+//! The whole set, 20 moments of each operation for each kind of trouble: `cargo test -- --ignored chaos`.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{Scene, annotated, with_image};
+use crate::support::objects::{self, webhook, with};
+use crate::support::{Cluster, Invocation, Moment, Proxy, eventually, unique};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Operation {
+    Install,
+    Upgrade,
+    Uninstall,
+}
+
+const OPERATIONS: [Operation; 3] = [Operation::Install, Operation::Upgrade, Operation::Uninstall];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Trouble {
+    Kill,
+    Restart,
+    Network,
+}
+
+/// The second version changes, adds, replaces and drops something.
+fn version(scene: &Scene, second: bool) -> Vec<Value> {
+    let release = if second { "two" } else { "one" };
+    let image = format!("registry.example/app:{release}");
+    let hook = annotated(objects::job(&scene.name, "hook"), "helm.sh/hook", "post-install,post-upgrade");
+    let labels = json!({"release": release});
+    let mut stack = vec![
+        objects::namespace(&scene.name),
+        scene.crd("Widget"),
+        with_image(scene.deployment("operator"), &image),
+        scene.service("operator"),
+        webhook(&scene.name, "operator", &scene.group, "widgets"),
+        with(scene.custom("Widget", "first"), json!({"spec": {"release": release}})),
+        with(scene.deployment("web"), json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}})),
+        with_image(objects::job(&scene.name, "migrate"), &image),
+        annotated(hook, "helm.sh/hook-delete-policy", "hook-succeeded"),
+        scene.secret("keys", json!({release: "value"})),
+    ];
+    stack.extend((0..5).map(|number| scene.config_map(&format!("{release}-{number}"))));
+    stack.extend((0..4).map(|number| with(scene.config_map(&format!("both-{number}")), json!({"data": {"release": release}}))));
+    stack
+}
+
+/// Brings the cluster to where the operation starts, and returns its command.
+fn prepare(scene: &Scene, operation: Operation) -> impl Fn() -> Invocation {
+    if operation != Operation::Install {
+        scene.install(&version(scene, false), "").succeeds();
+    }
+    move || match operation {
+        Operation::Uninstall => scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)),
+        _ => scene.installing(&version(scene, operation == Operation::Upgrade), "--yes"),
+    }
+}
+
+/// Everything of the stack that is in the cluster, read with kubectl, without what differs from run to run.
+fn state(scene: &Scene) -> BTreeMap<String, String> {
+    let mut objects = scene.cluster.list(&scene.at("configmaps,secrets,services,deployments,jobs"));
+    let (crd, inventory) = (format!("crd widgets.{}", scene.group), format!("configmap lockstep-{} -n kube-system", scene.name));
+    if scene.cluster.exists(&crd) {
+        objects.extend(scene.cluster.list(&scene.at(&format!("widgets.{}", scene.group))));
+    }
+    let lease = inventory.replace("configmap", "lease");
+    let others = [crd, inventory, lease, format!("namespace {}", scene.name), format!("validatingwebhookconfiguration {}-operator", scene.name)];
+    let mut state: BTreeMap<String, String> = others.iter().map(|what| (what.replace(&scene.name, "NAME"), scene.cluster.exists(what).to_string())).collect();
+    for object in objects.iter().filter(|object| object["metadata"]["name"] != "kube-root-ca.crt") {
+        let spec = &object["spec"];
+        let content = json!([object["data"], spec["release"], spec["selector"]["matchLabels"]["release"], spec["template"]["spec"]]);
+        state.insert(format!("{} {}", object["kind"], object["metadata"]["name"]), content.to_string());
+    }
+    if state.values().any(|value| value == "true") {
+        let listed = scene.by_name("status -o json").succeeds().json()["objects"].to_string();
+        state.insert("inventory".into(), listed.replace(&scene.name, "NAME"));
+    }
+    state
+}
+
+/// The state that an undisturbed run leaves, and the writes that it takes.
+fn undisturbed(cluster: &Cluster, operation: Operation) -> (BTreeMap<String, String>, usize) {
+    let scene = Scene::named(unique("calm"), cluster.as_another_user());
+    let command = prepare(&scene, operation);
+    let writes = scene.writes_of(|| drop(command().run().succeeds())).len();
+    (state(&scene), writes + 2)
+}
+
+fn disturbed(cluster: &Cluster, operation: Operation, trouble: Trouble, seed: usize, writes: usize) -> BTreeMap<String, String> {
+    let scene = Scene::named(unique("chaos"), cluster.as_another_user());
+    let command = prepare(&scene, operation);
+    // The seeds 0 to 19 spread over all the writes, on both sides of each.
+    let (write, moment) = (1 + (seed * 7 % 20) * writes / 20, [Moment::Before, Moment::After][seed % 2]);
+    match trouble {
+        Trouble::Kill => {
+            let proxy = Proxy::start(&scene.cluster);
+            proxy.kill_at_write(write, moment, command()).exits(137);
+        }
+        Trouble::Restart => {
+            let (proxy, handle) = (Proxy::start(&scene.cluster), cluster.as_another_user());
+            proxy.on_write(write, moment, move || handle.kill_api_server());
+            command().on(&proxy).run().succeeds();
+            assert!(proxy.writes() >= write);
+            eventually("the API server's return", || scene.cluster.kubectl_command("get --raw /readyz").run().code == 0);
+        }
+        Trouble::Network => {
+            let proxy = Proxy::flaky(&scene.cluster, seed as u64, 20);
+            command().on(&proxy).run().succeeds();
+            assert!(!proxy.faults().is_empty());
+        }
+    }
+    if trouble == Trouble::Kill {
+        command().run().succeeds();
+    }
+    state(&scene)
+}
+
+fn converges(cluster: &Cluster, trouble: Trouble, operations: &[Operation], seeds: &[usize]) {
+    for operation in operations.iter().copied() {
+        let (expected, writes) = undisturbed(cluster, operation);
+        let check = |seed: usize| assert_eq!(disturbed(cluster, operation, trouble, seed, writes), expected, "{operation:?}, {trouble:?}, seed {seed}");
+        // Most of a case is waiting for a Lease to expire, but a restart would disturb the other cases.
+        for batch in seeds.chunks(if trouble == Trouble::Restart { 1 } else { 10 }) {
+            std::thread::scope(|scope| batch.iter().for_each(|seed| drop(scope.spawn(|| check(*seed)))));
+        }
+    }
+}
+
+#[test]
+fn a_few_kills() {
+    converges(&Cluster::shared(), Trouble::Kill, &OPERATIONS, &[1, 2, 4]);
+}
+
+#[test]
+fn a_few_network_faults() {
+    converges(&Cluster::shared(), Trouble::Network, &OPERATIONS, &[1]);
+}
+
+#[test]
+fn an_api_server_restart() {
+    converges(&Cluster::fresh(""), Trouble::Restart, &[Operation::Upgrade], &[1]);
+}
+
+fn whole_set(trouble: Trouble) {
+    converges(&Cluster::fresh(""), trouble, &OPERATIONS, &(0..20).collect::<Vec<_>>());
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn all_kills() {
+    whole_set(Trouble::Kill);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn all_network_faults() {
+    whole_set(Trouble::Network);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn all_restarts() {
+    whole_set(Trouble::Restart);
+}

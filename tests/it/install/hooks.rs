@@ -1,0 +1,69 @@
+//! Helm hooks, and the values that charts make at random.
+
+use serde_json::json;
+
+use super::{Scene, annotated, with_pod};
+use crate::support::objects::{self, object, with};
+
+#[test]
+fn r40_hooks_run_in_their_phase_and_again_only_when_their_bundle_changes() {
+    let scene = Scene::new();
+    let hook = |name, events| annotated(objects::job(&scene.name, name), "helm.sh/hook", events);
+    let stack = |colour: &str| {
+        [
+            hook("before-install", "pre-install"),
+            with_pod(hook("before-upgrade", "pre-upgrade"), json!({"serviceAccountName": "ordinary"})),
+            annotated(hook("after", "post-install,post-upgrade"), "helm.sh/hook-delete-policy", "hook-succeeded"),
+            hook("before-delete", "pre-delete"),
+            hook("test", "test"),
+            object("v1", "ServiceAccount", &scene.name, "ordinary"),
+            with(scene.config_map("settings"), json!({"data": {"colour": colour}})),
+        ]
+    };
+    let install = |colour| scene.writes_of(|| drop(scene.install(&stack(colour), "").succeeds())).in_namespace(&scene.name);
+    let jobs = |audit: &crate::support::Audit| audit.of("jobs").lines();
+
+    let first = install("blue");
+    assert_eq!(jobs(&first), ["patch jobs/before-install", "patch jobs/after", "delete jobs/after"]);
+    first.assert_written_in_order("jobs/before-install", "configmaps/settings");
+    assert_eq!(install("blue"), []);
+    scene.by_name("status").succeeds();
+
+    scene.cluster.patch(&scene.at("configmap settings"), json!({"data": {"colour": "drifted"}}));
+    assert_eq!(install("blue").lines(), ["patch configmaps/settings"]);
+
+    assert_eq!(jobs(&install("red")), ["patch jobs/before-upgrade", "patch jobs/after", "delete jobs/after"]);
+    assert_eq!(jobs(&install("green"))[..2], ["delete jobs/before-upgrade", "patch jobs/before-upgrade"]);
+    scene.by_name("uninstall --yes").succeeds();
+    assert_eq!(scene.cluster.list(&scene.at("jobs")), [] as [serde_json::Value; 0]);
+}
+
+#[test]
+fn r38_generated_passwords_stay_and_certificates_are_renewed_only_as_a_set() {
+    let scene = Scene::new();
+    scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    let template = r#"{{- $ca := genCA "ca" 30 }}{{- $password := randAlphaNum 24 }}
+{{- range $name, $data := dict "password" (dict "key" $password) "copy" (dict "key" $password) "ca" (dict "crt" $ca.Cert) "key" (dict "key" $ca.Key) }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: {{ $name }}, labels: {release: RELEASE}}
+stringData: {{ toJson $data }}
+{{- end }}
+"#;
+    let install = |release: &str| {
+        scene.work.write("chart/templates/secrets.yaml", template.replace("RELEASE", release));
+        scene.by_name(&format!("install -f chart -n {}", scene.name)).succeeds()
+    };
+    let values = || ["password", "copy", "ca", "key"].map(|name| scene.get(&format!("secret {name}"))["data"].clone());
+    install("one");
+    let first = values();
+    assert_eq!(scene.writes_of(|| drop(install("one"))), []);
+    install("two").says("4 updated");
+    assert_eq!(values(), first);
+
+    scene.cluster.delete(&scene.at("secret copy key"));
+    install("two");
+    let [password, copy, ca, key] = values();
+    assert!(password == first[0] && copy == first[0] && ca != first[2] && key != first[3]);
+}

@@ -1,0 +1,80 @@
+//! When an object counts as ready. The tests play the operator's part.
+
+use serde_json::{Value, json};
+
+use super::{Scene, outcome};
+use crate::support::objects::{self, object, with};
+
+#[test]
+fn r23_an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
+    let scene = Scene::new();
+    let stack = [scene.crd("Widget"), scene.crd("Gadget"), scene.custom("Widget", "ruled"), scene.custom("Gadget", "unruled")];
+    scene.stack(&stack, json!({"ready": [{"target": {"kind": "Widget"}, "condition": "Ready"}]}));
+    let report = |generation: i64| {
+        let status = json!({"status": {"observedGeneration": generation, "conditions": [{"type": "Ready", "status": "True"}]}});
+        scene.cluster.patch(&scene.at(&format!("widgets.{} ruled --subresource status", scene.group)), status);
+    };
+    let mut running = scene.command("install -o json").spawn();
+    running.until_it_says("no condition Ready yet");
+    report(0);
+    running.until_it_says("has not seen this version");
+    report(1);
+    let summary = running.wait().succeeds().says("readiness unknown").json();
+    assert_eq!([outcome(&summary, "/ruled"), outcome(&summary, "/unruled")], ["ready", "applied"]);
+}
+
+#[test]
+fn r24_an_odd_status_can_be_given_a_rule_or_left_unawaited() {
+    let scene = Scene::new();
+    let rules = json!([
+        {"target": {"kind": "Rollout"}, "field": "/status/phase", "equals": "Healthy"},
+        {"target": {"kind": "Deployment"}, "wait": false},
+    ]);
+    let never = objects::controlled(scene.deployment("slow"), "start", "never");
+    scene.stack(&[scene.crd("Rollout"), scene.custom("Rollout", "web"), never], json!({"ready": rules}));
+    let mut running = scene.command("install").spawn();
+    running.until_it_says("/status/phase is not set yet");
+    let report = |phase: &str| {
+        let status = json!({"status": {"observedGeneration": "1", "phase": phase}});
+        scene.cluster.patch(&scene.at(&format!("rollouts.{} web --subresource status", scene.group)), status);
+    };
+    report("Healthy");
+    running.wait().succeeds();
+    scene.by_name("status").succeeds();
+    report("Degraded");
+    scene.by_name("status").exits(4).says("/status/phase is Degraded, not Healthy");
+}
+
+#[test]
+fn r25_a_job_that_deletes_itself_succeeds_and_is_not_run_again() {
+    let scene = Scene::new();
+    let stack = [with(objects::job(&scene.name, "once"), json!({"spec": {"ttlSecondsAfterFinished": 0}}))];
+    scene.install(&stack, "").succeeds();
+    crate::support::eventually("the Job's deletion", || !scene.has("job once"));
+    assert_eq!(scene.writes_of(|| drop(scene.install(&stack, "").succeeds())), []);
+    scene.by_name("status").succeeds();
+}
+
+#[test]
+fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approved() {
+    let scene = Scene::named("operators".into(), crate::support::Cluster::fresh(""));
+    for kind in ["Subscription", "InstallPlan", "ClusterServiceVersion"] {
+        let mut crd = objects::crd("operators.coreos.com", kind);
+        crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
+        scene.define(crd);
+    }
+    let olm = |kind, name: &str, spec: Value| with(object("operators.coreos.com/v1alpha1", kind, "operators", name), json!({"spec": spec}));
+    let plan = |version: &str| olm("InstallPlan", version, json!({"approved": false, "clusterServiceVersionNames": [version]}));
+    let subscription = olm("Subscription", "hub", json!({"installPlanApproval": "Manual", "startingCSV": "hub.v1.4"}));
+    let mut running = scene.installing(&[objects::namespace("operators"), subscription], "").spawn();
+    running.until_it_says("OLM has installed no version yet");
+    scene.cluster.apply_objects(&[plan("hub.v1.5"), plan("hub.v1.4"), olm("ClusterServiceVersion", "hub.v1.4", json!({}))]);
+    scene.cluster.wait_for(&scene.at("installplan hub.v1.4"), |plan| plan["spec"]["approved"] == true);
+    let report = |what: &str, status: Value| scene.cluster.patch(&scene.at(&format!("{what} --subresource status")), json!({"status": status}));
+    report("clusterserviceversion hub.v1.4", json!({"phase": "Installing"}));
+    report("subscription hub", json!({"installedCSV": "hub.v1.4", "currentCSV": "hub.v1.5"}));
+    running.until_it_says("hub.v1.4 is Installing");
+    report("clusterserviceversion hub.v1.4", json!({"phase": "Succeeded"}));
+    running.wait().succeeds();
+    assert_eq!(scene.get("installplan hub.v1.5")["spec"]["approved"], false);
+}

@@ -1,0 +1,167 @@
+//! Pruning and `uninstall`.
+
+use serde_json::json;
+
+use super::{Scene, annotated, with_pod};
+use crate::support::objects::{self, object, webhook, with};
+
+#[test]
+fn pruning_needs_consent_and_comes_after_success() {
+    let scene = Scene::new();
+    scene.install(&[scene.config_map("old"), scene.config_map("kept")], "").succeeds();
+    let before = scene.cluster.audit();
+    scene.install(&[scene.config_map("kept")], "").exits(3).says("--yes").says("delete ConfigMap");
+    assert_eq!(scene.cluster.audit().since(&before).writes(), []);
+
+    let hanging = objects::controlled(scene.deployment("new"), "start", "never");
+    let mut running = scene.installing(&[scene.config_map("kept"), hanging], "--yes").spawn();
+    running.until_it_says("0 of 1 pods");
+    running.signal(rustix::process::Signal::INT);
+    running.wait().exits(130);
+    assert!(scene.has("configmap old"));
+
+    scene.install(&[scene.config_map("kept")], "--yes").succeeds().says("2 deleted");
+    assert!(!scene.has("configmap old") && !scene.has("deployment new"));
+}
+
+#[test]
+fn input_with_no_objects_is_no_request_to_prune() {
+    let scene = Scene::new();
+    scene.install(&[scene.config_map("settings")], "").succeeds();
+    for input in ["", "---\n# nothing\n"] {
+        scene.command(&format!("install --yes --name {} -f -", scene.name)).stdin(input).run().exits(2);
+    }
+    assert!(scene.has("configmap settings"));
+}
+
+#[test]
+fn uninstall_goes_in_reverse_and_leaves_a_namespace_that_was_there_before() {
+    let scene = Scene::new();
+    let web = with_pod(scene.deployment("web"), json!({"serviceAccountName": "web"}));
+    let labelled = with(objects::namespace(&scene.name), json!({"metadata": {"labels": {"team": "shop"}}}));
+    let stack = [labelled, object("v1", "ServiceAccount", &scene.name, "web"), web, scene.service("web"), webhook(&scene.name, "web", "", "secrets")];
+    scene.install(&stack, "").succeeds();
+    assert_eq!(scene.writes_of(|| drop(scene.install(&stack, "").succeeds())), []);
+    let deletes = scene.writes_of(|| drop(scene.by_name("uninstall --yes --delete-data").succeeds()));
+    deletes.assert_written_in_order(&format!("validatingwebhookconfigurations/{}-web", scene.name), "deployments/web");
+    deletes.assert_written_in_order("deployments/web", "serviceaccounts/web");
+    assert_eq!(deletes.of("namespaces"), []);
+    assert!(!scene.cluster.exists(&format!("configmap lockstep-{} -n kube-system", scene.name)));
+    scene.by_name("status").exits(4).says("no stack named");
+}
+
+#[test]
+fn an_object_that_someone_made_again_is_not_deleted() {
+    let scene = Scene::new();
+    scene.install(&[scene.config_map("settings")], "").succeeds();
+    let copy = with(scene.get("configmap settings"), json!({"metadata": {"uid": null, "resourceVersion": null}}));
+    scene.cluster.delete(&scene.at("configmap settings"));
+    scene.cluster.kubectl_command("create -f -").stdin(copy.to_string()).run().succeeds();
+    scene.by_name("uninstall --yes").succeeds().says("no longer the object that lockstep made");
+    assert!(scene.has("configmap settings"));
+}
+
+#[test]
+fn r19_data_stays_until_it_is_asked_for_and_a_later_install_takes_it_back() {
+    let scene = Scene::bare();
+    let stack = [objects::namespace(&scene.name), scene.crd("Task"), scene.claim("data"), scene.config_map("settings")];
+    scene.install(&stack, "").succeeds();
+    scene.cluster.apply_objects(&[scene.custom("Task", "someones")]);
+    let (task, claim) = (format!("tasks.{} someones", scene.group), scene.uid("pvc data"));
+    scene.by_name("uninstall --yes").succeeds().says("1 deleted, 3 kept").says("it has 1 object; --delete-data");
+    scene.by_name("status").succeeds();
+
+    scene.install(&stack, "").succeeds().says("1 created, 3 unchanged");
+    scene.install(&stack[3..], "").succeeds().says("3 kept");
+    assert_eq!(scene.writes_of(|| drop(scene.install(&stack[3..], "").succeeds())), []);
+    assert!(scene.has(&task) && scene.uid("pvc data") == claim);
+
+    scene.install(&stack[3..], "--delete-data").exits(3).says("it takes 1 object with it: 1 Task");
+    scene.install(&stack[3..], "--delete-data --yes").succeeds().says("which is still in the stack");
+    assert!(!scene.has(&task) && !scene.has("pvc data") && scene.has("configmap settings"));
+    scene.by_name("uninstall --delete-data --yes").succeeds();
+    assert!(!scene.cluster.exists(&format!("namespace {}", scene.name)));
+}
+
+#[test]
+fn an_owner_of_claims_is_data_and_the_keep_policy_always_holds() {
+    let scene = Scene::bare();
+    let precious = annotated(scene.config_map("precious"), "helm.sh/resource-policy", "keep");
+    scene.define(scene.crd("Database"));
+    scene.install(&[objects::namespace(&scene.name), scene.custom("Database", "main"), scene.custom("Database", "empty"), precious], "").succeeds();
+    let database = |name: &str| format!("databases.{} {name}", scene.group);
+    let owned = |object, api_version: &str, kind, name, uid| {
+        with(object, json!({"metadata": {"ownerReferences": [{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid}]}}))
+    };
+    scene.cluster.apply_objects(&[owned(scene.config_map("link"), &format!("{}/v1", scene.group), "Database", "main", scene.uid(&database("main")))]);
+    scene.cluster.apply_objects(&[owned(scene.claim("data"), "v1", "ConfigMap", "link", scene.uid("configmap link"))]);
+
+    scene.by_name("uninstall --yes").succeeds().says("it owns PersistentVolumeClaim");
+    assert!(scene.has(&database("main")) && !scene.has(&database("empty")));
+    scene.by_name("uninstall --yes --delete-data").succeeds().says("which is marked helm.sh/resource-policy: keep");
+    assert!(!scene.has(&database("main")) && scene.has("configmap precious"));
+}
+
+#[test]
+fn r20_finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
+    let scene = Scene::new();
+    let finalized = |name| with(scene.custom("Widget", name), json!({"metadata": {"finalizers": ["example.com/clean-up"]}}));
+    scene.install(&[scene.crd("Widget"), scene.deployment("operator"), finalized("ours")], "").succeeds();
+    scene.cluster.apply_objects(&[finalized("theirs")]);
+    let mut running = scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)).spawn();
+    for name in ["theirs", "ours"] {
+        running.until_it_says(&format!("/{name}: it is held by the finalizer example.com/clean-up"));
+        assert!(scene.has("deployment operator"));
+        scene.cluster.patch(&scene.at(&format!("widgets.{} {name}", scene.group)), json!({"metadata": {"finalizers": null}}));
+    }
+    running.wait().succeeds();
+    assert!(!scene.has("deployment operator") && !scene.cluster.exists(&format!("crd widgets.{}", scene.group)));
+}
+
+#[test]
+fn r13_a_webhook_that_outlives_its_backend_is_reported() {
+    let scene = Scene::new();
+    scene.install(&[scene.deployment("guard"), scene.service("guard")], "").succeeds();
+    scene.cluster.apply_objects(&[webhook(&scene.name, "guard", "", "secrets")]);
+    let command = format!("kubectl delete validatingwebhookconfiguration {}-guard", scene.name);
+    scene.by_name("uninstall --yes").succeeds().says("left behind with no backend").says(&command);
+    scene.install(&[scene.secret("keys", json!({"a": "b"}))], "").exits(3).says("[dead-webhook]");
+}
+
+#[test]
+fn r42_an_object_is_found_and_pruned_after_its_version_is_gone() {
+    let scene = Scene::new();
+    scene.define(scene.crd("Widget"));
+    scene.install(&[scene.custom("Widget", "stays"), scene.custom("Widget", "goes")], "").succeeds();
+    let mut crd = scene.crd("Widget");
+    let old = crd["spec"]["versions"][0].clone();
+    crd["spec"]["versions"] = json!([with(old.clone(), json!({"served": false, "storage": false})), with(old, json!({"name": "v2"}))]);
+    scene.define(crd);
+    crate::support::eventually("the new version", || scene.cluster.kubectl("api-versions").stdout.contains(&format!("{}/v2", scene.group)));
+    let uid = scene.uid(&format!("widgets.v2.{} stays", scene.group));
+    let moved = with(scene.custom("Widget", "stays"), json!({"apiVersion": format!("{}/v2", scene.group)}));
+    scene.install(&[moved], "--yes").succeeds().says("1 deleted");
+    assert_eq!(scene.uid(&format!("widgets.v2.{} stays", scene.group)), uid);
+}
+
+#[test]
+fn r48_moving_an_object_or_renaming_its_bundle_touches_nothing() {
+    let scene = Scene::bare();
+    let (namespace, settings, other) = (objects::namespace(&scene.name), scene.config_map("settings"), scene.config_map("other"));
+    scene.bundles(&[("a", &[namespace.clone(), settings.clone()], json!({})), ("b", std::slice::from_ref(&other), json!({}))]);
+    scene.run("install").succeeds();
+    scene.bundles(&[("renamed", &[settings], json!({})), ("b", &[other, namespace], json!({}))]);
+    let writes = scene.writes_of(|| drop(scene.run("install --delete-data --yes").succeeds()));
+    assert_eq!(writes.in_namespace(&scene.name), []);
+    scene.run("status").succeeds().says("renamed");
+}
+
+#[test]
+fn a_namespace_that_holds_another_stacks_objects_is_not_deleted() {
+    let scene = Scene::bare();
+    scene.install(&[objects::namespace(&scene.name)], "").succeeds();
+    let guest = Scene::bare();
+    guest.install(&[objects::namespace(&scene.name), scene.config_map("guests")], "").succeeds();
+    scene.by_name("uninstall --yes --delete-data").succeeds().says("belongs to another stack");
+    assert!(scene.has("configmap guests"));
+}

@@ -1,0 +1,75 @@
+//! Live patches and `install --watch`.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::Scene;
+use crate::support::objects::with;
+use crate::support::workspace::in_repository;
+
+fn their_service(scene: &Scene) -> Value {
+    with(scene.service("theirs"), json!({"spec": {"ports": [{"name": "placeholder", "port": 65535}]}}))
+}
+
+#[test]
+fn a_live_patch_waits_for_its_object_and_never_owns_it() {
+    let scene = Scene::new();
+    let target = json!({"kind": "Service", "namespace": scene.name, "name": "theirs"});
+    let add = json!([{"op": "add", "path": "/spec/ports/-", "value": {"name": "http", "port": 80}}]);
+    scene.stack(&[scene.config_map("settings")], json!({"patches": [{"target": target, "json": add, "live": true}]}));
+    let mut running = scene.command("install").spawn();
+    running.until_it_says("it does not exist yet");
+    scene.cluster.apply_objects(&[their_service(&scene)]);
+    running.wait().succeeds().says("1 patched");
+    assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
+    scene.run("uninstall --yes --delete-data").succeeds();
+    assert_eq!(scene.get("service theirs")["spec"]["ports"].as_array().unwrap().len(), 2);
+}
+
+/// The example for a Service that another tool keeps resetting.
+#[test]
+fn incident_5_a_reset_is_seen_and_repaired() {
+    let scene = Scene::named("models".into(), crate::support::Cluster::fresh(""));
+    let example = in_repository("examples/incident-5-live-patch");
+    let lockstep = |words: &str| scene.command(words).dir(&example);
+    let reset = || scene.cluster.kubectl_command("apply --server-side --force-conflicts -f other-tool.yaml").dir(&example).run().succeeds();
+    let replace = || scene.cluster.patch(&scene.at("service profiles"), json!({"spec": {"ports": [{"name": "placeholder", "port": 65535}]}}));
+    let repaired = || scene.cluster.wait_for(&scene.at("service profiles"), |service| service["spec"]["ports"][0]["port"] == 80);
+    reset();
+    lockstep("install --stack failing.yaml").run().exits(3).says("65535");
+    lockstep("install").run().succeeds().says("1 patched");
+    lockstep("plan --check").run().succeeds();
+    replace();
+    lockstep("plan --check").run().exits(4);
+    scene.run("status --name incident-5").exits(4).says("its live patch was undone by kubectl-patch");
+
+    let mut watching = lockstep("install --watch").spawn();
+    watching.until_it_says("Watching for drift");
+    for _ in 0..4 {
+        repaired();
+        replace();
+    }
+    watching.until_it_says("something keeps changing it back");
+    repaired();
+    watching.signal(Signal::INT);
+    assert!([0, 130].contains(&watching.wait().code));
+}
+
+#[test]
+fn watch_stays_blocked_until_the_api_appears_then_installs_and_repairs() {
+    let scene = Scene::new();
+    let mut watching = scene.installing(&[scene.custom("Widget", "first"), scene.config_map("settings")], "--watch").spawn();
+    watching.until_it_says("Blocked until");
+    assert!(watching.stderr().contains(&format!("{}/v1 Widget", scene.group)));
+    assert_eq!(scene.cluster.audit().writes(), []);
+    scene.define(scene.crd("Widget"));
+    watching.until_it_says("Watching for drift");
+
+    scene.cluster.patch(&scene.at("configmap settings"), json!({"data": {"colour": "red"}}));
+    scene.cluster.wait_for(&scene.at("configmap settings"), |settings| settings["data"]["colour"] == "blue");
+    let widget = scene.at(&format!("widgets.{} first", scene.group));
+    scene.cluster.delete(&format!("{widget} --wait=false"));
+    scene.cluster.wait_for(&widget, |_| true);
+    watching.until_it_says("it was deleted");
+    assert!(watching.stderr().contains("data.colour was changed by kubectl-patch"));
+}
