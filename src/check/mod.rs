@@ -30,6 +30,7 @@ use crate::diagnostic::Finding;
 use crate::stack::Stack;
 pub use crd_risks::{Risk, crd_risks};
 pub use live::{Live, Question};
+#[cfg(test)]
 pub use names::NAMES;
 pub use verdict::{is_waived, verdict};
 pub use versions::stable_since;

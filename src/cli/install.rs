@@ -99,13 +99,16 @@ async fn install(arguments: &Arguments, context: &Context, sandbox: &RefCell<Opt
         prepared.connect().await
     };
     let open = async |cluster: Cluster| Session::open(cluster, home.clone(), &context.events).await;
-    let (rendered, mut session): (Rendered, Session) =
+    let (mut rendered, mut session): (Rendered, Session) =
         session::unless_stopped(&stop, session::load_beside(&opened, context, connect, open)).await?;
 
     let options: plan::Options = arguments.licence.options(&arguments.input, Purpose::Install);
     let yes: bool = arguments.yes;
     let confirm: Confirm<'_> = &move |losses| session::confirm(losses, yes);
     let is_rehearsal: bool = arguments.sandbox || session::is_sandbox(session.cluster.endpoint());
+    if is_rehearsal {
+        rendered.stand_in_for_assumed_apis();
+    }
     let installer = Installer { rendered: &rendered, options: &options, is_rehearsal, confirm };
     if arguments.watch {
         return keep_watch(arguments, context, &installer, &mut session, &signals).await;

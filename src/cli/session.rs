@@ -176,7 +176,8 @@ pub fn confirm<'a>(losses: &'a [Item<'a>], yes: bool) -> LocalBoxFuture<'a, Resu
         format!("this run would delete or replace {}", count(losses.len(), "object")),
     );
     let asked = async move {
-        if !yes && !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
+        let can_ask: bool = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+        if !yes && !can_ask {
             return Err(Finding { notes: lines, ..refusal }
                 .hint("there is no terminal to ask on: use --yes to agree")
                 .blocks());
@@ -186,9 +187,11 @@ pub fn confirm<'a>(losses: &'a [Item<'a>], yes: bool) -> LocalBoxFuture<'a, Resu
             return Ok(());
         }
         report::say("Go on? [y/N]");
-        let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
-        match answer.ok().flatten().and_then(std::result::Result::ok).unwrap_or_default().trim().to_lowercase().as_str()
-        {
+        let read = || {
+            let mut line = String::new();
+            std::io::stdin().read_line(&mut line).map(|_| line).unwrap_or_default()
+        };
+        match tokio::task::spawn_blocking(read).await.unwrap_or_default().trim().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),
             _ => Err(refusal.note("you did not agree").blocks()),
         }
@@ -198,8 +201,15 @@ pub fn confirm<'a>(losses: &'a [Item<'a>], yes: bool) -> LocalBoxFuture<'a, Resu
 
 /// The name and the context for a command that works from the inventory alone.
 pub fn identify(input: &Input, connection: &Connection, context: &Context) -> Result<(Home, Option<String>)> {
-    if input.name.is_some() && input.stack.is_none() || !input.files.is_empty() {
+    if !input.files.is_empty() {
         return Ok((connection.home(input.name.as_deref())?, None));
+    }
+    if input.name.is_some() && input.stack.is_none() {
+        // The name is enough, but a stack file here that has that name still guards against the wrong cluster.
+        let beside: Option<Opened> = input::open(&Input { name: None, ..input.clone() }, context).ok();
+        let guard: Option<&str> =
+            beside.as_ref().filter(|opened| opened.name() == input.name.as_deref()).and_then(Opened::context);
+        return Ok((connection.home(input.name.as_deref())?, guard.map(String::from)));
     }
     let opened: Opened = input::open(input, context)?;
     Ok((connection.home(opened.name())?, opened.context().map(String::from)))

@@ -68,7 +68,8 @@ fn bundle(name: &str) -> Bundle {
 
 fn stack_of(bundles: Vec<(Bundle, Vec<Value>)>) -> Stack {
     let read = |value| Object::new(value, Place::file("in.yaml")).unwrap();
-    let bundles = bundles.into_iter().map(|(bundle, values)| (bundle, values.into_iter().map(read).collect())).collect();
+    let bundles =
+        bundles.into_iter().map(|(bundle, values)| (bundle, values.into_iter().map(read).collect())).collect();
     stack::assemble(Rendered { bundles, ..Rendered::default() }, &Setting::offline())
 }
 
@@ -82,7 +83,10 @@ fn short(stack: &Stack, index: Index) -> String {
 fn edges(bundles: Vec<(Bundle, Vec<Value>)>) -> BTreeSet<String> {
     let stack = stack_of(bundles);
     let graph = Graph::build(&stack).unwrap();
-    graph.edges().map(|edge| format!("{} < {} {}", short(&stack, edge.to), short(&stack, edge.from), edge.wait)).collect()
+    graph
+        .edges()
+        .map(|edge| format!("{} < {} {}", short(&stack, edge.to), short(&stack, edge.from), edge.wait))
+        .collect()
 }
 
 fn edges_of(objects: Vec<Value>) -> BTreeSet<String> {
@@ -98,7 +102,11 @@ fn a_workload_waits_for_what_its_pods_use_only_to_exist() {
     let volumes = json!([{"persistentVolumeClaim": {"claimName": "data"}}, {"secret": {"secretName": "tls"}}]);
     let containers = json!([{"envFrom": [{"configMapRef": {"name": "settings"}}]}]);
     let found = edges_of(vec![
-        workload("Deployment", "web", json!({"volumes": volumes, "containers": containers, "priorityClassName": "high"})),
+        workload(
+            "Deployment",
+            "web",
+            json!({"volumes": volumes, "containers": containers, "priorityClassName": "high"}),
+        ),
         plain("ServiceAccount", "web"),
         plain("ConfigMap", "settings"),
         plain("ConfigMap", "unused"),
@@ -127,7 +135,10 @@ fn a_workload_waits_for_its_own_crds_and_for_those_that_an_aggregated_role_lets_
         (bundle("other"), vec![crd("Watched"), crd("Unrelated"), part]),
     ]);
     let on_crds: BTreeSet<String> = found.into_iter().filter(|edge| edge.contains("CRD")).collect();
-    assert_eq!(on_crds, set(["Deployment/operator < CRD/owns.x.io ready", "Deployment/operator < CRD/watcheds.x.io ready"]));
+    assert_eq!(
+        on_crds,
+        set(["Deployment/operator < CRD/owns.x.io ready", "Deployment/operator < CRD/watcheds.x.io ready"])
+    );
 }
 
 #[test]
@@ -149,7 +160,8 @@ fn two_webhooks_may_match_each_others_backends() {
 fn selectors_decide_which_pods_a_webhook_holds_up() {
     let mut injector = webhook("mesh", "", "pods");
     injector["webhooks"][0]["namespaceSelector"] = json!({"matchLabels": {"mesh": "on"}});
-    injector["webhooks"][0]["objectSelector"] = json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["exempt"]}]});
+    injector["webhooks"][0]["objectSelector"] =
+        json!({"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["exempt"]}]});
     let mut outside = deployment("outside");
     outside["metadata"]["namespace"] = "elsewhere".into();
     let namespace = object("v1", "Namespace", "app", json!({"metadata": {"labels": {"mesh": "on"}}}));
@@ -165,7 +177,10 @@ fn an_issuing_controller_does_not_wait_for_a_webhook_whose_certificate_it_must_i
     certificates["spec"]["group"] = "cert-manager.io".into();
     let backend = workload("Deployment", "policy", json!({"volumes": [{"secret": {"secretName": "tls"}}]}));
     let certificate = object("cert-manager.io/v1", "Certificate", "tls", json!({"spec": {"secretName": "tls"}}));
-    let issuer = [&[certificates, deployment("issuer")][..], &grant("issuer", "cert-manager.io", "certificates/status", "update")];
+    let issuer = [
+        &[certificates, deployment("issuer")][..],
+        &grant("issuer", "cert-manager.io", "certificates/status", "update"),
+    ];
     let found = edges(vec![
         (bundle("issuer"), issuer.concat()),
         (bundle("policy"), vec![backend, certificate, service("policy"), webhook("policy", "", "pods")]),
@@ -220,7 +235,8 @@ fn sync_waves_hold_within_a_bundle_only() {
 
 #[test]
 fn a_custom_resource_waits_for_the_kinds_and_the_services_that_it_names() {
-    let spec = json!({"spec": {"parent": {"apiVersion": "x.io/v1", "resource": "parents"}, "hook": "http://sync.app:80/run"}});
+    let spec =
+        json!({"spec": {"parent": {"apiVersion": "x.io/v1", "resource": "parents"}, "hook": "http://sync.app:80/run"}});
     let found = edges_of(vec![object("y.io/v1", "Controller", "c", spec), crd("Parent"), service("sync")]);
     assert_eq!(found, set(["Controller/c < CRD/parents.x.io ready", "Controller/c < Service/sync applied"]));
 }
@@ -230,7 +246,10 @@ fn requires_provides_and_bootstrap_order_whole_bundles() {
     let need = Requirement { need: Need::Bundle { name: "operator".into(), version: None }, place: None };
     let found = edges(vec![
         (Bundle { bootstrap: true, ..bundle("network") }, vec![workload("DaemonSet", "cni", json!({}))]),
-        (Bundle { provides: vec!["y.io/v1/Late".parse().unwrap()], ..bundle("operator") }, vec![deployment("op"), webhook("op", "apps", "daemonsets")]),
+        (
+            Bundle { provides: vec!["y.io/v1/Late".parse().unwrap()], ..bundle("operator") },
+            vec![deployment("op"), webhook("op", "apps", "daemonsets")],
+        ),
         (Bundle { requires: vec![need], ..bundle("site") }, vec![deployment("web"), plain("ConfigMap", "free")]),
         (bundle("rules"), vec![object("y.io/v1", "Late", "rule", json!({}))]),
     ]);
@@ -248,16 +267,28 @@ fn requires_provides_and_bootstrap_order_whole_bundles() {
 #[test]
 fn a_declared_cycle_is_printed_as_a_path_with_its_reasons() {
     let after = |name, other: &str| {
-        annotated(plain("ConfigMap", name), "config.kubernetes.io/depends-on", &format!("/namespaces/app/ConfigMap/{other}"))
+        annotated(
+            plain("ConfigMap", name),
+            "config.kubernetes.io/depends-on",
+            &format!("/namespaces/app/ConfigMap/{other}"),
+        )
     };
-    let failure = Graph::build(&stack_of(vec![(bundle("one"), vec![after("a", "b"), after("b", "c"), after("c", "a")])])).err().unwrap();
-    let link = |one, other| format!("ConfigMap/app/{one} (in.yaml) waits for ConfigMap/app/{other}: its depends-on annotation names this");
+    let failure =
+        Graph::build(&stack_of(vec![(bundle("one"), vec![after("a", "b"), after("b", "c"), after("c", "a")])]))
+            .err()
+            .unwrap();
+    let link = |one, other| {
+        format!("ConfigMap/app/{one} (in.yaml) waits for ConfigMap/app/{other}: its depends-on annotation names this")
+    };
     assert_eq!(failure.findings[0].notes, [link("b", "c"), link("c", "a"), link("a", "b")]);
 }
 
 #[test]
 fn the_longest_remaining_chain_starts_first() {
-    let stack = stack_of(vec![(bundle("one"), vec![plain("ConfigMap", "idle"), plain("ServiceAccount", "web"), deployment("web")])]);
+    let stack = stack_of(vec![(
+        bundle("one"),
+        vec![plain("ConfigMap", "idle"), plain("ServiceAccount", "web"), deployment("web")],
+    )]);
     let graph = Graph::build(&stack).unwrap();
     let first: Vec<String> = Schedule::new(&graph, 3).1.into_iter().map(|index| short(&stack, index)).collect();
     assert_eq!(first, ["ServiceAccount/web", "ConfigMap/idle"]);
@@ -271,7 +302,9 @@ fn objects() -> impl Strategy<Value = Vec<(usize, Value)>> {
         let made = match shape {
             0 => vec![crd(kind)],
             1 => vec![object("x.io/v1", kind, name, json!({}))],
-            2 | 3 => vec![workload("Deployment", name, json!({"volumes": [{"configMap": {"name": other}}]})), service(name)],
+            2 | 3 => {
+                vec![workload("Deployment", name, json!({"volumes": [{"configMap": {"name": other}}]})), service(name)]
+            }
             4 | 5 => vec![webhook(name, targets.0, targets.1)],
             6 => grant(name, "x.io", &format!("{other}s"), "watch").into(),
             7 => vec![plain("ConfigMap", name), plain("ServiceAccount", other)],
@@ -281,12 +314,17 @@ fn objects() -> impl Strategy<Value = Vec<(usize, Value)>> {
     });
     prop::collection::vec(one, 1..25).prop_map(|groups| {
         let mut seen = BTreeSet::new();
-        groups.concat().into_iter().filter(|(_, object)| seen.insert(format!("{} {}", object["kind"], object["metadata"]["name"]))).collect()
+        groups
+            .concat()
+            .into_iter()
+            .filter(|(_, object)| seen.insert(format!("{} {}", object["kind"], object["metadata"]["name"])))
+            .collect()
     })
 }
 
 fn bundled(objects: &[(usize, Value)], order: [usize; 3]) -> Vec<(Bundle, Vec<Value>)> {
-    let members = |position| objects.iter().filter(move |(bundle, _)| *bundle == position).map(|(_, object)| object.clone());
+    let members =
+        |position| objects.iter().filter(move |(bundle, _)| *bundle == position).map(|(_, object)| object.clone());
     order.map(|position| (bundle(&format!("b{position}")), members(position).collect())).into()
 }
 

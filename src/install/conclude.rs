@@ -9,8 +9,8 @@ use super::diagnose::Diagnosis;
 use super::run::{Placed, Run};
 use super::summary::{Ending, Line};
 use super::{ledger, remove};
-use crate::cluster::Shape;
 use crate::cluster::inventory::State;
+use crate::cluster::{Outcome, Shape};
 use crate::diagnostic::Finding;
 use crate::graph::Wait;
 use crate::graph::timeline::{Span, Timeline};
@@ -41,8 +41,7 @@ impl Run<'_> {
             let placed: Rc<Placed> = self
                 .placed(index)
                 .filter(|placed| is_due && !data::is_data(&placed.id) && !data::is_marked_keep(&placed.live))?;
-            let uid: &str = placed.live["metadata"]["uid"].text();
-            match remove::delete_and_wait(self.cluster, &placed.resource, &placed.id, uid, &drop).await {
+            match self.delete_hook(&placed).await {
                 Ok(()) if has_failed => drop(self.inventory.borrow_mut().objects.remove(&placed.id)),
                 Ok(()) => drop(ledger::reached(&mut self.inventory.borrow_mut(), &placed.id, State::Finished)),
                 Err(error) => {
@@ -69,6 +68,16 @@ impl Run<'_> {
         }
     }
 
+    /// A Job may have deleted itself, or be about to.
+    async fn delete_hook(&self, Placed { id, resource, live, .. }: &Placed) -> Outcome<()> {
+        if live["spec"]["ttlSecondsAfterFinished"] == 0
+            || self.cluster.get(resource, &id.namespace, &id.name, Shape::Metadata).await?.is_none()
+        {
+            return Ok(());
+        }
+        remove::delete_and_wait(self.cluster, resource, id, live["metadata"]["uid"].text(), &drop).await
+    }
+
     /// Gives each object that was still under way its ending. A webhook that never came to work is taken out again.
     pub(super) async fn abandon(&self, may_write: bool) {
         let under_way = (0..self.tracks.len())
@@ -76,7 +85,7 @@ impl Run<'_> {
         join_all(under_way.map(async |index| {
             let waiting: String = self.tracks[index].waiting.borrow().clone();
             let reason: String = if waiting.is_empty() {
-                "it was still being written".into()
+                "it was still under way".into()
             } else {
                 format!("it did not become ready: {waiting}")
             };
@@ -86,9 +95,8 @@ impl Run<'_> {
             } else {
                 Finding::error(&reason).about(id)
             };
-            let fail = |finding: Finding| {
-                drop(self.tracks[index].ending.send_replace(Some(Ending::Failed(Box::new(finding)))))
-            };
+            let fail =
+                |finding: Finding| drop(self.tracks[index].ending.replace(Some(Ending::Failed(Box::new(finding)))));
             fail(finding.clone());
             let Some(placed) = self.placed(index) else { return };
             if may_write && self.withdraw(&placed).await {

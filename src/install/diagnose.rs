@@ -61,7 +61,7 @@ impl Diagnosis {
                 + if matches!(examination.health, Health::Troubled(_)) { INTERVAL } else { INTERVAL * 2 };
             self.weigh(run, index, &examination).await?;
         }
-        run.say(index, self.complaint.clone().unwrap_or(reason));
+        run.say_if_slow(index, self.complaint.clone().unwrap_or(reason));
         Ok(())
     }
 
@@ -164,7 +164,7 @@ pub async fn examine(cluster: &Cluster, id: &Id, live: &Value) -> Examination {
     }
 }
 
-async fn current_pods(cluster: &Cluster, id: &Id, live: &Value) -> Vec<Value> {
+pub async fn current_pods(cluster: &Cluster, id: &Id, live: &Value) -> Vec<Value> {
     if id.kind == "Pod" {
         return vec![live.clone()];
     }
@@ -236,7 +236,12 @@ impl Examination {
                 .note(run.redact(&self.headline(found))),
             None => run.failure(index, &self.headline(found)),
         };
-        finding = self.with_events(run, finding);
+        // A container's own state says more than any event.
+        if found.container.is_empty()
+            && !self.events.iter().any(|event| found.message.contains(event["message"].text()))
+        {
+            finding = self.with_events(run, finding);
+        }
         let log: String = run.redact(log);
         let mut lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
         let telling: Option<&str> =

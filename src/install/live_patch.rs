@@ -16,9 +16,12 @@ use crate::plan::patches::{self, PATCH_MANAGER, PatchStep};
 use crate::stack::Patch;
 
 pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Ending, Finding> {
-    while step.action != Action::Unchanged {
+    if step.action == Action::Unchanged {
+        return Ok(Ending::Ready);
+    }
+    loop {
         match run.persist(index, |error| error.is(409), async || attempt(run, step).await).await {
-            Ok(true) => break,
+            Ok(true) => return Ok(Ending::Ready),
             Ok(false) if run.is_rehearsal && run.pulse.borrow().is_stuck_for(Duration::from_secs(1)) => {
                 return Ok(Ending::NotRehearsed("only a real operator would make this patch's target".into()));
             }
@@ -34,7 +37,6 @@ pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Endi
             }
         }
     }
-    Ok(Ending::Ready)
 }
 
 /// False if the object is not there.

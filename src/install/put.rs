@@ -1,5 +1,6 @@
 //! Writes one object.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -22,6 +23,8 @@ use crate::stack::Patch;
 /// How long the API server's caches may lag behind what this run has just written.
 const CACHE_LAG: Duration = Duration::from_secs(10);
 
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+
 /// What may be said of a refusal only because a cache lags.
 const LAG_SIGNS: [&str; 3] =
     ["error looking up service account", "status unknown for quota", "attempting to grant RBAC"];
@@ -40,9 +43,12 @@ impl Run<'_> {
                     .get(&object.id)
                     .is_none_or(|entry| entry.state == crate::cluster::inventory::State::Finished);
             return Ok(match (known, step.found.live()) {
-                (Some(resource), Some(live)) if !is_at_rest => {
-                    Put::Placed(Placed { id: object.id.clone(), resource, live: live.clone(), is_created: false })
-                }
+                (Some(resource), Some(live)) if !is_at_rest => Put::Placed(Rc::new(Placed {
+                    id: object.id.clone(),
+                    resource,
+                    live: live.clone(),
+                    is_created: false,
+                })),
                 _ if matches!(step.found, Found::Unknown(_)) => Put::Ended(Ending::Applied),
                 _ => Put::Ended(Ending::Ready),
             });
@@ -71,12 +77,8 @@ impl Run<'_> {
         self.pass_on(index, warnings);
         ledger::applied(&mut self.inventory.borrow_mut(), self.plan, index, &object.id, &live);
         self.pulse.borrow_mut().moved();
-        Ok(Put::Placed(Placed {
-            id: object.id.clone(),
-            resource,
-            live,
-            is_created: created || step.action == Action::Create,
-        }))
+        let is_created: bool = created || step.action == Action::Create;
+        Ok(Put::Placed(Rc::new(Placed { id: object.id.clone(), resource, live, is_created })))
     }
 
     /// Why a sandbox cannot take this object, if it cannot.
@@ -133,7 +135,7 @@ impl Run<'_> {
         request: impl AsyncFn() -> Outcome<T>,
     ) -> Outcome<T> {
         let began: Instant = Instant::now();
-        let mut pause: Duration = Duration::from_millis(100);
+        let mut pause: Duration = FIRST_PAUSE;
         loop {
             match request().await {
                 Err(error)
@@ -151,7 +153,9 @@ impl Run<'_> {
                     );
                 }
                 outcome => {
-                    self.stand(index, Standing::Working);
+                    if pause > FIRST_PAUSE {
+                        self.stand(index, Standing::Working);
+                    }
                     return outcome;
                 }
             }

@@ -55,7 +55,9 @@ pub struct Track {
     /// What it was last said to wait for.
     pub waiting: RefCell<String>,
     pub placed: RefCell<Option<Rc<Placed>>>,
-    pub ending: watch::Sender<Option<Ending>>,
+    /// Whether it came up, which for a workload on probation is known before its ending is.
+    pub is_up: watch::Sender<Option<bool>>,
+    pub ending: RefCell<Option<Ending>>,
 }
 
 /// An object that is in the cluster.
@@ -69,7 +71,7 @@ pub struct Placed {
 
 /// How the writing of an object ended.
 pub enum Put {
-    Placed(Placed),
+    Placed(Rc<Placed>),
     /// Nothing is there to wait for.
     Ended(Ending),
 }
@@ -157,7 +159,6 @@ impl<'a> Run<'a> {
         match put {
             Put::Ended(ending) => Ok(ending),
             Put::Placed(placed) => {
-                let placed: Rc<Placed> = Rc::new(placed);
                 self.tracks[index].placed.replace(Some(placed.clone()));
                 self.wait(index, &placed).await
             }
@@ -179,7 +180,8 @@ impl<'a> Run<'a> {
         if ending.is_good() {
             pulse.moved();
         }
-        self.tracks[index].ending.send_replace(Some(ending));
+        self.tracks[index].is_up.send_replace(Some(ending.is_good()));
+        self.tracks[index].ending.replace(Some(ending));
         self.emit(index, state);
     }
 
@@ -224,6 +226,14 @@ impl<'a> Run<'a> {
         if *self.tracks[index].waiting.borrow() != reason {
             self.tracks[index].waiting.replace(reason.clone());
             self.emit(index, StepState::Waiting(reason));
+        }
+    }
+
+    /// As [`Run::say`], but silent about a wait that is over within a second of the write.
+    pub fn say_if_slow(&self, index: Index, reason: String) {
+        let applied: Option<u64> = self.tracks[index].span.borrow().applied;
+        if self.now().zip(applied).is_some_and(|(now, applied)| now - applied >= 900) {
+            self.say(index, reason);
         }
     }
 

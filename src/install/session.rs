@@ -49,10 +49,6 @@ impl Session {
         Ok(session)
     }
 
-    pub fn home(&self) -> &Home {
-        &self.home
-    }
-
     async fn read(&mut self) -> Result<Start> {
         loop {
             let (waited, start) =

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 
 use super::diagnose::Diagnosis;
 use super::feeds::{News, Sight, Tracker};
+use super::probation::{self, Probation};
 use super::pulse::Standing;
 use super::run::{Placed, Run};
 use super::summary::Ending;
@@ -92,22 +93,22 @@ impl Run<'_> {
             {
                 break;
             }
-            self.say(index, "not in discovery yet".into());
-            sleep(Duration::from_millis(100)).await;
+            self.say_if_slow(index, "not in discovery yet".into());
+            sleep(Duration::from_millis(50)).await;
         }
         Ok(Ending::Ready)
     }
 
     async fn await_backend(&self, index: Index, placed: &Placed, backend: Index) -> Result<(), Finding> {
         let id: &Id = &self.object(backend).id;
-        if self.ending(backend).is_none() {
+        let mut is_up = self.tracks[backend].is_up.subscribe();
+        if is_up.borrow().is_none() {
             self.stand(index, Standing::Stalled);
             if self.plan.steps[index].writes() || self.plan.steps[backend].writes() {
                 self.say(index, format!("its backend {id} is not ready"));
             }
-            let _ = self.tracks[backend].ending.subscribe().wait_for(Option::is_some).await;
         }
-        if self.ending(backend).is_some_and(|ending| ending.is_good()) {
+        if is_up.wait_for(Option::is_some).await.is_ok_and(|is_up| *is_up == Some(true)) {
             return Ok(());
         }
         let removed: &str = if self.withdraw(placed).await { ", so it was removed again" } else { "" };
@@ -130,8 +131,23 @@ impl Run<'_> {
         let mut sight = Sight { live: Arc::new(placed.live.clone()), is_deleted: false };
         let mut tracker: Option<Tracker> = None;
         let mut diagnosis: Option<Diagnosis> = Pod::of(self.object(index)).map(|_| Diagnosis::new());
+        let mut probation: Option<Probation> = None;
         loop {
+            let mut patience: Duration = TICK;
             match (readiness::judge(&placed.id, &sight.live, rule), &mut diagnosis) {
+                (Verdict::Ready, Some(diagnosis))
+                    if tracker.is_some() && !self.is_rehearsal && probation::applies(self.object(index)) =>
+                {
+                    self.tracks[index].is_up.send_replace(Some(true));
+                    let probation: &mut Probation = probation.get_or_insert_with(Probation::begin);
+                    let Some(left) = probation.left(self.cluster, &placed.id, &sight.live).await else { return Ok(()) };
+                    if probation.is_extended() {
+                        diagnosis
+                            .attend(self, index, &sight.live, "it has restarted, and must stay up for a while".into())
+                            .await?;
+                    }
+                    patience = patience.min(left);
+                }
                 (Verdict::Ready, _) => return Ok(()),
                 (Verdict::Failed(reason), Some(diagnosis)) => {
                     return Err(diagnosis.post_mortem(self, index, &sight.live, &reason).await);
@@ -139,18 +155,19 @@ impl Run<'_> {
                 (Verdict::Failed(reason), None) => return Err(self.failure(index, &reason)),
                 _ if sight.is_deleted => return Err(self.failure(index, "it was deleted before it became ready")),
                 (Verdict::Waiting(reason), Some(diagnosis)) => {
-                    diagnosis.attend(self, index, &sight.live, reason).await?
+                    probation = None;
+                    diagnosis.attend(self, index, &sight.live, reason).await?;
                 }
                 (Verdict::Waiting(reason), None) => {
                     self.stand(index, self.standing_of(index));
-                    self.say(index, if placed.id.is_custom() { self.redact(&reason) } else { reason });
+                    self.say_if_slow(index, if placed.id.is_custom() { self.redact(&reason) } else { reason });
                 }
             }
             let tracker: &mut Tracker = match &mut tracker {
                 Some(tracker) => tracker,
                 none => none.insert(self.feeds.track(&placed.resource, &placed.id).await),
             };
-            match tracker.next(TICK).await {
+            match tracker.next(patience).await {
                 Ok(News::Seen(next)) if is_current(&placed.live, &next.live) => sight = next,
                 Ok(News::Missing) => {
                     return Err(self.failure(index, "it is gone, and was never seen ready").hint("run again"));

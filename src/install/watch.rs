@@ -67,8 +67,7 @@ impl Backoff {
 pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, events: &Events) {
     let Ok(stored) = Stored::load(cluster, &plan.stored.home).await else { return sleep(Duration::from_secs(5)).await };
     let apis: std::sync::Arc<Apis> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
-    let (report, mut reports): (mpsc::UnboundedSender<(Id, String)>, mpsc::UnboundedReceiver<(Id, String)>) =
-        mpsc::unbounded_channel();
+    let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
     let lookout = Lookout { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
     for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| plan.stack.objects.find(id).is_some()) {

@@ -114,6 +114,7 @@ impl Object {
     }
 
     /// The whole content as canonical JSON: sorted keys, no spaces.
+    #[cfg(test)]
     pub fn to_json(&self) -> String {
         self.json_of(&self.value)
     }

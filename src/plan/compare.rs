@@ -46,7 +46,7 @@ impl Comparer<'_> {
         let after: Value = after.unwrap_or_else(|| {
             let predicted: Value = self.predict(object, step, &live);
             let fixed: Vec<String> = immutable::changed(&object.id, &live, &predicted);
-            if step.action == Action::Update && !fixed.is_empty() {
+            if step.action == Action::Update && step.rejection.is_none() && !fixed.is_empty() {
                 replace(step, fixed);
             }
             predicted
@@ -55,7 +55,7 @@ impl Comparer<'_> {
             self.rehearse_creation(resource, object, step).await;
         }
         if step.adopts() {
-            step.notes.push(format!("it is adopted; now it is {}", ownership::made_by(&live)));
+            step.notes.push(format!("it is adopted, having been {}", ownership::made_by(&live)));
         } else if step.action == Action::Update
             && step.rejection.is_none()
             && diff::comparable(&live) == diff::comparable(&after)

@@ -69,7 +69,7 @@ pub struct Plan {
     pub removals: Removals,
     /// The inventory that the plan was made from.
     pub stored: Stored,
-    pub is_named: bool,
+
     /// The workloads whose replicas an autoscaler sets.
     pub autoscaled: BTreeSet<Id>,
     /// Namespaces that objects need, and that neither the stack nor the cluster has.
@@ -117,19 +117,8 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let awaited_namespaces: BTreeSet<String> =
         stack.objects.iter().map(|(_, object)| &object.id.namespace).filter(is_awaited).cloned().collect();
     let (autoscaled, warnings): (BTreeSet<Id>, Vec<Finding>) = (survey.autoscaled, Vec::new());
-    let mut plan = Plan {
-        stack,
-        graph,
-        steps,
-        bundles,
-        patches,
-        removals,
-        stored,
-        is_named,
-        autoscaled,
-        awaited_namespaces,
-        warnings,
-    };
+    let mut plan =
+        Plan { stack, graph, steps, bundles, patches, removals, stored, autoscaled, awaited_namespaces, warnings };
     findings.extend(judge(cluster, &plan, options, is_administrator).await?);
     plan.warnings = check::verdict(findings, &plan.stack.settings.allow)?;
     Ok(plan)

@@ -106,7 +106,7 @@ fn listing(finding: Finding, objects: Vec<(&Object, String)>) -> Option<Finding>
 
 pub fn made_by(live: &Value) -> String {
     match (live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str(), fields::entries(live).first()) {
-        (Some(release), _) => format!("from the Helm release {release}"),
+        (Some(release), _) => format!("installed from the Helm release {release}"),
         (None, Some(entry)) => format!("managed by {}", entry["manager"].text()),
         (None, None) => "managed by nobody".into(),
     }

@@ -14,7 +14,10 @@ pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], known: &[Finding])
     let finding = |(index, error): (Index, &Error)| {
         let object: &Object = &stack.objects[index];
         let id: Option<String> = Some(object.id.to_string());
-        if known.iter().any(|finding| !finding.is_warning() && finding.object == id) {
+        let blocks = |finding: &Finding| {
+            !finding.is_warning() && !finding.check.is_some_and(|name| crate::check::is_waived(stack, name, &object.id))
+        };
+        if known.iter().any(|finding| finding.object == id && blocks(finding)) {
             return None;
         }
         let message: String = format!("the API server refuses {}: {}", object.id, super::redact(stack, &error.message));

@@ -25,6 +25,9 @@ pub struct Removal {
     pub takes: Vec<Held>,
 }
 
+/// Objects that can be deleted at once, each with its bundle.
+pub type Batch<'a> = Vec<(&'a Held, &'a str)>;
+
 #[derive(Default)]
 pub struct Removals {
     /// In the order of their deletion.
@@ -112,9 +115,9 @@ impl Removals {
     ///
     /// Whatever has an operator's finalizer goes first, while that operator and its permissions are still there. That
     /// includes other people's custom resources, which would otherwise go last, with their CRD or Namespace.
-    pub fn batches(&self) -> Vec<Vec<(&Held, &str)>> {
+    pub fn batches(&self) -> Vec<Batch<'_>> {
         let mut seen: HashSet<&Id> = self.list.iter().map(|removal| &removal.object.id).collect();
-        let mut batches: BTreeMap<(u8, std::cmp::Reverse<usize>), Vec<(&Held, &str)>> = BTreeMap::new();
+        let mut batches: BTreeMap<(u8, std::cmp::Reverse<usize>), Batch<'_>> = BTreeMap::new();
         for removal in self.deleted() {
             let phase: u8 = if has_operator_finalizer(&removal.object) { 1 } else { 3 };
             batches

@@ -16,7 +16,7 @@ use crate::cluster::inventory::{self, BundleRecord, Inventory, Stored};
 use crate::cluster::{Cluster, Shape};
 use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Index, Object, hook};
-use crate::stack::Stack;
+use crate::stack::{Bundle, Stack};
 
 /// The server takes as long to try a large CRD as to create it, so `install` leaves a new one to the local checks.
 const LARGE_CRD_BYTES: usize = 32 << 10;
@@ -120,8 +120,11 @@ fn keep_generated(stack: &Stack, steps: &mut [Step]) -> HashSet<Index> {
     regenerated
 }
 
+/// Objects with their hashes.
+type Hashed<'a> = Vec<(&'a Object, String)>;
+
 fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleState> {
-    let mut members: Vec<Vec<(&Object, String)>> = vec![Vec::new(); stack.bundles.len()];
+    let mut members: Vec<Hashed<'_>> = vec![Vec::new(); stack.bundles.len()];
     let mut has_new_secret: Vec<bool> = vec![false; stack.bundles.len()];
     for ((_, object), step) in
         stack.objects.iter().zip(steps).filter(|((_, object), _)| !stack.implied.contains(&object.id))
@@ -137,7 +140,7 @@ fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleSt
         }
     }
     stack.idle_hooks.iter().for_each(|object| members[object.bundle].push((object, desired::hash(object))));
-    let state = |((bundle, mut members), has_new_secret): ((&crate::stack::Bundle, Vec<(&Object, String)>), bool)| {
+    let state = |((bundle, mut members), has_new_secret): ((&Bundle, Hashed<'_>), bool)| {
         members.sort_by(|one, other| one.1.cmp(&other.1));
         let hash: String =
             inventory::hash(members.iter().map(|(_, hash)| hash.as_str()).collect::<String>().as_bytes());

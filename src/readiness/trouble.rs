@@ -50,7 +50,7 @@ impl Cause {
         match self {
             Self::NoSuchImage => "correct the image's name or tag, or push it",
             Self::ImagePull => "check that the nodes can reach the registry, and the pod's imagePullSecrets",
-            Self::Crash => "the log above is the container's own account of it",
+            Self::Crash => "mend what the log complains of, and run again",
             Self::OutOfMemory => "raise the container's memory limit",
             Self::Setup => "add what is missing to the stack, or create it",
             Self::Scheduling => "add capacity, or relax the pod's requests, selectors or tolerations",

@@ -90,7 +90,10 @@ fn text(summary: &Summary, verb: Verb, took: Duration) -> String {
     if unknown > 0 {
         let _ = writeln!(text, "Applied, readiness unknown: {}, for which there is no rule.", count(unknown, "object"));
     }
-    if summary.lines.iter().any(|line| line.action.is_change()) && !summary.critical_path.is_empty() {
+    if summary.exit() == Exit::Done
+        && summary.lines.iter().any(|line| line.action.is_change())
+        && !summary.critical_path.is_empty()
+    {
         // Most links of a long chain take no time to speak of.
         let total: Duration = summary.critical_path.iter().map(|(_, share)| *share).sum();
         let notable = summary.critical_path.iter().filter(|(_, share)| *share * 25 >= total);

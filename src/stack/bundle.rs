@@ -17,6 +17,17 @@ pub struct Rendered {
     pub findings: Vec<Finding>,
 }
 
+impl Rendered {
+    /// A sandbox lacks the APIs that the stack `assumes`. As if an operator provided them, their objects are listed as
+    /// not rehearsed and do not block.
+    pub fn stand_in_for_assumed_apis(&mut self) {
+        if !self.settings.assumes.is_empty() {
+            let provides: Vec<Api> = self.settings.assumes.clone();
+            self.bundles.push((Bundle { name: "(assumed)".into(), provides, ..Bundle::default() }, Vec::new()));
+        }
+    }
+}
+
 /// What holds for the whole stack.
 #[derive(Clone, Default)]
 pub struct Settings {

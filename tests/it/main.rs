@@ -5,6 +5,7 @@ mod connecting;
 mod conventions;
 mod corpus;
 mod diagrams;
+mod install;
 mod lock;
 mod preview;
 mod sandbox;

@@ -12,7 +12,14 @@ fn fifty_thousand_objects_fit_in_config_maps_and_read_back() {
     let entry = |number: usize| {
         let random = |salt: &str| hash(format!("{salt}{number}").as_bytes());
         let fields = json!({"f:data": {format!("f:{}", random("key")): {}}}).to_string();
-        let entry = Entry { bundle: "big".into(), state: State::Applied, uid: random("uid"), hash: random("hash"), fields, ..Entry::default() };
+        let entry = Entry {
+            bundle: "big".into(),
+            state: State::Applied,
+            uid: random("uid"),
+            hash: random("hash"),
+            fields,
+            ..Entry::default()
+        };
         (Id::core("ConfigMap", &format!("team-{}", number % 20_000), &format!("settings-{number}")), entry)
     };
     let inventory = Inventory { objects: (0..50_000).map(entry).collect(), ..Inventory::default() };
@@ -36,7 +43,8 @@ fn a_newer_format_and_a_stranger_of_the_same_name_are_refused() {
 /// The sample must never be edited: clusters hold inventories like it.
 #[test]
 fn format_1_opens_whole() {
-    let parent: Value = serde_json::from_str(include_str!("../../../tests/formats/inventory-1.configmap.json")).unwrap();
+    let parent: Value =
+        serde_json::from_str(include_str!("../../../tests/formats/inventory-1.configmap.json")).unwrap();
     let content: Value = serde_json::from_str(include_str!("../../../tests/formats/inventory-1.json")).unwrap();
     assert_eq!(serde_json::to_value(decode(&home(), &parent, &[]).unwrap()).unwrap(), content);
 }

@@ -36,11 +36,19 @@ fn what_helm_installed_is_taken_over_as_an_upgrade() {
     let hook = super::annotated(objects::job(&scene.name, "first-time"), "helm.sh/hook", "pre-install");
     let write = |data| {
         let settings = with(scene.config_map("settings"), json!({"data": data}));
-        scene.work.write("chart/templates/all.yaml", objects::stream(&[settings, scene.deployment("web"), hook.clone()]));
+        scene
+            .work
+            .write("chart/templates/all.yaml", objects::stream(&[settings, scene.deployment("web"), hook.clone()]));
     };
     scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     write(json!({"extra": "1"}));
-    scene.work.command("helm").args(["install", "chart", "./chart", "--wait", "-n", &scene.name]).on(&scene.cluster).run().succeeds();
+    scene
+        .work
+        .command("helm")
+        .args(["install", "chart", "./chart", "--wait", "-n", &scene.name])
+        .on(&scene.cluster)
+        .run()
+        .succeeds();
     let before = pods(&scene);
     scene.by_name("install -f chart").exits(3).says("from the Helm release chart");
     let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds()));

@@ -39,13 +39,18 @@ fn version(scene: &Scene, second: bool) -> Vec<Value> {
         scene.service("operator"),
         webhook(&scene.name, "operator", &scene.group, "widgets"),
         with(scene.custom("Widget", "first"), json!({"spec": {"release": release}})),
-        with(scene.deployment("web"), json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}})),
+        with(
+            scene.deployment("web"),
+            json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}}),
+        ),
         with_image(objects::job(&scene.name, "migrate"), &image),
         annotated(hook, "helm.sh/hook-delete-policy", "hook-succeeded"),
         scene.secret("keys", json!({release: "value"})),
     ];
     stack.extend((0..5).map(|number| scene.config_map(&format!("{release}-{number}"))));
-    stack.extend((0..4).map(|number| with(scene.config_map(&format!("both-{number}")), json!({"data": {"release": release}}))));
+    stack.extend(
+        (0..4).map(|number| with(scene.config_map(&format!("both-{number}")), json!({"data": {"release": release}}))),
+    );
     stack
 }
 
@@ -63,16 +68,29 @@ fn prepare(scene: &Scene, operation: Operation) -> impl Fn() -> Invocation {
 /// Everything of the stack that is in the cluster, read with kubectl, without what differs from run to run.
 fn state(scene: &Scene) -> BTreeMap<String, String> {
     let mut objects = scene.cluster.list(&scene.at("configmaps,secrets,services,deployments,jobs"));
-    let (crd, inventory) = (format!("crd widgets.{}", scene.group), format!("configmap lockstep-{} -n kube-system", scene.name));
+    let (crd, inventory) =
+        (format!("crd widgets.{}", scene.group), format!("configmap lockstep-{} -n kube-system", scene.name));
     if scene.cluster.exists(&crd) {
         objects.extend(scene.cluster.list(&scene.at(&format!("widgets.{}", scene.group))));
     }
     let lease = inventory.replace("configmap", "lease");
-    let others = [crd, inventory, lease, format!("namespace {}", scene.name), format!("validatingwebhookconfiguration {}-operator", scene.name)];
-    let mut state: BTreeMap<String, String> = others.iter().map(|what| (what.replace(&scene.name, "NAME"), scene.cluster.exists(what).to_string())).collect();
+    let others = [
+        crd,
+        inventory,
+        lease,
+        format!("namespace {}", scene.name),
+        format!("validatingwebhookconfiguration {}-operator", scene.name),
+    ];
+    let mut state: BTreeMap<String, String> =
+        others.iter().map(|what| (what.replace(&scene.name, "NAME"), scene.cluster.exists(what).to_string())).collect();
     for object in objects.iter().filter(|object| object["metadata"]["name"] != "kube-root-ca.crt") {
         let spec = &object["spec"];
-        let content = json!([object["data"], spec["release"], spec["selector"]["matchLabels"]["release"], spec["template"]["spec"]]);
+        let content = json!([
+            object["data"],
+            spec["release"],
+            spec["selector"]["matchLabels"]["release"],
+            spec["template"]["spec"]
+        ]);
         state.insert(format!("{} {}", object["kind"], object["metadata"]["name"]), content.to_string());
     }
     if state.values().any(|value| value == "true") {
@@ -90,7 +108,13 @@ fn undisturbed(cluster: &Cluster, operation: Operation) -> (BTreeMap<String, Str
     (state(&scene), writes + 2)
 }
 
-fn disturbed(cluster: &Cluster, operation: Operation, trouble: Trouble, seed: usize, writes: usize) -> BTreeMap<String, String> {
+fn disturbed(
+    cluster: &Cluster,
+    operation: Operation,
+    trouble: Trouble,
+    seed: usize,
+    writes: usize,
+) -> BTreeMap<String, String> {
     let scene = Scene::named(unique("chaos"), cluster.as_another_user());
     let command = prepare(&scene, operation);
     // The seeds 0 to 19 spread over all the writes, on both sides of each.
@@ -105,7 +129,9 @@ fn disturbed(cluster: &Cluster, operation: Operation, trouble: Trouble, seed: us
             proxy.on_write(write, moment, move || handle.kill_api_server());
             command().on(&proxy).run().succeeds();
             assert!(proxy.writes() >= write);
-            eventually("the API server's return", || scene.cluster.kubectl_command("get --raw /readyz").run().code == 0);
+            eventually("the API server's return", || {
+                scene.cluster.kubectl_command("get --raw /readyz").run().code == 0
+            });
         }
         Trouble::Network => {
             let proxy = Proxy::flaky(&scene.cluster, seed as u64, 20);
@@ -122,7 +148,13 @@ fn disturbed(cluster: &Cluster, operation: Operation, trouble: Trouble, seed: us
 fn converges(cluster: &Cluster, trouble: Trouble, operations: &[Operation], seeds: &[usize]) {
     for operation in operations.iter().copied() {
         let (expected, writes) = undisturbed(cluster, operation);
-        let check = |seed: usize| assert_eq!(disturbed(cluster, operation, trouble, seed, writes), expected, "{operation:?}, {trouble:?}, seed {seed}");
+        let check = |seed: usize| {
+            assert_eq!(
+                disturbed(cluster, operation, trouble, seed, writes),
+                expected,
+                "{operation:?}, {trouble:?}, seed {seed}"
+            )
+        };
         // Most of a case is waiting for a Lease to expire, but a restart would disturb the other cases.
         for batch in seeds.chunks(if trouble == Trouble::Restart { 1 } else { 10 }) {
             std::thread::scope(|scope| batch.iter().for_each(|seed| drop(scope.spawn(|| check(*seed)))));

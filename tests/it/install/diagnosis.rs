@@ -9,10 +9,17 @@ use crate::support::workspace::in_repository;
 
 /// Gives the pod of a workload that never starts a recorded status.
 pub fn put_pod_in_state(scene: &Scene, workload: &str, state: &str) {
-    let recorded: Value = serde_json::from_slice(&std::fs::read(in_repository(&format!("tests/states/{state}.json"))).unwrap()).unwrap();
-    let pods = scene.cluster.wait_for(&scene.at(&format!("pods -l app={workload}")), |pods| pods["items"][0]["spec"]["nodeName"].is_string());
+    let recorded: Value =
+        serde_json::from_slice(&std::fs::read(in_repository(&format!("tests/states/{state}.json"))).unwrap()).unwrap();
+    set_status(scene, workload, &recorded["pod"]["status"]);
+}
+
+fn set_status(scene: &Scene, workload: &str, status: &Value) {
+    let pods = scene.cluster.wait_for(&scene.at(&format!("pods -l app={workload}")), |pods| {
+        pods["items"][0]["spec"]["nodeName"].is_string()
+    });
     let name = pods["items"][0]["metadata"]["name"].as_str().unwrap();
-    scene.cluster.patch(&scene.at(&format!("pod {name} --subresource status")), json!({"status": recorded["pod"]["status"]}));
+    scene.cluster.patch(&scene.at(&format!("pod {name} --subresource status")), json!({"status": status}));
 }
 
 fn stuck(scene: &Scene, name: &str) -> Value {
@@ -26,18 +33,28 @@ fn a_missing_api_in_a_log_is_named_with_the_line_that_declares_it() {
     let scene = Scene::new();
     let log = format!("starting with token t0p-s3cret\n{}", json!({"level": "error", "error": MISSING}));
     let operator = controlled(stuck(&scene, "operator"), "log", &log);
-    let stack = [operator, scene.after(scene.config_map("later"), "apps/Deployment/operator"), scene.secret("keys", json!({"token": "t0p-s3cret"}))];
+    let stack = [
+        operator,
+        scene.after(scene.config_map("later"), "apps/Deployment/operator"),
+        scene.secret("keys", json!({"token": "t0p-s3cret"})),
+    ];
     let running = scene.installing(&stack, "").spawn();
     put_pod_in_state(&scene, "operator", "crash-loop");
     let run = running.wait().exits(1).says("it needs apps.openshift.io/v1 DeploymentConfig").never_says("timed out");
-    let run = run.says("requires: [{api: apps.openshift.io/v1/DeploymentConfig}]").says("starting with token").never_says("t0p-s3cret");
+    let run = run
+        .says("requires: [{api: apps.openshift.io/v1/DeploymentConfig}]")
+        .says("starting with token")
+        .never_says("t0p-s3cret");
     run.says(&format!("Not started:\n  ConfigMap/{0}/later: it waits for Deployment.apps/{0}/operator", scene.name));
 }
 
 #[test]
 fn r26_a_quota_that_forbids_the_pods_is_shown_with_what_is_behind_it() {
     let scene = Scene::new();
-    scene.cluster.apply_objects(&[with(object("v1", "ResourceQuota", &scene.name, "none"), json!({"spec": {"hard": {"pods": "0"}}}))]);
+    scene.cluster.apply_objects(&[with(
+        object("v1", "ResourceQuota", &scene.name, "none"),
+        json!({"spec": {"hard": {"pods": "0"}}}),
+    )]);
     scene.cluster.wait_for(&scene.at("quota none"), |quota| quota["status"]["used"].is_object());
     let stack = [scene.deployment("web"), scene.after(scene.config_map("later"), "apps/Deployment/web")];
     let summary = scene.install(&stack, "-o json").exits(1).says("exceeded quota: none").never_says("timed out").json();
@@ -56,7 +73,10 @@ fn a_crash_is_no_failure_while_something_else_may_cure_it() {
     for restarts in 4..9 {
         let looks = || scene.cluster.audit().of("pods").with_verb("get").len();
         let before = looks();
-        scene.cluster.patch(&status, json!([{"op": "replace", "path": "/status/containerStatuses/0/restartCount", "value": restarts}]));
+        scene.cluster.patch(
+            &status,
+            json!([{"op": "replace", "path": "/status/containerStatuses/0/restartCount", "value": restarts}]),
+        );
         crate::support::eventually("another look at the log", || looks() > before || running.has_ended());
     }
     assert!(!running.has_ended());
@@ -80,10 +100,26 @@ fn the_broken_pods_that_an_upgrade_replaces_do_not_fail_it() {
 #[test]
 fn a_failed_job_shows_its_log_and_runs_again_next_time() {
     let scene = Scene::new();
-    let job = with(controlled(objects::job(&scene.name, "migrate"), "start", "never"), json!({"spec": {"backoffLimit": 0}}));
+    let job =
+        with(controlled(objects::job(&scene.name, "migrate"), "start", "never"), json!({"spec": {"backoffLimit": 0}}));
     let stack = [controlled(job, "log", "relation users does not exist")];
     let running = scene.installing(&stack, "").spawn();
     put_pod_in_state(&scene, "migrate", "job-failed");
     running.wait().exits(1).says("backoff limit").says("relation users does not exist");
     scene.by_name("plan --check -f site.yaml").exits(4).says("it failed, and runs again");
+}
+
+#[test]
+fn a_pod_with_no_probe_that_is_ready_between_two_crashes_has_not_come_up() {
+    let scene = Scene::new();
+    let mut running = scene.installing(&[controlled(stuck(&scene, "operator"), "log", MISSING)], "").spawn();
+    let container = json!({"name": "main", "image": "app", "imageID": "", "ready": true, "restartCount": 1, "state": {"running": {}}});
+    set_status(
+        &scene,
+        "operator",
+        &json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]}),
+    );
+    running.until_it_says("must stay up");
+    put_pod_in_state(&scene, "operator", "crash-loop");
+    running.wait().exits(1).says("it needs apps.openshift.io/v1 DeploymentConfig");
 }

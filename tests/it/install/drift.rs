@@ -8,7 +8,12 @@ use crate::support::objects::{object, webhook, with};
 #[test]
 fn a_changed_field_a_removed_field_and_a_deleted_object_are_found_and_repaired() {
     let scene = Scene::new();
-    let stack = [scene.deployment("web"), scene.config_map("trimmed"), scene.config_map("gone"), scene.secret("keys", json!({"key": "s3cret"}))];
+    let stack = [
+        scene.deployment("web"),
+        scene.config_map("trimmed"),
+        scene.config_map("gone"),
+        scene.secret("keys", json!({"key": "s3cret"})),
+    ];
     scene.install(&stack, "").succeeds();
     scene.cluster.kubectl(&scene.at("label configmap trimmed added=by-someone"));
     scene.by_name("status").succeeds();
@@ -44,8 +49,10 @@ fn r32_replicas_are_left_to_an_autoscaler_and_are_drift_without_one() {
 fn handing_replicas_to_a_new_autoscaler_does_not_scale_down() {
     let scene = Scene::new();
     scene.install(&[with(scene.deployment("web"), json!({"spec": {"replicas": 3}}))], "").succeeds();
-    let spec = json!({"maxReplicas": 9, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
-    let autoscaler = with(object("autoscaling/v2", "HorizontalPodAutoscaler", &scene.name, "web"), json!({"spec": spec}));
+    let spec =
+        json!({"maxReplicas": 9, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
+    let autoscaler =
+        with(object("autoscaling/v2", "HorizontalPodAutoscaler", &scene.name, "web"), json!({"spec": spec}));
     scene.install(&[scene.deployment("web"), autoscaler], "").succeeds();
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 3);
 }
@@ -53,20 +60,26 @@ fn handing_replicas_to_a_new_autoscaler_does_not_scale_down() {
 #[test]
 fn r33_aggregated_rules_injected_cas_and_filled_placeholders_are_never_erased() {
     let scene = Scene::new();
-    let role = |name: &str, rest| with(object("rbac.authorization.k8s.io/v1", "ClusterRole", "", &format!("{}-{name}", scene.name)), rest);
+    let role = |name: &str, rest| {
+        with(object("rbac.authorization.k8s.io/v1", "ClusterRole", "", &format!("{}-{name}", scene.name)), rest)
+    };
     let labels = json!({"into": scene.name});
     let mut guard = webhook(&scene.name, "guard", "", "podtemplates");
     guard["webhooks"][0]["clientConfig"]["caBundle"] = "Cg==".into();
     let stack = [
         role("whole", json!({"rules": [], "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": labels}]}})),
-        role("part", json!({"metadata": {"labels": labels}, "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]})),
+        role(
+            "part",
+            json!({"metadata": {"labels": labels}, "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}),
+        ),
         guard,
         scene.secret("tls", json!({"tls.crt": ""})),
         scene.deployment("guard"),
         scene.service("guard"),
     ];
     scene.install(&stack, "").succeeds();
-    let (whole, guard) = (format!("clusterrole {}-whole", scene.name), format!("validatingwebhookconfiguration {}-guard", scene.name));
+    let (whole, guard) =
+        (format!("clusterrole {}-whole", scene.name), format!("validatingwebhookconfiguration {}-guard", scene.name));
     scene.cluster.wait_for(&whole, |role| role["rules"][0]["verbs"] == json!(["get"]));
     scene.cluster.patch(&scene.at("secret tls --field-manager operator"), json!({"data": {"tls.crt": "Y2VydA=="}}));
     let narrowed = json!([{"op": "replace", "path": "/webhooks/0/rules/0/operations", "value": ["CREATE"]}]);
@@ -74,7 +87,13 @@ fn r33_aggregated_rules_injected_cas_and_filled_placeholders_are_never_erased() 
     scene.by_name("status").succeeds();
     assert_eq!(scene.writes_of(|| drop(scene.install(&stack, "").succeeds())), []);
 
-    let theirs = || (scene.cluster.get(&whole)["rules"].clone(), scene.cluster.get(&guard)["webhooks"].clone(), scene.get("secret tls")["data"].clone());
+    let theirs = || {
+        (
+            scene.cluster.get(&whole)["rules"].clone(),
+            scene.cluster.get(&guard)["webhooks"].clone(),
+            scene.get("secret tls")["data"].clone(),
+        )
+    };
     let before = theirs();
     scene.install(&stack.map(|object| super::annotated(object, "release", "two")), "").succeeds().says("6 updated");
     assert_eq!(theirs(), before);

@@ -20,7 +20,8 @@ fn r40_hooks_run_in_their_phase_and_again_only_when_their_bundle_changes() {
             with(scene.config_map("settings"), json!({"data": {"colour": colour}})),
         ]
     };
-    let install = |colour| scene.writes_of(|| drop(scene.install(&stack(colour), "").succeeds())).in_namespace(&scene.name);
+    let install =
+        |colour| scene.writes_of(|| drop(scene.install(&stack(colour), "").succeeds())).in_namespace(&scene.name);
     let jobs = |audit: &crate::support::Audit| audit.of("jobs").lines();
 
     let first = install("blue");

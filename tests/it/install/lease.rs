@@ -13,7 +13,10 @@ fn let_pod_start(scene: &Scene) {
 #[test]
 fn a_second_run_names_the_holder_and_waits_and_both_end_well() {
     let scene = Scene::new();
-    let stack = [controlled(scene.deployment("web"), "start", "never"), scene.after(scene.config_map("later"), "apps/Deployment/web")];
+    let stack = [
+        controlled(scene.deployment("web"), "start", "never"),
+        scene.after(scene.config_map("later"), "apps/Deployment/web"),
+    ];
     let mut first = scene.installing(&stack, "").spawn();
     first.until_it_says("0 of 1 pods ready");
     let mut second = scene.command(&format!("install --name {} -f site.yaml", scene.name)).spawn();
@@ -26,7 +29,12 @@ fn a_second_run_names_the_holder_and_waits_and_both_end_well() {
 #[test]
 fn runs_that_start_together_write_each_object_once() {
     let scene = Scene::bare();
-    let stack = [crate::support::objects::namespace(&scene.name), scene.crd("Widget"), scene.custom("Widget", "first"), scene.deployment("web")];
+    let stack = [
+        crate::support::objects::namespace(&scene.name),
+        scene.crd("Widget"),
+        scene.custom("Widget", "first"),
+        scene.deployment("web"),
+    ];
     let commands: Vec<_> = (0..3).map(|_| scene.installing(&stack, "")).collect();
     let running: Vec<_> = commands.into_iter().map(|command| command.spawn()).collect();
     running.into_iter().for_each(|run| drop(run.wait().succeeds()));
@@ -36,7 +44,10 @@ fn runs_that_start_together_write_each_object_once() {
 #[test]
 fn a_run_that_loses_its_lease_stops_writing() {
     let scene = Scene::new();
-    let stack = [controlled(scene.deployment("web"), "start", "never"), scene.after(scene.config_map("later"), "apps/Deployment/web")];
+    let stack = [
+        controlled(scene.deployment("web"), "start", "never"),
+        scene.after(scene.config_map("later"), "apps/Deployment/web"),
+    ];
     let mut running = scene.installing(&stack, "").spawn();
     running.until_it_says("0 of 1 pods ready");
     let lease = format!("lease lockstep-{} -n kube-system", scene.name);
@@ -56,7 +67,10 @@ fn r41_the_lease_of_a_killed_run_expires() {
     killed.until_it_says("0 of 1 pods ready");
     killed.signal(Signal::KILL);
     killed.wait().exits(137);
-    assert_eq!(scene.cluster.get(&format!("lease lockstep-{} -n kube-system", scene.name))["spec"]["leaseDurationSeconds"], 15);
+    assert_eq!(
+        scene.cluster.get(&format!("lease lockstep-{} -n kube-system", scene.name))["spec"]["leaseDurationSeconds"],
+        15
+    );
     let_pod_start(&scene);
     scene.install(&stack, "").succeeds().says("which is held by");
     scene.by_name("status").succeeds();

@@ -10,7 +10,9 @@ use crate::support::{Cluster, Fault, Moment, Proxy, unique};
 #[test]
 fn r1_r4_a_custom_resource_waits_for_a_crd_that_this_run_defines() {
     let scene = Scene::bare();
-    scene.install(&[scene.custom("Widget", "first"), scene.crd("Widget"), objects::namespace(&scene.name)], "").succeeds();
+    scene
+        .install(&[scene.custom("Widget", "first"), scene.crd("Widget"), objects::namespace(&scene.name)], "")
+        .succeeds();
     assert_eq!(scene.get(&format!("widgets.{} first", scene.group))["spec"]["size"], 1);
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
 }
@@ -22,9 +24,14 @@ fn r1_a_kind_that_another_server_does_not_know_yet_is_tried_again() {
     let refusals = std::sync::atomic::AtomicUsize::new(0);
     proxy.script(move |call, moment| {
         let is_instance = moment == Moment::Before && call.write.is_some() && call.uri.contains("/widgets/first");
-        (is_instance && refusals.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < 2).then_some(Fault::Status(404))
+        (is_instance && refusals.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < 2).then_some(Fault::Answer(404))
     });
-    scene.installing(&[scene.custom("Widget", "first"), scene.crd("Widget")], "").on(&proxy).run().succeeds().says("trying again");
+    scene
+        .installing(&[scene.custom("Widget", "first"), scene.crd("Widget")], "")
+        .on(&proxy)
+        .run()
+        .succeeds()
+        .says("trying again");
     assert_eq!(proxy.faults().len(), 2);
 }
 
@@ -61,7 +68,10 @@ fn r3_a_kind_that_a_bundle_provides_is_waited_for() {
     let scene = Scene::new();
     let provides = json!({"provides": [format!("{}/v1/Rule", scene.group)]});
     let rule = with(scene.custom("Rule", "first"), json!({"metadata": {"namespace": null}}));
-    scene.bundles(&[("operator", &[scene.deployment("operator")], provides), ("rules", &[rule], json!({"namespace": scene.name}))]);
+    scene.bundles(&[
+        ("operator", &[scene.deployment("operator")], provides),
+        ("rules", &[rule], json!({"namespace": scene.name})),
+    ]);
     let mut running = scene.command("install").spawn();
     running.until_it_says("does not serve");
     scene.define(scene.crd("Rule"));
@@ -97,22 +107,28 @@ fn r14_a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
     assert!(scene.has("configmap settings"));
 
     scene.cluster.patch(&format!("apiservice {name}"), json!({"spec": {"service": null}}));
-    crate::support::eventually("the Widget's removal", || scene.install(&[namespace.clone(), kept.clone()], "--yes").stdout.contains("1 deleted"));
+    crate::support::eventually("the Widget's removal", || {
+        scene.install(&[namespace.clone(), kept.clone()], "--yes").stdout.contains("1 deleted")
+    });
 }
 
 #[test]
 fn r21_a_placeholder_ca_neither_blocks_a_crd_nor_overwrites_the_real_one() {
     let scene = Scene::new();
     let client = json!({"caBundle": "Cg==", "service": {"namespace": scene.name, "name": "converter"}});
-    let conversion = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
+    let conversion =
+        json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
     let mut crd = with(scene.crd("Widget"), json!({"spec": {"conversion": conversion}}));
     let stored = with(crd["spec"]["versions"][0].clone(), json!({"name": "v2"}));
     crd["spec"]["versions"][0]["storage"] = false.into();
     crd["spec"]["versions"].as_array_mut().unwrap().push(stored);
     let backend = controlled(scene.deployment("converter"), "start", "1s");
-    let mut stack = [crd, scene.custom("Widget", "first"), backend, controlled(scene.service("converter"), "inject-after", "1s")];
+    let mut stack =
+        [crd, scene.custom("Widget", "first"), backend, controlled(scene.service("converter"), "inject-after", "1s")];
     scene.install(&stack, "").succeeds();
-    let ca = || scene.cluster.get(&format!("crd widgets.{}", scene.group))["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].clone();
+    let ca = || {
+        scene.cluster.get(&format!("crd widgets.{}", scene.group))["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].clone()
+    };
     let injected = ca();
     stack[0]["metadata"]["labels"] = json!({"release": "two"});
     scene.install(&stack, "").succeeds().says("1 updated");
@@ -125,7 +141,9 @@ fn r22_nothing_waits_for_a_claim_or_a_load_balancer() {
     let scene = Scene::new();
     let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
     let balancer = with(scene.service("db"), json!({"spec": {"type": "LoadBalancer"}}));
-    scene.install(&[with_pod(scene.deployment("db"), volumes), scene.claim("data"), scene.claim("idle"), balancer], "").succeeds();
+    scene
+        .install(&[with_pod(scene.deployment("db"), volumes), scene.claim("data"), scene.claim("idle"), balancer], "")
+        .succeeds();
     scene.cluster.audit().assert_written_in_order("persistentvolumeclaims/data", "deployments/db");
     assert_eq!(scene.get("pvc idle")["status"]["phase"], "Pending");
 }
@@ -143,7 +161,10 @@ fn r27_what_does_not_depend_on_a_hang_goes_on() {
     running.until_it_says("/c created");
     running.signal(rustix::process::Signal::TERM);
     let summary = running.wait().exits(143).json();
-    assert_eq!(["/a", "/b", "/c", "/d"].map(|name| outcome(&summary, name)), ["ready", "failed", "ready", "not-started"]);
+    assert_eq!(
+        ["/a", "/b", "/c", "/d"].map(|name| outcome(&summary, name)),
+        ["ready", "failed", "ready", "not-started"]
+    );
     assert_eq!(summary["counts"], json!({"done": 2, "failed": 1, "notStarted": 1}));
 }
 
@@ -174,7 +195,10 @@ fn r47_a_binding_follows_its_role_and_a_workload_its_class_for_an_installer_with
     let rbac = |kind, rest| with(object("rbac.authorization.k8s.io/v1", kind, &scene.name, "reader"), rest);
     let class = unique("class");
     let stack = [
-        rbac("RoleBinding", json!({"roleRef": {"kind": "Role", "name": "reader"}, "subjects": [{"kind": "User", "name": "someone"}]})),
+        rbac(
+            "RoleBinding",
+            json!({"roleRef": {"kind": "Role", "name": "reader"}, "subjects": [{"kind": "User", "name": "someone"}]}),
+        ),
         with_pod(scene.deployment("web"), json!({"priorityClassName": class})),
         rbac("Role", json!({"rules": [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]})),
         with(object("scheduling.k8s.io/v1", "PriorityClass", "", &class), json!({"value": 10})),
@@ -187,7 +211,8 @@ fn r47_a_binding_follows_its_role_and_a_workload_its_class_for_an_installer_with
     let more = [&stack[..], &[scene.service("web"), scene.secret("keys", json!({"a": "b"}))]].concat();
     let before = limited.audit();
     let run = scene.installing(&more, "").on(&limited).run().exits(3);
-    run.says(&format!("create, get, patch secrets in {}", scene.name)).says(&format!("create, get, patch services in {}", scene.name));
+    run.says(&format!("create, get, patch secrets in {}", scene.name))
+        .says(&format!("create, get, patch services in {}", scene.name));
     assert_eq!(limited.audit().since(&before).writes(), []);
 }
 
@@ -196,7 +221,11 @@ fn only_installs_a_bundle_with_what_it_needs_and_prunes_nothing_else() {
     let scene = Scene::new();
     let (operator, site) = ([scene.crd("Widget"), scene.deployment("operator")], [scene.custom("Widget", "first")]);
     let write = |other: &str| {
-        scene.bundles(&[("operator", &operator, json!({})), ("site", &site, json!({})), ("other", &[scene.config_map(other)], json!({}))]);
+        scene.bundles(&[
+            ("operator", &operator, json!({})),
+            ("site", &site, json!({})),
+            ("other", &[scene.config_map(other)], json!({})),
+        ]);
     };
     write("old");
     scene.run("install --only other").succeeds().says("1 done");
@@ -210,7 +239,11 @@ fn only_installs_a_bundle_with_what_it_needs_and_prunes_nothing_else() {
 #[test]
 fn the_quickstart_installs_into_the_sandbox_and_leaves_nothing_behind() {
     let work = crate::support::Workspace::new();
-    work.lockstep("install --sandbox --stack").arg(in_repository("examples/quickstart")).run().succeeds().says("0 failed");
+    work.lockstep("install --sandbox --stack")
+        .arg(in_repository("examples/quickstart"))
+        .run()
+        .succeeds()
+        .says("0 failed");
     assert_eq!(std::fs::read_dir(work.tmp()).unwrap().count(), 0);
 }
 
@@ -222,7 +255,15 @@ fn a_rehearsal_skips_what_only_an_operator_could_do_and_says_so() {
         "ready": [{"target": {"kind": "Widget"}, "condition": "Ready"}],
         "patches": [{"target": {"kind": "Service", "namespace": scene.name, "name": "made-later"}, "merge": {"spec": {}}, "live": true}],
     });
-    scene.stack(&[scene.crd("Widget"), scene.custom("Widget", "first"), scene.custom("Late", "second")], keys);
+    let route = object("route.example.com/v1", "Route", &scene.name, "third");
+    scene.stack(&[scene.crd("Widget"), scene.custom("Widget", "first"), scene.custom("Late", "second"), route], keys);
+    scene.work.write(
+        "lockstep.yaml",
+        scene.work.read("lockstep.yaml").replacen('{', r#"{"assumes": ["route.example.com/v1/Route"], "#, 1),
+    );
     let summary = scene.work.lockstep("install -o json").rehearsing_on(&scene.cluster).run().succeeds().json();
-    assert_eq!(["/first", "/second", "/made-later"].map(|name| outcome(&summary, name)), ["not-rehearsed"; 3]);
+    assert_eq!(
+        ["/first", "/second", "/third", "/made-later"].map(|name| outcome(&summary, name)),
+        ["not-rehearsed"; 4]
+    );
 }

@@ -8,10 +8,12 @@ use crate::support::objects::{self, object, with};
 #[test]
 fn r23_an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
     let scene = Scene::new();
-    let stack = [scene.crd("Widget"), scene.crd("Gadget"), scene.custom("Widget", "ruled"), scene.custom("Gadget", "unruled")];
+    let stack =
+        [scene.crd("Widget"), scene.crd("Gadget"), scene.custom("Widget", "ruled"), scene.custom("Gadget", "unruled")];
     scene.stack(&stack, json!({"ready": [{"target": {"kind": "Widget"}, "condition": "Ready"}]}));
     let report = |generation: i64| {
-        let status = json!({"status": {"observedGeneration": generation, "conditions": [{"type": "Ready", "status": "True"}]}});
+        let status =
+            json!({"status": {"observedGeneration": generation, "conditions": [{"type": "Ready", "status": "True"}]}});
         scene.cluster.patch(&scene.at(&format!("widgets.{} ruled --subresource status", scene.group)), status);
     };
     let mut running = scene.command("install -o json").spawn();
@@ -63,14 +65,24 @@ fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approve
         crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
         scene.define(crd);
     }
-    let olm = |kind, name: &str, spec: Value| with(object("operators.coreos.com/v1alpha1", kind, "operators", name), json!({"spec": spec}));
-    let plan = |version: &str| olm("InstallPlan", version, json!({"approved": false, "clusterServiceVersionNames": [version]}));
+    let olm = |kind, name: &str, spec: Value| {
+        with(object("operators.coreos.com/v1alpha1", kind, "operators", name), json!({"spec": spec}))
+    };
+    let plan = |version: &str| {
+        olm("InstallPlan", version, json!({"approved": false, "clusterServiceVersionNames": [version]}))
+    };
     let subscription = olm("Subscription", "hub", json!({"installPlanApproval": "Manual", "startingCSV": "hub.v1.4"}));
     let mut running = scene.installing(&[objects::namespace("operators"), subscription], "").spawn();
     running.until_it_says("OLM has installed no version yet");
-    scene.cluster.apply_objects(&[plan("hub.v1.5"), plan("hub.v1.4"), olm("ClusterServiceVersion", "hub.v1.4", json!({}))]);
+    scene.cluster.apply_objects(&[
+        plan("hub.v1.5"),
+        plan("hub.v1.4"),
+        olm("ClusterServiceVersion", "hub.v1.4", json!({})),
+    ]);
     scene.cluster.wait_for(&scene.at("installplan hub.v1.4"), |plan| plan["spec"]["approved"] == true);
-    let report = |what: &str, status: Value| scene.cluster.patch(&scene.at(&format!("{what} --subresource status")), json!({"status": status}));
+    let report = |what: &str, status: Value| {
+        scene.cluster.patch(&scene.at(&format!("{what} --subresource status")), json!({"status": status}))
+    };
     report("clusterserviceversion hub.v1.4", json!({"phase": "Installing"}));
     report("subscription hub", json!({"installedCSV": "hub.v1.4", "currentCSV": "hub.v1.5"}));
     running.until_it_says("hub.v1.4 is Installing");

@@ -39,7 +39,13 @@ fn uninstall_goes_in_reverse_and_leaves_a_namespace_that_was_there_before() {
     let scene = Scene::new();
     let web = with_pod(scene.deployment("web"), json!({"serviceAccountName": "web"}));
     let labelled = with(objects::namespace(&scene.name), json!({"metadata": {"labels": {"team": "shop"}}}));
-    let stack = [labelled, object("v1", "ServiceAccount", &scene.name, "web"), web, scene.service("web"), webhook(&scene.name, "web", "", "secrets")];
+    let stack = [
+        labelled,
+        object("v1", "ServiceAccount", &scene.name, "web"),
+        web,
+        scene.service("web"),
+        webhook(&scene.name, "web", "", "secrets"),
+    ];
     scene.install(&stack, "").succeeds();
     assert_eq!(scene.writes_of(|| drop(scene.install(&stack, "").succeeds())), []);
     let deletes = scene.writes_of(|| drop(scene.by_name("uninstall --yes --delete-data").succeeds()));
@@ -88,12 +94,31 @@ fn an_owner_of_claims_is_data_and_the_keep_policy_always_holds() {
     let scene = Scene::bare();
     let precious = annotated(scene.config_map("precious"), "helm.sh/resource-policy", "keep");
     scene.define(scene.crd("Database"));
-    scene.install(&[objects::namespace(&scene.name), scene.custom("Database", "main"), scene.custom("Database", "empty"), precious], "").succeeds();
+    scene
+        .install(
+            &[
+                objects::namespace(&scene.name),
+                scene.custom("Database", "main"),
+                scene.custom("Database", "empty"),
+                precious,
+            ],
+            "",
+        )
+        .succeeds();
     let database = |name: &str| format!("databases.{} {name}", scene.group);
     let owned = |object, api_version: &str, kind, name, uid| {
-        with(object, json!({"metadata": {"ownerReferences": [{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid}]}}))
+        with(
+            object,
+            json!({"metadata": {"ownerReferences": [{"apiVersion": api_version, "kind": kind, "name": name, "uid": uid}]}}),
+        )
     };
-    scene.cluster.apply_objects(&[owned(scene.config_map("link"), &format!("{}/v1", scene.group), "Database", "main", scene.uid(&database("main")))]);
+    scene.cluster.apply_objects(&[owned(
+        scene.config_map("link"),
+        &format!("{}/v1", scene.group),
+        "Database",
+        "main",
+        scene.uid(&database("main")),
+    )]);
     scene.cluster.apply_objects(&[owned(scene.claim("data"), "v1", "ConfigMap", "link", scene.uid("configmap link"))]);
 
     scene.by_name("uninstall --yes").succeeds().says("it owns PersistentVolumeClaim");
@@ -105,14 +130,17 @@ fn an_owner_of_claims_is_data_and_the_keep_policy_always_holds() {
 #[test]
 fn r20_finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
     let scene = Scene::new();
-    let finalized = |name| with(scene.custom("Widget", name), json!({"metadata": {"finalizers": ["example.com/clean-up"]}}));
+    let finalized =
+        |name| with(scene.custom("Widget", name), json!({"metadata": {"finalizers": ["example.com/clean-up"]}}));
     scene.install(&[scene.crd("Widget"), scene.deployment("operator"), finalized("ours")], "").succeeds();
     scene.cluster.apply_objects(&[finalized("theirs")]);
     let mut running = scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)).spawn();
     for name in ["theirs", "ours"] {
         running.until_it_says(&format!("/{name}: it is held by the finalizer example.com/clean-up"));
         assert!(scene.has("deployment operator"));
-        scene.cluster.patch(&scene.at(&format!("widgets.{} {name}", scene.group)), json!({"metadata": {"finalizers": null}}));
+        scene
+            .cluster
+            .patch(&scene.at(&format!("widgets.{} {name}", scene.group)), json!({"metadata": {"finalizers": null}}));
     }
     running.wait().succeeds();
     assert!(!scene.has("deployment operator") && !scene.cluster.exists(&format!("crd widgets.{}", scene.group)));
@@ -135,9 +163,12 @@ fn r42_an_object_is_found_and_pruned_after_its_version_is_gone() {
     scene.install(&[scene.custom("Widget", "stays"), scene.custom("Widget", "goes")], "").succeeds();
     let mut crd = scene.crd("Widget");
     let old = crd["spec"]["versions"][0].clone();
-    crd["spec"]["versions"] = json!([with(old.clone(), json!({"served": false, "storage": false})), with(old, json!({"name": "v2"}))]);
+    crd["spec"]["versions"] =
+        json!([with(old.clone(), json!({"served": false, "storage": false})), with(old, json!({"name": "v2"}))]);
     scene.define(crd);
-    crate::support::eventually("the new version", || scene.cluster.kubectl("api-versions").stdout.contains(&format!("{}/v2", scene.group)));
+    crate::support::eventually("the new version", || {
+        scene.cluster.kubectl("api-versions").stdout.contains(&format!("{}/v2", scene.group))
+    });
     let uid = scene.uid(&format!("widgets.v2.{} stays", scene.group));
     let moved = with(scene.custom("Widget", "stays"), json!({"apiVersion": format!("{}/v2", scene.group)}));
     scene.install(&[moved], "--yes").succeeds().says("1 deleted");
@@ -147,8 +178,12 @@ fn r42_an_object_is_found_and_pruned_after_its_version_is_gone() {
 #[test]
 fn r48_moving_an_object_or_renaming_its_bundle_touches_nothing() {
     let scene = Scene::bare();
-    let (namespace, settings, other) = (objects::namespace(&scene.name), scene.config_map("settings"), scene.config_map("other"));
-    scene.bundles(&[("a", &[namespace.clone(), settings.clone()], json!({})), ("b", std::slice::from_ref(&other), json!({}))]);
+    let (namespace, settings, other) =
+        (objects::namespace(&scene.name), scene.config_map("settings"), scene.config_map("other"));
+    scene.bundles(&[
+        ("a", &[namespace.clone(), settings.clone()], json!({})),
+        ("b", std::slice::from_ref(&other), json!({})),
+    ]);
     scene.run("install").succeeds();
     scene.bundles(&[("renamed", &[settings], json!({})), ("b", &[other, namespace], json!({}))]);
     let writes = scene.writes_of(|| drop(scene.run("install --delete-data --yes").succeeds()));

@@ -10,7 +10,10 @@ fn r31_a_changed_selector_is_replaced_with_consent() {
     let scene = Scene::new();
     scene.install(&[scene.deployment("web")], "").succeeds();
     let labels = json!({"version": "two"});
-    let changed = [with(scene.deployment("web"), json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}}))];
+    let changed = [with(
+        scene.deployment("web"),
+        json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}}),
+    )];
     let uid = scene.uid("deployment web");
     scene.install(&changed, "").exits(3).says("spec.selector cannot be changed in place");
     scene.by_name("plan -f site.yaml").succeeds().says("replace");
@@ -27,7 +30,10 @@ fn r31_a_finished_job_is_replaced_unasked_when_it_changes_and_only_then() {
     scene.install(std::slice::from_ref(&job), "").succeeds();
     assert_eq!(scene.writes_of(|| drop(scene.install(std::slice::from_ref(&job), "").succeeds())), []);
     scene.install(&[with_image(job, "registry.example/app:2.0")], "").succeeds().says("1 replaced");
-    assert_eq!(scene.get("job migrate")["spec"]["template"]["spec"]["containers"][0]["image"], "registry.example/app:2.0");
+    assert_eq!(
+        scene.get("job migrate")["spec"]["template"]["spec"]["containers"][0]["image"],
+        "registry.example/app:2.0"
+    );
 }
 
 #[test]
@@ -43,7 +49,8 @@ fn nothing_is_deleted_for_a_successor_that_the_server_would_refuse() {
 fn what_holds_data_is_replaced_only_with_delete_data() {
     let scene = Scene::new();
     scene.install(&[scene.claim("data")], "").succeeds();
-    let (changed, uid) = ([with(scene.claim("data"), json!({"spec": {"accessModes": ["ReadWriteMany"]}}))], scene.uid("pvc data"));
+    let (changed, uid) =
+        ([with(scene.claim("data"), json!({"spec": {"accessModes": ["ReadWriteMany"]}}))], scene.uid("pvc data"));
     scene.install(&changed, "--yes --allow data-loss").exits(3).says("--delete-data");
     assert_eq!(scene.uid("pvc data"), uid);
     scene.install(&changed, "--yes --delete-data").succeeds().says("1 replaced");
@@ -54,7 +61,8 @@ fn r16_a_new_field_can_be_used_in_the_run_that_adds_it() {
     let scene = Scene::new();
     let crd = |fields: serde_json::Value| {
         let mut crd = scene.crd("Widget");
-        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+            json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}}});
         crd
     };
     let number = json!({"type": "integer"});

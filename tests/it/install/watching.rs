@@ -32,9 +32,21 @@ fn incident_5_a_reset_is_seen_and_repaired() {
     let scene = Scene::named("models".into(), crate::support::Cluster::fresh(""));
     let example = in_repository("examples/incident-5-live-patch");
     let lockstep = |words: &str| scene.command(words).dir(&example);
-    let reset = || scene.cluster.kubectl_command("apply --server-side --force-conflicts -f other-tool.yaml").dir(&example).run().succeeds();
-    let replace = || scene.cluster.patch(&scene.at("service profiles"), json!({"spec": {"ports": [{"name": "placeholder", "port": 65535}]}}));
-    let repaired = || scene.cluster.wait_for(&scene.at("service profiles"), |service| service["spec"]["ports"][0]["port"] == 80);
+    let reset = || {
+        scene
+            .cluster
+            .kubectl_command("apply --server-side --force-conflicts -f other-tool.yaml")
+            .dir(&example)
+            .run()
+            .succeeds()
+    };
+    let replace = || {
+        scene
+            .cluster
+            .patch(&scene.at("service profiles"), json!({"spec": {"ports": [{"name": "placeholder", "port": 65535}]}}))
+    };
+    let repaired =
+        || scene.cluster.wait_for(&scene.at("service profiles"), |service| service["spec"]["ports"][0]["port"] == 80);
     reset();
     lockstep("install --stack failing.yaml").run().exits(3).says("65535");
     lockstep("install").run().succeeds().says("1 patched");
@@ -58,7 +70,8 @@ fn incident_5_a_reset_is_seen_and_repaired() {
 #[test]
 fn watch_stays_blocked_until_the_api_appears_then_installs_and_repairs() {
     let scene = Scene::new();
-    let mut watching = scene.installing(&[scene.custom("Widget", "first"), scene.config_map("settings")], "--watch").spawn();
+    let mut watching =
+        scene.installing(&[scene.custom("Widget", "first"), scene.config_map("settings")], "--watch").spawn();
     watching.until_it_says("Blocked until");
     assert!(watching.stderr().contains(&format!("{}/v1 Widget", scene.group)));
     assert_eq!(scene.cluster.audit().writes(), []);

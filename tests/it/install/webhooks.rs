@@ -9,7 +9,12 @@ use crate::support::{Moment, Proxy};
 fn install_behind_a_slow_webhook(control: &str) -> Scene {
     let scene = Scene::new();
     let guard = webhook(&scene.name, "guard", "", "configmaps");
-    let stack = [scene.config_map("guarded"), guard, controlled(scene.service("guard"), control, "3s"), scene.deployment("guard")];
+    let stack = [
+        scene.config_map("guarded"),
+        guard,
+        controlled(scene.service("guard"), control, "3s"),
+        scene.deployment("guard"),
+    ];
     let run = scene.install(&stack, "").succeeds();
     run.says(if control == "inject-after" { "no CA injected" } else { "failed calling webhook" });
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
@@ -31,7 +36,12 @@ fn r8_a_backend_that_listens_late_is_met_by_dry_runs_only() {
 fn r8_a_denial_is_never_retried() {
     let scene = Scene::new();
     let denying = controlled(scene.service("guard"), "deny", "not on a Friday");
-    let stack = [scene.config_map("guarded"), webhook(&scene.name, "guard", "", "configmaps"), denying, scene.deployment("guard")];
+    let stack = [
+        scene.config_map("guarded"),
+        webhook(&scene.name, "guard", "", "configmaps"),
+        denying,
+        scene.deployment("guard"),
+    ];
     scene.install(&stack, "").exits(1).says("not on a Friday").says("site.yaml:2");
     assert_eq!(scene.cluster.audit().rejected_writes().lines(), ["patch configmaps/guarded"]);
 }
@@ -39,10 +49,15 @@ fn r8_a_denial_is_never_retried() {
 #[test]
 fn r9_a_webhook_holds_up_other_bundles_but_not_its_own_backend() {
     let scene = Scene::new();
-    let backend = [controlled(scene.deployment("guard"), "start", "2s"), scene.service("guard"), webhook(&scene.name, "guard", "", "services")];
+    let backend = [
+        controlled(scene.deployment("guard"), "start", "2s"),
+        scene.service("guard"),
+        webhook(&scene.name, "guard", "", "services"),
+    ];
     scene.bundles(&[("a", &backend, json!({})), ("b", &[scene.service("shop")], json!({}))]);
     scene.run("install").succeeds();
-    let (audit, configuration) = (scene.cluster.audit(), format!("validatingwebhookconfigurations/{}-guard", scene.name));
+    let (audit, configuration) =
+        (scene.cluster.audit(), format!("validatingwebhookconfigurations/{}-guard", scene.name));
     audit.assert_written_in_order("services/guard", &configuration);
     audit.assert_written_in_order(&configuration, "services/shop");
     assert_eq!(audit.rejected_writes(), []);
@@ -52,10 +67,15 @@ fn r9_a_webhook_holds_up_other_bundles_but_not_its_own_backend() {
 #[test]
 fn r11_a_workload_waits_for_an_injector_that_fails_open() {
     let scene = Scene::new();
-    let mut injector = with(webhook(&scene.name, "injector", "", "pods"), json!({"kind": "MutatingWebhookConfiguration"}));
+    let mut injector =
+        with(webhook(&scene.name, "injector", "", "pods"), json!({"kind": "MutatingWebhookConfiguration"}));
     injector["webhooks"][0]["failurePolicy"] = "Ignore".into();
     injector["webhooks"][0]["objectSelector"] = json!({"matchLabels": {"app": "shop"}});
-    let backend = [controlled(scene.deployment("injector"), "start", "2s"), controlled(scene.service("injector"), "inject-after", "1s"), injector];
+    let backend = [
+        controlled(scene.deployment("injector"), "start", "2s"),
+        controlled(scene.service("injector"), "inject-after", "1s"),
+        injector,
+    ];
     scene.bundles(&[("a", &backend, json!({})), ("b", &[scene.deployment("shop")], json!({}))]);
     let (proxy, judge, name) = (Proxy::start(&scene.cluster), scene.cluster.as_another_user(), scene.name.clone());
     let had_ca = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
@@ -75,7 +95,8 @@ fn r11_a_workload_waits_for_an_injector_that_fails_open() {
 fn a_new_webhook_whose_backend_fails_is_removed_again() {
     let scene = Scene::new();
     let backend = controlled(scene.deployment("guard"), "start", "never");
-    let stack = [backend, scene.service("guard"), webhook(&scene.name, "guard", "", "configmaps"), scene.config_map("guarded")];
+    let stack =
+        [backend, scene.service("guard"), webhook(&scene.name, "guard", "", "configmaps"), scene.config_map("guarded")];
     let running = scene.installing(&stack, "-o json").spawn();
     diagnosis::put_pod_in_state(&scene, "guard", "image-not-found");
     let summary = running.wait().exits(1).says("removed again").json();
@@ -86,7 +107,13 @@ fn a_new_webhook_whose_backend_fails_is_removed_again() {
 #[test]
 fn a_webhook_that_a_killed_run_left_with_no_backend_does_not_block_the_repair() {
     let scene = Scene::new();
-    let stack = |start| [controlled(scene.deployment("guard"), "start", start), scene.service("guard"), webhook(&scene.name, "guard", "apps", "deployments")];
+    let stack = |start| {
+        [
+            controlled(scene.deployment("guard"), "start", start),
+            scene.service("guard"),
+            webhook(&scene.name, "guard", "apps", "deployments"),
+        ]
+    };
     let mut running = scene.installing(&stack("never"), "").spawn();
     running.until_it_says("its backend");
     running.signal(rustix::process::Signal::KILL);

@@ -1,0 +1,4 @@
+name: incident-5
+bundles:
+  - name: hook
+    manifests: hook.yaml
