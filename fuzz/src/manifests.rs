@@ -39,7 +39,7 @@ fn reads_back(value: &Value) {
 
 fn examine(object: &Object) {
     assert_eq!(object.id.to_string().parse::<Id>().as_ref(), Ok(&object.id));
-    assert_eq!(serde_json::from_str::<Value>(&object.to_json()).unwrap(), object.full());
+    assert_eq!(serde_json::from_str::<Value>(&object.json_of(object.value())).unwrap(), object.full());
     assert!(object.place_of("/metadata/name").line >= object.place.line);
     // Reading drops `managedFields`, so the three sides of an apply stand under keys of their own.
     let [live, desired, owned]: [&Value; 3] = ["live", "spec", "owned"].map(|key| &object.value()[key]);

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::cluster::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
 use crate::manifest::hook::{self, Occasion};
-use crate::manifest::{Id, Index, Json};
-use crate::plan::{Action, Plan, Removals, Step, drift, steps};
+use crate::manifest::{Id, Index, Json, Object};
+use crate::plan::{Action, Plan, Removals, Step, desired, drift, steps};
 
 pub fn widened(plan: &Plan) -> Inventory {
     let old: &Inventory = &plan.stored.inventory;
@@ -61,15 +61,16 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
     }
 }
 
-/// `id` differs from the object's own only for a kind whose scope was not known beforehand.
-pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, id: &Id, live: &Value) {
+/// `scoped` is the object as it was sent, if its kind's scope was not known beforehand.
+pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Option<&Object>, live: &Value) {
     let step: &Step = &plan.steps[index];
+    let id: &Id = &scoped.unwrap_or(&plan.stack.objects[index]).id;
+    let hash: String = scoped.map_or_else(|| step.hash.clone(), desired::hash);
     if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
         let fields: String = drift::owned(live, &drift::manager(&plan.stored.home, step.shared));
-        inventory.objects.insert(
-            id.clone(),
-            Entry { uid: live["metadata"]["uid"].text().into(), hash: step.hash.clone(), fields, ..entry },
-        );
+        inventory
+            .objects
+            .insert(id.clone(), Entry { uid: live["metadata"]["uid"].text().into(), hash, fields, ..entry });
     }
 }
 

@@ -75,7 +75,7 @@ impl Run<'_> {
         let is_unseen: bool = is_late || matches!(step.found, Found::Unknown(_));
         let Written { object: live, created, warnings } = writer.write(is_unseen).await?;
         self.pass_on(index, warnings);
-        ledger::applied(&mut self.inventory.borrow_mut(), self.plan, index, &object.id, &live);
+        ledger::applied(&mut self.inventory.borrow_mut(), self.plan, index, scoped.as_ref(), &live);
         self.pulse.borrow_mut().moved();
         let is_created: bool = created || step.action == Action::Create;
         Ok(Put::Placed(Rc::new(Placed { id: object.id.clone(), resource, live, is_created })))

@@ -113,13 +113,7 @@ impl Object {
         }
     }
 
-    /// The whole content as canonical JSON: sorted keys, no spaces.
-    #[cfg(test)]
-    pub fn to_json(&self) -> String {
-        self.json_of(&self.value)
-    }
-
-    /// An edited copy of [`Object::value`] as canonical JSON, with a CRD's schemas put back.
+    /// [`Object::value`], or an edited copy of it, as canonical JSON, with a CRD's schemas put back.
     pub fn json_of(&self, value: &Value) -> String {
         write::json_with(value, &mut |path| match path {
             [

@@ -169,5 +169,5 @@ fn a_crd_keeps_the_schema_of_each_version() {
         "spec": {"versions": [version("v1"), {"name": "v2"}, version("v3")]},
     });
     let object: Object = objects(write::yaml(&crd)).remove(0);
-    assert_eq!((object.to_json(), object.full()), (write::json(&crd), crd));
+    assert_eq!((object.json_of(object.value()), object.full()), (write::json(&crd), crd));
 }

@@ -60,12 +60,8 @@ fn bad_input_is_exit_2_even_with_no_cluster() {
 #[test]
 fn what_only_the_server_can_refuse_blocks_before_any_write() {
     let scene = Scene::new();
-    let mismatched = with(scene.deployment("web"), json!({"spec": {"selector": {"matchLabels": {"app": "other"}}}}));
-    scene
-        .install(&[scene.config_map("fine"), mismatched], "")
-        .exits(3)
-        .says("does not match template")
-        .says("[rejected]");
+    let mismatched = super::with_pod(scene.deployment("web"), json!({"dnsPolicy": "None"}));
+    scene.install(&[scene.config_map("fine"), mismatched], "").exits(3).says("dnsConfig").says("[rejected]");
     assert_eq!(scene.cluster.audit().writes(), []);
 }
 
@@ -73,7 +69,8 @@ fn what_only_the_server_can_refuse_blocks_before_any_write() {
 fn text_that_the_servers_yaml_parser_would_damage_arrives_whole() {
     let scene = Scene::new();
     let text = "next\u{85}line\u{2028}del\u{7f} smile \u{1f600} nul\u{1}";
-    scene.install(&[with(scene.config_map("odd"), json!({"data": {"text": text}}))], "").succeeds();
+    scene.work.write("odd.json", with(scene.config_map("odd"), json!({"data": {"text": text}})).to_string());
+    scene.by_name("install -f odd.json").succeeds();
     assert_eq!(scene.get("configmap odd")["data"]["text"], text);
 }
 

@@ -106,10 +106,11 @@ fn r14_a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
     scene.install(&[namespace.clone(), kept.clone()], "--yes").succeeds().says("cannot be read");
     assert!(scene.has("configmap settings"));
 
-    scene.cluster.patch(&format!("apiservice {name}"), json!({"spec": {"service": null}}));
-    crate::support::eventually("the Widget's removal", || {
-        scene.install(&[namespace.clone(), kept.clone()], "--yes").stdout.contains("1 deleted")
+    scene.cluster.delete(&format!("apiservice {name}"));
+    crate::support::eventually("the API's return", || {
+        scene.cluster.kubectl_command("api-resources").run().stdout.contains("widgets")
     });
+    scene.install(&[namespace, kept], "--yes").succeeds().says("1 deleted");
 }
 
 #[test]
