@@ -7,7 +7,7 @@ use super::remove::Remover;
 use super::session::{self, Confirm, Decision, Session, Stopper};
 use super::summary::{Stop, Summary};
 use crate::check;
-use crate::cluster::inventory::{Inventory, Stored};
+use crate::cluster::inventory::{Inventory, State, Stored};
 use crate::cluster::{Cluster, Outcome};
 use crate::diagnostic::{Finding, Result, count};
 use crate::event::{Event, Events};
@@ -84,7 +84,20 @@ pub async fn uninstall(
     let leaves = |bundle: &String| only.is_empty() || only.contains(bundle);
     inventory.borrow_mut().bundles.retain(|name, _| !leaves(name));
     inventory.borrow_mut().patches.retain(|record| !leaves(&record.bundle));
-    summary.stop = session.hold(stop.clone(), remover.remove(&inventory)).await.err();
+    // If this run is killed, a later install must not take a deleted Job for one that has done its work.
+    inventory
+        .borrow_mut()
+        .objects
+        .values_mut()
+        .filter(|entry| leaves(&entry.bundle) && entry.state == State::Finished)
+        .for_each(|entry| entry.hash.clear());
+    let work = async {
+        let intent: Inventory = inventory.borrow().clone();
+        // The save at the end reports a failure.
+        let _ = stored.save(&cluster, intent).await;
+        remover.remove(&inventory).await
+    };
+    summary.stop = session.hold(stop.clone(), work).await.err();
     events.emit(Event::Ended);
     if !matches!(summary.stop, Some(Stop::LeaseLost(_))) {
         let saved: std::result::Result<Outcome<()>, Stop> =

@@ -98,7 +98,7 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let leaving: Vec<&Id> = leaving.map(|(id, _)| id).collect();
     survey.complete(cluster, leaving.iter().map(|id| Wanted::any_version(id)).collect()).await;
 
-    let (mut steps, bundles): (Vec<Step>, Vec<BundleState>) = steps::decide(&stack, &apis, &stored, &survey);
+    let (mut steps, bundles): (Vec<Step>, Vec<BundleState>) = steps::decide(&stack, &graph, &apis, &stored, &survey);
     if !is_named {
         steps.iter_mut().filter(|step| matches!(step.owner, Owner::Set(_))).for_each(|step| step.owner = Owner::Us);
     }

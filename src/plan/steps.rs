@@ -14,6 +14,7 @@ use super::survey::{self, Found, Survey, Wanted};
 use super::{Purpose, drift, generated};
 use crate::cluster::inventory::{self, BundleRecord, Inventory, Stored};
 use crate::cluster::{Cluster, Shape};
+use crate::graph::Graph;
 use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Index, Object, hook};
 use crate::stack::{Bundle, Stack};
@@ -60,22 +61,64 @@ pub fn ignored(stack: &Stack, index: Index) -> Vec<String> {
 }
 
 /// The first decision on each object, from the survey alone.
-pub fn decide(stack: &Stack, apis: &Apis, stored: &Stored, survey: &Survey) -> (Vec<Step>, Vec<BundleState>) {
+pub fn decide(
+    stack: &Stack,
+    graph: &Graph,
+    apis: &Apis,
+    stored: &Stored,
+    survey: &Survey,
+) -> (Vec<Step>, Vec<BundleState>) {
     let mut steps: Vec<Step> =
         (0..stack.objects.len()).into_par_iter().map(|index| undecided(stack, apis, survey, index)).collect();
     let regenerated: HashSet<Index> = keep_generated(stack, &mut steps);
-    let bundles: Vec<BundleState> = bundle_states(stack, stored, &steps);
+    let mut bundles: Vec<BundleState> = bundle_states(stack, stored, &steps);
+    // What a finished Job did has gone with its Namespace.
+    let is_undone = |object: &Object| step::is_task(object) && has_no_home(survey, object);
+    for (_, hook) in stack.objects.iter().filter(|(_, object)| hook::is_hook(object) && is_undone(object)) {
+        bundles[hook.bundle].hooks_due = true;
+    }
     for ((index, object), step) in stack.objects.iter().zip(&mut steps) {
         let history = History {
             home: &stored.home,
-            entry: stored.inventory.objects.get(&object.id),
+            entry: stored.inventory.objects.get(&object.id).filter(|_| !is_undone(object)),
             hooks_due: bundles[object.bundle].hooks_due,
             regenerates: regenerated.contains(&index),
             excused: &Exceptions::new(&object.id, &ignored(stack, index), &survey.autoscaled),
         };
         step::decide(step, object, &history);
     }
+    inject_again(stack, graph, &mut steps);
     (steps, bundles)
+}
+
+fn has_no_home(survey: &Survey, object: &Object) -> bool {
+    let is_there: bool =
+        survey.get(&Id::namespace(&object.id.namespace)).live().is_some_and(|live| !step::is_terminating(live));
+    !object.id.namespace.is_empty() && survey.namespaces.is_some() && !is_there
+}
+
+/// A webhook configuration that is made again gets its CA only if the Job that injects it runs again too.
+fn inject_again(stack: &Stack, graph: &Graph, steps: &mut [Step]) {
+    for (index, configuration) in stack.objects.webhook_configurations() {
+        let jobs = graph
+            .relies_on(index)
+            .iter()
+            .filter(|other| stack.objects[**other].id.is_job() && steps[index].action == Action::Create);
+        for job in jobs.copied().collect::<Vec<Index>>() {
+            // A hook's account and roles may have been cleared away with it.
+            let hooks = graph
+                .prerequisites(job)
+                .map(|edge| edge.from)
+                .filter(|other| hook::is_hook(&stack.objects[*other]) && !step::is_task(&stack.objects[*other]));
+            for needed in hooks.chain([job]) {
+                let step: &mut Step = &mut steps[needed];
+                if step.action == Action::Unchanged && (needed == job || step.found.live().is_none()) {
+                    step.action = if step.found.live().is_some() { Action::Replace } else { Action::Create };
+                    step.notes.push(format!("it is needed again, to give {} its CA", configuration.id));
+                }
+            }
+        }
+    }
 }
 
 fn undecided(stack: &Stack, apis: &Apis, survey: &Survey, index: Index) -> Step {
@@ -179,14 +222,9 @@ pub async fn settle(
             let is_too_slow: bool = purpose == Purpose::Install
                 && step.action == Action::Create
                 && schemas.map(str::len).sum::<usize>() > LARGE_CRD_BYTES;
-            let has_home: bool = object.id.namespace.is_empty()
-                || survey.namespaces.is_none()
-                || survey
-                    .get(&Id::namespace(&object.id.namespace))
-                    .live()
-                    .is_some_and(|live| !step::is_terminating(live));
+
             let is_kind_settled: bool = stack.objects.crd_of(&object.id.group_kind()).is_none_or(|crd| !changing[crd]);
-            comparer.settle(object, step, has_home && is_kind_settled && !is_too_slow)
+            comparer.settle(object, step, !has_no_home(survey, object) && is_kind_settled && !is_too_slow)
         }))
         .await;
     }

@@ -2,6 +2,7 @@
 //! `cargo test --locked -- --ignored corpus`.
 
 mod check;
+mod install;
 mod lock;
 mod preview;
 mod sandbox;

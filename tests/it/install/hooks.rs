@@ -68,3 +68,33 @@ stringData: {{ toJson $data }}
     let [password, copy, ca, key] = values();
     assert!(password == first[0] && copy == first[0] && ca != first[2] && key != first[3]);
 }
+
+#[test]
+fn the_job_that_injects_a_ca_runs_again_for_a_webhook_that_is_made_again() {
+    let scene = Scene::new();
+    let rbac = |kind, rest| with(object("rbac.authorization.k8s.io/v1", kind, "", &scene.name), rest);
+    let rule = json!({"apiGroups": ["admissionregistration.k8s.io"], "resources": ["validatingwebhookconfigurations"], "verbs": ["update"]});
+    let subject = json!({"kind": "ServiceAccount", "namespace": scene.name, "name": "default"});
+    let hook = |object| {
+        annotated(
+            annotated(object, "helm.sh/hook", "post-install,post-upgrade"),
+            "helm.sh/hook-delete-policy",
+            "hook-succeeded",
+        )
+    };
+    let stack = [
+        hook(rbac("ClusterRole", json!({"rules": [rule]}))),
+        hook(rbac(
+            "ClusterRoleBinding",
+            json!({"roleRef": {"kind": "ClusterRole", "name": scene.name}, "subjects": [subject]}),
+        )),
+        hook(objects::job(&scene.name, "inject")),
+        objects::webhook(&scene.name, "guard", "", "podtemplates"),
+        scene.deployment("guard"),
+        scene.service("guard"),
+    ];
+    scene.install(&stack, "").succeeds();
+    scene.cluster.delete(&format!("validatingwebhookconfiguration {}-guard", scene.name));
+    scene.install(&stack, "").succeeds().says("4 created, 2 unchanged");
+    scene.by_name("status").succeeds();
+}
