@@ -7,7 +7,8 @@ use super::apis::how_to_provide;
 use super::served::{Served, kubernetes, served};
 use crate::diagnostic::{Finding, nearest};
 use crate::manifest::Api;
-use crate::stack::{Bundle, Need, Stack};
+use crate::stack::range::meets;
+use crate::stack::{Bundle, Need, Stack, catalog};
 
 const NAME: &str = "requires";
 
@@ -35,6 +36,7 @@ fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -
     let Some(position) = stack.bundle_named(name) else {
         let hint: String = match nearest(name, stack.bundles.iter().map(|bundle| bundle.name.as_str())) {
             Some(other) => format!("did you mean `{other}`? If not, add a bundle named {name}"),
+            None if catalog::text(name).is_some() => format!("run: lockstep add {name}"),
             None => format!("add a bundle named {name} to the stack"),
         };
         return Some(Finding::blocked(NAME, format!("{who} requires bundle {name}, which the stack lacks")).hint(hint));
@@ -42,7 +44,7 @@ fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -
     let (bundle, range): (&Bundle, &VersionReq) = (&stack.bundles[position], range?);
     let asks: String = format!("{who} requires {name} {range}");
     match &bundle.version {
-        Some(version) if range.matches(version) => None,
+        Some(version) if meets(version, range) => None,
         Some(version) => Some(
             Finding::blocked(NAME, format!("{asks}, but the stack has {version}"))
                 .hint(format!("change the `version` of {name}, then run: lockstep lock update {name}")),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{names, project};
+use super::{candidates, names, project};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::{self, text};
-use crate::source::git::Refs;
+use crate::source::refs::Refs;
 use crate::source::{Sources, chart, files, kustomize};
 use crate::stack::append::{self, Keys};
 use crate::stack::config::{self, Config};
@@ -53,8 +53,10 @@ impl Draft {
     pub fn add(&mut self, keys: &Keys) -> Result<String> {
         let path: PathBuf = self.config.path.clone();
         let by_hand = || {
-            let finding: Finding =
-                Finding::error(format!("`bundles` in {} is not written as one item under another", path.display()));
+            let finding: Finding = Finding::error(format!(
+                "cannot add to `bundles` in {} and keep the rest as it is written",
+                path.display()
+            ));
             finding.note(redact::text(&append::item(keys))).hint("add these lines by hand").bad_input()
         };
         let text: String = append::append(&self.text, keys)
@@ -208,23 +210,21 @@ async fn explore(remote: &Remote, wish: &Wish, selector: Option<Key>, sources: &
     };
     let newest: Option<(Version, String)> =
         refs.iter().filter_map(version).filter(|(version, _)| range.0.matches(version)).max();
-    let (found, commit): (Key, Option<String>) = match newest.filter(|_| wish.reference.is_none()) {
-        Some((version, commit)) => (("version", format!("^{}.{}", version.major, version.minor).into()), Some(commit)),
+    let (found, commit): (Key, String) = match newest.filter(|_| wish.reference.is_none()) {
+        Some((version, commit)) => (("version", format!("^{}.{}", version.major, version.minor).into()), commit),
         None => {
             let usual: &str = ["main", "master"]
                 .into_iter()
                 .find(|branch| refs.contains_key(&format!("refs/heads/{branch}")))
                 .unwrap_or("HEAD");
             let name: &str = wish.reference.as_deref().unwrap_or(usual);
-            (("ref", name.into()), sources.resolve(remote, name).await?.map(|(_, commit)| commit))
+            let (commit, _) = candidates::resolve(remote, name, &TagPattern::default(), sources).await?;
+            (("ref", name.into()), commit)
         }
     };
-    let root: Option<PathBuf> = match commit {
-        Some(commit) => Some(sources.tree(remote, &commit).await?.root),
-        None => None,
-    };
+    let root: PathBuf = sources.tree(remote, &commit).await?.root;
     let installable = |place: &str| {
-        let path: PathBuf = root.as_ref()?.join(place);
+        let path: PathBuf = root.join(place);
         let renderer: Key = renderer_of(&path, place);
         let holds_objects = || {
             files::list(&path)

@@ -7,6 +7,7 @@ use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
 use crate::lockfile::Pin;
 use crate::source::Sources;
 use crate::source::charts::Address;
+use crate::source::git::Tree;
 use crate::stack::definition::{Definition, Origin, Remote, Selector};
 use crate::stack::range::{self, Range, TagPattern};
 use crate::stack::validate;
@@ -91,7 +92,8 @@ fn within(range: &Range, floor: Option<&Pin>, mut pins: Vec<Pin>, source: &str, 
     .bad_input())
 }
 
-async fn resolve(
+/// The commit that a `ref` names, and its version if it is a release's tag.
+pub async fn resolve(
     remote: &Remote,
     name: &str,
     tags: &TagPattern,
@@ -99,7 +101,11 @@ async fn resolve(
 ) -> Result<(String, Option<Version>)> {
     let is_hash: bool = validate::is_commit(name);
     if is_hash && matches!(name.len(), 40 | 64) {
-        return Ok((sources.tree(remote, &name.to_lowercase()).await?.commit, None));
+        let tree: Option<Tree> = sources.find_tree(remote, &name.to_lowercase()).await?;
+        return tree.map(|tree| (tree.commit, None)).ok_or_else(|| {
+            let finding: Finding = Finding::error(format!("{} has no commit {name}", remote.shown));
+            finding.hint("check the hash, and that it has been pushed to this repository").bad_input()
+        });
     }
     if let Some((full, commit)) = sources.resolve(remote, name).await? {
         return Ok((commit, full.strip_prefix("refs/tags/").and_then(|tag| tags.version_of(tag))));

@@ -212,5 +212,40 @@ fn new_permissions(old: &Value, new: &Value) -> Vec<String> {
         .filter(|subject| old["roleRef"] != new["roleRef"] || !old["subjects"].items().contains(subject));
     let named = |what: &Value| format!("{} {}", what["kind"].text(), what["name"].text());
     let rules = verbs.into_iter().map(|(what, verbs)| format!("{} on {what}", Vec::from_iter(verbs).join(", ")));
-    rules.chain(subjects.map(|subject| format!("{} for {}", named(&new["roleRef"]), named(subject)))).collect()
+    let grants = subjects.map(|subject| format!("{} for {}", named(&new["roleRef"]), named(subject)));
+    rules.chain(grants).chain(new_aggregation(old, new)).collect()
+}
+
+/// Aggregation widens a role while no rule of any manifest changes.
+fn new_aggregation(old: &Value, new: &Value) -> Vec<String> {
+    let is_new = |(key, value): &(&str, &Value)| key.contains("aggregate") && old["metadata"]["labels"][key] != **value;
+    let labels = new["metadata"]["labels"].entries().filter(is_new).filter(|(_, value)| **value != "false");
+    let [before, after]: [&[Value]; 2] = [old, new].map(|role| role["aggregationRule"]["clusterRoleSelectors"].items());
+    let selectors = after.iter().filter(|selector| !before.contains(selector));
+    (labels.map(|(key, _)| format!("its rules for each role that selects {key}")))
+        .chain(selectors.map(|selector| format!("the rules of each role that matches {selector}")))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn aggregation_is_a_new_permission() {
+        let role: Value = json!({
+            "metadata": {"labels": {"app": "a", "rbac.authorization.k8s.io/aggregate-to-view": "true"}},
+            "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"team": "a"}}]},
+        });
+        assert_eq!(
+            new_permissions(&json!({}), &role),
+            [
+                "its rules for each role that selects rbac.authorization.k8s.io/aggregate-to-view",
+                r#"the rules of each role that matches {"matchLabels":{"team":"a"}}"#,
+            ]
+        );
+        assert!(new_permissions(&role, &role).is_empty());
+    }
 }

@@ -7,6 +7,7 @@ use semver::{Version, VersionReq};
 use super::apis::{self, ApiSet};
 use crate::diagnostic::{Finding, Place};
 use crate::manifest::Api;
+use crate::stack::range::meets;
 use crate::stack::{Bundle, Need, catalog};
 
 /// One version that a bundle could have.
@@ -89,8 +90,7 @@ fn objection(
                     continue;
                 };
                 let (Some(range), Some((_, taken))) = (range, open[provider].first()) else { continue };
-                let fits =
-                    |choice: &Choice| choice.bundle.version.as_ref().is_none_or(|version| range.matches(version));
+                let fits = |choice: &Choice| choice.bundle.version.as_ref().is_none_or(|version| meets(version, range));
                 if fits(taken) {
                     continue;
                 }

@@ -152,8 +152,13 @@ impl Job {
             })
             .await
         };
-        let texts: Vec<Text> =
-            Failure::collect(join_all(paths.iter().map(read)).await)?.into_iter().flatten().collect();
+        let texts: Vec<Vec<Text>> =
+            Failure::collect(join_all(paths.iter().map(read)).await).map_err(|mut failure| {
+                // A repository that cannot be fetched fails each path alike.
+                failure.findings.dedup();
+                failure
+            })?;
+        let texts: Vec<Text> = texts.into_iter().flatten().collect();
         let product: Product = self.finish(move || files::parse(texts)).await?;
         if paths.is_empty() { Ok(product) } else { self.not_empty(product) }
     }

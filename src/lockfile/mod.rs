@@ -159,6 +159,11 @@ fn is_hash(text: &str, lengths: &[usize]) -> bool {
     lengths.contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
+/// A commit as the lock holds it.
+pub fn is_whole_commit(text: &str) -> bool {
+    is_hash(text, &[40, 64])
+}
+
 impl Pin {
     /// These values become paths in the cache, arguments of programs and parts of manifests.
     fn bad_key(&self) -> Option<&'static str> {
@@ -171,7 +176,7 @@ impl Pin {
         let is_api = |api: &String| api.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"./-".contains(&byte));
         let is_fetched: bool = self.git.is_some() || self.chart.is_some();
         [
-            ("commit", self.commit.as_ref().map_or(self.git.is_none(), |commit| is_hash(commit, &[40, 64]))),
+            ("commit", self.commit.as_ref().map_or(self.git.is_none(), |commit| is_whole_commit(commit))),
             ("sha256", self.sha256.as_ref().map_or(self.chart.is_none(), is_sha256)),
             ("files", self.files.iter().all(|file| is_sha256(&file.sha256))),
             ("rendered", self.rendered.as_ref().map_or(!is_fetched, is_sha256)),

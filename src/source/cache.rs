@@ -54,7 +54,7 @@ pub(super) fn publish(from: &Path, to: &Path) -> Result<()> {
     std::fs::rename(from, to).or_else(|error| if to.is_dir() { Ok(()) } else { Err(unwritable(error)) })
 }
 
-fn store(section: &str, name: &str, bytes: &[u8]) -> Result<()> {
+pub(super) fn store(section: &str, name: &str, bytes: &[u8]) -> Result<()> {
     let folder: TempDir = scratch()?;
     let mut file = NamedTempFile::new_in(&folder).map_err(unwritable)?;
     file.write_all(bytes).map_err(unwritable)?;

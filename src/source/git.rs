@@ -1,6 +1,5 @@
 //! Repositories, through the user's own git, so that their credentials and settings work.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,12 +8,14 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::program::{self, Ended};
+use super::refs::{self, Refs};
 use super::retry::{self, Fault};
 use super::{Sources, blocking, cache, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::short;
 use crate::stack::definition::Remote;
+use crate::stack::redact;
 
 const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -37,9 +38,6 @@ const PASSING: [&str; 11] = [
 ];
 const REFUSED: [&str; 5] =
     ["authentication failed", "could not read username", "could not read password", "error: 403", "permission denied"];
-
-/// Each full ref name with its commit.
-pub type Refs = BTreeMap<String, String>;
 
 /// The files of a commit, in the cache. No link in it leads outside.
 #[derive(Clone)]
@@ -106,7 +104,7 @@ impl Sources {
                 ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &remote.address]).collect();
             let ended = tokio::time::timeout(LISTING_TIMEOUT, self.talk(remote, None, &arguments)).await;
             let ended: Ended = ended.unwrap_or_else(|_| Ok(Err("it did not answer in time".into())))?;
-            Ok(Arc::new(parse_refs(&String::from_utf8_lossy(&ended.map_err(|said| unreachable(remote, said))?))))
+            Ok(Arc::new(refs::parse(&String::from_utf8_lossy(&ended.map_err(|said| unreachable(remote, said))?))))
         };
         self.refs.get((remote.address.clone(), flags), list).await
     }
@@ -123,14 +121,19 @@ impl Sources {
         retry::retrying(&remote.shown, &self.events, once).await.map_err(|said| unreachable(remote, said))?
     }
 
-    /// The tree of a commit that must exist.
+    /// The tree of a commit that the repository is known to have. It may have been cached from a mirror.
     pub async fn tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
+        let root: PathBuf = cache::path("git", commit)?;
+        if root.is_dir() {
+            return Ok(Tree { commit: commit.into(), root });
+        }
         self.find_tree(remote, commit).await?.ok_or_else(|| {
             let finding: Finding = Finding::error(format!("{} has no commit {commit}", remote.shown));
             finding.hint("if its history was rewritten, move the pin: lockstep lock update").bad_input()
         })
     }
 
+    /// None if this repository lacks the commit, whatever the cache has from others.
     /// `commit` is a hash in lower case, whole or shortened.
     pub async fn find_tree(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
         self.trees.get((remote.address.clone(), commit.into()), self.fetch(remote, commit)).await
@@ -138,7 +141,7 @@ impl Sources {
 
     async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
         let root: PathBuf = cache::path("git", commit)?;
-        if root.is_dir() {
+        if root.is_dir() && cache::path("origins", &origin(remote, commit))?.exists() {
             return Ok(Some(Tree { commit: commit.into(), root }));
         }
         let what: String = format!("{} at {}", remote.shown, short(commit));
@@ -162,8 +165,14 @@ impl Sources {
         let Ok(found) = found else { return Ok(None) };
         let commit: String = String::from_utf8_lossy(&found).trim().into();
         let _permit = self.processors.acquire().await;
+        cache::store("origins", &origin(remote, &commit), &[])?;
         export(scratch, repository, commit).await.map(Some)
     }
+}
+
+/// The name of the empty entry which says that a repository had a commit.
+fn origin(remote: &Remote, commit: &str) -> String {
+    format!("{commit}-{}", cache::sha256(redact::url(&remote.address).as_bytes()))
 }
 
 async fn local(command: &mut Command) -> Result<Vec<u8>> {
@@ -187,11 +196,4 @@ async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result
         cache::publish(&files, &root).map(|()| Tree { commit, root })
     })
     .await
-}
-
-fn parse_refs(listing: &str) -> Refs {
-    let lines = listing.lines().filter_map(|line| line.split_once('\t'));
-    let commits = lines.filter(|(commit, _)| crate::stack::validate::is_commit(commit));
-    // An annotated tag is listed again, with ^{} and the commit that it points to.
-    commits.map(|(commit, name)| (name.trim_end_matches("^{}").into(), commit.into())).collect()
 }

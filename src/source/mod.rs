@@ -1,6 +1,7 @@
 //! Where manifests and images come from: files, git, HTTP, registries, the renderers, and the cache of them all.
 
 pub mod cache;
+mod challenge;
 pub mod chart;
 pub mod charts;
 mod credentials;
@@ -12,6 +13,7 @@ pub mod http;
 pub mod kustomize;
 mod memo;
 mod program;
+pub mod refs;
 mod registry;
 mod retry;
 mod unpack;
@@ -37,7 +39,7 @@ pub struct Sources {
     /// For what waits on a network, and for what keeps a processor busy.
     requests: Semaphore,
     processors: Semaphore,
-    refs: Memo<(String, &'static str), Arc<git::Refs>>,
+    refs: Memo<(String, &'static str), Arc<refs::Refs>>,
     trees: Memo<(String, String), Option<git::Tree>>,
     downloads: Memo<String, Option<String>>,
     indexes: Memo<String, Arc<BTreeMap<String, Vec<charts::Listing>>>>,

@@ -12,7 +12,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::retry::{self, Fault};
-use super::{Sources, blocking, cache, credentials, http};
+use super::{Sources, blocking, cache, challenge, credentials, http};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::manifest::{Json, MOST_BYTES};
@@ -194,7 +194,7 @@ impl Sources {
         if !scheme.eq_ignore_ascii_case("bearer") {
             return basic.ok_or_else(|| denied(StatusCode::UNAUTHORIZED));
         }
-        let parameters: BTreeMap<String, &str> = parse_parameters(parameters);
+        let parameters: BTreeMap<String, &str> = challenge::parameters(parameters);
         let realm: Option<Url> = parameters.get("realm").and_then(|realm| Url::parse(realm).ok());
         let mut realm: Url = realm
             .filter(|realm| realm.scheme() == "https" || (is_plain && http::is_loopback(realm.as_str())))
@@ -242,16 +242,4 @@ fn authorized(request: RequestBuilder, authorization: Option<&str>) -> RequestBu
 
 fn json(bytes: &[u8]) -> Value {
     serde_json::from_slice(bytes).unwrap_or_default()
-}
-
-/// `realm="https://a/token",scope="repository:b:pull,push"`
-fn parse_parameters(mut text: &str) -> BTreeMap<String, &str> {
-    let mut parameters: BTreeMap<String, &str> = BTreeMap::new();
-    while let Some((key, rest)) = text.split_once('=') {
-        let (rest, end): (&str, char) = rest.strip_prefix('"').map_or((rest, ','), |quoted| (quoted, '"'));
-        let (value, rest): (&str, &str) = rest.split_once(end).unwrap_or((rest, ""));
-        parameters.insert(key.trim_matches([',', ' ']).to_lowercase(), value);
-        text = rest;
-    }
-    parameters
 }

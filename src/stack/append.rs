@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::manifest::write;
+use crate::manifest::{self, Json, write};
 
 /// The keys of an entry, in the order to write them.
 pub type Keys = Vec<(&'static str, Value)>;
@@ -17,7 +17,8 @@ pub fn item(keys: &Keys) -> String {
         .collect()
 }
 
-/// None if `bundles` is not written as a block list. The caller reads the result again, to be sure of it.
+/// None if `bundles` is not written as a block list, or if its last value would change.
+/// The caller reads the result again, to be sure of it.
 pub fn append(text: &str, keys: &Keys) -> Option<String> {
     let newline: &str = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut lines: Vec<String> = text.lines().map(String::from).collect();
@@ -39,9 +40,23 @@ pub fn append(text: &str, keys: &Keys) -> Option<String> {
     // A comment at the margin belongs to whatever comes next.
     let length: usize =
         block.iter().rposition(|line| !line.trim().is_empty() && !line.starts_with('#')).map_or(0, |last| last + 1);
-    let end: usize = start + 1 + length;
-    lines.splice(end..end, item(keys).lines().map(|line| format!("{indent}{line}")));
-    Some(lines.join(newline) + newline)
+    let blank: usize = block[length..].iter().take_while(|line| line.trim().is_empty()).count();
+    let insert = |end: usize| {
+        let mut lines: Vec<String> = lines.clone();
+        lines.splice(end..end, item(keys).lines().map(|line| format!("{indent}{line}")));
+        lines.join(newline) + newline
+    };
+    // After a `|+` scalar, blank lines are part of its value.
+    let before: Vec<Value> = bundles(text);
+    [length, length + blank]
+        .into_iter()
+        .map(|length| insert(start + 1 + length))
+        .find(|longer| bundles(longer).starts_with(&before))
+}
+
+fn bundles(text: &str) -> Vec<Value> {
+    let documents: Vec<Value> = manifest::read_values("", text.as_bytes()).unwrap_or_default();
+    documents.first().map_or_else(Vec::new, |document| document["bundles"].items().to_vec())
 }
 
 #[cfg(test)]
@@ -60,5 +75,15 @@ mod tests {
             "bundles:\r\n- use: a # first\r\n- use: b\r\n  version: \"1.10\"\r\n\r\n# why\r\nname: a\r\n"
         );
         assert_eq!(append("bundles: [{use: a}]\n"), None);
+    }
+
+    #[test]
+    fn leaves_a_last_block_scalar_as_it_is() {
+        let (start, added): (&str, &str) = ("bundles:\n- use: a\n  description: ", "- use: b\n  version: \"1.10\"\n");
+        assert_eq!(
+            append(&format!("{start}|+\n    text\n\n\n# why\nname: a\n")).unwrap(),
+            format!("{start}|+\n    text\n\n\n{added}# why\nname: a\n")
+        );
+        assert_eq!(append(&format!("{start}|\n    text\n\n")).unwrap(), format!("{start}|\n    text\n{added}\n"));
     }
 }

@@ -99,7 +99,15 @@ impl Mirrors {
         let (from, to): (&str, &str) = (from.trim_end_matches('/'), to.trim_end_matches('/'));
         let is_start = |start: &str| Image::parse(&format!("{start}/x")).is_some();
         let has_host: bool = from.split('/').next().is_some_and(looks_like_host);
-        self.0.push((if has_host { from.into() } else { format!("{DOCKER_HUB}/{from}") }, to.into()));
+        let start: String = if has_host { from.into() } else { format!("{DOCKER_HUB}/{from}") };
+        match start.split_once('/').unwrap_or((&start, "")) {
+            (DOCKER_HUB | "index.docker.io", "") => self.0.push((DOCKER_HUB.into(), to.into())),
+            // One word on Docker Hub is an account, or else an official image.
+            (DOCKER_HUB | "index.docker.io", path) => {
+                self.0.extend([format!("{DOCKER_HUB}/{path}"), full_name(&start)].map(|start| (start, to.into())));
+            }
+            _ => self.0.push((start.clone(), to.into())),
+        }
         is_start(from) && is_start(to)
     }
 
@@ -141,5 +149,20 @@ mod tests {
         assert_eq!(mirrors.apply("redis"), "m.example/hub/library/redis");
         assert_eq!(mirrors.apply("ghcr.io/a"), "ghcr.io/a");
         assert!(!mirrors.insert("quay.io", "https://m.example"));
+    }
+
+    #[test]
+    fn a_mirror_takes_each_spelling_of_docker_hub() {
+        for (from, name, mirrored) in [
+            ("redis", "redis", "m.example/a"),
+            ("docker.io/redis", "docker.io/library/redis", "m.example/a"),
+            ("team", "team/web", "m.example/a/web"),
+            ("index.docker.io", "team/web", "m.example/a/team/web"),
+            ("redis", "redis-tools", "redis-tools"),
+        ] {
+            let mut mirrors = Mirrors::default();
+            assert!(mirrors.insert(from, "m.example/a"));
+            assert_eq!(mirrors.apply(name), mirrored);
+        }
     }
 }

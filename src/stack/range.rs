@@ -24,8 +24,25 @@ impl Range {
     /// For `when`. A pre-release counts as its release, and a branch as newer than every release.
     pub fn covers(&self, version: Option<&Version>) -> bool {
         let Some(version) = version else { return self.0.matches(&Version::new(u64::MAX, 0, 0)) };
-        self.0.matches(version) || self.0.matches(&Version::new(version.major, version.minor, version.patch))
+        meets(version, &self.0)
     }
+}
+
+/// Whether a version that is already chosen lies in a range. A pre-release counts as its release.
+pub fn meets(version: &Version, range: &VersionReq) -> bool {
+    range.matches(version) || (!names_pre_release(range, version) && range.matches(&release(version)))
+}
+
+fn release(version: &Version) -> Version {
+    Version::new(version.major, version.minor, version.patch)
+}
+
+/// A range such as `>=1.5.0-rc.2` tells the pre-releases of that version apart.
+fn names_pre_release(range: &VersionReq, version: &Version) -> bool {
+    range.comparators.iter().any(|bound| {
+        !bound.pre.is_empty()
+            && (bound.major, bound.minor, bound.patch) == (version.major, Some(version.minor), Some(version.patch))
+    })
 }
 
 impl FromStr for Range {
@@ -122,6 +139,7 @@ mod tests {
     fn when_covers_release_candidates_and_branches() {
         let (from, below): (Range, Range) = (">=1.5".parse().unwrap(), "<1.5".parse().unwrap());
         assert!(from.covers(Some(&"1.5.0-rc.1".parse().unwrap())));
+        assert!(!">=1.5.0-rc.2".parse::<Range>().unwrap().covers(Some(&"1.5.0-rc.1".parse().unwrap())));
         assert!(from.covers(None) && !below.covers(None));
     }
 }

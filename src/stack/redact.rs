@@ -9,22 +9,24 @@ const PLAIN_PARAMETERS: [&str; 5] = ["at", "path", "ref", "tag", "version"];
 
 /// The URL without its user, its password and most of its query. An SSH user is no secret.
 pub fn url(address: &str) -> String {
-    let query: &str = address.split_once('?').filter(|(start, _)| start.contains("://")).map_or("", |(_, query)| query);
+    let Some((scheme, rest)) = address.split_once("://") else { return address.into() };
+    let rest: &str = without_user(scheme, rest);
+    let query: &str = rest.split_once('?').map_or("", |(_, query)| query);
     let is_plain = |pair: &&str| pair.split_once('=').is_some_and(|(name, _)| PLAIN_PARAMETERS.contains(&name));
     let kept: Vec<&str> = query.split('&').filter(is_plain).collect();
-    format!("{}{}{}", without_query(address), if kept.is_empty() { "" } else { "?" }, kept.join("&"))
+    let start: &str = rest.split(['?', '#']).next().unwrap_or(rest);
+    format!("{scheme}://{start}{}{}", if kept.is_empty() { "" } else { "?" }, kept.join("&"))
 }
 
-fn without_query(address: &str) -> String {
-    let Some((scheme, rest)) = address.split_once("://") else { return address.into() };
-    let rest: &str = rest.split(['?', '#']).next().unwrap_or(rest);
-    let authority: &str = rest.split('/').next().unwrap_or(rest);
-    // A password with an unescaped slash ends the authority early, at what looks like a port that is no number.
-    let is_cut: bool = !authority.contains(['@', '['])
+fn without_user<'a>(scheme: &str, rest: &'a str) -> &'a str {
+    let authority: &str = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    // A password with an unescaped `/`, `?` or `#` ends the authority early, at what looks like a port that is no number.
+    let is_cut: bool = !authority.contains('@')
+        && !authority.starts_with('[')
         && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
     match if is_cut { rest.rfind('@') } else { authority.rfind('@') } {
-        Some(at) if !scheme.contains("ssh") || rest[..at].contains(':') => format!("{scheme}://{}", &rest[at + 1..]),
-        _ => format!("{scheme}://{rest}"),
+        Some(at) if !scheme.contains("ssh") || rest[..at].contains(':') => &rest[at + 1..],
+        _ => rest,
     }
 }
 
@@ -45,6 +47,9 @@ mod tests {
             ("https://me:s3cret@example.com/a.git", "https://example.com/a.git"),
             ("https://s3cret@example.com/a@v1/b", "https://example.com/a@v1/b"),
             ("https://me:s3/cret@example.com/a", "https://example.com/a"),
+            ("https://me:s3#cret@example.com/a", "https://example.com/a"),
+            ("https://me:s3[?cret@example.com/a?ref=v2", "https://example.com/a?ref=v2"),
+            ("https://[::1]:8443/a@v1", "https://[::1]:8443/a@v1"),
             ("https://example.com:8443/a@v1.yaml?token=s3cret", "https://example.com:8443/a@v1.yaml"),
             ("https://example.com/a?private_token=s3cret&ref=v2", "https://example.com/a?ref=v2"),
             ("ssh://git@example.com/a.git", "ssh://git@example.com/a.git"),

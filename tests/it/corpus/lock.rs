@@ -155,3 +155,36 @@ fn the_other_built_in_bundles_fit_their_upstreams() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the shared corpus"]
+fn the_built_in_open_data_hub_stays_on_1_4_and_its_crd_installs() {
+    let work = Workspace::new();
+    let repository = Repository::new(&work, "opendatahub-operator");
+    // The corpus has the CRDs of this release, and none of the files in deploy/.
+    let (rbac, name): (&str, Value) = ("rbac.authorization.k8s.io", json!({"name": "kubeflow-operator"}));
+    let role: Value = json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": name});
+    let binding: Value = json!({
+        "apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding", "metadata": name,
+        "subjects": [{"kind": "ServiceAccount", "name": "kubeflow-operator", "namespace": "$(namespace)"}],
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "kubeflow-operator"},
+    });
+    let mut operator: Value = crate::lock::running("kubeflow-operator", "aipipeline/kubeflow-operator:v1.1.0");
+    operator["metadata"] = name.clone();
+    operator["spec"]["template"]["spec"]["containers"][0]["command"] = json!(["kfctl"]);
+    repository
+        .copy(&shared("corpus/incidents/opendatahub/v1.4.2/bundle"), "deploy/olm-catalog/opendatahub/1.4.2")
+        .write(
+            "deploy/service_account.yaml",
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": name}).to_string(),
+        )
+        .write("deploy/role.yaml", role.to_string())
+        .write("deploy/cluster_role_binding.yaml", binding.to_string())
+        .write("deploy/operator.yaml", operator.to_string())
+        .release("v1.4.2");
+    repository.release("v1.5.0");
+    stack_with(&work, json!({}), json!([{"use": "opendatahub-operator", "git": repository.url()}]));
+    run(&work, "lock --skip-images").succeeds().says("held back opendatahub-operator 1.5.0");
+    assert_eq!(pin(&work, "opendatahub-operator")["version"], "1.4.2");
+    run(&work, "install --sandbox").succeeds();
+}

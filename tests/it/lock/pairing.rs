@@ -152,3 +152,22 @@ fn a_digest_that_upstream_wrote_is_paired_once_its_registry_is_asked() {
     assert_eq!(pin(&work, "op")["images"][0]["digest"], digest);
     run(&work, "lock").succeeds().says("pairing compatible");
 }
+
+#[test]
+fn a_commit_in_the_cache_is_not_taken_for_one_of_another_repository() {
+    let work = Workspace::new();
+    let (registry, base) = (Registry::new(&work), Repository::new(&work, "base"));
+    let foreign: String = base.write("all.yaml", super::note("base", "red")).commit();
+    stack(&work, json!([{"name": "base", "git": base.url(), "ref": "main", "manifests": "all.yaml"}]));
+    run(&work, "lock").succeeds();
+
+    let (repository, image, _) = project(&work, &registry);
+    registry.push("operator:main", json!({REVISION: foreign}));
+    follow(&work, &repository, ("commit", "from-image"), &image, "main");
+    run(&work, "lock").exits(2).says("which is not of that repository");
+    follow(&work, &repository, ("commit", &foreign), &image, "main");
+    run(&work, "lock").exits(2).says("has no commit");
+    follow(&work, &repository, ("ref", "main"), &image, "main");
+    run(&work, "lock").succeeds();
+    assert_eq!(pin(&work, "op")["images"][0]["pairing"], "unknown");
+}

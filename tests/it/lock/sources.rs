@@ -252,3 +252,36 @@ fn each_dash_f_is_one_bundle_whatever_its_form_and_place() {
     run(&work, "render -f site -f -").exits(2).says("stdin holds no object");
     run(&work, "render -f nowhere").exits(2).says("cannot read nowhere");
 }
+
+#[test]
+fn a_pre_release_meets_a_requirement_as_its_release_would() {
+    let work = Workspace::new();
+    let (base, app) = (upstream(&work, "base", &["1.20.0-rc.1"]), upstream(&work, "app", &["1.0.0"]));
+    let requiring = |range: &str| {
+        let requires: Value = json!([{"bundle": "base", "version": range}]);
+        stack(
+            &work,
+            json!([
+                {"name": "base", "git": base.url(), "version": "1.20.0-rc.1", "manifests": "all.yaml"},
+                {"name": "app", "git": app.url(), "manifests": "all.yaml", "requires": requires},
+            ]),
+        );
+    };
+    requiring(">=1.14");
+    run(&work, "lock").succeeds();
+    run(&work, "check").succeeds();
+    requiring("<1.20");
+    run(&work, "check").exits(3).says("but the stack has 1.20.0-rc.1");
+}
+
+#[test]
+fn a_repository_that_is_gone_is_reported_once_for_all_its_paths() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &[]);
+    repository.write("a.yaml", note("a", "red")).write("b.yaml", note("b", "red")).release("v1.0.0");
+    stack(&work, json!([{"name": "app", "git": repository.url(), "manifests": ["a.yaml", "b.yaml"]}]));
+    run(&work, "lock").succeeds();
+    empty_the_cache(&work);
+    std::fs::remove_dir_all(&repository.path).unwrap();
+    assert_eq!(run(&work, "render").exits(2).stderr.matches("cannot read the repository").count(), 1);
+}

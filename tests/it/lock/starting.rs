@@ -107,3 +107,26 @@ fn a_missing_api_names_its_built_in_bundle_and_stays_missing_in_a_version_withou
     run(&work, "lock").succeeds();
     run(&work, "check").exits(3).says("[missing-api]").says("lockstep lock update gateway-api");
 }
+
+#[test]
+fn add_looks_into_a_commit_and_names_a_ref_that_is_missing() {
+    let work = Workspace::new();
+    let repository = Repository::new(&work, "shop");
+    let commit: String = repository.write("deploy/a.yaml", note("shop", "red")).commit();
+    run(&work, "init").succeeds();
+    run(&work, &format!("add {} --ref mian", repository.url())).exits(2).says("did you mean `main`?");
+    run(&work, &format!("add {} --ref {commit}", repository.url())).succeeds();
+    assert_eq!(
+        bundles(&work),
+        json!([{"name": "shop", "git": repository.url(), "ref": commit, "manifests": "deploy"}])
+    );
+}
+
+#[test]
+fn a_required_bundle_that_is_built_in_is_offered_by_check() {
+    let work = Workspace::new();
+    work.write("a.yaml", note("site", "red"));
+    stack(&work, json!([{"name": "site", "manifests": "a.yaml", "requires": [{"bundle": "cert-manager"}]}]));
+    run(&work, "lock").succeeds();
+    run(&work, "check").exits(3).says("lockstep add cert-manager");
+}
