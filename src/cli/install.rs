@@ -14,7 +14,7 @@ use crate::cluster::{Cluster, Prepared};
 use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::install::summary::Stop;
 use crate::install::watch::{self, Backoff};
-use crate::install::{Confirm, Installed, Installer, Session, Stopper};
+use crate::install::{Confirm, Installed, Installer, SUPERSEDED, Session, Stopper};
 use crate::lock::Opened;
 use crate::plan::{self, Purpose};
 use crate::report::{self, closing, html};
@@ -109,7 +109,8 @@ async fn install(arguments: &Arguments, context: &Context, sandbox: &RefCell<Opt
     if is_rehearsal {
         rendered.stand_in_for_assumed_apis();
     }
-    let installer = Installer { rendered: &rendered, options: &options, is_rehearsal, confirm };
+    let installer =
+        Installer { rendered: &rendered, options: &options, is_rehearsal, confirm, tenure: RefCell::default() };
     if arguments.watch {
         return keep_watch(arguments, context, &installer, &mut session, &signals).await;
     }
@@ -137,7 +138,11 @@ fn lacks_api(failure: &Failure) -> bool {
             .any(|finding| !finding.is_warning() && matches!(finding.check, Some("missing-api" | "requires")))
 }
 
-/// Ends on a signal, or if the first run is blocked by something that waiting cannot cure.
+fn is_final(failure: &Failure) -> bool {
+    matches!(failure.exit, Exit::Passed(_)) || failure.findings.iter().any(|finding| finding.check == Some(SUPERSEDED))
+}
+
+/// Ends on a signal, if another run changes the stack, or if the first run is blocked by what waiting cannot cure.
 async fn keep_watch(
     arguments: &Arguments,
     context: &Context,
@@ -154,7 +159,7 @@ async fn keep_watch(
             installer.install(session, &session::stopper(signals, context.global.timeout)).await;
         let exit: Exit = match &outcome {
             Ok(installed) => show(installed, arguments, context, began)?,
-            Err(failure) if matches!(failure.exit, Exit::Passed(_)) || !(has_run || lacks_api(failure)) => {
+            Err(failure) if is_final(failure) || !(has_run || lacks_api(failure)) => {
                 return Err(failure.clone());
             }
             Err(failure) => failure.exit,

@@ -171,9 +171,10 @@ pub async fn unless_stopped<T>(stop: &Stopper, work: impl Future<Output = Result
 /// Shows what would be lost, and asks. With no terminal, only `--yes` lets the run go on.
 pub fn confirm<'a>(losses: &'a [Item<'a>], yes: bool) -> LocalBoxFuture<'a, Result<()>> {
     let lines: Vec<String> = closing::losses(losses);
+    let share: &str = if losses.iter().any(|item| item.is_lossy) { "all or part of " } else { "" };
     let refusal: Finding = Finding::blocked(
         "needs-confirmation",
-        format!("this run would delete or replace {}", count(losses.len(), "object")),
+        format!("this run would delete or replace {share}{}", count(losses.len(), "object")),
     );
     let asked = async move {
         let can_ask: bool = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();

@@ -9,13 +9,14 @@ use super::options::{Input, Output};
 use super::session::{self, Connection};
 use crate::cluster::Prepared;
 use crate::cluster::inventory::Home;
-use crate::diagnostic::{Exit, Result};
+use crate::diagnostic::{Exit, Finding, Result};
 use crate::install::summary::Summary;
-use crate::install::{self, Confirm, Session, Stopper};
+use crate::install::{self, Confirm, Removing, Session, Stopper};
 use crate::report::closing;
 
 /// Remove a stack in reverse dependency order; data stays unless --delete-data
 #[derive(Args)]
+#[command(mut_arg("files", |flag| flag.hide(true)), mut_arg("namespace", |flag| flag.hide(true)))]
 #[command(after_help = "Examples:\n  lockstep uninstall --name demo\n  lockstep uninstall --delete-data --yes")]
 pub struct Arguments {
     /// Also delete CRDs, Namespaces, claims, volumes and their owners, with all that is in them
@@ -32,6 +33,11 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let Arguments { delete_data, yes, input, connection } = arguments;
+    if !input.files.is_empty() || input.namespace.is_some() {
+        let finding: Finding =
+            Finding::error("uninstall takes neither -f nor -n: it removes all that the stack installed");
+        return Err(finding.hint("give --name alone; or --only BUNDLE to remove one bundle").bad_input());
+    }
     let began: Instant = Instant::now();
     let (home, guard): (Home, Option<String>) = session::identify(&input, &connection, context)?;
     let prepared: Prepared = connection.prepare(context, guard.as_deref(), None).await?;
@@ -40,7 +46,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let open = async { Session::open(prepared.connect().await?, home, &context.events).await };
     let mut session: Session = session::unless_stopped(&stop, open).await?;
     let confirm: Confirm<'_> = &move |losses| session::confirm(losses, yes);
-    let summary: Summary = install::uninstall(&mut session, &input.only, delete_data, confirm, &stop).await?;
+    let removing = Removing { only: &input.only, delete_data, allow: &input.allow };
+    let summary: Summary = install::uninstall(&mut session, &removing, confirm, &stop).await?;
     closing::show(&summary, closing::Verb::Uninstall, began.elapsed(), context.global.output == Output::Json)?;
     Ok(summary.exit())
 }

@@ -15,8 +15,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
 use crate::diagnostic::{Finding, Result};
-use crate::manifest::Index;
 use crate::manifest::apis::Apis;
+use crate::manifest::{Id, Index, Objects};
 use crate::stack::Stack;
 pub use edge::{Dropped, Edge, Probe, Wait};
 pub use select::select;
@@ -62,6 +62,19 @@ impl Graph {
     /// What waits for an object.
     pub fn dependents(&self, index: Index) -> impl Iterator<Item = &Edge> {
         self.dag.edges_directed(NodeIndex::new(index), Direction::Outgoing).map(|edge| edge.weight())
+    }
+
+    /// The dependents that cannot do without an object. The rest only come after it: a webhook sees them, they
+    /// might watch it, or a cycle was broken there.
+    pub fn users(&self, objects: &Objects, index: Index) -> impl Iterator<Item = Index> {
+        let id: &Id = &objects[index].id;
+        let is_reversed = |edge: &Edge| {
+            self.dropped.iter().any(|dropped| (dropped.edge.to, dropped.edge.from) == (edge.from, edge.to))
+        };
+        let is_need = move |edge: &&Edge| {
+            !id.is_webhook_configuration() && (!id.is_crd() || objects[edge.to].id.is_custom()) && !is_reversed(edge)
+        };
+        self.dependents(index).filter(is_need).map(|edge| edge.to)
     }
 
     /// What an object's readiness relies on, although nothing holds it back for them: its controller, its backend.

@@ -15,8 +15,8 @@ use crate::diagnostic::Finding;
 use crate::graph::Wait;
 use crate::graph::timeline::{Span, Timeline};
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Json, hook};
-use crate::plan::data;
+use crate::manifest::{Id, Index, Json, Object, hook};
+use crate::plan::data::{self, Holders};
 
 impl Run<'_> {
     fn placed(&self, index: Index) -> Option<Rc<Placed>> {
@@ -34,35 +34,29 @@ impl Run<'_> {
         for (index, object) in self.plan.stack.objects.iter() {
             is_whole[object.bundle] &= self.ending(index).is_some_and(|ending| ending.is_good());
         }
-        let clear = async |index: Index, bundle: usize| {
+        let due = |(index, object): (Index, &Object)| {
             let has_failed: bool = matches!(self.ending(index), Some(Ending::Failed(_)));
-            let is_due: bool =
-                (has_failed || is_whole[bundle]) && hook::is_deleted_after(self.object(index), !has_failed);
-            let placed: Rc<Placed> = self
-                .placed(index)
-                .filter(|placed| is_due && !data::is_data(&placed.id) && !data::is_marked_keep(&placed.live))?;
-            match self.delete_hook(&placed).await {
-                Ok(()) if has_failed => drop(self.inventory.borrow_mut().objects.remove(&placed.id)),
-                Ok(()) => drop(ledger::reached(&mut self.inventory.borrow_mut(), &placed.id, State::Finished)),
-                Err(error) => {
-                    let finding: Finding = Finding::warning(
-                        "not-pruned",
-                        format!("the hook {} was not deleted: {}", placed.id, error.message),
-                    );
-                    self.events.warn(finding.about(&placed.id));
-                }
-            }
-            Some(())
+            let is_due: bool = (has_failed || is_whole[object.bundle]) && hook::is_deleted_after(object, !has_failed);
+            self.placed(index).filter(|_| is_due).map(|placed| (placed, has_failed))
         };
-        join_all(
-            self.plan
-                .stack
-                .objects
-                .iter()
-                .filter(|(_, object)| hook::is_hook(object))
-                .map(|(index, object)| clear(index, object.bundle)),
-        )
-        .await;
+        let mut due: Vec<(Rc<Placed>, bool)> = self.plan.stack.objects.iter().filter_map(due).collect();
+        let holders: Holders =
+            Holders::find(self.cluster, &due.iter().map(|(placed, _)| &placed.id).collect::<Vec<&Id>>()).await;
+        due.retain(|(placed, _)| {
+            holders.reason(&placed.id, &placed.live).is_none() && !data::is_marked_keep(&placed.live)
+        });
+        let clear = async |(placed, has_failed): (Rc<Placed>, bool)| match self.delete_hook(&placed).await {
+            Ok(()) if has_failed => drop(self.inventory.borrow_mut().objects.remove(&placed.id)),
+            Ok(()) => drop(ledger::reached(&mut self.inventory.borrow_mut(), &placed.id, State::Finished)),
+            Err(error) => {
+                let finding: Finding = Finding::warning(
+                    "not-pruned",
+                    format!("the hook {} was not deleted: {}", placed.id, error.message),
+                );
+                self.events.warn(finding.about(&placed.id));
+            }
+        };
+        join_all(due.into_iter().map(clear)).await;
         for (position, _) in is_whole.iter().enumerate().filter(|(_, is_whole)| **is_whole) {
             ledger::bundle_installed(&mut self.inventory.borrow_mut(), self.plan, position);
         }

@@ -1,6 +1,8 @@
 //! How a run changes the inventory. It is widened before the first write, so a kill at any moment leaves no
 //! object unlisted, and no hash that might be untrue.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::cluster::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
@@ -24,9 +26,7 @@ pub fn widened(plan: &Plan) -> Inventory {
             inventory.bundles.insert(bundle.name.clone(), BundleRecord { hash });
         }
     }
-    let is_omitted =
-        |name: &str| plan.stack.bundle_named(name).is_some_and(|position| plan.stack.bundles[position].is_omitted);
-    inventory.patches.retain(|record| is_omitted(&record.bundle));
+    inventory.patches.retain(|record| is_omitted(plan, &record.bundle));
     inventory.patches.extend(plan.patches.iter().map(|step| PatchRecord {
         bundle: plan.stack.bundles[step.bundle].name.clone(),
         object: step.id.clone(),
@@ -35,9 +35,28 @@ pub fn widened(plan: &Plan) -> Inventory {
     inventory
 }
 
+fn is_omitted(plan: &Plan, name: &str) -> bool {
+    plan.stack.bundle_named(name).is_some_and(|position| plan.stack.bundles[position].is_omitted)
+}
+
 fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entry {
+    let object: &Object = &plan.stack.objects[index];
+    let names = |bundles: BTreeSet<usize>| {
+        let others = bundles.into_iter().filter(|bundle| *bundle != object.bundle);
+        others.map(|bundle| plan.stack.bundles[bundle].name.clone()).collect::<Vec<String>>()
+    };
+    let needs = plan.graph.users(&plan.stack.objects, index).map(|other| plan.stack.objects[other].bundle);
+    let mut needed_by: Vec<String> = names(needs.collect());
+    // What needs it from outside the chosen bundles is not in this graph.
+    needed_by.extend(known.iter().flat_map(|entry| &entry.needed_by).filter(|name| is_omitted(plan, name)).cloned());
+    needed_by.sort();
+    needed_by.dedup();
     let mut entry = Entry {
         bundle: plan.stack.bundle_of(index).name.clone(),
+        copies: names(object.bundles().collect()),
+        needed_by,
+        yielded: step.exceptions.pointers().to_vec(),
+        generated: object.id.is_secret() && !object.generated.is_empty(),
         // Stages in a part of the graph would not compare with the rest.
         stage: known.filter(|_| !plan.stack.omitted.is_empty()).map_or(plan.graph.stage(index), |entry| entry.stage),
         shared: step.shared,
@@ -82,6 +101,15 @@ pub fn reached(inventory: &mut Inventory, id: &Id, state: State) -> bool {
 }
 
 pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize) {
+    // No later run applies a hook that is only for the first install, so what becomes of it is no drift.
+    let is_spent = |object: &&Object| {
+        object.bundle == position && hook::is_hook(object) && hook::phase(object, Occasion::Upgrade).is_none()
+    };
+    for object in plan.stack.objects.iter().map(|(_, object)| object).filter(is_spent) {
+        if let Some(entry) = inventory.objects.get_mut(&object.id) {
+            (entry.state, entry.fields) = (State::Finished, String::new());
+        }
+    }
     inventory
         .bundles
         .insert(plan.stack.bundles[position].name.clone(), BundleRecord { hash: plan.bundles[position].hash.clone() });
@@ -99,7 +127,7 @@ pub fn narrow(inventory: &mut Inventory, removals: &Removals) {
 
 /// Forgets the bundles that have left, so that one that comes back is installed anew.
 pub fn keep_bundles(inventory: &mut Inventory, plan: &Plan) {
-    let listed: std::collections::BTreeSet<&str> = inventory
+    let listed: BTreeSet<&str> = inventory
         .objects
         .values()
         .filter(|entry| entry.state != State::Kept)

@@ -16,12 +16,15 @@ pub mod schedule;
 mod session;
 pub mod status;
 pub mod summary;
+mod tenure;
 mod uninstall;
 mod wait;
 pub mod watch;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use crate::cluster::inventory::Inventory;
 use crate::cluster::{Cluster, Outcome};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
@@ -34,7 +37,8 @@ use run::Run;
 use session::Decision;
 pub use session::{Confirm, Session, Stopper};
 use summary::{Stop, Summary};
-pub use uninstall::uninstall;
+pub use tenure::{SUPERSEDED, Tenure};
+pub use uninstall::{Removing, uninstall};
 
 pub struct Installer<'a> {
     pub rendered: &'a Rendered,
@@ -42,6 +46,7 @@ pub struct Installer<'a> {
     /// In a sandbox, where the waits that only a real operator could end are skipped.
     pub is_rehearsal: bool,
     pub confirm: Confirm<'a>,
+    pub tenure: RefCell<Tenure>,
 }
 
 pub struct Installed {
@@ -54,9 +59,13 @@ impl Installer<'_> {
     /// Fails only if nothing of the stack was written. From then on, the summary says what happened.
     pub async fn install(&self, session: &mut Session, stop: &Stopper) -> Result<Installed> {
         let make = async |cluster: &Cluster, start: Start| {
-            plan::make(cluster, start, self.rendered.clone(), self.options).await
+            self.tenure.borrow_mut().read(&start.stored.inventory);
+            let plan: Plan = plan::make(cluster, start, self.rendered.clone(), self.options).await?;
+            self.tenure.borrow().admit(&plan).map(|()| plan)
         };
-        let plan: Plan = session.decide(self.confirm, stop, make).await?;
+        let decided: Result<Plan> = session.decide(self.confirm, stop, make).await;
+        self.tenure.borrow_mut().end_round(None, false);
+        let plan: Plan = decided?;
         let outcome: Result<(Summary, Timeline)> = self.carry_out(session, &plan, stop).await;
         session.release().await;
         outcome.map(|(summary, timeline)| Installed { plan, summary, timeline })
@@ -64,8 +73,10 @@ impl Installer<'_> {
 
     async fn carry_out(&self, session: &mut Session, plan: &Plan, stop: &Stopper) -> Result<(Summary, Timeline)> {
         let (cluster, events): (Cluster, Events) = (session.cluster.clone(), session.events.clone());
-        let (run, remover) =
-            (Run::new(&cluster, plan, &events, self.is_rehearsal), Remover::new(&cluster, &plan.removals, &events));
+        let (run, remover) = (
+            Run::new(&cluster, plan, &events, self.is_rehearsal),
+            Remover::new(&cluster, &plan.stored, &plan.removals, &events),
+        );
         let widened: Outcome<()> = session.hold(stop.clone(), run.save()).await.map_err(|stop| stop.failure())?;
         widened.map_err(|error| error.finding("cannot write the inventory").failed())?;
         let work = async {
@@ -102,6 +113,8 @@ impl Installer<'_> {
         let timeline: Timeline = run.timeline();
         summary.critical_path = run.critical_path(&timeline);
         summary.lines = run.lines().into_iter().chain(remover.lines()).collect();
+        let left: Inventory = run.stored.lock().await.inventory.clone();
+        self.tenure.borrow_mut().end_round(Some(left), run.has_succeeded());
         Ok((summary, timeline))
     }
 }
@@ -122,7 +135,9 @@ impl Decision for Plan {
         };
         self.items()
             .into_iter()
-            .filter(|item| matches!(item.action, Action::Delete | Action::Replace) && !is_finished(item.id))
+            .filter(|item| {
+                item.is_lossy || (matches!(item.action, Action::Delete | Action::Replace) && !is_finished(item.id))
+            })
             .collect()
     }
 
@@ -136,9 +151,7 @@ impl Decision for Plan {
         };
         events.notice(format!("Plan: {}.", counts.into_iter().map(part).collect::<Vec<String>>().join(", ")));
         for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
-            item.notes
-                .iter()
-                .for_each(|note| events.notice(format!("  {}: {}", item.id, plan::redact(&self.stack, note))));
+            item.notes.iter().for_each(|note| events.notice(format!("  {}: {}", item.id, self.redact(note))));
         }
     }
 }

@@ -16,12 +16,15 @@ use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object, service, webhook};
 use crate::plan::ownership::{self, Owner};
 use crate::plan::survey::Found;
-use crate::plan::{Action, Step, drift, step};
+use crate::plan::{Action, Step, adoption, drift, step};
 use crate::readiness;
 use crate::stack::Patch;
 
 /// How long the API server's caches may lag behind what this run has just written.
 const CACHE_LAG: Duration = Duration::from_secs(10);
+
+/// After this long, an object that the plan found absent is looked for again before it is made.
+const STALE: Duration = Duration::from_secs(5);
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -189,12 +192,15 @@ impl Writer<'_> {
         }
         let stays: bool = !matches!(step.action, Action::Create | Action::Replace);
         let mut live: Option<Value> = None;
+        let is_unseen: bool = is_unseen || (matches!(step.found, Found::Absent) && run.plan.made.elapsed() > STALE);
         if is_unseen || (stays && (step.adopts() || step.exceptions.need_live(&object.id))) {
             live = self.read().await.map_err(|error| fail("it cannot be read", error))?;
         }
         if let Some(live) = live.as_ref().filter(|_| is_unseen && !step.shared) {
             let known = run.plan.stored.inventory.objects.get(&object.id);
-            if ownership::owner(live, known, &run.plan.stored.home.set_id()) != Owner::Us {
+            let is_ours: bool = ownership::owner(&object.id, live, known, &run.plan.stored.home.set_id()) == Owner::Us;
+            let is_by_product: bool = step.action == Action::Create && ownership::is_by_product(&object.id, live);
+            if !is_ours && !is_by_product {
                 return Err(run
                     .failure(index, &format!("it exists already, {}", ownership::made_by(live)))
                     .hint("run again, with --adopt to take it over"));
@@ -281,8 +287,9 @@ impl Writer<'_> {
 
     /// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts.
     async fn take_over(&self, mut live: Option<Value>) -> Outcome<()> {
+        let taken_over = |live: &Value| adoption::taken_over(live, &self.step.spared(self.object, live));
         while let Some((entries, version)) =
-            live.as_ref().and_then(|live| Some((ownership::taken_over(live)?, &live["metadata"]["resourceVersion"])))
+            live.as_ref().and_then(|live| Some((taken_over(live)?, &live["metadata"]["resourceVersion"])))
         {
             let patch = Patch::Merge(json!({"metadata": {"managedFields": entries, "resourceVersion": version}}));
             let send = async || self.cluster.patch(self.resource, &self.object.id, &patch, MANAGER, false).await;

@@ -1,7 +1,7 @@
 //! Deletes objects, each by its recorded uid, and waits for their finalizers. No finalizer is ever stripped.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
@@ -10,14 +10,14 @@ use tokio::time::sleep;
 
 use super::ledger;
 use super::summary::{Ending, Line};
-use crate::cluster::inventory::Inventory;
+use crate::cluster::inventory::{Inventory, Stored};
 use crate::cluster::{Cluster, Outcome, Shape};
 use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Json};
 use crate::plan::data::Held;
-use crate::plan::{Action, Removals, orphans};
+use crate::plan::{Action, Removals};
 
 /// How long a webhook that is down may hold up a deletion. Nothing that is left to do would bring it back.
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(20);
@@ -55,20 +55,34 @@ fn holding(live: &Value) -> String {
 /// The removals of one run, and how far they have come.
 pub struct Remover<'a> {
     cluster: &'a Cluster,
-    removals: &'a Removals,
+    stored: &'a Stored,
+    planned: &'a Removals,
+    reviewed: OnceCell<Removals>,
     events: &'a Events,
     /// For each object that has been started: what it waits for, or how it ended.
     states: RefCell<BTreeMap<Id, Result<String, Ending>>>,
 }
 
 impl<'a> Remover<'a> {
-    pub fn new(cluster: &'a Cluster, removals: &'a Removals, events: &'a Events) -> Self {
-        Self { cluster, removals, events, states: RefCell::default() }
+    pub fn new(cluster: &'a Cluster, stored: &'a Stored, planned: &'a Removals, events: &'a Events) -> Self {
+        Self { cluster, stored, planned, reviewed: OnceCell::new(), events, states: RefCell::default() }
+    }
+
+    /// As they were last judged.
+    pub fn removals(&self) -> &Removals {
+        self.reviewed.get().unwrap_or(self.planned)
+    }
+
+    fn warn_of_new(&self, findings: &[Finding]) {
+        let new = findings.iter().filter(|finding| !self.planned.findings.contains(finding));
+        new.for_each(|finding| self.events.warn(finding.clone()));
     }
 
     /// Stops after a batch in which anything failed: what comes later may be what that object still needs.
     pub async fn remove(&self, inventory: &RefCell<Inventory>) -> bool {
-        let batches: Vec<Vec<(&Held, &str)>> = self.removals.batches();
+        let _ = self.reviewed.set(self.planned.reviewed(self.cluster, self.stored).await);
+        self.warn_of_new(&self.removals().findings);
+        let batches: Vec<Vec<(&Held, &str)>> = self.removals().batches();
         let mut sizes: BTreeMap<&str, usize> = BTreeMap::new();
         batches.iter().flatten().for_each(|(_, bundle)| *sizes.entry(bundle).or_default() += 1);
         self.events
@@ -81,15 +95,9 @@ impl<'a> Remover<'a> {
                 return false;
             }
         }
-        ledger::narrow(&mut inventory.borrow_mut(), self.removals);
+        ledger::narrow(&mut inventory.borrow_mut(), self.removals());
         // An operator may have registered a webhook since the plan was made.
-        let deleted: Vec<&Id> = self.removals.deleted().map(|removal| &removal.object.id).collect();
-        let known: BTreeSet<&Finding> = self.removals.findings.iter().collect();
-        orphans::webhooks(self.cluster, &deleted)
-            .await
-            .into_iter()
-            .filter(|orphan| !known.contains(orphan))
-            .for_each(|orphan| self.events.warn(orphan));
+        self.warn_of_new(&self.removals().orphans(self.cluster).await);
         true
     }
 
@@ -140,7 +148,7 @@ impl<'a> Remover<'a> {
             Err(ending) => ending,
         };
         let mut lines: Vec<Line> = Vec::new();
-        for item in self.removals.items() {
+        for item in self.removals().items() {
             let ending: Ending = match states.remove(item.id) {
                 Some(state) => ending(item.id, state),
                 None if item.action == Action::Keep => Ending::Kept(item.notes.join("; ")),

@@ -24,7 +24,7 @@ use crate::graph::Wait;
 use crate::graph::timeline::Span;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Object};
-use crate::plan::{self, Action, Plan};
+use crate::plan::{Action, Plan};
 
 /// After a failure, how long the run stays for what only a cure of that failure could move.
 const AFTERMATH: Duration = Duration::from_secs(10);
@@ -238,7 +238,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        plan::redact(&self.plan.stack, text)
+        self.plan.redact(text)
     }
 
     /// Why an object failed. Nothing secret of the stack is left in it.

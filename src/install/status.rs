@@ -105,7 +105,7 @@ async fn not_installed(cluster: &Cluster, home: &Home) -> Failure {
 /// What has happened to an object since it was installed.
 pub fn drifts(home: &Home, id: &Id, entry: &Entry, found: &Found, autoscaled: &BTreeSet<Id>) -> Vec<String> {
     match found {
-        _ if entry.state == State::Kept => Vec::new(),
+        _ if entry.state == State::Kept || (entry.state == State::Finished && entry.fields.is_empty()) => Vec::new(),
         Found::Unknown(_) => Vec::new(),
         Found::Absent if entry.state == State::Finished => Vec::new(),
         _ if entry.hash.is_empty() => vec!["the last install did not finish with it".into()],

@@ -1,20 +1,74 @@
 //! Removes a stack, from its inventory alone.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::remove::Remover;
 use super::session::{self, Confirm, Decision, Session, Stopper};
 use super::summary::{Stop, Summary};
 use crate::check;
-use crate::cluster::inventory::{Inventory, State, Stored};
+use crate::cluster::inventory::{Entry, Inventory, State, Stored};
 use crate::cluster::{Cluster, Outcome};
-use crate::diagnostic::{Finding, Result, count};
+use crate::diagnostic::{Finding, Result, abridge, count};
 use crate::event::{Event, Events};
 use crate::manifest::Id;
 use crate::plan::permissions::Needs;
 use crate::plan::survey::Wanted;
-use crate::plan::{Action, Item, Removals, Start};
+use crate::plan::{Action, Item, Removals, Scope, Start};
+use crate::stack::Waiver;
+
+/// What to remove.
+pub struct Removing<'a> {
+    /// These bundles, or with none the whole stack.
+    pub only: &'a [String],
+    pub delete_data: bool,
+    pub allow: &'a [String],
+}
+
+impl Removing<'_> {
+    fn takes(&self, bundle: &String) -> bool {
+        self.only.is_empty() || self.only.contains(bundle)
+    }
+
+    /// An object stays for as long as any bundle that holds a copy does.
+    fn scope(&self, inventory: &Inventory) -> Scope {
+        let is_leaving = |entry: &Entry| self.takes(&entry.bundle) && entry.copies.iter().all(|copy| self.takes(copy));
+        let (leaving, staying): (Vec<Id>, Vec<Id>) =
+            inventory.objects.keys().cloned().partition(|id| is_leaving(&inventory.objects[id]));
+        Scope { leaving, staying: HashSet::from_iter(staying), delete_data: self.delete_data }
+    }
+
+    /// One finding for each bundle that stays and needs what goes.
+    fn still_needed(&self, inventory: &Inventory, removals: &Removals) -> Vec<Finding> {
+        let mut needs: BTreeMap<&String, Vec<&Id>> = BTreeMap::new();
+        for (id, entry) in removals.list.iter().filter_map(|one| inventory.objects.get_key_value(&one.object.id)) {
+            let users = entry.needed_by.iter().filter(|user| !id.is_namespace() && !self.takes(user));
+            users.for_each(|user| needs.entry(user).or_default().push(id));
+        }
+        let finding = |(user, needed): (&String, Vec<&Id>)| {
+            Finding::blocked("still-needed", format!("the bundle {user} stays, and needs {}", abridge(needed, 3)))
+                .hint(format!("add --only {user}; or go on all the same, with --allow still-needed"))
+        };
+        needs.into_iter().map(finding).collect()
+    }
+
+    /// The inventory without the bundles that go. It is saved before the first deletion.
+    fn intent(&self, mut inventory: Inventory) -> Inventory {
+        inventory.bundles.retain(|name, _| !self.takes(name));
+        inventory.patches.retain(|record| !self.takes(&record.bundle));
+        for entry in inventory.objects.values_mut() {
+            entry.copies.retain(|copy| !self.takes(copy));
+            entry.needed_by.retain(|user| !self.takes(user));
+            if self.takes(&entry.bundle) && !entry.copies.is_empty() {
+                entry.bundle = entry.copies.remove(0);
+            } else if self.takes(&entry.bundle) && entry.state == State::Finished {
+                // If this run is killed, a later install must not take a deleted Job for one that has done its work.
+                entry.hash.clear();
+            }
+        }
+        inventory
+    }
+}
 
 struct Uninstall {
     stored: Stored,
@@ -34,42 +88,34 @@ impl Decision for Uninstall {
     }
 }
 
-async fn decide(cluster: &Cluster, start: Start, only: &[String], delete_data: bool) -> Result<Uninstall> {
+async fn decide(cluster: &Cluster, start: Start, removing: &Removing<'_>) -> Result<Uninstall> {
     let Start { stored, mut survey, is_administrator, mut findings, .. } = start;
     let inventory: &Inventory = &stored.inventory;
-    if let Some(name) = only.iter().find(|name| !inventory.objects.values().any(|entry| entry.bundle == **name)) {
+    let is_installed =
+        |name: &String| inventory.objects.values().any(|entry| entry.bundle == *name || entry.copies.contains(name));
+    if let Some(name) = removing.only.iter().find(|name| !is_installed(name)) {
         let finding: Finding =
             Finding::error(format!("the stack {} has no bundle named `{name}` installed", stored.home.name));
         return Err(finding.hint("`lockstep status` lists its bundles").bad_input());
     }
-    let (leaving, staying): (Vec<&Id>, Vec<&Id>) =
-        inventory.objects.keys().partition(|id| only.is_empty() || only.contains(&inventory.objects[*id].bundle));
-    survey.complete(cluster, leaving.iter().map(|id| Wanted::any_version(id)).collect()).await;
-    let removals: Removals = Removals::plan(
-        cluster,
-        &stored,
-        &survey,
-        &leaving,
-        &staying.into_iter().collect::<HashSet<&Id>>(),
-        delete_data,
-    )
-    .await;
-    findings.extend(removals.findings.iter().cloned());
+    let scope: Scope = removing.scope(inventory);
+    survey.complete(cluster, scope.leaving.iter().map(Wanted::any_version).collect()).await;
+    let removals: Removals = Removals::plan(cluster, &stored, &survey, scope).await;
+    findings.extend(removals.findings.iter().cloned().chain(removing.still_needed(inventory, &removals)));
     if !is_administrator {
         findings.extend(Needs::to_remove(&stored.home, &removals).check(cluster, true).await);
     }
-    Ok(Uninstall { warnings: check::verdict(findings, &[])?, stored, removals })
+    let allow: Vec<Waiver> = removing.allow.iter().map(|check| Waiver::of(check)).collect();
+    Ok(Uninstall { warnings: check::verdict(findings, &allow)?, stored, removals })
 }
 
-/// With `only`, just those bundles go.
 pub async fn uninstall(
     session: &mut Session,
-    only: &[String],
-    delete_data: bool,
+    removing: &Removing<'_>,
     confirm: Confirm<'_>,
     stop: &Stopper,
 ) -> Result<Summary> {
-    let make = async |cluster: &Cluster, start: Start| decide(cluster, start, only, delete_data).await;
+    let make = async |cluster: &Cluster, start: Start| decide(cluster, start, removing).await;
     let Uninstall { mut stored, removals, warnings } = session.decide(confirm, stop, make).await?;
     let (cluster, events): (Cluster, Events) = (session.cluster.clone(), session.events.clone());
     let mut summary = Summary { name: stored.home.name.clone(), findings: warnings, ..Summary::default() };
@@ -79,18 +125,9 @@ pub async fn uninstall(
         summary.findings.push(finding.hint("check --name, --context and --state-namespace"));
         events.warn(summary.findings[summary.findings.len() - 1].clone());
     }
-    let remover = Remover::new(&cluster, &removals, &events);
-    let inventory: RefCell<Inventory> = RefCell::new(stored.inventory.clone());
-    let leaves = |bundle: &String| only.is_empty() || only.contains(bundle);
-    inventory.borrow_mut().bundles.retain(|name, _| !leaves(name));
-    inventory.borrow_mut().patches.retain(|record| !leaves(&record.bundle));
-    // If this run is killed, a later install must not take a deleted Job for one that has done its work.
-    inventory
-        .borrow_mut()
-        .objects
-        .values_mut()
-        .filter(|entry| leaves(&entry.bundle) && entry.state == State::Finished)
-        .for_each(|entry| entry.hash.clear());
+    let planned_from: Stored = stored.clone();
+    let remover = Remover::new(&cluster, &planned_from, &removals, &events);
+    let inventory: RefCell<Inventory> = RefCell::new(removing.intent(stored.inventory.clone()));
     let work = async {
         let intent: Inventory = inventory.borrow().clone();
         // The save at the end reports a failure.
@@ -106,10 +143,10 @@ pub async fn uninstall(
     }
     session.release().await;
     summary.lines = remover.lines();
-    if removals.unreadable > 0 {
+    if remover.removals().unreadable > 0 {
         let finding: Finding = Finding::error(format!(
-            "{} could not be read, and may still be there",
-            count(removals.unreadable, "object")
+            "{} could not be read or looked into, and may still be there",
+            count(remover.removals().unreadable, "object")
         ));
         summary.findings.push(finding.hint("run again once they can be"));
     }

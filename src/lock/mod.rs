@@ -108,8 +108,7 @@ impl Opened {
 
     fn complete(&self, mut rendered: Rendered) -> Rendered {
         rendered.settings.name = self.name().map(String::from);
-        let waiver = |check: &String| Waiver { check: check.clone(), object: None, place: None };
-        rendered.settings.allow.extend(self.request.allow.iter().map(waiver));
+        rendered.settings.allow.extend(self.request.allow.iter().map(|check| Waiver::of(check)));
         rendered
     }
 

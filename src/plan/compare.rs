@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::step::{Action, Step, Validation, is_terminating};
 use super::survey::Found;
-use super::{desired, drift, immutable, ownership};
+use super::{adoption, desired, drift, immutable};
 use crate::cluster::inventory::Home;
 use crate::cluster::{Apply, Cluster, Outcome, Shape, Written};
 use crate::diff::{self, Change};
@@ -39,7 +39,7 @@ impl Comparer<'_> {
             }
             if let Some(applied) = after.as_ref().filter(|_| step.adopts()) {
                 // The server puts back what was only a default.
-                let left: Value = ownership::without_leftovers(applied);
+                let left: Value = adoption::without_leftovers(applied, &step.spared(object, &live));
                 after = Some(self.cluster.update(resource, &left, true).await.unwrap_or(left));
             }
         }
@@ -55,7 +55,7 @@ impl Comparer<'_> {
             self.rehearse_creation(resource, object, step).await;
         }
         if step.adopts() {
-            step.notes.push(format!("it is adopted, having been {}", ownership::made_by(&live)));
+            adoption::explain(step, &object.id, &live, &after);
         } else if step.action == Action::Update
             && step.rejection.is_none()
             && diff::comparable(&live) == diff::comparable(&after)

@@ -36,6 +36,8 @@ pub struct Held {
 #[derive(Default)]
 pub struct Holders {
     by_uid: HashMap<String, Vec<Held>>,
+    /// The namespaces that have claims.
+    claimed: BTreeSet<String>,
     /// Whether some data or some owner could not be read.
     is_partial: bool,
 }
@@ -64,6 +66,7 @@ impl Holders {
         for list in join_all(lists).await {
             holders.is_partial |= list.is_err();
             for data in list.unwrap_or_default() {
+                holders.claimed.insert(data.id.namespace.clone());
                 holders.climb(cluster, &apis, data, &mut owners).await;
             }
         }
@@ -93,6 +96,10 @@ impl Holders {
             }
             pending.extend(owners.get(&uid).into_iter().flatten().cloned());
         }
+    }
+
+    pub fn may_have_claims_in(&self, namespace: &str) -> bool {
+        self.is_partial || self.claimed.contains(namespace)
     }
 
     pub fn owned_by(&self, live: &Value) -> &[Held] {

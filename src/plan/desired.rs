@@ -104,6 +104,10 @@ impl Exceptions {
         Self { pointers: ignored.iter().map(|pointer| folded(id, pointer)).chain(replicas).collect() }
     }
 
+    pub fn pointers(&self) -> &[String] {
+        &self.pointers
+    }
+
     /// Whether what is sent depends on the live object, which must then be read just before.
     pub fn need_live(&self, id: &Id) -> bool {
         !self.pointers.is_empty() || id.is_webhook_configuration() || id.is_secret()
@@ -136,7 +140,7 @@ impl Exceptions {
                 None => drop(desired.remove_at(pointer)),
             }
         }
-        for pointer in if id.is_secret() { filled_keys(desired, live) } else { Vec::new() } {
+        for pointer in filled_keys(id, desired, live) {
             desired.remove_at(&pointer);
         }
         for field in if id.is_webhook_configuration() { rewritten_fields(live) } else { Vec::new() } {
@@ -174,13 +178,14 @@ fn rewritten_fields(live: &Value) -> Vec<Field> {
     theirs.filter(|field| is_yielded(field) && is_rewritten(field, live)).collect()
 }
 
-/// The keys that a Secret ships empty and that a controller has filled, as JSON pointers.
-fn filled_keys(desired: &Value, live: &Value) -> Vec<String> {
-    let empty = desired["data"].entries().filter(|(_, value)| value.text().is_empty());
-    let keys = empty.map(|(key, _)| Field(vec!["f:data".into(), format!("f:{key}")]));
-    keys.filter(|key| key.managers(live).iter().any(|manager| !is_tool(manager)))
-        .map(|key| key.plain_pointer())
-        .collect()
+/// The keys that a Secret ships empty and that someone else has filled, as JSON pointers.
+pub fn filled_keys(id: &Id, desired: &Value, live: &Value) -> Vec<String> {
+    let is_filled = |(key, value): &(&str, &Value)| {
+        id.is_secret() && value.text().is_empty() && !live["data"][key].text().is_empty()
+    };
+    let keys =
+        desired["data"].entries().filter(is_filled).map(|(key, _)| Field(vec!["f:data".into(), format!("f:{key}")]));
+    keys.filter(|key| key.within(fields::applied_by(live, MANAGER)).is_none()).map(|key| key.plain_pointer()).collect()
 }
 
 /// The keys that a Secret ships empty, as JSON pointers. The inventory lists them with the ignored fields.

@@ -15,6 +15,8 @@ pub struct Item<'a> {
     /// None where nothing is sent.
     pub validation: Option<Validation>,
     pub notes: &'a [String],
+    /// An update that destroys something.
+    pub is_lossy: bool,
     content: Content<'a>,
 }
 
@@ -53,6 +55,7 @@ impl Plan {
                 action: step.action,
                 validation: step.action.is_change().then_some(step.validation),
                 notes: &step.notes,
+                is_lossy: step.is_lossy,
                 content: if step.action == Action::Create {
                     Content::New(self, index)
                 } else {
@@ -67,6 +70,7 @@ impl Plan {
             action: step.action,
             validation: step.action.is_change().then_some(step.validation),
             notes: &step.notes,
+            is_lossy: false,
             content: Content::Compared(step.change.as_ref()),
         });
         objects.chain(patches).chain(self.removals.items()).collect()
@@ -86,6 +90,7 @@ impl Removals {
             action: removal.action,
             validation: None,
             notes: &removal.notes,
+            is_lossy: false,
             content: Content::Gone(&removal.object.live),
         })
     }

@@ -1,5 +1,6 @@
 //! What a run would do. `plan`, `diff` and `install` all decide here, and nothing here writes.
 
+pub mod adoption;
 pub mod backends;
 mod compare;
 pub mod data;
@@ -9,7 +10,9 @@ mod facts;
 mod generated;
 mod immutable;
 mod items;
-pub mod orphans;
+mod keeping;
+mod loss;
+mod orphans;
 pub mod ownership;
 pub mod patches;
 pub mod permissions;
@@ -21,6 +24,7 @@ pub mod steps;
 pub mod survey;
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -32,12 +36,11 @@ use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Index, Object, hook};
 use crate::stack::{self, Bundle, Rendered, Setting, Stack};
 use crate::{check, diff};
-use data::Holders;
 pub use items::Item;
 use ownership::Owner;
 use patches::PatchStep;
 use permissions::Needs;
-pub use removal::Removals;
+pub use removal::{Removals, Scope};
 pub use start::Start;
 pub use step::{Action, Step, Validation};
 use steps::BundleState;
@@ -69,7 +72,8 @@ pub struct Plan {
     pub removals: Removals,
     /// The inventory that the plan was made from.
     pub stored: Stored,
-
+    /// When it was made.
+    pub made: Instant,
     /// The workloads whose replicas an autoscaler sets.
     pub autoscaled: BTreeSet<Id>,
     /// Namespaces that objects need, and that neither the stack nor the cluster has.
@@ -84,19 +88,10 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let stack: Stack = assemble(cluster, &stored, &mut survey, rendered, options).await?;
     let graph: Graph =
         Graph::build_in(&stack, Surroundings { apis: Some(&apis), namespace_labels: survey.namespaces.as_ref() })?;
-    let staying: HashSet<&Id> = stack
-        .objects
-        .iter()
-        .map(|(_, object)| object)
-        .chain(&stack.idle_hooks)
-        .chain(&stack.omitted)
-        .map(|object| &object.id)
-        .collect();
-    let is_pruned = |entry: &Entry| options.only.is_empty() || options.only.contains(&entry.bundle);
-    let leaving =
-        stored.inventory.objects.iter().filter(|(id, entry)| is_named && !staying.contains(id) && is_pruned(entry));
-    let leaving: Vec<&Id> = leaving.map(|(id, _)| id).collect();
-    survey.complete(cluster, leaving.iter().map(|id| Wanted::any_version(id)).collect()).await;
+    let scope: Scope = to_prune(&stack, &stored, options, is_named);
+    survey.complete(cluster, scope.leaving.iter().map(Wanted::any_version).collect()).await;
+    survey.expect_autoscalers(&stack.objects, &scope.leaving);
+    let made: Instant = Instant::now();
 
     let (mut steps, bundles): (Vec<Step>, Vec<BundleState>) = steps::decide(&stack, &graph, &apis, &stored, &survey);
     if !is_named {
@@ -104,10 +99,11 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     }
     let (_, removals, (patches, patch_findings)) = tokio::join!(
         steps::settle(cluster, &stack, &stored, &survey, &mut steps, options.purpose),
-        Removals::plan(cluster, &stored, &survey, &leaving, &staying, options.delete_data),
+        Removals::plan(cluster, &stored, &survey, scope),
         patches::plan(cluster, &stack, &cluster.endpoint().namespace),
     );
     findings.extend(patch_findings);
+    findings.extend(loss::findings(cluster, &stack.objects, &mut steps, options.delete_data).await);
     findings.extend(missing_home(&stored, &survey));
     let is_awaited = |name: &&String| {
         !name.is_empty()
@@ -117,11 +113,30 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let awaited_namespaces: BTreeSet<String> =
         stack.objects.iter().map(|(_, object)| &object.id.namespace).filter(is_awaited).cloned().collect();
     let (autoscaled, warnings): (BTreeSet<Id>, Vec<Finding>) = (survey.autoscaled, Vec::new());
-    let mut plan =
-        Plan { stack, graph, steps, bundles, patches, removals, stored, autoscaled, awaited_namespaces, warnings };
+    let mut plan = Plan {
+        stack,
+        graph,
+        steps,
+        bundles,
+        patches,
+        removals,
+        stored,
+        made,
+        autoscaled,
+        awaited_namespaces,
+        warnings,
+    };
     findings.extend(judge(cluster, &plan, options, is_administrator).await?);
     plan.warnings = check::verdict(findings, &plan.stack.settings.allow)?;
     Ok(plan)
+}
+
+fn to_prune(stack: &Stack, stored: &Stored, options: &Options, is_named: bool) -> Scope {
+    let held = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
+    let staying: HashSet<Id> = held.map(|object| object.id.clone()).collect();
+    let is_pruned = |entry: &Entry| is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));
+    let leaving = stored.inventory.objects.iter().filter(|(id, entry)| !staying.contains(id) && is_pruned(entry));
+    Scope { leaving: leaving.map(|(id, _)| id.clone()).collect(), staying, delete_data: options.delete_data }
 }
 
 /// The stack for this cluster, with all its objects surveyed.
@@ -133,6 +148,7 @@ async fn assemble(
     options: &Options,
 ) -> Result<Stack> {
     let apis: std::sync::Arc<Apis> = cluster.apis();
+    let names: Vec<String> = rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()).collect();
     let build = |rendered: Rendered, survey: &Survey| {
         let is_installed = |bundle: &Bundle, objects: &[Object]| {
             // What Helm installed has had its install hooks.
@@ -143,7 +159,8 @@ async fn assemble(
                     && !object.id.is_namespace()
                     && survey.get(&object.id).live().is_some_and(is_helms)
             };
-            steps::record_of(&stored.inventory, &bundle.name, objects).is_some() || objects.iter().any(is_adopted)
+            steps::record_of(&stored.inventory, &bundle.name, &names, objects).is_some()
+                || objects.iter().any(is_adopted)
         };
         let setting =
             Setting { apis: Some(&apis), namespace: &cluster.endpoint().namespace, is_installed: &is_installed };
@@ -155,7 +172,6 @@ async fn assemble(
     }
     let stack: Stack = build(rendered, survey)?;
     survey.complete(cluster, steps::wanted(&stack)).await;
-    survey.add_autoscalers(&stack.objects);
     Ok(stack)
 }
 
@@ -175,46 +191,17 @@ async fn judge(cluster: &Cluster, plan: &Plan, options: &Options, is_administrat
             Needs::to_install(plan, &cluster.apis()).check(cluster, options.purpose == Purpose::Install).await
         }
     };
-    let (live, refusals, lacking, lossy) = tokio::join!(
+    let (live, refusals, lacking) = tokio::join!(
         facts::gather(cluster, stack, writes),
         ownership::refusals(cluster, stored, strangers.collect(), options.adopt),
         permitted,
-        lossy_replacements(
-            cluster,
-            pairs().filter(|(_, step)| step.action == Action::Replace).collect(),
-            options.delete_data
-        ),
     );
     let mut findings: Vec<Finding> = check::run(stack, Some(&live?));
     findings.extend(rejections::findings(stack, graph, steps, &findings));
-    findings.extend(refusals?.into_iter().chain(lacking).chain(lossy).chain(unreadable(pairs())));
+    findings.extend(refusals?.into_iter().chain(lacking).chain(unreadable(pairs())));
+    findings.extend(if options.adopt { adoption::helm_records(steps) } else { Vec::new() });
     findings.extend(graph.warnings.iter().chain(&plan.removals.findings).cloned());
     Ok(findings)
-}
-
-async fn lossy_replacements(cluster: &Cluster, replaced: Vec<(&Object, &Step)>, delete_data: bool) -> Vec<Finding> {
-    if replaced.is_empty() {
-        return Vec::new();
-    }
-    let holders: Holders =
-        Holders::find(cluster, &replaced.iter().map(|(object, _)| &object.id).collect::<Vec<&Id>>()).await;
-    let finding = |(object, step): (&Object, &Step)| {
-        let live: &Value = step.found.live()?;
-        let is_kept: bool =
-            data::is_marked_keep(live) || holders.owned_by(live).iter().any(|held| data::is_marked_keep(&held.live));
-        let (reason, hint): (String, &str) = match holders.reason(&object.id, live) {
-            _ if is_kept => (
-                "it or its data is marked helm.sh/resource-policy: keep".into(),
-                "undo the change, or remove that mark",
-            ),
-            Some(reason) if !delete_data => (reason, "undo the change; or save the data, and use --delete-data"),
-            _ => return None,
-        };
-        let finding: Finding =
-            Finding::blocked("data-loss", format!("{} would have to be replaced, and {reason}", object.id));
-        Some(object.blame(Finding { notes: step.notes.clone(), ..finding }).hint(hint))
-    };
-    replaced.into_iter().filter_map(finding).collect()
 }
 
 fn unreadable<'a>(pairs: impl Iterator<Item = (&'a Object, &'a Step)>) -> Option<Finding> {
@@ -240,10 +227,18 @@ fn missing_home(stored: &Stored, survey: &Survey) -> Option<Finding> {
     })
 }
 
-/// Text from the cluster, such as an error or a log, without any secret value of the stack.
-pub fn redact(stack: &Stack, text: &str) -> String {
+/// Text from the cluster, such as an error or a log, without any secret value of the stack, new or live.
+pub fn redact(stack: &Stack, steps: &[Step], text: &str) -> String {
     let secrets = stack.objects.of_kind("", "Secret");
-    secrets.fold(diff::redact_values(text, &stack.settings.secrets), |text, (_, secret)| {
-        diff::redact(&text, secret.value())
-    })
+    let versions =
+        secrets.flat_map(|(index, secret)| [Some(secret.value()), steps.get(index).and_then(|step| step.found.live())]);
+    versions
+        .flatten()
+        .fold(diff::redact_values(text, &stack.settings.secrets), |text, secret| diff::redact(&text, secret))
+}
+
+impl Plan {
+    pub fn redact(&self, text: &str) -> String {
+        redact(&self.stack, &self.steps, text)
+    }
 }

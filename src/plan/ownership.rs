@@ -1,18 +1,17 @@
-//! Whose a live object is, and how it is taken over.
+//! Whose a live object is.
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::data;
 use super::desired::is_tool;
 use crate::cluster::inventory::{self, Entry, State, Stored};
 use crate::cluster::{Cluster, MANAGER};
 use crate::diagnostic::{Finding, Result, count};
-use crate::manifest::{Json, Object, fields};
+use crate::manifest::{Id, Json, Object, fields};
 
-/// The managers under which kubectl and Helm install. What `kubectl edit`, `scale` or `rollout` set is not theirs.
-const INSTALLERS: [&str; 6] =
-    ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "helm", "before-first-apply"];
+const KUBERNETES: [&str; 2] = ["kube-controller-manager", "kube-apiserver"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -22,14 +21,15 @@ pub enum Owner {
     Nobody,
 }
 
-pub fn owner(live: &Value, entry: Option<&Entry>, set_id: &str) -> Owner {
+pub fn owner(id: &Id, live: &Value, entry: Option<&Entry>, set_id: &str) -> Owner {
     let label: &str = inventory::set_of(live);
     let is_applied: bool = !fields::applied_by(live, MANAGER).is_null();
-    // A controller may make an object, such as a default ServiceAccount, between a killed run's plan and the next.
+    // Kubernetes may make an object, such as a default ServiceAccount, between a killed run's plan and the next.
     let came_by_itself = |entry: &Entry| {
         entry.state == State::Pending
             && entry.uid.is_empty()
-            && !fields::entries(live).iter().any(|entry| is_tool(entry["manager"].text()))
+            && !data::is_data(id)
+            && fields::entries(live).iter().all(|entry| KUBERNETES.contains(&entry["manager"].text()))
     };
     if !label.is_empty() && label != set_id {
         Owner::Set(label.into())
@@ -41,6 +41,14 @@ pub fn owner(live: &Value, entry: Option<&Entry>, set_id: &str) -> Owner {
         // The label alone proves nothing: controllers copy labels to what they make.
         Owner::Nobody
     }
+}
+
+/// Whether an object that has appeared since the plan may be written over. An operator that this run started may
+/// have made it, but not a person, and never if it is data.
+pub fn is_by_product(id: &Id, live: &Value) -> bool {
+    inventory::set_of(live).is_empty()
+        && (id.is_crd() || !data::is_data(id))
+        && !fields::entries(live).iter().any(|entry| is_tool(entry["manager"].text()))
 }
 
 /// The findings for objects that exist and are not this stack's.
@@ -110,42 +118,4 @@ pub fn made_by(live: &Value) -> String {
         (None, Some(entry)) => format!("managed by {}", entry["manager"].text()),
         (None, None) => "managed by nobody".into(),
     }
-}
-
-fn is_installer(entry: &Value) -> bool {
-    INSTALLERS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
-}
-
-/// The `managedFields` in which what kubectl or Helm set is ours, so that a field that the manifest lacks really
-/// goes. None if they set nothing.
-pub fn taken_over(live: &Value) -> Option<Value> {
-    let is_ours = |entry: &Value| entry["manager"] == MANAGER && entry["operation"] == "Apply";
-    let version: &Value = &fields::entries(live).iter().find(|entry| is_installer(entry))?["apiVersion"];
-    let mut set: Value = json!({});
-    let mut entries: Vec<Value> = Vec::new();
-    for entry in fields::entries(live) {
-        if is_installer(entry) || is_ours(entry) {
-            fields::unite(&mut set, &entry["fieldsV1"])
-        } else {
-            entries.push(entry.clone())
-        }
-    }
-    entries.push(json!({"manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": set}));
-    Some(entries.into())
-}
-
-/// The outcome of a dry run, less the fields that only kubectl or Helm still hold: adoption will drop those.
-pub fn without_leftovers(applied: &Value) -> Value {
-    let (theirs, others): (Vec<&Value>, Vec<&Value>) =
-        fields::entries(applied).iter().partition(|entry| is_installer(entry));
-    let united = |entries: Vec<&Value>| {
-        let mut set: Value = json!({});
-        entries.into_iter().for_each(|entry| fields::unite(&mut set, &entry["fieldsV1"]));
-        set
-    };
-    let mut value: Value = applied.clone();
-    for field in fields::difference(&united(theirs), &united(others)) {
-        field.pointer_in(&value).map(|pointer| value.remove_at(&pointer));
-    }
-    value
 }

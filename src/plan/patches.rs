@@ -145,7 +145,7 @@ pub fn redact(stack: &Stack, step: &PatchStep, message: &str) -> String {
     if step.id.is_secret() {
         "its message is left out, as it may quote the Secret".into()
     } else {
-        super::redact(stack, message)
+        super::redact(stack, &[], message)
     }
 }
 

@@ -20,7 +20,8 @@ pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], known: &[Finding])
         if known.iter().any(|finding| finding.object == id && blocks(finding)) {
             return None;
         }
-        let message: String = format!("the API server refuses {}: {}", object.id, super::redact(stack, &error.message));
+        let message: String =
+            format!("the API server refuses {}: {}", object.id, super::redact(stack, steps, &error.message));
         let is_malformed: bool =
             !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
         Some(object.blame(if is_malformed {

@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use futures::future::join_all;
-
-use super::data::{self, Held, Holders};
+use super::data::{self, Held};
 use super::ownership::{self, Owner};
-use super::survey::{Found, Survey};
-use super::{Action, orphans};
-use crate::cluster::inventory::{self, Entry, Stored};
-use crate::cluster::{Cluster, Outcome};
-use crate::diagnostic::{Finding, abridge, count};
+use super::survey::{Found, Survey, Wanted};
+use super::{Action, keeping, orphans};
+use crate::cluster::Cluster;
+use crate::cluster::inventory::{Entry, Stored};
+use crate::diagnostic::Finding;
 use crate::manifest::builtin::RBAC;
 use crate::manifest::{Id, Json};
 
+#[derive(Clone)]
 pub struct Removal {
     pub object: Held,
     pub bundle: String,
@@ -25,49 +24,86 @@ pub struct Removal {
     pub takes: Vec<Held>,
 }
 
+impl Removal {
+    pub fn keep(&mut self, reason: String) {
+        (self.action, self.notes, self.takes) = (Action::Keep, vec![reason], Vec::new());
+        if has_operator_finalizer(&self.object) {
+            self.notes.push("its finalizer needs its operator, if it is ever to be deleted".into());
+        }
+    }
+}
+
+/// What a run is asked to remove.
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// Entries of the inventory.
+    pub leaving: Vec<Id>,
+    /// What the stack still holds.
+    pub staying: HashSet<Id>,
+    pub delete_data: bool,
+}
+
 /// Objects that can be deleted at once, each with its bundle.
 pub type Batch<'a> = Vec<(&'a Held, &'a str)>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Removals {
     /// In the order of their deletion.
     pub list: Vec<Removal>,
     /// Entries whose objects are gone, shared, or no longer ours. Only the inventory changes.
     pub forgotten: Vec<Id>,
-    /// How many could not be read, and stay in the inventory.
+    /// How many stay in the inventory because they, or what they hold, could not be read.
     pub unreadable: usize,
     pub findings: Vec<Finding>,
+    scope: Scope,
 }
 
 impl Removals {
-    /// `leaving` are entries of the inventory, and `staying` is what the stack still holds.
-    pub async fn plan(
-        cluster: &Cluster,
-        stored: &Stored,
-        survey: &Survey,
-        leaving: &[&Id],
-        staying: &HashSet<&Id>,
-        delete_data: bool,
-    ) -> Self {
+    /// The survey must have looked for all that is leaving.
+    pub async fn plan(cluster: &Cluster, stored: &Stored, survey: &Survey, scope: Scope) -> Self {
+        let mut removals: Self = Self::judge(cluster, stored, survey, scope, &[]).await;
+        let orphaned: Vec<Finding> = removals.orphans(cluster).await;
+        removals.findings.extend(orphaned);
+        removals
+    }
+
+    /// Judges again, just before the first deletion: minutes may have passed, in which an object got a keep mark, a
+    /// claim or another owner. Nothing that was to be kept becomes a deletion.
+    pub async fn reviewed(&self, cluster: &Cluster, stored: &Stored) -> Self {
+        let (deleted, kept): (Vec<Removal>, Vec<Removal>) =
+            self.list.iter().cloned().partition(|removal| removal.action == Action::Delete);
+        if deleted.is_empty() {
+            return self.clone();
+        }
+        let leaving: Vec<Id> = deleted.into_iter().map(|removal| removal.object.id).collect();
+        let mut survey: Survey = Survey::of_members(cluster, stored).await;
+        survey.complete(cluster, leaving.iter().map(Wanted::any_version).collect()).await;
+        let mut now: Self = Self::judge(cluster, stored, &survey, Scope { leaving, ..self.scope.clone() }, &kept).await;
+        now.forgotten.extend(self.forgotten.iter().cloned());
+        now.unreadable += self.unreadable;
+        now
+    }
+
+    async fn judge(cluster: &Cluster, stored: &Stored, survey: &Survey, scope: Scope, kept: &[Removal]) -> Self {
         let mut removals = Self::default();
-        for (id, entry) in leaving.iter().filter_map(|id| stored.inventory.objects.get_key_value(*id)) {
+        for (id, entry) in scope.leaving.iter().filter_map(|id| stored.inventory.objects.get_key_value(id)) {
             removals.consider(cluster, id, entry, survey.get(id), &stored.home.set_id());
         }
-        if removals.list.is_empty() {
-            return removals;
+        removals.list.extend_from_slice(kept);
+        if removals.deleted().next().is_some() {
+            removals.unreadable += keeping::settle(cluster, stored, survey, &scope, &mut removals.list).await;
         }
-        let holders: Holders =
-            Holders::find(cluster, &removals.list.iter().map(|removal| &removal.object.id).collect::<Vec<&Id>>()).await;
-        let set_id: String = stored.home.set_id();
-        let judge = Judge { cluster, holders: &holders, staying, set_id: &set_id, delete_data };
-        join_all(removals.list.iter_mut().map(|removal| judge.settle(removal))).await;
         removals
             .list
             .sort_by_key(|removal| (!has_operator_finalizer(&removal.object), std::cmp::Reverse(removal.stage)));
-        let deleted: Vec<&Id> = removals.deleted().map(|removal| &removal.object.id).collect();
-        let orphaned: Vec<Finding> = orphans::webhooks(cluster, &deleted).await;
-        removals.findings.extend(orphaned);
-        removals
+        Self { scope, ..removals }
+    }
+
+    /// A warning for each thing that stays, and calls a Service that goes.
+    pub async fn orphans(&self, cluster: &Cluster) -> Vec<Finding> {
+        let deleted: Vec<&Id> = self.deleted().map(|removal| &removal.object.id).collect();
+        let kept = self.list.iter().filter(|removal| removal.action == Action::Keep);
+        orphans::find(cluster, &deleted, kept.map(|removal| &removal.object).collect()).await
     }
 
     fn consider(&mut self, cluster: &Cluster, id: &Id, entry: &Entry, found: &Found, set_id: &str) {
@@ -80,11 +116,11 @@ impl Removals {
             }
             (Found::Present(live), Some(resource)) if !entry.shared => {
                 let is_recorded: bool = if entry.uid.is_empty() {
-                    ownership::owner(live, None, set_id) == Owner::Us
+                    ownership::owner(id, live, None, set_id) == Owner::Us
                 } else {
                     entry.uid == live["metadata"]["uid"].text()
                 };
-                if is_recorded && ownership::owner(live, Some(entry), set_id) == Owner::Us {
+                if is_recorded && ownership::owner(id, live, Some(entry), set_id) == Owner::Us {
                     let object = Held { id: id.clone(), resource: resource.clone(), live: live.clone() };
                     let (bundle, stage): (String, usize) = (entry.bundle.clone(), entry.stage);
                     return self.list.push(Removal {
@@ -143,60 +179,4 @@ fn has_operator_finalizer(held: &Held) -> bool {
     let Held { id, live, .. } = held;
     !(id.group == RBAC || id.is("", "ServiceAccount") || data::is_data(id))
         && live["metadata"]["finalizers"].texts().any(|finalizer| id.is_custom() || !is_builtin(finalizer))
-}
-
-struct Judge<'a> {
-    cluster: &'a Cluster,
-    holders: &'a Holders,
-    staying: &'a HashSet<&'a Id>,
-    set_id: &'a str,
-    delete_data: bool,
-}
-
-impl Judge<'_> {
-    async fn settle(&self, removal: &mut Removal) {
-        let Held { id, live, .. } = &removal.object;
-        let reason: Option<String> = self.holders.reason(id, live);
-        // A Namespace takes a request for each kind, so it is counted only when it is to go.
-        let is_counted: bool = id.is_crd() || (id.is_namespace() && self.delete_data);
-        let contents: Outcome<Vec<Held>> =
-            if is_counted { data::contents(self.cluster, id).await } else { Ok(Vec::new()) };
-        let takes: Vec<Held> = contents.iter().flatten().chain(self.holders.owned_by(live)).cloned().collect();
-        let kept_because: Option<String> = match (reason, contents) {
-            _ if data::is_marked_keep(live) => Some("it is marked helm.sh/resource-policy: keep".into()),
-            (None, _) => None,
-            (Some(_), Ok(all)) if !self.delete_data && id.is_crd() => {
-                Some(format!("it has {}; --delete-data deletes it", count(all.len(), "object")))
-            }
-            (Some(reason), _) if !self.delete_data => Some(format!("{reason}; --delete-data deletes it")),
-            (Some(_), Err(error)) => Some(format!("what it holds cannot be listed: {}", error.message)),
-            (Some(_), Ok(_)) => takes.iter().find_map(|held| self.protection(held)),
-        };
-        if let Some(reason) = kept_because {
-            removal.action = Action::Keep;
-            removal.notes.push(reason);
-        } else if !takes.is_empty() {
-            let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
-            takes.iter().for_each(|held| *kinds.entry(&held.id.kind).or_default() += 1);
-            let mut kinds: Vec<(&str, usize)> = kinds.into_iter().collect();
-            kinds.sort_by_key(|(kind, _)| !kind.starts_with("PersistentVolume"));
-            let listed: String = abridge(kinds.iter().map(|(kind, number)| format!("{number} {kind}")), 6);
-            removal.notes.push(format!("it takes {} with it: {listed}", count(takes.len(), "object")));
-            removal.takes = takes;
-        }
-    }
-
-    /// Why not even `--delete-data` may take this along.
-    fn protection(&self, held: &Held) -> Option<String> {
-        let reason: &str = if self.staying.contains(&held.id) {
-            "is still in the stack"
-        } else if data::is_marked_keep(&held.live) {
-            "is marked helm.sh/resource-policy: keep"
-        } else if !["", self.set_id].contains(&inventory::set_of(&held.live)) {
-            "belongs to another stack"
-        } else {
-            return None;
-        };
-        Some(format!("it would take {} with it, which {reason}", held.id))
-    }
 }

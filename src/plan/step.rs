@@ -84,6 +84,8 @@ pub struct Step {
     pub shared: bool,
     /// Nothing in it changes, but it is applied so that its fields are recorded as ours.
     pub reclaims: bool,
+    /// An update that destroys something, so that it needs consent as a deletion does.
+    pub is_lossy: bool,
     /// What the dry run was refused with.
     pub rejection: Option<Error>,
 }
@@ -107,6 +109,12 @@ impl Step {
             self.exceptions.yield_to(&object.id, &mut value, live);
         }
         value
+    }
+
+    /// The fields of a live object that are not sent, so that they stay as they are.
+    pub fn spared(&self, object: &Object, live: &Value) -> Vec<String> {
+        [self.exceptions.pointers().to_vec(), desired::filled_keys(&object.id, &desired::manifest(object), live)]
+            .concat()
     }
 
     /// What to send, as JSON.
@@ -154,6 +162,8 @@ pub fn decide(step: &mut Step, object: &Object, history: &History<'_>) {
     let History { home, entry, hooks_due, regenerates, excused } = *history;
     let is_hook: bool = hook::is_hook(object);
     let is_same: bool = entry.is_some_and(|entry| entry.hash == step.hash) && !regenerates;
+    let takes_back: bool =
+        entry.is_some_and(|entry| entry.yielded.iter().any(|pointer| !step.exceptions.pointers().contains(pointer)));
     let is_finished: bool = entry.is_some_and(|entry| entry.state == State::Finished);
     let is_at_rest: bool = if is_hook {
         !hooks_due && (is_task(object) || is_finished || entry.is_none())
@@ -177,7 +187,7 @@ pub fn decide(step: &mut Step, object: &Object, history: &History<'_>) {
             Action::Create
         }
         Found::Present(live) => {
-            step.owner = ownership::owner(live, entry.filter(|entry| !entry.shared), &home.set_id());
+            step.owner = ownership::owner(&object.id, live, entry.filter(|entry| !entry.shared), &home.set_id());
             step.shared = object.id.is_namespace() && step.owner != Owner::Us;
             let known: Option<&Entry> =
                 entry.filter(|entry| entry.uid == live["metadata"]["uid"].text() && entry.shared == step.shared);
@@ -191,7 +201,11 @@ pub fn decide(step: &mut Step, object: &Object, history: &History<'_>) {
                 step.notes.push(if has_failed { "it failed, and runs again" } else { "it runs again" }.into());
                 Action::Replace
             } else if (step.shared && sets_nothing(object) && known.is_none_or(|entry| entry.fields.is_empty()))
-                || (known.is_some() && is_same && step.notes.is_empty() && step.holds_same_values(object, live))
+                || (known.is_some()
+                    && is_same
+                    && !takes_back
+                    && step.notes.is_empty()
+                    && step.holds_same_values(object, live))
             {
                 Action::Unchanged
             } else {

@@ -28,16 +28,18 @@ pub struct BundleState {
     pub hooks_due: bool,
 }
 
-/// The record of a bundle, under its own name or the one that its objects had before.
+/// The record of a bundle, under its own name or the one that it had before. `current` are the stack's bundles.
 pub fn record_of<'a, 'o>(
     inventory: &'a Inventory,
     name: &str,
+    current: &[String],
     objects: impl IntoIterator<Item = &'o Object>,
 ) -> Option<&'a BundleRecord> {
     let mut former = objects
         .into_iter()
         .filter(|object| !object.id.is_namespace() && !object.id.is_crd())
-        .filter_map(|object| inventory.objects.get(&object.id));
+        .filter_map(|object| inventory.objects.get(&object.id))
+        .filter(|entry| !current.contains(&entry.bundle));
     inventory.bundles.get(name).or_else(|| {
         former.find_map(|entry| inventory.bundles.get(&entry.bundle).filter(|_| entry.state != inventory::State::Kept))
     })
@@ -138,6 +140,7 @@ fn undecided(stack: &Stack, apis: &Apis, survey: &Survey, index: Index) -> Step 
         owner: Owner::Us,
         shared: false,
         reclaims: false,
+        is_lossy: false,
         rejection: None,
     }
 }
@@ -183,12 +186,13 @@ fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleSt
         }
     }
     stack.idle_hooks.iter().for_each(|object| members[object.bundle].push((object, desired::hash(object))));
+    let names: Vec<String> = stack.bundles.iter().map(|bundle| bundle.name.clone()).collect();
     let state = |((bundle, mut members), has_new_secret): ((&Bundle, Hashed<'_>), bool)| {
         members.sort_by(|one, other| one.1.cmp(&other.1));
         let hash: String =
             inventory::hash(members.iter().map(|(_, hash)| hash.as_str()).collect::<String>().as_bytes());
         let record: Option<&BundleRecord> =
-            record_of(&stored.inventory, &bundle.name, members.iter().map(|(object, _)| *object));
+            record_of(&stored.inventory, &bundle.name, &names, members.iter().map(|(object, _)| *object));
         let has_hooks: bool = members.iter().any(|(object, _)| hook::is_hook(object));
         BundleState {
             hooks_due: has_hooks && (has_new_secret || record.is_none_or(|record| record.hash != hash)),

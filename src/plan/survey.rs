@@ -40,6 +40,8 @@ pub struct Survey {
     pub namespaces: Option<BTreeMap<String, Value>>,
     /// The targets of the cluster's autoscalers.
     pub autoscaled: BTreeSet<Id>,
+    /// The cluster's autoscalers, each with its target.
+    autoscalers: Vec<(Id, Id)>,
     /// The kinds whose members have been listed, each with the shape that was read.
     listed: HashMap<GroupKind, Shape>,
 }
@@ -107,8 +109,10 @@ impl Survey {
                     .collect()
             }
         };
-        survey.autoscaled =
-            autoscalers.iter().map(|one| scale_target(one["metadata"]["namespace"].text(), one)).collect();
+        let with_target =
+            |one: &Value| (Id::of(&autoscaler, one), scale_target(one["metadata"]["namespace"].text(), one));
+        survey.autoscalers = autoscalers.iter().map(with_target).collect();
+        survey.autoscaled = survey.autoscalers.iter().map(|(_, target)| target.clone()).collect();
         let labels = |one: &Value| (one["metadata"]["name"].text().into(), one["metadata"]["labels"].clone());
         survey.namespaces = namespaces.as_ref().map(|all| all.iter().map(labels).collect());
         for ((kind, shape), objects) in kinds.into_iter().zip(lists).chain([((namespace, Shape::Metadata), namespaces)])
@@ -160,8 +164,14 @@ impl Survey {
         self.found.get(id).unwrap_or(&Found::Absent)
     }
 
-    /// Adds the targets of the stack's own autoscalers.
-    pub fn add_autoscalers(&mut self, objects: &Objects) {
+    pub fn present(&self) -> impl Iterator<Item = (&Id, &Value)> {
+        self.found.iter().filter_map(|(id, found)| Some((id, found.live()?)))
+    }
+
+    /// Counts the autoscalers that there will be after the run: with the stack's own, and without those that leave.
+    pub fn expect_autoscalers(&mut self, objects: &Objects, leaving: &[Id]) {
+        let staying = self.autoscalers.iter().filter(|(autoscaler, _)| !leaving.contains(autoscaler));
+        self.autoscaled = staying.map(|(_, target)| target.clone()).collect();
         let autoscalers =
             objects.of_kind("autoscaling", "HorizontalPodAutoscaler").chain(objects.of_kind("keda.sh", "ScaledObject"));
         self.autoscaled.extend(autoscalers.map(|(_, one)| scale_target(&one.id.namespace, one.value())));

@@ -9,7 +9,7 @@ use crate::diagnostic::{Finding, count};
 use crate::diff::{self, Change, Pair};
 use crate::graph::Graph;
 use crate::manifest::{Id, Object};
-use crate::plan::{self, Action, Item, Plan, Validation};
+use crate::plan::{Action, Item, Plan, Validation};
 use crate::stack::Stack;
 
 const ACTIONS: [Action; 7] =
@@ -77,7 +77,7 @@ impl Preview {
             stage: item.stage,
             action: item.action,
             validation: item.validation,
-            notes: item.notes.iter().map(|note| plan::redact(&plan.stack, note)).collect(),
+            notes: item.notes.iter().map(|note| plan.redact(note)).collect(),
             diff: (with_diffs.then(|| item.change()).flatten())
                 .map_or_else(String::new, |change| change.unified(&plan.stack.settings.secrets)),
         };

@@ -49,6 +49,13 @@ pub struct Waiver {
     pub place: Option<Place>,
 }
 
+impl Waiver {
+    /// As `--allow` gives it: for every object.
+    pub fn of(check: &str) -> Self {
+        Self { check: check.into(), object: None, place: None }
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Bundle {
     /// Distinct within the stack.

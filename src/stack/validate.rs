@@ -6,6 +6,7 @@ use super::file::{Entry, Helm, ImageRule, PatchRule, ReadyRule, Require};
 use super::image::Image;
 use super::redact;
 use crate::diagnostic::Finding;
+use crate::manifest::Json;
 use crate::manifest::typed::Lines;
 
 pub const FROM_IMAGE: &str = "from-image";
@@ -248,6 +249,12 @@ impl Validator<'_> {
         }
         if rule.live {
             self.demand(!rule.delete, at, "a live patch cannot delete", "lockstep deletes only what it installed");
+            self.demand(
+                !repeats(tree["json"].items()),
+                &format!("{at}/json"),
+                "this live patch takes an item out of a list by position, so each run would take another",
+                "put a test of that item first, such as {op: test, path: /spec/ports/0/name, value: old}",
+            );
             let is_one: bool = rule.target.kind.is_some() && rule.target.name.is_some();
             self.demand(
                 is_one,
@@ -257,6 +264,23 @@ impl Validator<'_> {
             );
         }
     }
+}
+
+/// Whether a JSON patch removes or moves a list's item that no earlier `test` identifies.
+fn repeats(operations: &[Value]) -> bool {
+    operations.iter().enumerate().any(|(position, operation)| {
+        let item: &str = match operation["op"].text() {
+            "remove" => operation["path"].text(),
+            "move" => operation["from"].text(),
+            _ => return false,
+        };
+        let identifies = |test: &Value| {
+            let (tested, item): (String, String) = (format!("{}/", test["path"].text()), format!("{item}/"));
+            test["op"] == "test" && (tested.starts_with(&item) || item.starts_with(&tested))
+        };
+        item.rsplit('/').next().is_some_and(|last| last.parse::<usize>().is_ok())
+            && !operations[..position].iter().any(identifies)
+    })
 }
 
 fn given<const N: usize>(keys: [bool; N]) -> usize {

@@ -184,7 +184,7 @@ fn r44_no_form_of_a_diff_or_an_error_holds_a_secret() {
         // With the local check waived, the refusal is the server's, which quotes the value.
         let refused: Run = site
             .run(
-                &format!("install --adopt --allow wrong-type --allow rejected -o {}", form.replace("markdown", "text")),
+                &format!("install --adopt --yes --allow wrong-type --allow rejected -o {}", form.replace("markdown", "text")),
                 &invalid,
             )
             .exits(1);

@@ -90,6 +90,12 @@ pub struct BundleRecord {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub bundle: String,
+    /// The other bundles that hold an identical copy.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<String>,
+    /// The other bundles whose objects cannot do without this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "neededBy")]
+    pub needed_by: Vec<String>,
     /// Removal goes from the highest stage down.
     pub stage: usize,
     pub state: State,
@@ -109,6 +115,12 @@ pub struct Entry {
     pub ready: Option<ReadyWhen>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
+    /// The fields that were left to others. Once one no longer is, it is applied again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub yielded: Vec<String>,
+    /// A Secret with values that a chart made at random, of which there is no other copy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub generated: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

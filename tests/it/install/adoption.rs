@@ -51,7 +51,8 @@ fn what_helm_installed_is_taken_over_as_an_upgrade() {
         .succeeds();
     let before = pods(&scene);
     scene.by_name("install -f chart").exits(3).says("from the Helm release chart");
-    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds()));
+    let forget = format!("kubectl delete secret -n {} -l owner=helm,name=chart", scene.name);
+    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds().says(&forget)));
     assert_eq!((writes.of("jobs").lines(), pods(&scene)), (vec![], before));
     write(json!({}));
     scene.by_name("install -f chart").succeeds();
@@ -68,4 +69,22 @@ fn another_stacks_objects_are_refused_by_name_until_it_lets_go_of_them() {
     second.install(&[first.claim("data")], "--adopt").succeeds();
     first.by_name("uninstall --yes --delete-data").succeeds();
     assert!(first.has("pvc data"));
+}
+
+#[test]
+fn adoption_spares_what_is_left_to_others_and_asks_before_a_secret_loses_a_value() {
+    let scene = Scene::new();
+    let web = |replicas| with(scene.deployment("web"), json!({"spec": {"replicas": replicas}}));
+    let paused = with(web(2), json!({"spec": {"minReadySeconds": 1}}));
+    let keys = scene.secret("keys", json!({"licence": "filled", "extra": "x"}));
+    scene.cluster.kubectl_command("apply -f -").stdin(objects::stream(&[keys, paused])).run().succeeds();
+    let ignore = json!({"ignore": [{"target": {"kind": "Deployment"}, "fields": ["/spec/replicas"]}]});
+    scene.stack(&[scene.secret("keys", json!({"licence": ""})), web(1)], ignore);
+
+    scene.run("diff --adopt").succeeds().never_says("-  replicas").never_says("-  licence");
+    scene.run("install --adopt").exits(3).says("it loses its present values of extra\n").says("[needs-confirmation]");
+    scene.run("install --adopt --yes").succeeds().says("it loses what the manifest lacks: spec.minReadySeconds");
+    assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
+    assert_eq!(scene.get("secret keys")["data"], json!({"licence": "ZmlsbGVk"}));
+    assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
 }

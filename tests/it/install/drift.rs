@@ -121,3 +121,24 @@ fn a_key_dropped_from_string_data_really_goes() {
     scene.install(&[scene.secret("keys", json!({"a": "1"}))], "").succeeds();
     assert_eq!(scene.get("secret keys")["data"], json!({"a": "MQ=="}));
 }
+
+#[test]
+fn a_field_is_taken_back_when_its_autoscaler_or_its_ignore_rule_goes() {
+    let scene = Scene::new();
+    let web = |replicas| with(scene.deployment("web"), json!({"spec": {"replicas": replicas}}));
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+    let autoscaler = with(
+        object("autoscaling/v2", "HorizontalPodAutoscaler", &scene.name, "web"),
+        json!({"spec": {"scaleTargetRef": target, "maxReplicas": 5}}),
+    );
+    let ignore = json!({"ignore": [{"target": {"kind": "Deployment"}, "fields": ["/spec/replicas"]}]});
+    for (extra, keys) in [(vec![autoscaler], json!({})), (vec![], ignore)] {
+        scene.stack(&[vec![web(1)], extra.clone()].concat(), keys.clone()).run("install").succeeds();
+        scene.cluster.patch(&scene.at("deployment web"), json!({"spec": {"replicas": 3}}));
+        scene.stack(&[vec![web(2)], extra].concat(), keys).run("install").succeeds();
+        assert_eq!(scene.get("deployment web")["spec"]["replicas"], 3);
+        scene.stack(&[web(2)], json!({})).run("install --yes").succeeds();
+        assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
+        scene.run("plan --check").succeeds();
+    }
+}

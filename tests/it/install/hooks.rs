@@ -98,3 +98,17 @@ fn the_job_that_injects_a_ca_runs_again_for_a_webhook_that_is_made_again() {
     scene.install(&stack, "").succeeds().says("4 created, 2 unchanged");
     scene.by_name("status").succeeds();
 }
+
+#[test]
+fn a_new_bundle_runs_its_install_hooks_although_it_took_an_object_from_another() {
+    let scene = Scene::new();
+    let hook = annotated(scene.config_map("first-time"), "helm.sh/hook", "pre-install");
+    let [stays, moves] = ["stays", "moves"].map(|name| scene.config_map(name));
+    scene.bundles(&[("a", &[stays.clone(), moves.clone()], json!({}))]).run("install").succeeds();
+    scene.bundles(&[("a", &[stays], json!({})), ("b", &[moves, hook], json!({}))]).run("install").succeeds();
+    assert!(scene.has("configmap first-time"));
+
+    // No later run would make it again, so it cannot count as drift.
+    scene.cluster.delete(&scene.at("configmap first-time"));
+    scene.run("status").succeeds();
+}

@@ -200,3 +200,41 @@ fn a_namespace_that_holds_another_stacks_objects_is_not_deleted() {
     scene.by_name("uninstall --yes --delete-data").succeeds().says("belongs to another stack");
     assert!(scene.has("configmap guests"));
 }
+
+#[test]
+fn uninstall_takes_no_flag_that_would_seem_to_narrow_it() {
+    let scene = Scene::new();
+    scene.install(&[scene.config_map("settings")], "").succeeds();
+    for flag in ["-f site.yaml", "-n other"] {
+        scene.by_name(&format!("uninstall --yes {flag}")).exits(2).says("--only");
+    }
+    assert!(scene.has("configmap settings"));
+}
+
+#[test]
+fn uninstalling_one_bundle_spares_what_the_others_hold_or_need() {
+    let scene = Scene::new();
+    let web = with_pod(scene.deployment("web"), json!({"serviceAccountName": "web"}));
+    scene.bundles(&[
+        ("a", &[scene.config_map("both"), object("v1", "ServiceAccount", &scene.name, "web")], json!({})),
+        ("b", &[scene.config_map("both"), web], json!({})),
+    ]);
+    scene.run("install").succeeds();
+    scene.run("uninstall --yes --only a").exits(3).says("the bundle b stays, and needs ServiceAccount");
+    scene.run("uninstall --yes --only a --allow still-needed").succeeds().says("1 deleted");
+    assert!(scene.has("configmap both"));
+    scene.run("uninstall --yes --only b").succeeds().says("2 deleted");
+}
+
+#[test]
+fn a_kept_crd_that_loses_its_conversion_webhook_is_reported() {
+    let scene = Scene::new();
+    let client = json!({"service": {"namespace": scene.name, "name": "operator"}});
+    let webhook = json!({"clientConfig": client, "conversionReviewVersions": ["v1"]});
+    let crd = with(scene.crd("Widget"), json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}));
+    scene.install(&[crd, scene.deployment("operator"), scene.service("operator")], "").succeeds();
+    scene
+        .by_name("uninstall --yes")
+        .succeeds()
+        .says(&format!("widgets.{} is left behind with no backend", scene.group));
+}

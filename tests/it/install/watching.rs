@@ -86,3 +86,43 @@ fn watch_stays_blocked_until_the_api_appears_then_installs_and_repairs() {
     watching.until_it_says("it was deleted");
     assert!(watching.stderr().contains("data.colour was changed by kubectl-patch"));
 }
+
+#[test]
+fn a_live_patch_that_would_remove_another_item_each_time_is_refused() {
+    let scene = Scene::new();
+    let ports = json!([{"name": "old", "port": 1}, {"name": "a", "port": 2}, {"name": "b", "port": 3}]);
+    scene.cluster.apply_objects(&[with(scene.service("theirs"), json!({"spec": {"ports": ports}}))]);
+    let target = json!({"kind": "Service", "namespace": scene.name, "name": "theirs"});
+    let test = json!({"op": "test", "path": "/spec/ports/0/name", "value": "old"});
+    let patch = json!({"target": target, "json": [test, {"op": "remove", "path": "/spec/ports/0"}], "live": true});
+    scene.stack(&[scene.config_map("settings")], json!({"patches": [patch]}));
+    scene.run("install").succeeds();
+    scene.run("install").succeeds();
+    assert_eq!(scene.get("service theirs")["spec"]["ports"].as_array().unwrap().len(), 2);
+    scene.work.write("lockstep.yaml", scene.work.read("lockstep.yaml").replace("ports/0/name", "type"));
+    scene.run("install").exits(2).says("each run would take another");
+}
+
+#[test]
+fn watch_stops_rather_than_undo_another_run() {
+    let scene = Scene::new();
+    let stack = |colour: &str, password: &str| {
+        let settings = with(scene.config_map("settings"), json!({"data": {"colour": colour}}));
+        vec![settings, scene.secret("keys", json!({"password": password})), scene.config_map("bait")]
+    };
+    let widened = [stack("blue", "one"), vec![scene.config_map("new")]].concat();
+    for other in [Some(stack("red", "one")), Some(stack("blue", "two")), Some(widened), None] {
+        let mut watching = scene.installing(&stack("blue", "one"), "--watch --yes").spawn();
+        watching.until_it_says("Watching for drift");
+        match &other {
+            Some(objects) => drop(scene.install(objects, "").succeeds()),
+            None => drop(scene.by_name("uninstall --yes").succeeds()),
+        }
+        let writes = scene.writes_of(|| {
+            scene.cluster.kubectl(&scene.at("delete configmap bait --ignore-not-found")).succeeds();
+            watching.wait().exits(3).says("[superseded]");
+        });
+        assert_eq!(writes, []);
+    }
+    assert!(!scene.has("configmap settings"));
+}

@@ -1,0 +1,116 @@
+//! Changes to objects that stay in the stack, and that would destroy data all the same.
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::data::{self, Holders};
+use super::{Action, Step};
+use crate::cluster::{Cluster, Query, Shape};
+use crate::diagnostic::{Finding, abridge};
+use crate::diff::Change;
+use crate::manifest::pod::{self, Pod};
+use crate::manifest::{GroupKind, Id, Json, Object, Objects};
+
+const CLAIM: &str = "PersistentVolumeClaim";
+
+/// Also marks the updates that need consent.
+pub async fn findings(cluster: &Cluster, objects: &Objects, steps: &mut [Step], delete_data: bool) -> Vec<Finding> {
+    let pairs = objects.iter().map(|(_, object)| object).zip(steps.iter_mut());
+    let (replaced, updated): (Vec<_>, Vec<_>) = pairs
+        .filter(|(_, step)| matches!(step.action, Action::Replace | Action::Update))
+        .partition(|(_, step)| step.action == Action::Replace);
+    let scaled = updated.into_iter().map(|(object, step)| scale_down(cluster, object, step, delete_data));
+    let mut findings: Vec<Finding> = join_all(scaled).await.into_iter().flatten().collect();
+    if !replaced.is_empty() {
+        let ids: Vec<&Id> = replaced.iter().map(|(object, _)| &object.id).collect();
+        let holders: Holders = Holders::find(cluster, &ids).await;
+        for (object, step) in replaced {
+            findings.extend(replacement(&holders, object, step, delete_data));
+            findings.extend(claim_in_use(cluster, object).await);
+        }
+    }
+    findings
+}
+
+fn refusal(object: &Object, message: String, is_marked: bool) -> Finding {
+    let finding: Finding = object.blame(Finding::blocked("data-loss", message));
+    if is_marked {
+        finding
+            .note("it or its data is marked helm.sh/resource-policy: keep")
+            .hint("undo the change, or remove that mark")
+    } else {
+        finding.hint("undo the change; or save the data, and use --delete-data")
+    }
+}
+
+fn replacement(holders: &Holders, object: &Object, step: &Step, delete_data: bool) -> Option<Finding> {
+    let live: &Value = step.found.live()?;
+    let is_marked: bool =
+        data::is_marked_keep(live) || holders.owned_by(live).iter().any(|held| data::is_marked_keep(&held.live));
+    let reason: Option<String> = holders.reason(&object.id, live);
+    if !is_marked && (delete_data || reason.is_none()) {
+        return None;
+    }
+    let reason: String = reason.map_or_else(String::new, |reason| format!(", and {reason}"));
+    let finding: Finding = refusal(object, format!("{} would have to be replaced{reason}", object.id), is_marked);
+    Some(step.notes.iter().fold(finding, Finding::note))
+}
+
+/// A claim is not deleted while a pod uses it, and that pod's workload would wait for the new claim.
+async fn claim_in_use(cluster: &Cluster, object: &Object) -> Option<Finding> {
+    if !object.id.is("", CLAIM) {
+        return None;
+    }
+    let pods: Vec<Value> =
+        cluster.list(&pod::resource(), &Query::within(&object.id.namespace), Shape::Full).await.ok()?;
+    let user = |live: &Value| {
+        let id: Id = Id::of(&GroupKind::new("", "Pod"), live);
+        let is_user: bool = Pod::of_value(&id, live)?.references().iter().any(|named| named.id == object.id);
+        is_user.then_some(id)
+    };
+    let users: Vec<Id> = pods.iter().filter_map(user).collect();
+    let message: String = format!("{} would have to be replaced, and {} uses it", object.id, abridge(&users, 3));
+    let hint: &str = "undo the change; or give the new claim another name; or scale its workload to 0 first";
+    (!users.is_empty()).then(|| object.blame(Finding::blocked("claim-in-use", message)).hint(hint))
+}
+
+async fn scale_down(cluster: &Cluster, object: &Object, step: &mut Step, delete_data: bool) -> Option<Finding> {
+    let names: Vec<String> = claims_scaled_away(&object.id, step.change.as_ref()?);
+    let claims = cluster.apis().preferred(&GroupKind::new("", CLAIM))?.clone();
+    let look = async |name: String| {
+        // One that cannot be read may well be there.
+        let found = cluster.get(&claims, &object.id.namespace, &name, Shape::Metadata).await;
+        found.unwrap_or(Some(Value::Null)).map(|live| (name, live))
+    };
+    let doomed: Vec<(String, Value)> = join_all(names.into_iter().map(look)).await.into_iter().flatten().collect();
+    if doomed.is_empty() {
+        return None;
+    }
+    let effect: String = format!("scaling it down deletes the claims {}", abridge(doomed.iter().map(|one| &one.0), 6));
+    let is_marked: bool = doomed.iter().any(|(_, live)| data::is_marked_keep(live));
+    let message: String = format!("{} has `whenScaled: Delete`, so {effect}", object.id);
+    step.notes.push(effect);
+    step.is_lossy = true;
+    (is_marked || !delete_data).then(|| refusal(object, message, is_marked))
+}
+
+/// The claims of the pods that a StatefulSet has now and will not have afterwards, if it deletes those.
+fn claims_scaled_away(id: &Id, change: &Change) -> Vec<String> {
+    const MOST: usize = 1000;
+    let (Some(before), Some(after)) = (&change.before, &change.after) else { return Vec::new() };
+    if !id.is("apps", "StatefulSet") || after["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Delete"
+    {
+        return Vec::new();
+    }
+    let ordinals = |set: &Value| {
+        let start: u64 = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+        start..start.saturating_add(set["spec"]["replicas"].as_u64().unwrap_or(1))
+    };
+    let (had, has): (std::ops::Range<u64>, std::ops::Range<u64>) = (ordinals(before), ordinals(after));
+    let gone = (had.start..had.end.min(has.start)).chain(had.start.max(has.end)..had.end).take(MOST);
+    let templates: &[Value] = before["spec"]["volumeClaimTemplates"].items();
+    let names = |ordinal: u64| {
+        templates.iter().map(move |template| format!("{}-{}-{ordinal}", template["metadata"]["name"].text(), id.name))
+    };
+    gone.flat_map(names).collect()
+}
