@@ -36,10 +36,11 @@ jobs:
           echo ~/.local/bin >> "$GITHUB_PATH"
       - name: The lock is current
         run: lockstep lock --check
-      - name: Show what the lock changes
+      - name: Show what changes
         run: |
-          if git show "origin/$BASE:./lockstep.lock" > "$RUNNER_TEMP/base.lock"; then
-            lockstep diff --from-lock "$RUNNER_TEMP/base.lock" -o markdown >> "$GITHUB_STEP_SUMMARY"
+          git worktree add --detach "$RUNNER_TEMP/base" "origin/$BASE"
+          if test -f "$RUNNER_TEMP/base/lockstep.lock"; then
+            lockstep diff --from-stack "$RUNNER_TEMP/base" -o markdown >> "$GITHUB_STEP_SUMMARY"
           fi
       - name: Nothing blocks
         run: lockstep check

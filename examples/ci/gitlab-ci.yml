@@ -23,8 +23,10 @@ check-stack:
   script:
     - lockstep lock --check
     - |
-      if git show "$CI_MERGE_REQUEST_DIFF_BASE_SHA:./lockstep.lock" > base.lock; then
-        lockstep diff --from-lock base.lock -o markdown > lockstep-diff.md
+      base=$(mktemp -d)
+      git worktree add --detach "$base" "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
+      if test -f "$base/lockstep.lock"; then
+        lockstep diff --from-stack "$base" -o markdown > lockstep-diff.md
       fi
     - lockstep check
     - lockstep install --sandbox

@@ -50,7 +50,7 @@ fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
         }
     }
     Some(finding.hint(match stack.settings.has_file {
-        true => "`lockstep lock` pins them, when it is run without --skip-images",
+        true => "`lockstep lock` pins them, unless it is run with --skip-images or they have `pin: false`",
         false => "with a stack file, `lockstep lock` pins them; start one with `lockstep init`",
     }))
 }

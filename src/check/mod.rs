@@ -16,6 +16,7 @@ mod names;
 mod namespaces;
 mod references;
 mod requires;
+mod rules;
 mod schema;
 mod served;
 mod verdict;
@@ -49,6 +50,7 @@ const CHECKS: &[Check] = &[
     namespaces::check,
     references::check,
     requires::check,
+    rules::check,
     wiring::check,
 ];
 

@@ -21,6 +21,7 @@ pub const NAMES: &[Name] = &[
     waivable("duplicate-key"),
     firm("cycle"),
     waivable("depends-on"),
+    waivable("unused-rule"),
     // APIs and prerequisites
     firm("missing-api"),
     firm("removed-api"),
@@ -76,6 +77,8 @@ pub const NAMES: &[Name] = &[
     firm("superseded"),
     waivable("still-needed"),
     waivable("helm-release"),
+    waivable("generated-field"),
+    waivable("not-compared"),
     waivable("unreadable"),
     waivable("not-pruned"),
     waivable("not-installed"),

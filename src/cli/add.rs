@@ -84,6 +84,11 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         asked += 1;
     }
     draft.save()?;
+    if redact::text(&lines) != lines {
+        report::say(
+            "The URL's credentials are now in the stack file. Move them to git's or helm's own settings before you commit it.",
+        );
+    }
     let path: String = draft.config.path.display().to_string();
     if context.global.output == Output::Json {
         report::print_json(

@@ -99,6 +99,9 @@ fn parse() -> Arguments {
 }
 
 async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
+    if context.global.output == Output::Markdown && !matches!(command, Command::Plan(_) | Command::Diff(_)) {
+        return Err(Finding::error("only plan and diff write Markdown").hint("use -o text or -o json").bad_input());
+    }
     match command {
         Command::Install(arguments) => install::run(arguments, context).await,
         Command::Plan(arguments) => plan::plan(arguments, context).await,

@@ -9,10 +9,11 @@ use super::session::{self, Connection, Licence};
 use super::{Context, graph, input};
 use crate::diagnostic::{Exit, Result};
 use crate::graph::Graph;
+use crate::lock::older::Older;
 use crate::plan::Plan;
-use crate::report::plan::{Outcome, Preview};
+use crate::report::plan::{Outcome, Preview, Row};
 use crate::report::{self, plan_markdown, plan_text};
-use crate::stack::{self, Rendered, Setting, Stack};
+use crate::stack::{self, Setting, Stack};
 
 /// Show what install would do, by stage, and write nothing
 #[derive(Args)]
@@ -39,6 +40,9 @@ pub struct DiffArguments {
     /// Compare with the stack as this lockfile pins it, and use no cluster
     #[arg(long, value_name = "FILE", conflicts_with_all = ["files", "adopt", "delete_data"])]
     from_lock: Option<PathBuf>,
+    /// Compare with an earlier copy of the stack, such as a checkout of main, and use no cluster
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["files", "adopt", "delete_data", "from_lock"])]
+    from_stack: Option<PathBuf>,
     #[command(flatten)]
     plan: Arguments,
 }
@@ -47,10 +51,12 @@ pub async fn plan(arguments: Arguments, context: &Context) -> Result<Exit> {
     show(against_cluster(&arguments, false, context).await, &arguments, context)
 }
 
-pub async fn diff(DiffArguments { from_lock, plan }: DiffArguments, context: &Context) -> Result<Exit> {
-    let preview: Result<Preview> = match &from_lock {
-        Some(lock) => against_lock(&plan.input, lock, context).await,
-        None => against_cluster(&plan, true, context).await,
+pub async fn diff(DiffArguments { from_lock, from_stack, plan }: DiffArguments, context: &Context) -> Result<Exit> {
+    let preview: Result<Preview> = if from_lock.is_some() || from_stack.is_some() {
+        let earlier = Input { stack: from_stack.or(plan.input.stack.clone()), ..plan.input.clone() };
+        against_earlier(&plan.input, &earlier, from_lock.as_deref(), context).await
+    } else {
+        against_cluster(&plan, true, context).await
     };
     show(preview, &plan, context)
 }
@@ -60,12 +66,16 @@ async fn against_cluster(arguments: &Arguments, with_diffs: bool, context: &Cont
     Ok(Preview::of_plan(&plan, with_diffs))
 }
 
-async fn against_lock(input: &Input, lock: &Path, context: &Context) -> Result<Preview> {
-    let old: Rendered =
-        input::in_time(context, input::open(input, context)?.load_with_lock(lock, &context.events)).await?;
-    let old: Stack = stack::assemble(old, &Setting::offline());
+async fn against_earlier(input: &Input, earlier: &Input, lock: Option<&Path>, context: &Context) -> Result<Preview> {
+    let Older { rendered, unknown, doubts } =
+        input::in_time(context, input::open(earlier, context)?.load_older(lock, &context.events)).await?;
+    let old: Stack = stack::assemble(rendered, &Setting::offline());
     let (new, graph): (Stack, Graph) = graph::load(input, context).await?;
-    Ok(Preview::between(&old, &new, &graph, &input.only))
+    let is_shown = |row: &Row| {
+        !unknown.contains(&row.bundle)
+            && (input.only.is_empty() || input.only.contains(&row.bundle) || row.stage.is_some())
+    };
+    Ok(Preview::between(&old, &new, &graph, is_shown, doubts))
 }
 
 fn show(preview: Result<Preview>, arguments: &Arguments, context: &Context) -> Result<Exit> {

@@ -86,6 +86,8 @@ fn objection(
                         Some(_) => format!("run: lockstep add {name}"),
                         None => format!("add a bundle named {name}"),
                     };
+                    let hint: String =
+                        hint + "; if the cluster has it already, override `requires` and list its APIs under `assumes`";
                     own.push(reason(message, &requirement.place, hint));
                     continue;
                 };

@@ -6,14 +6,14 @@ use super::apis::{self, ApiSet};
 use super::generated;
 use super::produce::{self, Job, Product};
 use super::project::Project;
-use super::release::Secrets;
+use super::release::{self, Secrets};
 use super::stale::{self, Stale};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
 use crate::manifest::apis::Apis;
 use crate::source::{Sources, files};
-use crate::stack::definition::{Definition, Origin, Remote};
+use crate::stack::definition::{Definition, Origin};
 use crate::stack::image::Image;
 use crate::stack::mentions::Mentions;
 use crate::stack::{Rendered, edit};
@@ -31,22 +31,12 @@ pub async fn load(
     sources: &Sources,
     cluster: Option<&Apis>,
     secrets: Secrets,
-    strictness: Strictness,
 ) -> Result<Rendered> {
-    let jobs: Vec<Job> = match strictness {
-        Strictness::Strict => jobs(project, lock)?,
-        Strictness::Lenient => Failure::collect(
-            project
-                .config
-                .bundles
-                .iter()
-                .filter_map(|bundle| older_job(project, bundle, lock.bundles.get(&bundle.name))),
-        )?,
-    };
+    let jobs: Vec<Job> = jobs(project, lock)?;
     let declared: ApiSet = apis::declared(&project.config.settings, jobs.iter().map(|job| &job.recipe.bundle));
-    let products: Vec<(Product, ApiSet)> = produce::all(&jobs, sources, &declared).await?;
+    let products: Vec<(Product, ApiSet)> = Failure::collect(produce::each(&jobs, sources, &declared).await?)?;
     let complete = async |(job, (mut product, saw)): (&Job, (Product, ApiSet))| -> Result<(Product, Vec<String>)> {
-        if strictness == Strictness::Strict && product.hash != job.pin.rendered {
+        if product.hash != job.pin.rendered {
             return Err(drift(project, job, &saw, &job.renderer(sources).await?)?.blocks());
         }
         let mut used: Vec<String> = Vec::new();
@@ -58,11 +48,12 @@ pub async fn load(
                     .extend(finding.map(|finding| Finding { place: job.recipe.bundle.place.clone(), ..finding }));
             }
             let real = prepared.with_secrets(sources, chart, secrets, &generated::of(&product.objects)).await;
-            if let Some(real) = real.map_err(|failure| job.blame(failure))? {
-                (product.objects, used) = real;
+            if let Some((objects, secrets)) = real.map_err(|failure| job.blame(failure))? {
+                used = [secrets, release::derived_words(&product.objects, &objects)].concat();
+                product.objects = objects;
             }
         }
-        let warnings: Vec<Finding> = pin_objects(project, job, &mut product.objects, strictness)?;
+        let warnings: Vec<Finding> = pin_objects(project, job, &mut product.objects, Strictness::Strict)?;
         product.warnings.extend(warnings);
         Ok((product, used))
     };
@@ -100,23 +91,6 @@ fn jobs(project: &Project, lock: &Lockfile) -> Result<Vec<Job>> {
             .map(job)
             .chain(removed.map(|name| Err(Stale::Removed.finding(project, name).blocks()))),
     )
-}
-
-/// The job for a pin that the stack may no longer allow. None if the pin has no source to render.
-pub fn older_job(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Option<Result<Job>> {
-    let (pin, origin): (Pin, Pin) = (pin.cloned().unwrap_or_default(), stale::origin_of(definition));
-    let mut definition: Definition = definition.clone();
-    match (&mut definition.origin, &pin.git, &pin.chart) {
-        (Origin::Here { version }, None, None) => *version = pin.version.clone().or(version.take()),
-        _ if (&origin.git, &origin.chart) == (&pin.git, &pin.chart) => {}
-        (Origin::Git { remote, .. }, Some(git), _) => *remote = Remote::new(git, project.config.path.parent()?),
-        (Origin::Chart { repo, chart, .. }, _, Some(whole)) => {
-            (*repo, *chart) = whole.rsplit_once('/').map(|(repo, chart)| (repo.into(), chart.into()))?
-        }
-        _ => return None,
-    }
-    let is_unlocked = |job: &Job| job.pin.files.is_empty() && job.recipe.urls().next().is_some();
-    Some(Job::new(project, &definition, pin)).filter(|job| !job.as_ref().is_ok_and(is_unlocked))
 }
 
 /// Applies patches, then writes in each image's digest and mirror. It gives the warnings about images.

@@ -57,7 +57,7 @@ pub async fn load(
         rendered.findings.extend(manifests.warnings);
         rendered.bundles.push((bundle, manifests.objects));
     }
-    let products = produce::all(&jobs, sources, &known).await?;
+    let products = Failure::collect(produce::each(&jobs, sources, &known).await?)?;
     for (job, (product, _)) in jobs.into_iter().zip(products) {
         rendered.findings.extend(product.warnings);
         rendered.bundles.push((job.recipe.bundle, product.objects));

@@ -7,10 +7,12 @@ mod candidates;
 pub mod changes;
 mod choose;
 mod generated;
+mod grants;
 pub mod images;
 mod load;
 mod loose;
 pub mod names;
+pub mod older;
 mod pairing;
 mod produce;
 pub mod project;
@@ -26,7 +28,7 @@ use crate::lockfile::Lockfile;
 use crate::manifest::apis::Apis;
 use crate::source::Sources;
 use crate::stack::{Rendered, Waiver, validate};
-use load::Strictness;
+use older::Older;
 use project::Project;
 pub use release::Secrets;
 
@@ -85,25 +87,19 @@ impl Opened {
     pub async fn load_as(&self, cluster: Option<&Apis>, secrets: Secrets, events: &Events) -> Result<Rendered> {
         let sources = Sources::new(self.request.offline, events);
         let rendered: Rendered = match &self.project {
-            Some(project) => {
-                load::load(project, project.lock()?, &sources, cluster, secrets, Strictness::Strict).await?
-            }
+            Some(project) => load::load(project, project.lock()?, &sources, cluster, secrets).await?,
             None => loose::load(&self.request.files, self.request.namespace.as_deref(), &sources, cluster).await?,
         };
         Ok(self.complete(rendered))
     }
 
-    /// The stack at the pins of another lock, which need not fit it. A bundle that the lock lacks is left out.
-    pub async fn load_with_lock(&self, path: &Path, events: &Events) -> Result<Rendered> {
+    /// The stack as it was: at the pins of the lock at `path`, or with none at those of its own.
+    pub async fn load_older(&self, path: Option<&Path>, events: &Events) -> Result<Older> {
         let Some(project) = &self.project else {
             return Err(Finding::error("-f has no lock to compare").hint("name a stack with --stack").bad_input());
         };
-        let lock: Lockfile = project::read_lock(path)?;
-        for name in lock.bundles.keys().filter(|name| project.bundle(name).is_none()) {
-            events.notice(format!("bundle {name} has left the stack, so its objects are not compared"));
-        }
-        let sources = Sources::new(self.request.offline, events);
-        Ok(self.complete(load::load(project, &lock, &sources, None, Secrets::Unused, Strictness::Lenient).await?))
+        let lock: Lockfile = path.map_or_else(|| project.lock().cloned(), project::read_lock)?;
+        older::load(project, &lock, &Sources::new(self.request.offline, events)).await
     }
 
     fn complete(&self, mut rendered: Rendered) -> Rendered {

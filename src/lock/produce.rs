@@ -226,7 +226,9 @@ impl Job {
         let product: Product = match self.recall(&key, &prepared.name, release::parse).await {
             Some(product) => product,
             None => {
-                let known = self.pin.rendered.as_ref().map(|_| &self.pin.generated);
+                // With other values, what the lock has as random may now be the user's own.
+                let is_known: bool = self.pin.rendered.is_some() && self.pin.inputs == Some(self.inputs(sees)?);
+                let known: Option<&generated::Generated> = is_known.then_some(&self.pin.generated);
                 let (manifests, output): (Manifests, Vec<u8>) =
                     prepared.render(sources, &prepared.release, known).await?;
                 remember(&key, &output, self.finish(move || Ok(manifests)).await?)
@@ -276,7 +278,7 @@ fn remember(key: &Value, output: &[u8], product: Product) -> Product {
 }
 
 /// Each job's product, with the APIs that it saw. The lock says what pinned bundles define, so only local ones may need a second round.
-pub async fn all(jobs: &[Job], sources: &Sources, declared: &ApiSet) -> Result<Vec<(Product, ApiSet)>> {
+pub async fn each(jobs: &[Job], sources: &Sources, declared: &ApiSet) -> Result<Vec<Result<(Product, ApiSet)>>> {
     let mut defined: Vec<ApiSet> = jobs.iter().map(|job| job.pin.apis.clone()).collect();
     let mut made: Vec<Option<(Result<Product>, ApiSet)>> = jobs.iter().map(|_| None).collect();
     for _ in 0..MOST_ROUNDS + 2 {
@@ -288,7 +290,7 @@ pub async fn all(jobs: &[Job], sources: &Sources, declared: &ApiSet) -> Result<V
         };
         let mut due: Vec<usize> = (0..jobs.len()).filter(is_due).collect();
         if due.is_empty() {
-            return Failure::collect(made.into_iter().flatten().map(|(product, saw)| Ok((product?, saw))));
+            return Ok(made.into_iter().flatten().map(|(product, saw)| Ok((product?, saw))).collect());
         }
         // A chart waits for local bundles, whose CRDs are known only once they are read.
         if due.iter().any(|position| jobs[*position].is_local() && !is_chart(position)) {

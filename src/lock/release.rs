@@ -1,5 +1,6 @@
 //! Renders a chart: its values, its secrets, and what it generates.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use base64::Engine;
@@ -217,6 +218,21 @@ impl Prepared {
             abridge(asked.iter().map(|api| api.path()), 3)
         )))
     }
+}
+
+/// The words that appear only once the real secrets are in: whatever a chart has made of them, in any encoding.
+pub fn derived_words(with_placeholders: &[Object], real: &[Object]) -> Vec<String> {
+    const SHORTEST: usize = 6;
+    let words = |objects: &[Object]| {
+        let mut words: BTreeSet<String> = BTreeSet::new();
+        for object in objects.iter().filter(|object| !object.id.is_secret()) {
+            object.value().walk(&mut |_, value| {
+                words.extend(value.text().split_whitespace().filter(|word| word.len() >= SHORTEST).map(String::from));
+            });
+        }
+        words
+    };
+    words(real).difference(&words(with_placeholders)).cloned().collect()
 }
 
 /// Test and delete hooks are dropped here, since they are never applied and tend to have random names.

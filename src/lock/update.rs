@@ -14,7 +14,7 @@ use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::source::Sources;
 use crate::stack::definition::{Definition, Origin, Selector};
-use crate::stack::{self, Bundle};
+use crate::stack::{self, Bundle, Need};
 
 /// After this many versions have been fetched in vain, the fault is most likely the stack's.
 const MOST_TRIES: usize = 10;
@@ -197,13 +197,14 @@ impl<'a> Track<'a> {
         pins.extend(allowed.map(Pin::source));
         let has_range: bool =
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
-        let choice = |pin: &Pin| Choice {
-            bundle: definition.bundle(if let Origin::Here { version } = &definition.origin {
-                version.as_ref()
-            } else {
-                pin.version.as_ref()
-            }),
-            is_given: !has_range || allowed.is_some_and(|old| old.version == pin.version),
+        let is_waived: bool =
+            project.config.settings.allow.iter().any(|waiver| waiver.check == "requires" && waiver.object.is_none());
+        let is_absent = |need: &Need| matches!(need, Need::Bundle { name, .. } if project.bundle(name).is_none());
+        let choice = |pin: &Pin| {
+            let version = if let Origin::Here { version } = &definition.origin { version } else { &pin.version };
+            let mut bundle: Bundle = definition.bundle(version.as_ref());
+            bundle.requires.retain(|requirement| !(is_waived && is_absent(&requirement.need)));
+            Choice { bundle, is_given: !has_range || allowed.is_some_and(|old| old.version == pin.version) }
         };
         let choices = Choices { all: pins.iter().map(choice).collect(), ..Choices::default() };
         Ok(Self {

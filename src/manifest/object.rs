@@ -19,6 +19,8 @@ pub struct Object {
     pub copies_in: Vec<usize>,
     /// JSON pointers to values that a chart makes anew each time it is rendered.
     pub generated: Vec<String>,
+    /// If there are such values: a second rendering, which shows the parts of each that are random.
+    pub twin: Option<Arc<Object>>,
     /// The content, except that a CRD's schemas are null here: see [`Object::full`].
     value: Value,
     /// A CRD's schema for each version, as JSON text, which takes a twentieth of a tree's memory.
@@ -57,6 +59,7 @@ impl Object {
             bundle: 0,
             copies_in: Vec::new(),
             generated: Vec::new(),
+            twin: None,
             value,
             schemas,
             origin: None,

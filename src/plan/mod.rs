@@ -8,6 +8,7 @@ pub mod desired;
 pub mod drift;
 mod facts;
 mod generated;
+mod generated_text;
 mod immutable;
 mod items;
 mod keeping;
@@ -96,6 +97,12 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let (mut steps, bundles): (Vec<Step>, Vec<BundleState>) = steps::decide(&stack, &graph, &apis, &stored, &survey);
     if !is_named {
         steps.iter_mut().filter(|step| matches!(step.owner, Owner::Set(_))).for_each(|step| step.owner = Owner::Us);
+    }
+    for (index, _) in stack.objects.of_kind("", "Secret").filter(|_| options.purpose == Purpose::Install) {
+        // No hash tells whether its values have changed, so it is read again and applied.
+        if matches!(steps[index].found, Found::Unknown(_)) && stack.objects[index].generated.is_empty() {
+            steps[index].reclaims = true;
+        }
     }
     let (_, removals, (patches, patch_findings)) = tokio::join!(
         steps::settle(cluster, &stack, &stored, &survey, &mut steps, options.purpose),
@@ -199,18 +206,25 @@ async fn judge(cluster: &Cluster, plan: &Plan, options: &Options, is_administrat
     let mut findings: Vec<Finding> = check::run(stack, Some(&live?));
     findings.extend(rejections::findings(stack, graph, steps, &findings));
     findings.extend(refusals?.into_iter().chain(lacking).chain(unreadable(pairs())));
+    findings.extend(
+        pairs().flat_map(|(object, step)| step.frozen.iter().map(|pointer| generated::frozen(object, pointer))),
+    );
     findings.extend(if options.adopt { adoption::helm_records(steps) } else { Vec::new() });
     findings.extend(graph.warnings.iter().chain(&plan.removals.findings).cloned());
     Ok(findings)
 }
 
-fn unreadable<'a>(pairs: impl Iterator<Item = (&'a Object, &'a Step)>) -> Option<Finding> {
+fn unreadable<'a>(pairs: impl Iterator<Item = (&'a Object, &'a Step)> + Clone) -> Option<Finding> {
     let cause = |(object, step): (&Object, &Step)| {
         if let Found::Unknown(error) = &step.found { Some(format!("{}: {}", object.id, error.message)) } else { None }
     };
-    let mut notes: Vec<String> = pairs.filter_map(cause).collect();
+    let mut notes: Vec<String> = pairs.clone().filter_map(cause).collect();
+    let secrets: usize = pairs.filter(|(object, _)| object.id.is_secret()).filter_map(cause).count();
     let message: String = format!("{} could not be read, so drift there is not seen", count(notes.len(), "object"));
     notes.truncate(3);
+    notes.extend((secrets > 0).then(|| {
+        format!("nor is a new value in the input for {}: only the live ones could tell", count(secrets, "Secret"))
+    }));
     (!notes.is_empty()).then(|| {
         Finding { notes, ..Finding::warning("unreadable", message) }.hint("the plan goes by the inventory for these")
     })

@@ -79,6 +79,8 @@ pub struct Step {
     pub exceptions: Exceptions,
     /// The live values of fields that its chart makes at random, by JSON pointer.
     pub kept_values: Vec<(String, Value)>,
+    /// Those of them that keep a setting which the chart has changed, since it cannot be told from the random part.
+    pub frozen: Vec<String>,
     pub owner: Owner,
     /// A Namespace that is not the stack's own.
     pub shared: bool,

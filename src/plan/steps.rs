@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::compare::Comparer;
 use super::desired::{self, Exceptions};
+use super::generated::Kept;
 use super::ownership::Owner;
 use super::step::{self, Action, History, Step, Validation};
 use super::survey::{self, Found, Survey, Wanted};
@@ -16,6 +17,7 @@ use crate::cluster::inventory::{self, BundleRecord, Inventory, Stored};
 use crate::cluster::{Cluster, Shape};
 use crate::graph::Graph;
 use crate::manifest::apis::Apis;
+use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Object, hook};
 use crate::stack::{Bundle, Stack};
 
@@ -72,7 +74,7 @@ pub fn decide(
 ) -> (Vec<Step>, Vec<BundleState>) {
     let mut steps: Vec<Step> =
         (0..stack.objects.len()).into_par_iter().map(|index| undecided(stack, apis, survey, index)).collect();
-    let regenerated: HashSet<Index> = keep_generated(stack, &mut steps);
+    let regenerated: HashSet<Index> = keep_generated(stack, &stored.inventory, &mut steps);
     let mut bundles: Vec<BundleState> = bundle_states(stack, stored, &steps);
     // What a finished Job did has gone with its Namespace.
     let is_undone = |object: &Object| step::is_task(object) && has_no_home(survey, object);
@@ -137,6 +139,7 @@ fn undecided(stack: &Stack, apis: &Apis, survey: &Survey, index: Index) -> Step 
         hash: desired::hash(object),
         exceptions: Exceptions::new(&object.id, &stack.ignored(index), &survey.autoscaled),
         kept_values: Vec::new(),
+        frozen: Vec::new(),
         owner: Owner::Us,
         shared: false,
         reclaims: false,
@@ -145,8 +148,8 @@ fn undecided(stack: &Stack, apis: &Apis, survey: &Survey, index: Index) -> Step 
     }
 }
 
-/// Returns the objects in which a random value is made anew.
-fn keep_generated(stack: &Stack, steps: &mut [Step]) -> HashSet<Index> {
+/// Returns the objects in which a field with a random value changes.
+fn keep_generated(stack: &Stack, inventory: &Inventory, steps: &mut [Step]) -> HashSet<Index> {
     let mut by_bundle: BTreeMap<usize, Vec<Index>> = BTreeMap::new();
     for (index, object) in
         stack.objects.iter().filter(|(_, object)| !object.generated.is_empty() && !step::is_task(object))
@@ -158,9 +161,22 @@ fn keep_generated(stack: &Stack, steps: &mut [Step]) -> HashSet<Index> {
         let members: Vec<(&Object, Option<&Value>)> =
             indexes.iter().map(|index| (&stack.objects[*index], steps[*index].found.live())).collect();
         let is_unknown: bool = indexes.iter().any(|index| matches!(steps[*index].found, Found::Unknown(_)));
-        for (index, (values, regenerates)) in indexes.iter().zip(generated::keep(&members)) {
-            steps[*index].kept_values = values;
-            regenerated.extend((regenerates && !is_unknown).then_some(*index));
+        let mut kept: Vec<Kept> = generated::keep(&members);
+        let mut is_reconfigured: bool = false;
+        for (index, kept) in indexes.iter().zip(&kept) {
+            let (object, step): (&Object, &mut Step) = (&stack.objects[*index], &mut steps[*index]);
+            step.kept_values = kept.values.clone();
+            let installed = inventory.objects.get(&object.id).filter(|entry| !entry.uid.is_empty());
+            is_reconfigured |= installed.zip(step.found.live()).is_some_and(|(entry, live)| match Pod::of(object) {
+                // A run that was cut short may have changed the configuration already.
+                Some(_) => entry.hash.is_empty(),
+                None => kept.changes || entry.hash != step.hash || !step.holds_same_values(object, live),
+            });
+        }
+        kept.iter_mut().filter(|_| is_reconfigured).for_each(Kept::restart);
+        for (index, Kept { values, changes, frozen }) in indexes.iter().zip(kept) {
+            (steps[*index].kept_values, steps[*index].frozen) = (values, frozen);
+            regenerated.extend((changes && !is_unknown).then_some(*index));
         }
     }
     regenerated

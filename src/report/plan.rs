@@ -84,8 +84,15 @@ impl Preview {
         Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone())
     }
 
-    /// From one rendering of a stack to another. `graph` is that of `new`, which `only` may have narrowed.
-    pub fn between(old: &Stack, new: &Stack, graph: &Graph, only: &[String]) -> Self {
+    /// From one rendering of a stack to another. `graph` is that of `new`. Where there are `doubts`, something
+    /// has changed that cannot be shown.
+    pub fn between(
+        old: &Stack,
+        new: &Stack,
+        graph: &Graph,
+        is_shown: impl Fn(&Row) -> bool,
+        doubts: Vec<Finding>,
+    ) -> Self {
         let row = |pair: Pair<'_>| {
             let (stack, object): (&Stack, &Object) =
                 pair.new.map(|object| (new, object)).or(pair.old.map(|object| (old, object)))?;
@@ -108,8 +115,9 @@ impl Preview {
                 diff: change.map_or_else(String::new, |change| change.unified(&new.settings.secrets)),
             })
         };
-        let is_shown = |row: &Row| only.is_empty() || only.contains(&row.bundle) || row.stage.is_some();
-        Self::new(new, diff::pairs(old, new).into_iter().filter_map(row).filter(is_shown).collect(), Vec::new())
+        let preview =
+            Self::new(new, diff::pairs(old, new).into_iter().filter_map(row).filter(is_shown).collect(), doubts);
+        Self { result: if preview.findings.is_empty() { preview.result } else { Outcome::OutOfDate }, ..preview }
     }
 
     fn new(stack: &Stack, mut objects: Vec<Row>, findings: Vec<Finding>) -> Self {
@@ -134,6 +142,9 @@ impl Preview {
         };
         let parts: Vec<String> = self.counts.iter().filter(|(_, number)| **number > 0).map(part).collect();
         match self.result {
+            Outcome::OutOfDate if !self.objects.iter().any(|row| row.action.is_change()) => {
+                "Not all could be compared.".into()
+            }
             Outcome::OutOfDate => format!("{}.", parts.join(", ")),
             Outcome::UpToDate => {
                 format!("No changes: {} up to date.", count(self.counts[&Action::Unchanged], "object"))

@@ -28,10 +28,9 @@ pub fn markdown(
             [before, after].map(|pin| pin.as_ref().map_or_else(|| "none".into(), source));
         text += &format!("| {} | {before} | {after} |\n", cell(bundle));
     }
-    text += &list("### Warnings", warnings.iter().map(|warning| span(&warning.message)).collect());
+    text += &list("### Warnings", warnings.iter().map(finding).collect());
     let reason = |held: &Held, reason: &Finding| {
-        let notes: String = reason.notes.iter().map(|note| format!("\n  - {}", span(note))).collect();
-        format!("{}: {}{notes}", span(&format!("{} {}", held.bundle, held.version)), span(&reason.message))
+        format!("{}: {}", span(&format!("{} {}", held.bundle, held.version)), finding(reason))
     };
     text += &list(
         "### Held back",
@@ -46,6 +45,10 @@ pub fn markdown(
         text += &section;
     }
     text
+}
+
+fn finding(finding: &Finding) -> String {
+    span(&finding.message) + &finding.notes.iter().map(|note| format!("\n  - {}", span(note))).collect::<String>()
 }
 
 fn source(pin: &Pin) -> String {

@@ -13,6 +13,9 @@ use crate::manifest::{self, MOST_BYTES, MOST_OBJECTS, Manifests};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
+/// What `lockstep init` writes, which may well lie among manifests.
+const OWN_FILES: [&str; 2] = ["lockstep.yaml", "lockstep.schema.json"];
+
 /// Text that holds manifests, and how messages name it.
 pub struct Text {
     pub name: String,
@@ -99,7 +102,7 @@ fn descend(folder: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Vec<PathBuf>
         }
         if path.is_dir() {
             descend(&path, seen, found)?;
-        } else if is_manifest(&path) {
+        } else if is_manifest(&path) && !OWN_FILES.iter().any(|own| path.ends_with(own)) {
             found.push(path);
         }
     }

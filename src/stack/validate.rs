@@ -97,9 +97,18 @@ impl Validator<'_> {
                 hint,
             );
         }
+        for (key, path) in [("use", &entry.base), ("kustomize", &entry.kustomize)] {
+            self.path(path.as_deref(), &format!("{at}/{key}"));
+        }
         let is_empty: bool =
             entry.manifests.as_ref().is_some_and(|paths| paths.0.is_empty() || paths.0.contains(&String::new()));
         self.demand(!is_empty, &format!("{at}/manifests"), "`manifests` is empty", "name a file, folder, glob or URL");
+    }
+
+    fn path(&mut self, path: Option<&str>, pointer: &str) {
+        let Some(path) = path else { return };
+        let hint: &str = "name a repository under `git` or `helm.repo`, and a path within it here";
+        self.demand(!path.contains("://"), pointer, format!("`{path}` is a URL, and this key takes a path"), hint);
     }
 
     fn variant(&mut self, entry: &Entry, at: &str, is_variant: bool) {
@@ -140,6 +149,8 @@ impl Validator<'_> {
         if let (None, Some((repo, chart))) = (&helm.repo, whole) {
             (helm.repo, helm.chart) = (Some(repo.into()), Some(chart.into()));
         }
+        self.path(helm.chart.as_deref(), &format!("{at}/chart"));
+        helm.values_files.iter().for_each(|path| self.path(Some(path), &format!("{at}/valuesFiles")));
         if let Some(repo) = &helm.repo {
             let is_url: bool = ["https://", "http://", "oci://"].iter().any(|scheme| repo.starts_with(scheme));
             let hint: &str = "write its URL, starting with https:// or oci://";

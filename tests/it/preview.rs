@@ -184,7 +184,10 @@ fn r44_no_form_of_a_diff_or_an_error_holds_a_secret() {
         // With the local check waived, the refusal is the server's, which quotes the value.
         let refused: Run = site
             .run(
-                &format!("install --adopt --yes --allow wrong-type --allow rejected -o {}", form.replace("markdown", "text")),
+                &format!(
+                    "install --adopt --yes --allow wrong-type --allow rejected -o {}",
+                    form.replace("markdown", "text")
+                ),
                 &invalid,
             )
             .exits(1);
@@ -265,13 +268,30 @@ fn two_locks_are_compared_with_no_cluster() {
         workspace.lockstep("diff --from-lock old.lock --check").run().exits(4).says("in v1, spec.host is removed");
     assert_eq!(changed_lines(&run)[..2], ["-host:", "+hostname:"]);
     workspace.lockstep("diff --from-lock missing.lock").run().exits(2).says("missing.lock");
+
+    // The old lock alone cannot say what other paths, or a bundle that has gone, used to hold.
+    ["lockstep.yaml", "lockstep.lock"]
+        .into_iter()
+        .for_each(|file| drop(workspace.write(&format!("old/{file}"), workspace.read(file))));
+    workspace.write("upstream/config/all.yaml", objects::stream(&[objects::namespace("new")]));
+    release("v2.0.0", &[objects::namespace("new")]);
+    for (keys, why) in [
+        (json!({"version": "^2", "manifests": "config"}), "does not exist"),
+        (json!({"name": "other", "version": "^2"}), "it has left the stack"),
+    ] {
+        workspace.write("lockstep.yaml", json!({"name": "shop", "bundles": [with(bundle.clone(), keys)]}).to_string());
+        workspace.lockstep("lock").run().succeeds();
+        let run: Run = workspace.lockstep("diff --from-lock old/lockstep.lock --check -o markdown").run().exits(4);
+        assert!(run.stdout.contains("[not-compared]") && run.stdout.contains(why), "{run}");
+        workspace.lockstep("diff --from-stack old --check").run().exits(4).says("2 to delete, 1 unchanged");
+    }
 }
 
 #[test]
 fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
     let (site, workspace): (Site, Workspace) = (Site::new(), Workspace::new());
     workspace.write("chart/Chart.yaml", "apiVersion: v2\nname: site\nversion: 1.0.0\n");
-    let data: &str = "data: {plain: 'key={{ .Values.key }}', encoded: '{{ .Values.key | b64enc }}', colour: blue}";
+    let data: &str = "data: {plain: 'key={{ .Values.key }}', encoded: '{{ .Values.key | b64enc }}', login: '{{ print `u:` .Values.key | b64enc }}', colour: blue}";
     workspace.write(
         "chart/templates/map.yaml",
         format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\n{data}\n"),
@@ -285,6 +305,7 @@ fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
     };
     run("lock", "old-hunter");
     run("diff", "old-hunter").says("+  plain: \"(hidden)\"").says("+  colour: blue");
+    run("diff", "old-hunter").says("+  login: \"(hidden)\"");
     run("install", "old-hunter");
     run("diff", "new-hunter").says("+  encoded: \"(hidden, after)\"").says("-  plain: \"(hidden, before)\"");
 }

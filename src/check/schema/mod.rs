@@ -3,6 +3,7 @@
 mod builtin;
 mod scalar;
 mod walk;
+mod workload;
 
 use std::collections::BTreeMap;
 
@@ -64,10 +65,14 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
         let mut validator = Validator::new(&builtins.definitions);
         let mut findings: Vec<Finding> = Vec::new();
         for object in indexes.iter().map(|index| &stack.objects[*index]) {
-            let problems: Vec<Problem> = match builtins.roots.get(api) {
+            let mut problems: Vec<Problem> = match builtins.roots.get(api) {
                 Some(schema) => validator.builtin(schema, object.value()),
                 None => validator.custom(custom.as_ref(), &builtins.metadata, object.value()),
             };
+            // A misspelt field would be reported again as a missing one.
+            if problems.is_empty() {
+                problems = workload::problems(object);
+            }
             for problem in problems.into_iter().take(MOST_PER_OBJECT) {
                 let doubt: Option<&str> = doubt(stack, live, object, &problem, is_newer);
                 findings.push(finding(object, problem, doubt));

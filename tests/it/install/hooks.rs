@@ -112,3 +112,47 @@ fn a_new_bundle_runs_its_install_hooks_although_it_took_an_object_from_another()
     scene.cluster.delete(&scene.at("configmap first-time"));
     scene.run("status").succeeds();
 }
+
+#[test]
+fn settings_beside_generated_values_reach_the_cluster_and_restart_their_pods() {
+    let scene = Scene::new();
+    let repository = crate::support::git::Repository::new(&scene.work, "shop");
+    let secret = r#"{apiVersion: v1, kind: Secret, metadata: {name: conf}, stringData: {
+  own: "{{ .Values.own | default (randAlphaNum 12) }}",
+  file: "level = {{ .Values.level }}\nkey = {{ randAlphaNum 12 }}\n",
+  line: "mode={{ .Values.mode }} key={{ randAlphaNum 12 }}"}}"#;
+    let checksum = json!({"annotations": {"checksum": "x{{ include `shop/templates/conf.yaml` . | sha256sum }}"}});
+    let web = with(scene.deployment("web"), json!({"spec": {"template": {"metadata": checksum}}}));
+    repository
+        .write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
+        .write("chart/templates/conf.yaml", secret)
+        .write("chart/templates/web.yaml", web.to_string())
+        .release("v1.0.0");
+    let configure = |values| {
+        let helm = json!({"chart": "chart", "values": with(json!({"level": "info", "mode": "a"}), values)});
+        let bundle = json!({"name": "shop", "git": repository.url(), "namespace": scene.name, "helm": helm});
+        scene.work.write("lockstep.yaml", json!({"name": scene.name, "bundles": [bundle]}).to_string());
+    };
+    let value = |key: &str| {
+        let template = format!("go-template={{{{.data.{key}|base64decode}}}}");
+        scene.cluster.kubectl(&scene.at(&format!("get secret conf -o {template}"))).succeeds().stdout
+    };
+    let generation = || scene.get("deployment web")["metadata"]["generation"].clone();
+    configure(json!({}));
+    scene.run("lock --skip-images").succeeds();
+    scene.run("install").succeeds();
+    let [own, file, line] = ["own", "file", "line"].map(value);
+    assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds().never_says("generated-field"))), []);
+
+    configure(json!({"level": "debug", "mode": "b"}));
+    scene.run("install").succeeds().says("2 updated").says("keeps its live /data/line");
+    assert_eq!(["own", "file", "line"].map(value), [own, file.replace("info", "debug"), line]);
+    scene.run("plan --check").succeeds();
+    assert_eq!(generation(), 2);
+
+    configure(json!({"level": "debug", "own": "mine"}));
+    scene.run("install").exits(3).says("[stale-lock]");
+    scene.run("lock --skip-images").succeeds();
+    scene.run("install").succeeds();
+    assert_eq!((value("own").as_str(), generation()), ("mine", json!(3)));
+}

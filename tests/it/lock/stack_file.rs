@@ -157,3 +157,44 @@ fn r36_identical_crds_merge_and_different_ones_need_an_owner() {
     both(json!([{"target": {"kind": "CustomResourceDefinition"}, "delete": true}]));
     assert_eq!(run(&work, "render -o json").succeeds().json()["objects"], json!([crd]));
 }
+
+#[test]
+fn a_url_under_a_key_for_paths_is_refused_without_its_password() {
+    let work = Workspace::new();
+    let url: &str = "http://me:s3cret@127.0.0.1:1/a";
+    for keys in [
+        json!({"use": url}),
+        json!({"kustomize": url}),
+        json!({"helm": {"chart": url}}),
+        json!({"helm": {"chart": "a", "valuesFiles": [url]}}),
+    ] {
+        stack(&work, json!([crate::support::objects::with(json!({"name": "a"}), keys)]));
+        run(&work, "lock").exits(2).says("this key takes a path").never_says("s3cret");
+    }
+}
+
+#[test]
+fn manifests_may_lie_beside_the_stack_file_and_a_rule_that_matches_none_is_reported() {
+    let work = Workspace::new();
+    run(&work, "init --name test").succeeds();
+    work.write("a.yaml", super::note("a", "red"));
+    let ignore = json!([{"target": {"kind": "ConfigMap"}, "fields": ["/data"]}]);
+    let ready = json!([{"target": {"kind": "Confgmap"}, "wait": false}]);
+    stack(&work, json!([{"name": "a", "manifests": ".", "ignore": ignore, "ready": ready}]));
+    run(&work, "lock").succeeds();
+    run(&work, "check").succeeds().says("under `ready` matches no object").never_says("`ignore`");
+    run(&work, "check -o markdown").exits(2).says("only plan and diff");
+}
+
+#[test]
+fn a_required_bundle_that_the_cluster_has_already_can_be_waived() {
+    let work = Workspace::new();
+    let repository = super::upstream(&work, "app", &["1.0.0"]);
+    let app =
+        json!([{"name": "app", "git": repository.url(), "manifests": "all.yaml", "requires": [{"bundle": "base"}]}]);
+    stack(&work, app.clone());
+    run(&work, "lock").exits(3).says("override `requires`");
+    super::stack_with(&work, json!({"allow": [{"check": "requires"}]}), app);
+    run(&work, "lock").succeeds();
+    run(&work, "check").succeeds();
+}

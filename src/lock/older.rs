@@ -1,0 +1,81 @@
+//! A stack at the pins of an earlier lock, for comparison. The lock need not fit: its pins are used as far as they go.
+
+use super::apis::{self, ApiSet};
+use super::load::{self, Strictness};
+use super::produce::{self, Job, Product};
+use super::project::Project;
+use super::stale;
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::lockfile::{Lockfile, Pin};
+use crate::source::Sources;
+use crate::stack::Rendered;
+use crate::stack::definition::{Definition, Origin, Remote};
+
+pub const OTHER_SETTINGS: &str =
+    "with today's paths, values and renderer, it does not render as it did when it was locked";
+
+pub struct Older {
+    pub rendered: Rendered,
+    /// The bundles that could not be rendered at all.
+    pub unknown: Vec<String>,
+    /// One for each bundle whose old objects are unknown or uncertain.
+    pub doubts: Vec<Finding>,
+}
+
+pub async fn load(project: &Project, lock: &Lockfile, sources: &Sources) -> Result<Older> {
+    let rendered = Rendered { settings: project.config.settings.clone(), ..Rendered::default() };
+    let mut older = Older { rendered, unknown: Vec::new(), doubts: Vec::new() };
+    for name in lock.bundles.keys().filter(|name| project.bundle(name).is_none()) {
+        older.doubt(name, "it has left the stack, and the next install prunes its objects".into());
+    }
+    let jobs = project.config.bundles.iter().filter_map(|bundle| job(project, bundle, lock.bundles.get(&bundle.name)));
+    let jobs: Vec<Job> = Failure::collect(jobs)?;
+    let declared: ApiSet = apis::declared(&project.config.settings, jobs.iter().map(|job| &job.recipe.bundle));
+    let products: Vec<Result<(Product, ApiSet)>> = produce::each(&jobs, sources, &declared).await?;
+    for (job, product) in jobs.into_iter().zip(products) {
+        match product {
+            Ok((mut product, _)) => {
+                if product.hash != job.pin.rendered {
+                    older.doubt(job.name(), OTHER_SETTINGS.into());
+                }
+                load::pin_objects(project, &job, &mut product.objects, Strictness::Lenient)?;
+                older.rendered.bundles.push((job.recipe.bundle, product.objects));
+            }
+            Err(failure) => {
+                older.doubt(job.name(), cause(&failure));
+                older.unknown.push(job.name().into());
+            }
+        }
+    }
+    Ok(older)
+}
+
+impl Older {
+    fn doubt(&mut self, bundle: &str, why: String) {
+        let finding: Finding =
+            Finding::warning("not-compared", format!("changes in bundle {bundle} may be missing here"));
+        self.doubts
+            .push(finding.note(why).hint("--from-stack compares with the whole earlier stack, not only its lock"));
+    }
+}
+
+pub fn cause(failure: &Failure) -> String {
+    failure.findings.iter().map(|finding| &*finding.message).collect::<Vec<&str>>().join("; ")
+}
+
+/// The job for a pin that the stack may no longer allow. None if the pin has no source to render.
+pub fn job(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Option<Result<Job>> {
+    let (pin, origin): (Pin, Pin) = (pin.cloned().unwrap_or_default(), stale::origin_of(definition));
+    let mut definition: Definition = definition.clone();
+    match (&mut definition.origin, &pin.git, &pin.chart) {
+        (Origin::Here { version }, None, None) => *version = pin.version.clone().or(version.take()),
+        _ if (&origin.git, &origin.chart) == (&pin.git, &pin.chart) => {}
+        (Origin::Git { remote, .. }, Some(git), _) => *remote = Remote::new(git, project.config.path.parent()?),
+        (Origin::Chart { repo, chart, .. }, _, Some(whole)) => {
+            (*repo, *chart) = whole.rsplit_once('/').map(|(repo, chart)| (repo.into(), chart.into()))?
+        }
+        _ => return None,
+    }
+    let is_unlocked = |job: &Job| job.pin.files.is_empty() && job.recipe.urls().next().is_some();
+    Some(Job::new(project, &definition, pin)).filter(|job| !job.as_ref().is_ok_and(is_unlocked))
+}
