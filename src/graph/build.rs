@@ -207,7 +207,8 @@ fn likely_rank(object: &Object) -> u8 {
 /// Milliseconds until an object is applied, and from then until it is ready. Only the proportions matter.
 fn likely_cost(object: &Object) -> (u64, u64) {
     match &object.id {
-        id if id.is_crd() => (100, 400),
+        // Of CRDs on equal chains the largest goes first, so that the server is never idle waiting for one.
+        id if id.is_crd() => (100, 400 + (object.schema_bytes() >> 10) as u64),
         id if id.is_webhook_configuration() || id.is_api_service() || id.is_custom() => (20, 200),
         _ if Pod::of(object).is_some() => (20, 5000),
         _ => (20, 0),

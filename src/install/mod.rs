@@ -7,6 +7,7 @@ mod gate;
 mod ledger;
 mod live_patch;
 mod olm;
+mod pace;
 mod probation;
 mod pulse;
 mod put;

@@ -60,6 +60,9 @@ impl Run<'_> {
             self.inventory.borrow_mut().objects.remove(&object.id);
             return Ok(Put::Ended(Ending::NotRehearsed(reason.into())));
         }
+        if !object.id.is_crd() {
+            self.pace.give_way(self.plan.graph.remaining(index)).await;
+        }
         let is_late: bool = known.is_none();
         let resource: Resource = match known {
             Some(resource) => resource,

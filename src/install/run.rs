@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell, watch};
 
 use super::feeds::Feeds;
+use super::pace::Pace;
 use super::pulse::{Pulse, Standing};
 use super::schedule::Schedule;
 use super::summary::Ending;
@@ -37,6 +38,7 @@ pub struct Run<'a> {
     /// In a sandbox, where no operator acts.
     pub is_rehearsal: bool,
     pub feeds: Feeds,
+    pub pace: Pace,
     pub pulse: RefCell<Pulse>,
     pub inventory: RefCell<Inventory>,
     pub stored: Mutex<Stored>,
@@ -89,6 +91,7 @@ impl<'a> Run<'a> {
             events,
             is_rehearsal,
             feeds: Feeds::new(cluster, plan.stored.home.selector()),
+            pace: Pace::default(),
             pulse: RefCell::new(Pulse::new()),
             inventory: RefCell::new(ledger::widened(plan)),
             stored: Mutex::new(plan.stored.clone()),
@@ -151,7 +154,12 @@ impl<'a> Run<'a> {
             Some(patch) => live_patch::apply(self, index, &self.plan.patches[patch])
                 .map(move |ending| Progress::Ended(index, ending))
                 .boxed_local(),
-            None => self.put(index).map(move |put| Progress::Applied(index, put)).boxed_local(),
+            None => {
+                if self.object(index).id.is_crd() && self.plan.steps[index].writes() {
+                    self.pace.begin(index, self.plan.graph.remaining(index));
+                }
+                self.put(index).map(move |put| Progress::Applied(index, put)).boxed_local()
+            }
         }
     }
 
@@ -167,6 +175,9 @@ impl<'a> Run<'a> {
 
     fn end(&self, index: Index, ending: Ending) {
         let action: Action = self.action(index);
+        if index < self.plan.steps.len() {
+            self.pace.end(index, self.plan.graph.remaining(index));
+        }
         let state: StepState = match &ending {
             Ending::Failed(finding) => StepState::Failed(finding.message.clone()),
             Ending::NotRehearsed(reason) => StepState::Done(format!("not rehearsed: {reason}")),

@@ -95,6 +95,10 @@ impl Object {
         self.schemas.get(version)?.as_deref()
     }
 
+    pub fn schema_bytes(&self) -> usize {
+        self.schemas.iter().flatten().map(|schema| schema.len()).sum()
+    }
+
     /// The object with other whole content, such as after a patch. It keeps its place.
     pub fn with_content(&self, value: Value) -> Result<Self, Finding> {
         let Self { id, version, value, schemas, .. } = Self::new(value, self.place.clone())?;

@@ -238,11 +238,8 @@ pub async fn settle(
             .zip(steps.iter_mut())
             .filter(|((_, object), step)| step.action.is_change() && object.id.is_custom() == custom);
         join_all(open.map(|((_, object), step)| {
-            let schemas = (0..).map_while(|version| object.schema_text(version));
-            let is_too_slow: bool = purpose == Purpose::Install
-                && step.action == Action::Create
-                && schemas.map(str::len).sum::<usize>() > LARGE_CRD_BYTES;
-
+            let is_too_slow: bool =
+                purpose == Purpose::Install && step.action == Action::Create && object.schema_bytes() > LARGE_CRD_BYTES;
             let is_kind_settled: bool = stack.objects.crd_of(&object.id.group_kind()).is_none_or(|crd| !changing[crd]);
             comparer.settle(object, step, !has_no_home(survey, object) && is_kind_settled && !is_too_slow)
         }))
