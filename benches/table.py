@@ -77,7 +77,8 @@ def conditions(setting: Setting, given: argparse.Namespace, found: list[str]) ->
         f"Each tool has a new sandbox in each run, with a round trip of {setting.round_trip} and pods that start in "
         f"{setting.pod_start}. One ConfigMap is added to the manifests, to be the object that changes.",
         "No operator runs in a sandbox, so lockstep skips the waits that only one could end: a custom resource's "
-        "status, and a CRD or patch target that is made at run time. It still waits for CRDs, workloads and webhooks.",
+        "status, a CRD or patch target that is made at run time, and the 2 s that a pod with no probe must stay up. "
+        "It still waits for CRDs, workloads and webhooks.",
         "A first install lasts until the tool has ended and every workload is ready. A rejected write is a real one "
         "that is answered with 400 or above, 429 aside. Connections are the most seen open at once, at ten looks a "
         "second. Peak memory is that of the largest process, and reads no lower than about 9 MiB.",

@@ -120,6 +120,7 @@ pub fn narrow(inventory: &mut Inventory, removals: &Removals) {
     removals.forgotten.iter().for_each(|id| drop(inventory.objects.remove(id)));
     for kept in removals.list.iter().filter(|removal| removal.action == Action::Keep) {
         if let Some(entry) = inventory.objects.get_mut(&kept.object.id) {
+            (entry.copies, entry.needed_by) = (Vec::new(), Vec::new());
             (entry.state, entry.uid) = (State::Kept, kept.object.live["metadata"]["uid"].text().into());
         }
     }

@@ -25,7 +25,7 @@ pub mod watch;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use crate::cluster::inventory::Inventory;
+use crate::cluster::inventory::Stored;
 use crate::cluster::{Cluster, Outcome};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
@@ -60,12 +60,12 @@ impl Installer<'_> {
     /// Fails only if nothing of the stack was written. From then on, the summary says what happened.
     pub async fn install(&self, session: &mut Session, stop: &Stopper) -> Result<Installed> {
         let make = async |cluster: &Cluster, start: Start| {
-            self.tenure.borrow_mut().read(&start.stored.inventory);
+            self.tenure.borrow_mut().read(&start.stored);
             let plan: Plan = plan::make(cluster, start, self.rendered.clone(), self.options).await?;
             self.tenure.borrow().admit(&plan).map(|()| plan)
         };
         let decided: Result<Plan> = session.decide(self.confirm, stop, make).await;
-        self.tenure.borrow_mut().end_round(None, false);
+        self.tenure.borrow_mut().end_round(None);
         let plan: Plan = decided?;
         let outcome: Result<(Summary, Timeline)> = self.carry_out(session, &plan, stop).await;
         session.release().await;
@@ -114,8 +114,8 @@ impl Installer<'_> {
         let timeline: Timeline = run.timeline();
         summary.critical_path = run.critical_path(&timeline);
         summary.lines = run.lines().into_iter().chain(remover.lines()).collect();
-        let left: Inventory = run.stored.lock().await.inventory.clone();
-        self.tenure.borrow_mut().end_round(Some(left), run.has_succeeded());
+        let left: Stored = run.stored.lock().await.clone();
+        self.tenure.borrow_mut().end_round(Some(left));
         Ok((summary, timeline))
     }
 }

@@ -1,6 +1,6 @@
 //! `install --watch` reads its input once. If another run has changed the stack since, a repair would undo that run.
 
-use crate::cluster::inventory::{Entry, Inventory, State};
+use crate::cluster::inventory::{Entry, Inventory, State, Stored};
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{Object, hook};
 use crate::plan::{Action, Plan, Step};
@@ -11,51 +11,27 @@ pub const SUPERSEDED: &str = "superseded";
 #[derive(Default)]
 pub struct Tenure {
     /// As it was first read, or as the last round left it.
-    known: Option<Inventory>,
+    known: Option<Stored>,
     is_first_round_over: bool,
-    has_succeeded: bool,
 }
 
 impl Tenure {
-    pub fn read(&mut self, inventory: &Inventory) {
+    pub fn read(&mut self, stored: &Stored) {
         if !self.is_first_round_over || self.known.is_none() {
-            self.known = Some(inventory.clone());
+            self.known = Some(stored.clone());
         }
     }
 
     /// `left` is the inventory as the round saved it, if it came that far.
-    pub fn end_round(&mut self, left: Option<Inventory>, has_succeeded: bool) {
+    pub fn end_round(&mut self, left: Option<Stored>) {
         self.known = left.or(self.known.take());
         self.is_first_round_over = true;
-        self.has_succeeded |= has_succeeded;
     }
 
     /// Another run with the same input, which only repaired something, is no reason to stop.
     pub fn admit(&self, plan: &Plan) -> Result<()> {
-        let inventory: &Inventory = &plan.stored.inventory;
-        let changes = || {
-            let pairs = plan.stack.objects.iter().map(|(_, object)| object).zip(&plan.steps);
-            pairs
-                .filter(|(_, step)| step.action.is_change())
-                .map(|(object, step)| (object, step, inventory.objects.get(&object.id)))
-        };
-        let is_other_input = |(object, step, entry): (&Object, &Step, Option<&Entry>)| match entry {
-            Some(entry) => entry.state == State::Kept || !["", &step.hash].contains(&entry.hash.as_str()),
-            None => !hook::is_hook(object),
-        };
-        // No hash covers a Secret's values. If they differ and nobody else has touched them, lockstep wrote them.
-        let is_other_secret = |(object, step, entry): (&Object, &Step, Option<&Entry>)| {
-            object.id.is_secret()
-                && (step.action == Action::Update && step.notes.is_empty() && object.generated.is_empty())
-                && entry.is_some_and(|entry| !entry.hash.is_empty() && entry.yielded == step.exceptions.pointers())
-        };
-        let is_superseded: bool = self.known.as_ref().filter(|known| *known != inventory).is_some_and(|known| {
-            changes().any(is_other_input)
-                || plan.removals.deleted().next().is_some()
-                || known.bundles.keys().any(|name| !inventory.bundles.contains_key(name))
-                || (known.patches != inventory.patches && plan.patches.iter().any(|step| step.action.is_change()))
-        });
-        if is_superseded || (self.has_succeeded && changes().any(is_other_secret)) {
+        let known: Option<&Stored> = self.known.as_ref().filter(|known| !known.is_same_write(&plan.stored));
+        if known.is_some_and(|known| undoes(plan, &known.inventory)) {
             let message: String = format!("another run has changed or removed the stack {}", plan.stored.home.name);
             return Err(Finding::blocked(SUPERSEDED, message)
                 .note("going on would undo that, since the input was read only once")
@@ -64,4 +40,28 @@ impl Tenure {
         }
         Ok(())
     }
+}
+
+/// Whether the plan does more than repair drift.
+fn undoes(plan: &Plan, known: &Inventory) -> bool {
+    let inventory: &Inventory = &plan.stored.inventory;
+    let is_other_input = |((_, object), step): ((usize, &Object), &Step)| {
+        let entry: Option<&Entry> = inventory.objects.get(&object.id);
+        // No hash covers a Secret's values. If they differ and no drift explains it, the other run wrote them.
+        let is_unexplained = |entry: &Entry| {
+            step.action == Action::Update
+                && step.notes.is_empty()
+                && entry.yielded == step.exceptions.pointers()
+                && (object.id.is_secret() || !object.generated.is_empty())
+        };
+        step.action.is_change()
+            && entry.map_or(!hook::is_hook(object), |entry| {
+                entry.state == State::Kept
+                    || (!entry.hash.is_empty() && (entry.hash != step.hash || is_unexplained(entry)))
+            })
+    };
+    plan.stack.objects.iter().zip(&plan.steps).any(is_other_input)
+        || plan.removals.deleted().next().is_some()
+        || known.bundles.keys().any(|name| !inventory.bundles.contains_key(name))
+        || (known.patches != inventory.patches && plan.patches.iter().any(|step| step.action.is_change()))
 }

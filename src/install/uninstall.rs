@@ -41,8 +41,14 @@ impl Removing<'_> {
     /// One finding for each bundle that stays and needs what goes.
     fn still_needed(&self, inventory: &Inventory, removals: &Removals) -> Vec<Finding> {
         let mut needs: BTreeMap<&String, Vec<&Id>> = BTreeMap::new();
-        for (id, entry) in removals.list.iter().filter_map(|one| inventory.objects.get_key_value(&one.object.id)) {
-            let users = entry.needed_by.iter().filter(|user| !id.is_namespace() && !self.takes(user));
+        let stays = |bundle: &&String| {
+            !self.takes(bundle)
+                && inventory.objects.values().any(|entry| entry.bundle == **bundle && entry.state != State::Kept)
+        };
+        // A CRD that is kept is of no use without its operator.
+        let lost = removals.list.iter().filter(|one| one.action == Action::Delete || one.object.id.is_crd());
+        for (id, entry) in lost.filter_map(|one| inventory.objects.get_key_value(&one.object.id)) {
+            let users = entry.needed_by.iter().filter(stays);
             users.for_each(|user| needs.entry(user).or_default().push(id));
         }
         let finding = |(user, needed): (&String, Vec<&Id>)| {

@@ -95,7 +95,7 @@ impl Prepared {
     }
 
     /// The objects with their generated values marked, and helm's output.
-    /// `known` is from the lock. Without it, a chart that reads the clock is rendered again a second later.
+    /// `known` is from the lock. Unless that has no such value, a chart that reads the clock is rendered again a second later.
     pub async fn render(
         &self,
         sources: &Sources,
@@ -104,13 +104,14 @@ impl Prepared {
     ) -> Result<(Manifests, Vec<u8>)> {
         // Another time zone shows up a date, which a wait could not.
         let elsewhere = Release { time_zone: "Pacific/Kiritimati", ..release.clone() };
-        let (output, again): (Vec<u8>, Vec<u8>) = if known.is_none() && self.contents.reads_the_clock() {
-            let output: Vec<u8> = self.run(sources, release).await?;
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            (output, self.run(sources, &elsewhere).await?)
-        } else {
-            tokio::try_join!(self.run(sources, release), self.run(sources, &elsewhere))?
-        };
+        let (output, again): (Vec<u8>, Vec<u8>) =
+            if known.is_none_or(|known| !known.is_empty()) && self.contents.reads_the_clock() {
+                let output: Vec<u8> = self.run(sources, release).await?;
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                (output, self.run(sources, &elsewhere).await?)
+            } else {
+                tokio::try_join!(self.run(sources, release), self.run(sources, &elsewhere))?
+            };
         let (name, known): (String, Generated) = (self.name.clone(), known.cloned().unwrap_or_default());
         blocking(move || {
             let mut manifests: Manifests = parse(&name, &output)?;
@@ -225,8 +226,10 @@ pub fn derived_words(with_placeholders: &[Object], real: &[Object]) -> Vec<Strin
     const SHORTEST: usize = 6;
     let words = |objects: &[Object]| {
         let mut words: BTreeSet<String> = BTreeSet::new();
-        for object in objects.iter().filter(|object| !object.id.is_secret()) {
-            object.value().walk(&mut |_, value| {
+        for object in objects {
+            // The rest of a Secret is masked anyway.
+            let shown: &Value = if object.id.is_secret() { &object.value()["metadata"] } else { object.value() };
+            shown.walk(&mut |_, value| {
                 words.extend(value.text().split_whitespace().filter(|word| word.len() >= SHORTEST).map(String::from));
             });
         }

@@ -70,8 +70,8 @@ pub fn explain(step: &mut Step, id: &Id, live: &Value, after: &Value) {
         let after: Value = diff::comparable(after);
         let is_lost = |(key, value): &(&str, &Value)| !value.text().is_empty() && after["data"][key] != **value;
         let lost: Vec<&str> = live["data"].entries().filter(is_lost).map(|(key, _)| key).collect();
-        step.is_lossy = !lost.is_empty();
-        step.notes.extend(step.is_lossy.then(|| format!("it loses its present values of {}", abridge(lost, 10))));
+        step.is_lossy |= !lost.is_empty();
+        step.notes.extend((!lost.is_empty()).then(|| format!("it loses its present values of {}", abridge(lost, 10))));
         return;
     }
     let theirs: Value = united(fields::entries(live).iter().filter(|entry| is_installer(entry)), &[]);

@@ -43,7 +43,11 @@ pub struct Holders {
 }
 
 async fn held(cluster: &Cluster, resource: &Resource, namespace: &str) -> Outcome<Vec<Held>> {
-    let objects: Vec<Value> = cluster.list(resource, &Query::within(namespace), Shape::Metadata).await?;
+    let objects: Vec<Value> = match cluster.list(resource, &Query::within(namespace), Shape::Metadata).await {
+        // Its CRD has been deleted since discovery.
+        Err(error) if error.is(404) => Vec::new(),
+        listed => listed?,
+    };
     let kind: GroupKind = resource.api.group_kind();
     Ok(objects.into_iter().map(|live| Held { id: Id::of(&kind, &live), resource: resource.clone(), live }).collect())
 }

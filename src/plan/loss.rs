@@ -56,7 +56,7 @@ fn replacement(holders: &Holders, object: &Object, step: &Step, delete_data: boo
     Some(step.notes.iter().fold(finding, Finding::note))
 }
 
-/// A claim is not deleted while a pod uses it, and that pod's workload would wait for the new claim.
+/// A claim is not deleted while a scheduled pod uses it, and that pod's workload would wait for the new claim.
 async fn claim_in_use(cluster: &Cluster, object: &Object) -> Option<Finding> {
     if !object.id.is("", CLAIM) {
         return None;
@@ -65,7 +65,8 @@ async fn claim_in_use(cluster: &Cluster, object: &Object) -> Option<Finding> {
         cluster.list(&pod::resource(), &Query::within(&object.id.namespace), Shape::Full).await.ok()?;
     let user = |live: &Value| {
         let id: Id = Id::of(&GroupKind::new("", "Pod"), live);
-        let is_user: bool = Pod::of_value(&id, live)?.references().iter().any(|named| named.id == object.id);
+        let is_user: bool = live["spec"]["nodeName"].is_string()
+            && Pod::of_value(&id, live)?.references().iter().any(|named| named.id == object.id);
         is_user.then_some(id)
     };
     let users: Vec<Id> = pods.iter().filter_map(user).collect();

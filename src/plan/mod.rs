@@ -8,7 +8,6 @@ pub mod desired;
 pub mod drift;
 mod facts;
 mod generated;
-mod generated_text;
 mod immutable;
 mod items;
 mod keeping;
@@ -252,6 +251,15 @@ pub fn redact(stack: &Stack, steps: &[Step], text: &str) -> String {
 }
 
 impl Plan {
+    /// The values to mask in a diff of one object. What a chart made at random may have one of the stack's mixed in.
+    pub fn secrets_in(&self, id: &Id) -> Vec<String> {
+        let secrets: &[String] = &self.stack.settings.secrets;
+        let step: Option<&Step> =
+            self.stack.objects.find(id).map(|index| &self.steps[index]).filter(|_| !secrets.is_empty());
+        let kept = step.into_iter().flat_map(|step| &step.kept_values).filter_map(|(_, value)| value.as_str());
+        kept.map(String::from).chain(secrets.iter().cloned()).collect()
+    }
+
     pub fn redact(&self, text: &str) -> String {
         redact(&self.stack, &self.steps, text)
     }

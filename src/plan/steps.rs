@@ -13,7 +13,7 @@ use super::ownership::Owner;
 use super::step::{self, Action, History, Step, Validation};
 use super::survey::{self, Found, Survey, Wanted};
 use super::{Purpose, drift, generated};
-use crate::cluster::inventory::{self, BundleRecord, Inventory, Stored};
+use crate::cluster::inventory::{self, BundleRecord, Entry, Inventory, Stored};
 use crate::cluster::{Cluster, Shape};
 use crate::graph::Graph;
 use crate::manifest::apis::Apis;
@@ -156,27 +156,37 @@ fn keep_generated(stack: &Stack, inventory: &Inventory, steps: &mut [Step]) -> H
     {
         by_bundle.entry(object.bundle).or_default().push(index);
     }
+    let installed = |object: &Object| inventory.objects.get(&object.id).filter(|entry| !entry.uid.is_empty());
     let mut regenerated: HashSet<Index> = HashSet::new();
     for indexes in by_bundle.values() {
         let members: Vec<(&Object, Option<&Value>)> =
             indexes.iter().map(|index| (&stack.objects[*index], steps[*index].found.live())).collect();
         let is_unknown: bool = indexes.iter().any(|index| matches!(steps[*index].found, Found::Unknown(_)));
         let mut kept: Vec<Kept> = generated::keep(&members);
-        let mut is_reconfigured: bool = false;
-        for (index, kept) in indexes.iter().zip(&kept) {
+        let mut reconfigured: HashSet<&Id> = HashSet::new();
+        for (index, kept) in indexes.iter().zip(&mut kept) {
             let (object, step): (&Object, &mut Step) = (&stack.objects[*index], &mut steps[*index]);
+            kept.changed.retain(|pointer| !step.exceptions.pointers().contains(pointer));
+            kept.frozen.retain(|pointer| !step.exceptions.pointers().contains(pointer));
             step.kept_values = kept.values.clone();
-            let installed = inventory.objects.get(&object.id).filter(|entry| !entry.uid.is_empty());
-            is_reconfigured |= installed.zip(step.found.live()).is_some_and(|(entry, live)| match Pod::of(object) {
-                // A run that was cut short may have changed the configuration already.
-                Some(_) => entry.hash.is_empty(),
-                None => kept.changes || entry.hash != step.hash || !step.holds_same_values(object, live),
-            });
+            let differs = |(entry, live): (&Entry, &Value)| {
+                !kept.changed.is_empty() || entry.hash != step.hash || !step.holds_same_values(object, live)
+            };
+            reconfigured.extend(installed(object).zip(step.found.live()).is_some_and(differs).then_some(&object.id));
         }
-        kept.iter_mut().filter(|_| is_reconfigured).for_each(Kept::restart);
-        for (index, Kept { values, changes, frozen }) in indexes.iter().zip(kept) {
-            (steps[*index].kept_values, steps[*index].frozen) = (values, frozen);
-            regenerated.extend((changes && !is_unknown).then_some(*index));
+        for (index, mut kept) in indexes.iter().zip(kept) {
+            let (object, step): (&Object, &mut Step) = (&stack.objects[*index], &mut steps[*index]);
+            let uses_one = |pod: Pod<'_>| pod.references().iter().any(|named| reconfigured.contains(&named.id));
+            // A run that was cut short may have changed the configuration already.
+            if Pod::of(object).is_some_and(uses_one) || installed(object).is_some_and(|entry| entry.hash.is_empty()) {
+                kept.restart();
+            }
+            if kept.loses_key && !is_unknown {
+                step.is_lossy = true;
+                step.notes.push("its private key is made anew, since a certificate of its chart is missing".into());
+            }
+            regenerated.extend((!kept.changed.is_empty() && !is_unknown).then_some(*index));
+            (step.kept_values, step.frozen) = (kept.values, kept.frozen);
         }
     }
     regenerated

@@ -79,7 +79,7 @@ impl Preview {
             validation: item.validation,
             notes: item.notes.iter().map(|note| plan.redact(note)).collect(),
             diff: (with_diffs.then(|| item.change()).flatten())
-                .map_or_else(String::new, |change| change.unified(&plan.stack.settings.secrets)),
+                .map_or_else(String::new, |change| change.unified(&plan.secrets_in(item.id))),
         };
         Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone())
     }

@@ -79,6 +79,11 @@ impl Stored {
         }
     }
 
+    /// Whether both were read, or saved, with no write in between.
+    pub fn is_same_write(&self, other: &Self) -> bool {
+        self.metadata["resourceVersion"] == other.metadata["resourceVersion"]
+    }
+
     /// Whether no other run has written it since it was read.
     pub async fn is_current(&self, cluster: &Cluster) -> Outcome<bool> {
         let parent: Option<Value> =

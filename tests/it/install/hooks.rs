@@ -44,7 +44,7 @@ fn r38_generated_passwords_stay_and_certificates_are_renewed_only_as_a_set() {
     let scene = Scene::new();
     scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     let template = r#"{{- $ca := genCA "ca" 30 }}{{- $password := randAlphaNum 24 }}
-{{- range $name, $data := dict "password" (dict "key" $password) "copy" (dict "key" $password) "ca" (dict "crt" $ca.Cert) "key" (dict "key" $ca.Key) }}
+{{- range $name, $data := dict "password" (dict "key" $password) "copy" (dict "key" $password) "ca" (dict "crt" $ca.Cert) "key" (dict "key" $ca.Key) "alone" (dict "key" (genPrivateKey "ecdsa")) "url" (dict "url" (print "db://u:" $password "@host")) }}
 ---
 apiVersion: v1
 kind: Secret
@@ -54,18 +54,23 @@ stringData: {{ toJson $data }}
 "#;
     let install = |release: &str| {
         scene.work.write("chart/templates/secrets.yaml", template.replace("RELEASE", release));
-        scene.by_name(&format!("install -f chart -n {}", scene.name)).succeeds()
+        scene.by_name(&format!("install --yes -f chart -n {}", scene.name)).succeeds()
     };
-    let values = || ["password", "copy", "ca", "key"].map(|name| scene.get(&format!("secret {name}"))["data"].clone());
+    let values = || {
+        ["password", "copy", "ca", "key", "alone", "url"]
+            .map(|name| scene.get(&format!("secret {name}"))["data"].clone())
+    };
     install("one");
     let first = values();
     assert_eq!(scene.writes_of(|| drop(install("one"))), []);
-    install("two").says("4 updated");
+    install("two").says("6 updated");
     assert_eq!(values(), first);
 
-    scene.cluster.delete(&scene.at("secret copy key"));
+    scene.cluster.delete(&scene.at("secret copy ca url"));
+    scene.by_name(&format!("install -f chart -n {}", scene.name)).exits(3).says("key: its private key is made anew");
     install("two");
-    let [password, copy, ca, key] = values();
+    let [password, copy, ca, key, alone, url] = values();
+    assert!(alone == first[4] && url == first[5]);
     assert!(password == first[0] && copy == first[0] && ca != first[2] && key != first[3]);
 }
 
@@ -122,7 +127,8 @@ fn settings_beside_generated_values_reach_the_cluster_and_restart_their_pods() {
   file: "level = {{ .Values.level }}\nkey = {{ randAlphaNum 12 }}\n",
   line: "mode={{ .Values.mode }} key={{ randAlphaNum 12 }}"}}"#;
     let checksum = json!({"annotations": {"checksum": "x{{ include `shop/templates/conf.yaml` . | sha256sum }}"}});
-    let web = with(scene.deployment("web"), json!({"spec": {"template": {"metadata": checksum}}}));
+    let pod = json!({"volumes": [{"name": "conf", "secret": {"secretName": "conf"}}]});
+    let web = with(scene.deployment("web"), json!({"spec": {"template": {"metadata": checksum, "spec": pod}}}));
     repository
         .write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}")
         .write("chart/templates/conf.yaml", secret)
