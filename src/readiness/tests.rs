@@ -126,3 +126,12 @@ fn a_pod_is_not_unschedulable_while_a_node_is_on_its_way() {
     let pod = json!({"status": {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}});
     assert_eq!(trouble::of_pod(&pod, &[json!({"reason": "TriggeredScaleUp"})]), Health::Starting);
 }
+
+#[test]
+fn only_the_default_account_may_be_missing_without_trouble() {
+    let lacking = |account: &str| {
+        let message = format!("error looking up service account a/{account}: serviceaccount \"{account}\" not found");
+        super::trouble::of_workload(&json!({}), &[json!({"reason": "FailedCreate", "message": message})]).is_some()
+    };
+    assert!(lacking("web") && !lacking("default"));
+}

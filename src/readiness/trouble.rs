@@ -148,8 +148,9 @@ pub fn of_workload(live: &Value, events: &[Value]) -> Option<Trouble> {
     let (failure, progress): (&Value, &Value) =
         (condition(&live["status"], "ReplicaFailure"), condition(&live["status"], "Progressing"));
     let refusal: &Value = if is_true(failure) { failure } else { latest(events) };
-    if refusal["reason"] == "FailedCreate" {
-        let said: &str = refusal["message"].text();
+    let said: &str = refusal["message"].text();
+    // Kubernetes makes that account itself, if late after the API server has restarted.
+    if refusal["reason"] == "FailedCreate" && !said.contains("serviceaccount \"default\" not found") {
         let cause: Cause = if said.contains("exceeded quota") || said.contains("failed quota") {
             Cause::Quota
         } else {

@@ -15,7 +15,7 @@ fn kubeflow_installs_from_its_components_in_reverse_and_a_second_run_only_reads(
         files
             .iter()
             .fold(work.lockstep("install --name kubeflow"), |command, file| command.arg("-f").arg(file))
-            .on(&cluster)
+            .rehearsing_on(&cluster)
             .run()
     };
     install().succeeds().says("611 created");

@@ -178,7 +178,14 @@ fn an_api_server_restart() {
 }
 
 fn whole_set(trouble: Trouble) {
-    converges(&Cluster::fresh(""), trouble, &OPERATIONS, &(0..20).collect::<Vec<_>>());
+    let all = |operation| converges(&Cluster::fresh(""), trouble, &[operation], &(0..20).collect::<Vec<_>>());
+    match trouble {
+        // Most of a case is waiting for the controllers to come back.
+        Trouble::Restart => {
+            std::thread::scope(|scope| OPERATIONS.into_iter().for_each(|one| drop(scope.spawn(move || all(one)))))
+        }
+        _ => OPERATIONS.into_iter().for_each(all),
+    }
 }
 
 #[test]
