@@ -4,7 +4,9 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder, Response, StatusCode};
+use reqwest::header::{AUTHORIZATION, LOCATION};
+use reqwest::redirect::Policy;
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
 use super::retry::{self, Fault};
@@ -15,6 +17,7 @@ use crate::stack::redact;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const MOST_REDIRECTS: usize = 10;
 const USER_AGENT: &str = concat!("lockstep/", env!("CARGO_PKG_VERSION"));
 pub const UNREACHABLE: &str = "check the address, your network and HTTPS_PROXY";
 
@@ -33,7 +36,7 @@ pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
     let shown: String = redact::url(url);
     let _task: Task = events.task(format!("downloading {shown}"));
     let once = || async {
-        let response: Response = client(url)?.get(url).send().await.map_err(fault)?;
+        let response = send(client(url)?.get(url)).await?;
         match response.status() {
             status if status.is_success() => Ok((status, body(response, MOST_BYTES).await?)),
             status @ (StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
@@ -67,9 +70,33 @@ pub fn client(url: &str) -> std::result::Result<&'static Client, Fault> {
     let build = || {
         let builder: ClientBuilder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
         let builder: ClientBuilder = builder.user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
-        builder.read_timeout(READ_TIMEOUT).build().map_err(|error| causes(&error))
+        builder.read_timeout(READ_TIMEOUT).redirect(Policy::none()).build().map_err(|error| causes(&error))
     };
     CLIENTS[usize::from(is_direct)].get_or_init(build).as_ref().map_err(|cause| Fault::Lasting(cause.clone()))
+}
+
+/// Follows redirects, and gives credentials, in a header or in a body, only to the origin that was asked.
+/// reqwest by itself would give them to another host on the second hop there, and a URL's query as the referrer.
+pub async fn send(request: RequestBuilder) -> std::result::Result<Response, Fault> {
+    let (client, request) = request.build_split();
+    let mut request = request.map_err(fault)?;
+    for _ in 0..=MOST_REDIRECTS {
+        let again = request.try_clone();
+        let response = client.execute(request).await.map_err(fault)?;
+        let (Some(mut next), Some(target)) = (again, redirect_target(&response)) else { return Ok(response) };
+        if target.origin() != next.url().origin() {
+            next.headers_mut().remove(AUTHORIZATION);
+            *next.body_mut() = None;
+        }
+        *next.url_mut() = target;
+        request = next;
+    }
+    Err(Fault::Lasting("too many redirects".into()))
+}
+
+fn redirect_target(response: &Response) -> Option<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection())?;
+    response.url().join(str::from_utf8(location.as_bytes()).ok()?).ok()
 }
 
 pub async fn body(mut response: Response, most: usize) -> std::result::Result<Vec<u8>, Fault> {
@@ -90,7 +117,7 @@ pub fn refusal(status: StatusCode) -> Fault {
 }
 
 pub fn fault(error: reqwest::Error) -> Fault {
-    let lasts: bool = error.is_builder() || error.is_redirect();
+    let lasts: bool = error.is_builder();
     let cause: String = causes(&error.without_url());
     if lasts { Fault::Lasting(cause) } else { Fault::Passing(cause) }
 }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use docker_credential::DockerCredential;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, LINK, WWW_AUTHENTICATE};
-use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -36,6 +36,8 @@ pub struct Session {
 }
 
 struct Answer {
+    /// After redirects.
+    url: Url,
     status: StatusCode,
     headers: HeaderMap,
     body: Vec<u8>,
@@ -131,7 +133,11 @@ impl Sources {
             let prepare = |request: RequestBuilder| {
                 authorized(request.header(ACCEPT, MANIFEST_TYPES), session.authorization.as_deref())
             };
-            let answer: Answer = self.send(name, &method, &url, prepare).await?;
+            let mut answer = self.send(name, &method, &url, prepare).await?;
+            let is_elsewhere = Url::parse(&url).is_ok_and(|asked| asked.origin() != answer.url.origin());
+            if is_elsewhere && answer.status == StatusCode::UNAUTHORIZED {
+                answer = self.retry_anonymously(name, &method, &answer, is_plain).await?;
+            }
             match answer.status {
                 status if status.is_success() => return Ok(Some(answer)),
                 StatusCode::NOT_FOUND => return Ok(None),
@@ -149,6 +155,25 @@ impl Sources {
         }
     }
 
+    /// For a challenge from a host that the registry redirected to. The user's credentials are not for that host,
+    /// nor for the realm that it names.
+    async fn retry_anonymously(&self, name: &str, method: &Method, refusal: &Answer, is_plain: bool) -> Result<Answer> {
+        let denied = |status: StatusCode| {
+            let cause =
+                format!("it redirects to {}, which answered {status}", refusal.url.origin().ascii_serialization());
+            refuse(name, cause, "check the name; a private image must be named by the registry that holds it")
+        };
+        let authorization =
+            self.authorization(name, refusal.header(WWW_AUTHENTICATE), None, is_plain).await?.map_err(denied)?;
+        let prepare =
+            |request: RequestBuilder| request.header(ACCEPT, MANIFEST_TYPES).header(AUTHORIZATION, &authorization);
+        let answer = self.send(name, method, refusal.url.as_str(), prepare).await?;
+        match answer.status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(denied(answer.status)),
+            _ => Ok(answer),
+        }
+    }
+
     async fn send(
         &self,
         name: &str,
@@ -158,12 +183,11 @@ impl Sources {
     ) -> Result<Answer> {
         let once = || async {
             let _permit = self.requests.acquire().await;
-            let response: Response =
-                prepare(http::client(url)?.request(method.clone(), url)).send().await.map_err(http::fault)?;
-            let (status, headers): (StatusCode, HeaderMap) = (response.status(), response.headers().clone());
+            let response = http::send(prepare(http::client(url)?.request(method.clone(), url))).await?;
+            let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
                 passing @ Fault::Passing(_) => Err(passing),
-                Fault::Lasting(_) => Ok(Answer { status, headers, body: http::body(response, MOST_BYTES).await? }),
+                Fault::Lasting(_) => Ok(Answer { url, status, headers, body: http::body(response, MOST_BYTES).await? }),
             }
         };
         retry::retrying(name, &self.events, once)
@@ -171,10 +195,9 @@ impl Sources {
             .map_err(|cause| refuse(name, redact::text(&cause), http::UNREACHABLE))
     }
 
-    /// Answers a challenge with the value for the Authorization header.
+    /// Answers the registry's own challenge with the user's credentials for it.
     async fn log_in(&self, name: &str, challenge: &str, is_plain: bool) -> Result<String> {
-        let (host, repository): (&str, &str) = image::split(name);
-        let owned: String = host.into();
+        let owned: String = image::split(name).0.into();
         let (credential, trouble): (Option<DockerCredential>, Option<String>) =
             blocking(move || Ok(credentials::for_registry(&owned)))
                 .await?
@@ -184,6 +207,17 @@ impl Sources {
             failure.findings.iter_mut().for_each(|finding| finding.notes.extend(trouble.clone()));
             failure
         };
+        self.authorization(name, challenge, credential, is_plain).await?.map_err(denied)
+    }
+
+    /// The value for the Authorization header, or the status with which it was refused.
+    async fn authorization(
+        &self,
+        name: &str,
+        challenge: &str,
+        credential: Option<DockerCredential>,
+        is_plain: bool,
+    ) -> Result<std::result::Result<String, StatusCode>> {
         let basic: Option<String> = match &credential {
             Some(DockerCredential::UsernamePassword(user, password)) => {
                 Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
@@ -192,7 +226,7 @@ impl Sources {
         };
         let (scheme, parameters): (&str, &str) = challenge.split_once(' ').unwrap_or((challenge, ""));
         if !scheme.eq_ignore_ascii_case("bearer") {
-            return basic.ok_or_else(|| denied(StatusCode::UNAUTHORIZED));
+            return Ok(basic.ok_or(StatusCode::UNAUTHORIZED));
         }
         let parameters: BTreeMap<String, &str> = challenge::parameters(parameters);
         let realm: Option<Url> = parameters.get("realm").and_then(|realm| Url::parse(realm).ok());
@@ -205,12 +239,14 @@ impl Sources {
                     "have the registry's owner correct its token realm",
                 )
             })?;
-        let scope: String = format!("repository:{repository}:pull");
+        // Behind a gateway, the repository may have another name.
+        let usual = format!("repository:{}:pull", image::split(name).1);
+        let scope = parameters.get("scope").copied().filter(|scope| !scope.is_empty()).unwrap_or(&usual);
         let pairs: Vec<(&str, &str)> = parameters
             .get("service")
             .map(|service| ("service", *service))
             .into_iter()
-            .chain([("scope", &*scope)])
+            .chain(scope.split(' ').map(|scope| ("scope", scope)))
             .collect();
         let answer: Answer = if let Some(DockerCredential::IdentityToken(token)) = &credential {
             let grant: [(&str, &str); 3] =
@@ -230,8 +266,8 @@ impl Sources {
             "" if answer.status.is_success() => {
                 Err(refuse(name, "its login gave no token", "check that the host is a registry"))
             }
-            "" => Err(denied(answer.status)),
-            token => Ok(format!("Bearer {token}")),
+            "" => Ok(Err(answer.status)),
+            token => Ok(Ok(format!("Bearer {token}"))),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod charts;
 mod compatibility;
+mod credentials;
 mod examples;
 mod images;
 mod pairing;

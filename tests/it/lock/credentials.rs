@@ -1,0 +1,82 @@
+//! Where passwords may go: to their own host, and never to the disk.
+
+use serde_json::json;
+
+use super::{pin, run, running, stack};
+use crate::support::registry::digest;
+use crate::support::web::{Message, Web};
+use crate::support::{Workspace, objects};
+
+/// me:hunter2
+const LOGIN: &str = "bWU6aHVudGVyMg==";
+
+fn redirect(to: &str) -> Message {
+    Message::response(307, "").with("location", to)
+}
+
+fn challenge(request: &Message, scope: &str) -> Message {
+    let realm = format!("http://{}/token", request.header("host"));
+    Message::response(401, "").with("www-authenticate", &format!("Bearer realm=\"{realm}\",scope=\"{scope}\""))
+}
+
+/// A stack with one image of this registry, and what `docker login` stored for it.
+fn use_registry(work: &Workspace, registry: &Web, login: serde_json::Value) {
+    work.write("../home/.docker/config.json", json!({"auths": {&registry.address: login}}).to_string());
+    work.write("site.yaml", objects::stream(&[running("web", &format!("{}/web:v1", registry.address))]));
+    stack(work, json!([{"name": "site", "manifests": "site.yaml"}]));
+}
+
+#[track_caller]
+fn assert_got_no_password(host: &Web) {
+    for request in host.requests() {
+        let all = format!("{} {:?} {}", request.start, request.headers, String::from_utf8_lossy(&request.body));
+        assert!(!all.contains(LOGIN) && !all.contains("hunter2"), "{all}");
+    }
+}
+
+#[test]
+fn a_registry_behind_a_redirect_is_logged_in_to_anonymously() {
+    let work = Workspace::new();
+    let real = Web::answering(|request| {
+        Some(match (request.target(), request.header("authorization")) {
+            ("/token?scope=repository%3Ateam%2Fweb%3Apull", _) => Message::response(200, r#"{"token": "guest"}"#),
+            (_, "Bearer guest") => Message::response(200, "").with("docker-content-digest", &digest(b"web")),
+            _ => challenge(request, "repository:team/web:pull"),
+        })
+    });
+    let target = real.url("/v2/team/web/manifests/v1");
+    let gateway = Web::answering(move |_| Some(redirect(&target)));
+    use_registry(&work, &gateway, json!({"auth": LOGIN}));
+    let locked = run(&work, "lock");
+    assert_got_no_password(&real);
+    locked.succeeds();
+    assert_eq!(pin(&work, "site")["images"][0]["digest"], digest(b"web"));
+}
+
+#[test]
+fn a_refresh_token_does_not_follow_a_redirect_to_another_host() {
+    let (work, other) = (Workspace::new(), Web::new());
+    let target = other.url("/token");
+    let registry = Web::answering(move |request| {
+        Some(if request.target() == "/token" { redirect(&target) } else { challenge(request, "repository:web:pull") })
+    });
+    use_registry(&work, &registry, json!({"identitytoken": "hunter2"}));
+    run(&work, "lock").exits(2);
+    assert!(registry.requests().iter().any(|request| request.body.ends_with(b"refresh_token=hunter2")));
+    assert_got_no_password(&other);
+}
+
+#[test]
+fn a_password_in_a_url_reaches_no_other_host_however_often_it_redirects() {
+    let work = Workspace::new();
+    let other = Web::answering(|request| (request.target() == "/first").then(|| redirect("/second")));
+    other.put("/second", objects::stream(&[objects::config_map("default", "web")]));
+    let target = other.url("/first");
+    let own = Web::answering(move |request| match (request.target(), request.header("authorization")) {
+        (_, "") => Some(Message::response(401, "")),
+        ("/moved", _) => Some(redirect(&target)),
+        _ => Some(redirect("/moved")),
+    });
+    run(&work, &format!("check -f http://me:hunter2@{}/all.yaml?token=hunter2", own.address)).succeeds();
+    assert_got_no_password(&other);
+}
