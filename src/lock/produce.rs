@@ -220,7 +220,8 @@ impl Job {
             self.pin.commit,
             self.pin.sha256,
             self.name(),
-            self.inputs(sees)?
+            self.inputs(sees)?,
+            release.values
         ]);
         let prepared: Prepared = Prepared::new(release, format!("helm output of {}", self.name()), shown).await?;
         let product: Product = match self.recall(&key, &prepared.name, release::parse).await {
@@ -264,7 +265,7 @@ impl Job {
 }
 
 fn cache_key(key: &Value, hash: &str) -> String {
-    cache::sha256(format!("{key}{hash}").as_bytes())
+    format!("{key}{hash}")
 }
 
 /// Generated values are not kept: they are passwords and keys, and two clusters must not get the same ones.

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
 
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::digest;
+use ring::rand::{SecureRandom, SystemRandom};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::diagnostic::{Failure, Finding, Result};
@@ -35,6 +37,8 @@ pub(super) fn scratch() -> Result<TempDir> {
     let folder: PathBuf = path("scratch", "")?;
     std::fs::create_dir_all(&folder).map_err(unwritable)?;
     SWEEP.call_once(|| {
+        // lockstep 0.1.0 keeps renderings there in clear.
+        let _ = std::fs::remove_dir_all(folder.with_file_name("rendered"));
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             if entry
                 .metadata()
@@ -72,12 +76,28 @@ pub(super) fn file(name: &str) -> Result<Option<Vec<u8>>> {
     Ok(std::fs::read(path("files", name)?).ok().filter(|bytes| sha256(bytes) == name))
 }
 
-/// A renderer's earlier output. The caller checks it against the lock.
-pub fn rendering(key: &str) -> Option<Vec<u8>> {
-    std::fs::read(path("rendered", key).ok()?).ok()
+/// A rendering may hold any secret of its values, and CI systems upload the cache. So it is encrypted with a key
+/// that only its inputs give. This is the entry's name, and that key.
+fn name_and_key(inputs: &str) -> Option<(String, LessSafeKey)> {
+    let hash = digest::digest(&digest::SHA512, inputs.as_bytes());
+    let (name, key) = hash.as_ref().split_at(CHACHA20_POLY1305.key_len());
+    Some((hex::encode(name), LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, key).ok()?)))
 }
 
+/// A renderer's earlier output. The caller checks it against the lock.
+pub fn rendering(inputs: &str) -> Option<Vec<u8>> {
+    let (name, key) = name_and_key(inputs)?;
+    let mut entry = std::fs::read(path("renderings", &name).ok()?).ok()?;
+    let (nonce, sealed) = entry.split_first_chunk_mut()?;
+    Some(key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), sealed).ok()?.into())
+}
+
+/// `inputs` must hold the values themselves: their hash is in the lock, for anyone to read.
 /// It only saves time, so a cache that cannot be written is no error.
-pub fn store_rendering(key: &str, bytes: &[u8]) {
-    let _ = store("rendered", key, bytes);
+pub fn store_rendering(inputs: &str, output: &[u8]) -> Option<()> {
+    let (name, key) = name_and_key(inputs)?;
+    let (mut nonce, mut sealed) = ([0; NONCE_LEN], output.to_vec());
+    SystemRandom::new().fill(&mut nonce).ok()?;
+    key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut sealed).ok()?;
+    store("renderings", &name, &[&nonce[..], &sealed].concat()).ok()
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{pin, run, running, stack};
+use super::{pin, run, running, stack, wrapped};
+use crate::support::git::Repository;
 use crate::support::registry::digest;
 use crate::support::web::{Message, Web};
 use crate::support::{Workspace, objects};
@@ -79,4 +80,26 @@ fn a_password_in_a_url_reaches_no_other_host_however_often_it_redirects() {
     });
     run(&work, &format!("check -f http://me:hunter2@{}/all.yaml?token=hunter2", own.address)).succeeds();
     assert_got_no_password(&other);
+}
+
+#[test]
+fn a_rendering_is_cached_without_the_passwords_of_its_values() {
+    let work = Workspace::new();
+    let template = "---\n{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {a: {{ b64enc .Values.file }} }}\n\
+        ---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {a: {{ .Values.file }}, b: {{ .Values.inline }} }}\n";
+    let repository = Repository::new(&work, "db");
+    repository.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
+    repository.write("chart/templates/all.yaml", template).release("v1.0.0");
+    work.write("values.yaml", "file: me:hunter2");
+    let helm = json!({"chart": "chart", "valuesFiles": ["values.yaml"], "values": {"inline": "hunter2"}});
+    stack(&work, json!([{"name": "db", "git": repository.url(), "helm": helm}]));
+    work.write("../cache/sources/rendered/of-another-version", "hunter2");
+    let path =
+        wrapped(&work, "helm", &format!("echo \"$1\" >> '{}'; exec \"$REAL\" \"$@\"", work.path("calls").display()));
+    work.lockstep("lock").env("PATH", &path).run().succeeds();
+
+    work.write("calls", "");
+    assert!(work.lockstep("render").env("PATH", &path).run().succeeds().stdout.contains(LOGIN));
+    assert_eq!(work.read("calls"), "");
+    work.command("grep").args(["-r", "-e", "hunter2", "-e", LOGIN]).arg(work.cache()).run().exits(1);
 }
