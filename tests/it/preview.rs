@@ -55,7 +55,7 @@ fn steps(run: Run) -> Vec<String> {
 }
 
 #[test]
-fn r28_a_new_namespace_is_planned_with_what_is_in_it_and_nothing_is_written() {
+fn a_new_namespace_is_planned_with_what_is_in_it_and_nothing_is_written() {
     let site = Site::new();
     let objects: [Value; 1] = [objects::config_map(&site.name, "settings")];
     assert_eq!(steps(site.run("plan -o json", &objects)), ["Namespace create server", "ConfigMap create schema"]);
@@ -78,7 +78,7 @@ stage 2
 }
 
 #[test]
-fn r29_a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
+fn a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
     let site = Site::new();
     let group: String = format!("{}.example.com", site.name);
     let number: Value = json!({"type": "integer"});
@@ -119,7 +119,7 @@ fn normalised(name: &str) -> Vec<Value> {
 }
 
 #[test]
-fn r30_a_second_plan_is_empty_and_one_change_shows_as_one_line() {
+fn a_second_plan_is_empty_and_one_change_shows_as_one_line() {
     let site = Site::new();
     let mut objects: Vec<Value> = normalised(&site.name);
     site.run("install", &objects).succeeds();
@@ -170,7 +170,7 @@ fn replacements_and_removals_are_named() {
 }
 
 #[test]
-fn r44_no_form_of_a_diff_or_an_error_holds_a_secret() {
+fn no_form_of_a_diff_or_an_error_holds_a_secret() {
     let site = Site::new();
     let secret = |values: Value| [with(object("v1", "Secret", &site.name, "login"), json!({"stringData": values}))];
     let old: [Value; 1] = secret(json!({"password": "old-hunter", "user": "same-hunter"}));

@@ -109,7 +109,7 @@ fn values_that_kubectl_refuses_are_refused_at_their_line() {
 }
 
 #[test]
-fn r39_a_file_mode_is_octal_and_a_lone_equals_sign_is_text() {
+fn a_file_mode_is_octal_and_a_lone_equals_sign_is_text() {
     let written: &str = "\n    defaultMode: 0644\n    flags: [yes, no, on]\n    enum:\n    - =\n    - =~";
     let meant: Value = json!({"defaultMode": 420, "flags": [true, false, true], "enum": ["=", "=~"]});
     assert_eq!(values(probe(written))[0]["spec"]["value"], meant);

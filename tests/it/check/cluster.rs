@@ -119,7 +119,7 @@ fn a_dead_webhook_on_updates_does_not_block_a_create() {
 }
 
 #[test]
-fn r17_dropping_a_stored_version_blocks_and_the_hint_works() {
+fn dropping_a_stored_version_blocks_and_the_hint_works() {
     let group: String = group();
     let first: Value = objects::crd(&group, "Widget");
     let version = |name: &str, storage: bool| {
@@ -140,7 +140,7 @@ fn r17_dropping_a_stored_version_blocks_and_the_hint_works() {
 }
 
 #[test]
-fn r18_a_harmless_crd_change_raises_nothing() {
+fn a_harmless_crd_change_raises_nothing() {
     let group: String = group();
     let (text, mode): (Value, Value) = (json!({"type": "string"}), json!({"type": "string", "default": "on"}));
     let old: Value =
@@ -154,7 +154,7 @@ fn r18_a_harmless_crd_change_raises_nothing() {
 }
 
 #[test]
-fn r18_live_objects_decide_whether_a_change_breaks() {
+fn live_objects_decide_whether_a_change_breaks() {
     let group: String = group();
     let text: Value = json!({"type": "string"});
     let installed =
@@ -169,7 +169,7 @@ fn r18_live_objects_decide_whether_a_change_breaks() {
 }
 
 #[test]
-fn r36_a_downgrade_blocks_and_so_does_a_new_scope() {
+fn a_downgrade_blocks_and_so_does_a_new_scope() {
     let crd: Value = objects::crd(&group(), "Widget");
     let stamped = |release: &str| {
         with(crd.clone(), json!({"metadata": {"annotations": {"example.com/bundle-version": release}}}))

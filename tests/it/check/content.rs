@@ -16,7 +16,7 @@ fn a_misspelt_field_of_a_custom_resource_is_found_with_its_line() {
 }
 
 #[test]
-fn r35_a_repeated_port_and_variable_are_found_with_their_lines() {
+fn a_repeated_port_and_variable_are_found_with_their_lines() {
     let yaml: &str = "\
 apiVersion: v1
 kind: Pod
@@ -37,7 +37,7 @@ spec:
 }
 
 #[test]
-fn r44_a_bad_secret_is_reported_without_its_values() {
+fn a_bad_secret_is_reported_without_its_values() {
     let values: Value = json!({"stringData": {"password": "hunter2", "pin": 471147}, "data": {"token": "not base64!"}});
     let run = check(&[with(object("v1", "Secret", "default", "login"), values)]);
     finds(run, &["blocked invalid-value", "blocked wrong-type"])

@@ -73,7 +73,7 @@ fn a_waiver_for_one_object_leaves_the_others() {
 }
 
 #[test]
-fn r35_a_patch_removes_a_duplicate() {
+fn a_patch_removes_a_duplicate() {
     let ports: &str = "/spec/template/spec/containers/0/ports";
     let objects: [Value; 1] =
         [set(objects::deployment("default", "web"), ports, json!([{"containerPort": 80}, {"containerPort": 80}]))];

@@ -19,14 +19,14 @@ fn a_sound_webhook_has_no_findings() {
 }
 
 #[test]
-fn r12_a_webhook_with_no_port_needs_443() {
+fn a_webhook_with_no_port_needs_443() {
     let ports: Value = json!([{"name": "a", "port": 8443}, {"name": "b", "port": 443, "protocol": "UDP"}]);
     finds(check(&hook(service_with(json!({"ports": ports})))), &["blocked service-port"])
         .says("calls port 443 of Service/default/hook, which has only port 8443, port 443/UDP");
 }
 
 #[test]
-fn r12_a_named_target_port_must_exist_and_a_number_need_not() {
+fn a_named_target_port_must_exist_and_a_number_need_not() {
     let to = |target: Value| hook(service_with(json!({"ports": [{"port": 443, "targetPort": target}]})));
     finds(check(&to("webhook".into())), &["blocked target-port"]).says("declares https (8443)");
     finds(check(&to(9443.into())), &["warning target-port"]);
@@ -34,7 +34,7 @@ fn r12_a_named_target_port_must_exist_and_a_number_need_not() {
 }
 
 #[test]
-fn r12_a_selector_that_matches_nothing_and_a_missing_service_warn() {
+fn a_selector_that_matches_nothing_and_a_missing_service_warn() {
     finds(check(&hook(service_with(json!({"selector": {"app": "hoko"}})))), &["warning service-selector"])
         .says("app=hoko");
     finds(check(&hook(objects::service("kube-system", "hook"))), &["warning missing-service"])
@@ -82,14 +82,14 @@ fn exempting(name: &str) -> Value {
 }
 
 #[test]
-fn r10_a_webhook_that_matches_its_own_pods_warns() {
+fn a_webhook_that_matches_its_own_pods_warns() {
     finds(check(&pod_gate("gate", json!({}))), &["warning webhook-deadlock"]).says("its own pods");
     finds(check(&pod_gate("gate", exempting("gate"))), &[]);
     finds(check(&pod_gate("gate", json!({"failurePolicy": "Ignore"}))), &[]);
 }
 
 #[test]
-fn r10_two_webhooks_can_block_each_other() {
+fn two_webhooks_can_block_each_other() {
     let both: Vec<Value> = [pod_gate("one", exempting("one")), pod_gate("two", exempting("two"))].concat();
     finds(check(&both), &["warning webhook-deadlock"])
         .says("one.example.com fails closed and matches the pods of Deployment.apps/default/two");

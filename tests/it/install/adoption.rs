@@ -10,7 +10,7 @@ fn pods(scene: &Scene) -> Vec<serde_json::Value> {
 }
 
 #[test]
-fn r34_what_kubectl_installed_is_taken_over_without_a_restart_and_dropped_fields_go() {
+fn what_kubectl_installed_is_taken_over_without_a_restart_and_dropped_fields_go() {
     let scene = Scene::new();
     let settings = |data| with(scene.config_map("settings"), json!({"data": data}));
     let installed = [settings(json!({"a": "1", "b": "2"})), scene.deployment("web"), scene.service("web")];

@@ -49,7 +49,7 @@ fn a_missing_api_in_a_log_is_named_with_the_line_that_declares_it() {
 }
 
 #[test]
-fn r26_a_quota_that_forbids_the_pods_is_shown_with_what_is_behind_it() {
+fn a_quota_that_forbids_the_pods_is_shown_with_what_is_behind_it() {
     let scene = Scene::new();
     scene.cluster.apply_objects(&[with(
         object("v1", "ResourceQuota", &scene.name, "none"),

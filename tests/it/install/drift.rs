@@ -33,7 +33,7 @@ fn a_changed_field_a_removed_field_and_a_deleted_object_are_found_and_repaired()
 }
 
 #[test]
-fn r32_replicas_are_left_to_an_autoscaler_and_are_drift_without_one() {
+fn replicas_are_left_to_an_autoscaler_and_are_drift_without_one() {
     let scene = Scene::new();
     let web = with(scene.deployment("web"), json!({"spec": {"replicas": 2}}));
     scene.install(std::slice::from_ref(&web), "").succeeds();
@@ -58,7 +58,7 @@ fn handing_replicas_to_a_new_autoscaler_does_not_scale_down() {
 }
 
 #[test]
-fn r33_aggregated_rules_injected_cas_and_filled_placeholders_are_never_erased() {
+fn aggregated_rules_injected_cas_and_filled_placeholders_are_never_erased() {
     let scene = Scene::new();
     let role = |name: &str, rest| {
         with(object("rbac.authorization.k8s.io/v1", "ClusterRole", "", &format!("{}-{name}", scene.name)), rest)

@@ -6,7 +6,7 @@ use super::{Scene, annotated, with_pod};
 use crate::support::objects::{self, object, with};
 
 #[test]
-fn r40_hooks_run_in_their_phase_and_again_only_when_their_bundle_changes() {
+fn hooks_run_in_their_phase_and_again_only_when_their_bundle_changes() {
     let scene = Scene::new();
     let hook = |name, events| annotated(objects::job(&scene.name, name), "helm.sh/hook", events);
     let stack = |colour: &str| {
@@ -40,7 +40,7 @@ fn r40_hooks_run_in_their_phase_and_again_only_when_their_bundle_changes() {
 }
 
 #[test]
-fn r38_generated_passwords_stay_and_certificates_are_renewed_only_as_a_set() {
+fn generated_passwords_stay_and_certificates_are_renewed_only_as_a_set() {
     let scene = Scene::new();
     scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     let template = r#"{{- $ca := genCA "ca" 30 }}{{- $password := randAlphaNum 24 }}

@@ -60,7 +60,7 @@ fn a_run_that_loses_its_lease_stops_writing() {
 }
 
 #[test]
-fn r41_the_lease_of_a_killed_run_expires() {
+fn the_lease_of_a_killed_run_expires() {
     let scene = Scene::new();
     let stack = [controlled(scene.deployment("web"), "start", "never")];
     let mut killed = scene.installing(&stack, "").spawn();

@@ -91,7 +91,7 @@ fn r5_bundles_may_need_each_other_in_a_circle() {
 }
 
 #[test]
-fn r14_a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
+fn a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
     let scene = Scene::named("stack".into(), Cluster::fresh(""));
     scene.define(scene.crd("Widget"));
     let (namespace, kept) = (objects::namespace("stack"), scene.config_map("settings"));
@@ -114,7 +114,7 @@ fn r14_a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
 }
 
 #[test]
-fn r21_a_placeholder_ca_neither_blocks_a_crd_nor_overwrites_the_real_one() {
+fn a_placeholder_ca_neither_blocks_a_crd_nor_overwrites_the_real_one() {
     let scene = Scene::new();
     let client = json!({"caBundle": "Cg==", "service": {"namespace": scene.name, "name": "converter"}});
     let conversion =
@@ -138,7 +138,7 @@ fn r21_a_placeholder_ca_neither_blocks_a_crd_nor_overwrites_the_real_one() {
 }
 
 #[test]
-fn r22_nothing_waits_for_a_claim_or_a_load_balancer() {
+fn nothing_waits_for_a_claim_or_a_load_balancer() {
     let scene = Scene::new();
     let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
     let balancer = with(scene.service("db"), json!({"spec": {"type": "LoadBalancer"}}));
@@ -150,7 +150,7 @@ fn r22_nothing_waits_for_a_claim_or_a_load_balancer() {
 }
 
 #[test]
-fn r27_what_does_not_depend_on_a_hang_goes_on() {
+fn what_does_not_depend_on_a_hang_goes_on() {
     let scene = Scene::new();
     let stack = [
         scene.deployment("a"),
@@ -170,7 +170,7 @@ fn r27_what_does_not_depend_on_a_hang_goes_on() {
 }
 
 #[test]
-fn r43_large_crds_install_and_the_inventory_stays_small() {
+fn large_crds_install_and_the_inventory_stays_small() {
     let scene = Scene::new();
     let large = |number: usize| {
         let mut crd = scene.crd(&format!("Large{number}"));
@@ -183,7 +183,7 @@ fn r43_large_crds_install_and_the_inventory_stays_small() {
 }
 
 #[test]
-fn r47_a_binding_follows_its_role_and_a_workload_its_class_for_an_installer_with_few_rights() {
+fn a_binding_follows_its_role_and_a_workload_its_class_for_an_installer_with_few_rights() {
     let scene = Scene::new();
     let rule = |group, resources| json!({"apiGroups": [group], "resources": resources, "verbs": ["get", "create", "patch", "update", "delete"]});
     let limited = scene.cluster.as_account(json!([

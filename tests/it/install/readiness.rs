@@ -6,7 +6,7 @@ use super::{Scene, outcome};
 use crate::support::objects::{self, object, with};
 
 #[test]
-fn r23_an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
+fn an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
     let scene = Scene::new();
     let stack =
         [scene.crd("Widget"), scene.crd("Gadget"), scene.custom("Widget", "ruled"), scene.custom("Gadget", "unruled")];
@@ -26,7 +26,7 @@ fn r23_an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
 }
 
 #[test]
-fn r24_an_odd_status_can_be_given_a_rule_or_left_unawaited() {
+fn an_odd_status_can_be_given_a_rule_or_left_unawaited() {
     let scene = Scene::new();
     let rules = json!([
         {"target": {"kind": "Rollout"}, "field": "/status/phase", "equals": "Healthy"},
@@ -48,7 +48,7 @@ fn r24_an_odd_status_can_be_given_a_rule_or_left_unawaited() {
 }
 
 #[test]
-fn r25_a_job_that_deletes_itself_succeeds_and_is_not_run_again() {
+fn a_job_that_deletes_itself_succeeds_and_is_not_run_again() {
     let scene = Scene::new();
     let stack = [with(objects::job(&scene.name, "once"), json!({"spec": {"ttlSecondsAfterFinished": 0}}))];
     scene.install(&stack, "").succeeds();

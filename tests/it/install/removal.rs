@@ -68,7 +68,7 @@ fn an_object_that_someone_made_again_is_not_deleted() {
 }
 
 #[test]
-fn r19_data_stays_until_it_is_asked_for_and_a_later_install_takes_it_back() {
+fn data_stays_until_it_is_asked_for_and_a_later_install_takes_it_back() {
     let scene = Scene::bare();
     let stack = [objects::namespace(&scene.name), scene.crd("Task"), scene.claim("data"), scene.config_map("settings")];
     scene.install(&stack, "").succeeds();
@@ -128,7 +128,7 @@ fn an_owner_of_claims_is_data_and_the_keep_policy_always_holds() {
 }
 
 #[test]
-fn r20_finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
+fn finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
     let scene = Scene::new();
     let finalized =
         |name| with(scene.custom("Widget", name), json!({"metadata": {"finalizers": ["example.com/clean-up"]}}));
@@ -147,7 +147,7 @@ fn r20_finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
 }
 
 #[test]
-fn r13_a_webhook_that_outlives_its_backend_is_reported() {
+fn a_webhook_that_outlives_its_backend_is_reported() {
     let scene = Scene::new();
     scene.install(&[scene.deployment("guard"), scene.service("guard")], "").succeeds();
     scene.cluster.apply_objects(&[webhook(&scene.name, "guard", "", "secrets")]);
@@ -157,7 +157,7 @@ fn r13_a_webhook_that_outlives_its_backend_is_reported() {
 }
 
 #[test]
-fn r42_an_object_is_found_and_pruned_after_its_version_is_gone() {
+fn an_object_is_found_and_pruned_after_its_version_is_gone() {
     let scene = Scene::new();
     scene.define(scene.crd("Widget"));
     scene.install(&[scene.custom("Widget", "stays"), scene.custom("Widget", "goes")], "").succeeds();
@@ -176,7 +176,7 @@ fn r42_an_object_is_found_and_pruned_after_its_version_is_gone() {
 }
 
 #[test]
-fn r48_moving_an_object_or_renaming_its_bundle_touches_nothing() {
+fn moving_an_object_or_renaming_its_bundle_touches_nothing() {
     let scene = Scene::bare();
     let (namespace, settings, other) =
         (objects::namespace(&scene.name), scene.config_map("settings"), scene.config_map("other"));

@@ -6,7 +6,7 @@ use super::{Scene, with_image};
 use crate::support::objects::{self, with};
 
 #[test]
-fn r31_a_changed_selector_is_replaced_with_consent() {
+fn a_changed_selector_is_replaced_with_consent() {
     let scene = Scene::new();
     scene.install(&[scene.deployment("web")], "").succeeds();
     let labels = json!({"version": "two"});
@@ -24,7 +24,7 @@ fn r31_a_changed_selector_is_replaced_with_consent() {
 }
 
 #[test]
-fn r31_a_finished_job_is_replaced_unasked_when_it_changes_and_only_then() {
+fn a_finished_job_is_replaced_unasked_when_it_changes_and_only_then() {
     let scene = Scene::new();
     let job = objects::job(&scene.name, "migrate");
     scene.install(std::slice::from_ref(&job), "").succeeds();
@@ -57,7 +57,7 @@ fn what_holds_data_is_replaced_only_with_delete_data() {
 }
 
 #[test]
-fn r16_a_new_field_can_be_used_in_the_run_that_adds_it() {
+fn a_new_field_can_be_used_in_the_run_that_adds_it() {
     let scene = Scene::new();
     let crd = |fields: serde_json::Value| {
         let mut crd = scene.crd("Widget");

@@ -65,7 +65,7 @@ fn r9_a_webhook_holds_up_other_bundles_but_not_its_own_backend() {
 }
 
 #[test]
-fn r11_a_workload_waits_for_an_injector_that_fails_open() {
+fn a_workload_waits_for_an_injector_that_fails_open() {
     let scene = Scene::new();
     let mut injector =
         with(webhook(&scene.name, "injector", "", "pods"), json!({"kind": "MutatingWebhookConfiguration"}));

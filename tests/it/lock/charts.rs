@@ -101,7 +101,7 @@ fn a_chart_in_a_registry_is_found_on_a_later_page_of_tags() {
 }
 
 #[test]
-fn r16_crds_are_rendered_for_every_version_and_come_first() {
+fn crds_are_rendered_for_every_version_and_come_first() {
     let work = Workspace::new();
     let crd: Value = objects::crd("example.com", "Widget");
     let deployment: String = objects::stream(&[objects::deployment("web", "web")]);
@@ -120,7 +120,7 @@ fn r16_crds_are_rendered_for_every_version_and_come_first() {
 }
 
 #[test]
-fn r37_a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
+fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
     let work = Workspace::new();
     let apis: [(&str, &str); 7] = [
         ("local.example.com/v1", "local"),
@@ -155,7 +155,7 @@ fn r37_a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
 }
 
 #[test]
-fn r37_what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
+fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
     let (work, cluster) = (Workspace::new(), Cluster::shared());
     let group: String = format!("{}.example.com", unique("monitoring"));
     cluster.apply_objects(&[objects::crd(&group, "Widget")]);
@@ -181,7 +181,7 @@ fn r37_what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
 }
 
 #[test]
-fn r38_generated_values_are_neither_locked_nor_cached() {
+fn generated_values_are_neither_locked_nor_cached() {
     let work = Workspace::new();
     let data: &str = "fixed: same\n  password: p{{ randAlphaNum 20 }}\n  stamp: t{{ now | unixEpoch }}\n  day: d{{ now | date \"2006-01-02-15\" }}";
     let (_repository, bundle) = chart(&work, &[("templates/a.yaml", &config_map("web", data))]);
@@ -200,7 +200,7 @@ fn r38_generated_values_are_neither_locked_nor_cached() {
 }
 
 #[test]
-fn r40_only_hooks_of_an_install_are_rendered_and_their_names_hold_still() {
+fn only_hooks_of_an_install_are_rendered_and_their_names_hold_still() {
     let work = Workspace::new();
     let hook = |event: &str| {
         config_map(&format!("{event}-{{{{ randAlpha 8 | lower }}}}\n  annotations: {{helm.sh/hook: {event}}}"), "a: b")

@@ -13,7 +13,7 @@ fn site(work: &Workspace, image: &str) {
 }
 
 #[test]
-fn r49_images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
+fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let [main, init, solver, agent] = ["main", "init", "solver", "agent"].map(|name| {
@@ -55,7 +55,7 @@ fn r49_images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
 }
 
 #[test]
-fn r46_a_moved_tag_is_flagged_and_a_lost_image_is_found() {
+fn a_moved_tag_is_flagged_and_a_lost_image_is_found() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let first: String = registry.push("web:v1", json!({}));

@@ -96,7 +96,7 @@ fn nothing_moves_until_the_lock_moves() {
 }
 
 #[test]
-fn r45_the_image_comes_from_the_version_whatever_the_manifests_name() {
+fn the_image_comes_from_the_version_whatever_the_manifests_name() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let (repository, image, _) = project(&work, &registry);

@@ -137,7 +137,7 @@ fn patches_apply_in_order_to_objects_in_the_bundles_namespace() {
 }
 
 #[test]
-fn r36_identical_crds_merge_and_different_ones_need_an_owner() {
+fn identical_crds_merge_and_different_ones_need_an_owner() {
     let work = Workspace::new();
     let crd: Value = objects::crd("example.com", "Gateway");
     let both = |patches: Value| {

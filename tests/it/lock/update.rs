@@ -32,7 +32,7 @@ fn a_version_that_needs_a_missing_api_is_held_back_until_the_api_is_assumed() {
 }
 
 #[test]
-fn r50_a_requirement_is_for_a_kind_and_all_that_are_missing_are_listed() {
+fn a_requirement_is_for_a_kind_and_all_that_are_missing_are_listed() {
     let work = Workspace::new();
     let repository = upstream(&work, "collector", &["1.0.0"]);
     let requires: Value = ["ServiceMonitor", "PodMonitor", "Probe"]
