@@ -9,5 +9,6 @@ mod install;
 mod lock;
 mod preview;
 mod sandbox;
+mod structure;
 mod support;
 mod tools;
