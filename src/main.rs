@@ -6,16 +6,18 @@ mod diff;
 mod event;
 mod graph;
 mod install;
-mod lock;
 mod lockfile;
 mod manifest;
 mod plan;
 mod readiness;
+mod render;
 mod report;
+mod resolve;
 mod sandbox;
 mod source;
 mod stack;
 mod tools;
+mod workflow;
 
 fn main() -> std::process::ExitCode {
     cli::run().code().into()

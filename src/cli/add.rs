@@ -9,11 +9,11 @@ use serde_json::json;
 use super::options::Output;
 use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
-use crate::lock::add::{Draft, Wish};
 use crate::report;
 use crate::source::Sources;
 use crate::stack::append::{self, Keys};
 use crate::stack::redact;
+use crate::workflow::add::{Draft, Wish};
 
 const EXAMPLES: &str = "Examples:
   lockstep add cert-manager --version ^1.19

@@ -5,14 +5,13 @@ use serde_json::json;
 
 use super::options::{Input, Output};
 use super::{Context, input};
-use crate::check;
 use crate::diagnostic::{Exit, Finding, Result};
-use crate::graph;
-use crate::lock::images::{self, Listed};
-use crate::lock::{Opened, Secrets};
-use crate::report;
+use crate::render::Secrets;
 use crate::source::Sources;
 use crate::stack::{self, Rendered, Setting, Stack, Waiver};
+use crate::workflow::Opened;
+use crate::workflow::images::{self, Listed};
+use crate::{check, graph, report};
 
 /// List the images of a stack, one a line, as the cluster will pull them
 #[derive(Args)]

@@ -8,11 +8,12 @@ use serde_json::json;
 use super::Context;
 use super::options::Output;
 use crate::diagnostic::{Exit, Finding, Result};
-use crate::lock::{names, project};
 use crate::manifest::write;
+use crate::render::names;
 use crate::report;
 use crate::stack::config::{self, Config};
 use crate::stack::{file, validate};
+use crate::workflow::project;
 
 const SCHEMA_NAME: &str = "lockstep.schema.json";
 

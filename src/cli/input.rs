@@ -3,8 +3,9 @@
 use super::Context;
 use super::options::Input;
 use crate::diagnostic::{Finding, Result};
-use crate::lock::{Opened, Request, Secrets};
+use crate::render::Secrets;
 use crate::stack::{self, Rendered, Setting, Stack};
+use crate::workflow::{Opened, Request};
 
 /// Reads the stack file and its lock, and fetches nothing.
 pub fn open(input: &Input, context: &Context) -> Result<Opened> {

@@ -15,11 +15,11 @@ use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::install::summary::Stop;
 use crate::install::watch::{self, Backoff};
 use crate::install::{Confirm, Installed, Installer, SUPERSEDED, Session, Stopper};
-use crate::lock::Opened;
 use crate::plan::{self, Purpose};
 use crate::report::{self, closing, html};
 use crate::sandbox::{self, Sandbox};
 use crate::stack::Rendered;
+use crate::workflow::Opened;
 
 /// Check, plan, apply in dependency order, wait until all is ready, and prune
 #[derive(Args)]

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use super::options::Output;
 use super::{Context, input};
-use crate::check;
 use crate::diagnostic::{Exit, Failure, Finding, Result, count};
-use crate::lock::changes::{self, Change};
-use crate::lock::project::{self, Project};
-use crate::lock::update::{self, Held, Outcome, Wish};
-use crate::lock::{Opened, Request, Secrets};
-use crate::report;
+use crate::render::Secrets;
+use crate::resolve::changes::{self, Change};
+use crate::resolve::update::{self, Held, Outcome, Wish};
 use crate::source::Sources;
+use crate::workflow::project::{self, Project};
+use crate::workflow::{Opened, Request};
+use crate::{check, report};
 
 /// Pin what is not pinned yet, and keep the other pins
 #[derive(Args)]

@@ -8,8 +8,8 @@ use super::options::{Input, Output};
 use super::{Context, graph, input};
 use crate::diagnostic::{Exit, Result};
 use crate::graph::Graph;
-use crate::lock::Secrets;
 use crate::manifest::{Index, write};
+use crate::render::Secrets;
 use crate::report;
 use crate::stack::Stack;
 

@@ -16,11 +16,11 @@ use crate::cluster::{self, Cluster, Prepared};
 use crate::diagnostic::{Finding, Result, count};
 use crate::install::Stopper;
 use crate::install::summary::Stop;
-use crate::lock::Opened;
 use crate::plan::{self, Item, Plan, Purpose, Start};
 use crate::report::{self, closing};
 use crate::sandbox;
 use crate::stack::Rendered;
+use crate::workflow::Opened;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]

@@ -1,6 +1,7 @@
 //! What really changes between two states of an object, with nothing secret in it.
 
 mod defaults;
+pub mod grants;
 mod mask;
 mod outline;
 mod predict;

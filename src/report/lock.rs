@@ -1,9 +1,9 @@
 //! What `lock` did, as text.
 
 use super::printable;
-use crate::lock::changes::Change;
-use crate::lock::update::Held;
 use crate::lockfile::{ImagePin, Pin, short};
+use crate::resolve::changes::Change;
+use crate::resolve::update::Held;
 
 /// `1.4.2 (e7b4714)`
 pub fn source(pin: &Pin) -> String {

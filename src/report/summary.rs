@@ -2,10 +2,10 @@
 
 use super::plan_markdown::span;
 use crate::diagnostic::{Finding, count};
-use crate::lock::changes::{Change, Objects};
-use crate::lock::update::Held;
 use crate::lockfile::{ImagePin, Pin};
 use crate::manifest::Id;
+use crate::resolve::changes::{Change, Objects};
+use crate::resolve::update::Held;
 
 /// Hosts refuse a body of more than 65,536 characters.
 const MOST_BYTES: usize = 60_000;

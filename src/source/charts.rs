@@ -8,12 +8,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::{Sources, blocking, cache, changed, credentials, http};
+use super::{Sources, blocking, cache, changed, credentials};
 use crate::diagnostic::{Failure, Finding, Result, nearest};
 use crate::event::Task;
 use crate::manifest::Json;
 use crate::stack::image::{self, Image};
 use crate::stack::redact;
+use crate::tools::http;
 
 #[derive(Deserialize)]
 struct Index {

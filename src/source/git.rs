@@ -9,13 +9,13 @@ use tokio::process::Command;
 
 use super::program::{self, Ended};
 use super::refs::{self, Refs};
-use super::retry::{self, Fault};
 use super::{Sources, blocking, cache, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::short;
 use crate::stack::definition::Remote;
 use crate::stack::redact;
+use crate::tools::retry::{self, Fault};
 
 const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 

@@ -9,13 +9,11 @@ pub mod evidence;
 pub mod files;
 pub mod git;
 pub mod helm;
-pub mod http;
 pub mod kustomize;
 mod memo;
 mod program;
 pub mod refs;
 mod registry;
-mod retry;
 mod unpack;
 
 use std::collections::BTreeMap;
@@ -27,7 +25,7 @@ use tokio::sync::Semaphore;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Events;
 use crate::stack::redact;
-use crate::tools::Tool;
+use crate::tools::{Tool, http};
 use memo::Memo;
 
 const MOST_REQUESTS: usize = 48;

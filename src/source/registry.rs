@@ -11,13 +11,14 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::retry::{self, Fault};
-use super::{Sources, blocking, cache, challenge, credentials, http};
+use super::{Sources, blocking, cache, challenge, credentials};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::manifest::{Json, MOST_BYTES};
 use crate::stack::image::{self, DOCKER_HUB};
 use crate::stack::redact;
+use crate::tools::http;
+use crate::tools::retry::{self, Fault};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \

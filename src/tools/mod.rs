@@ -2,7 +2,9 @@
 
 mod conda;
 mod download;
+pub mod http;
 mod pins;
+pub mod retry;
 mod store;
 
 use std::ffi::OsString;

@@ -2,9 +2,10 @@
 
 use semver::Version;
 
-use super::{pairing, stale};
+use super::pairing;
 use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
 use crate::lockfile::Pin;
+use crate::render::stale;
 use crate::source::Sources;
 use crate::source::charts::Address;
 use crate::source::git::Tree;

@@ -1,14 +1,13 @@
 //! Why a lock does not fit its stack.
 
-use super::project::Project;
 use crate::diagnostic::{Finding, Place, abridge};
 use crate::lockfile::{ImagePin, Pin};
 use crate::source::charts::Address;
 use crate::stack::definition::{Definition, Origin, Selector};
-use crate::stack::image;
 use crate::stack::mentions::{Mentions, Wanted};
 use crate::stack::recipe::Recipe;
-use crate::stack::redact;
+use crate::stack::{image, redact};
+use crate::workflow::project::Project;
 
 pub enum Stale {
     NoLockfile,

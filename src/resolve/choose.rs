@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use semver::{Version, VersionReq};
 
-use super::apis::{self, ApiSet};
 use crate::diagnostic::{Finding, Place};
 use crate::manifest::Api;
+use crate::render::apis::{self, ApiSet};
 use crate::stack::range::meets;
 use crate::stack::{Bundle, Need, catalog};
 

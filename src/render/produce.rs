@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
 use super::generated;
-use super::project::Project;
 use super::release::{self, Prepared};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
@@ -23,6 +22,7 @@ use crate::stack::definition::{Definition, Origin};
 use crate::stack::recipe::{Chart, Recipe, Renderer};
 use crate::stack::{self, redact};
 use crate::tools::Tool;
+use crate::workflow::project::Project;
 
 /// Charts that depend on each other's CRDs settle in fewer rounds than this, or never.
 pub const MOST_ROUNDS: usize = 6;

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::{candidates, names, project};
+use super::project;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::{self, text};
+use crate::render::names;
+use crate::resolve::candidates;
 use crate::source::refs::Refs;
 use crate::source::{Sources, chart, files, kustomize};
 use crate::stack::append::{self, Keys};

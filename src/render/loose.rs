@@ -12,10 +12,11 @@ use crate::lockfile::Pin;
 use crate::manifest::Manifests;
 use crate::manifest::apis::Apis;
 use crate::source::files::{self, Text};
-use crate::source::{Sources, blocking, chart, http, kustomize};
+use crate::source::{Sources, blocking, chart, kustomize};
 use crate::stack::definition::Origin;
 use crate::stack::recipe::{Chart, Recipe, Renderer};
 use crate::stack::{self, Bundle, Rendered, redact};
+use crate::tools::http;
 
 /// With no lock to keep valid, a chart sees the cluster's APIs too.
 pub async fn load(

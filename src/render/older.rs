@@ -3,13 +3,13 @@
 use super::apis::{self, ApiSet};
 use super::load::{self, Strictness};
 use super::produce::{self, Job, Product};
-use super::project::Project;
 use super::stale;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin};
 use crate::source::Sources;
 use crate::stack::Rendered;
 use crate::stack::definition::{Definition, Origin, Remote};
+use crate::workflow::project::Project;
 
 pub const OTHER_SETTINGS: &str =
     "with today's paths, values and renderer, it does not render as it did when it was locked";

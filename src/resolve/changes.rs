@@ -6,18 +6,18 @@ use futures::future::join_all;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::apis::ApiSet;
-use super::grants::new_permissions;
-use super::load::{self, Strictness};
-use super::produce::{Job, Product};
-use super::project::Project;
 use super::update::Outcome;
-use super::{generated, older};
 use crate::check;
 use crate::diagnostic::{Finding, Result};
+use crate::diff::grants::new_permissions;
 use crate::lockfile::{ImagePin, Pin, short};
 use crate::manifest::{Id, Object, builtin};
+use crate::render::apis::ApiSet;
+use crate::render::load::{self, Strictness};
+use crate::render::produce::{Job, Product};
+use crate::render::{generated, older};
 use crate::source::Sources;
+use crate::workflow::project::Project;
 
 #[derive(Serialize)]
 pub struct Change {

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use super::apis::{self, ApiSet};
 use super::build::{Builder, Built};
 use super::choose::{self, Choice, Choices, Pick};
-use super::produce::{self, MOST_ROUNDS};
-use super::project::Project;
-use super::{candidates, changes, stale};
+use super::{candidates, changes};
 use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
+use crate::render::apis::{self, ApiSet};
+use crate::render::produce::{self, MOST_ROUNDS};
+use crate::render::stale;
 use crate::source::Sources;
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::{self, Bundle, Need};
+use crate::workflow::project::Project;
 
 /// After this many versions have been fetched in vain, the fault is most likely the stack's.
 const MOST_TRIES: usize = 10;

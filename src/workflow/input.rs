@@ -1,36 +1,16 @@
-//! From a stack file and its lock, or from `-f`, to rendered bundles; and the making of the lock.
-
-pub mod add;
-mod apis;
-mod build;
-mod candidates;
-pub mod changes;
-mod choose;
-mod generated;
-mod grants;
-pub mod images;
-mod load;
-mod loose;
-pub mod names;
-pub mod older;
-mod pairing;
-mod produce;
-pub mod project;
-mod release;
-mod stale;
-pub mod update;
+//! The input of a command: a stack file and its lock, or `-f`.
 
 use std::path::{Path, PathBuf};
 
+use super::project::{self, Project};
 use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
 use crate::lockfile::Lockfile;
 use crate::manifest::apis::Apis;
+use crate::render::older::{self, Older};
+use crate::render::{Secrets, load, loose};
 use crate::source::Sources;
 use crate::stack::{Rendered, Waiver, validate};
-use older::Older;
-use project::Project;
-pub use release::Secrets;
 
 /// What the command line says about the input.
 #[derive(Default)]

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::stale::Stale;
 use crate::diagnostic::{Finding, Result};
 use crate::lockfile::Lockfile;
+use crate::render::stale::Stale;
 use crate::source::files;
 use crate::stack::config::{Config, FILE_NAME};
 use crate::stack::definition::Definition;

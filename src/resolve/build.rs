@@ -2,18 +2,20 @@
 
 use futures::future::join_all;
 
-use super::apis::{self, ApiSet};
-use super::produce::{Job, Product};
-use super::project::Project;
-use super::{generated, load, pairing, stale};
+use super::pairing;
 use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::lockfile::{FilePin, ImagePin, Pairing, Pin};
 use crate::manifest::Object;
+use crate::render::apis::{self, ApiSet};
+use crate::render::produce::{Job, Product};
+use crate::render::{generated, load, stale};
+use crate::source::Sources;
 use crate::source::charts::Address;
-use crate::source::{Sources, http};
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::mentions::{Mentions, Wanted};
 use crate::stack::{edit, redact};
+use crate::tools::http;
+use crate::workflow::project::Project;
 
 /// A failure that blocks means that the candidate is of no use, and another may be.
 pub struct Builder<'a> {

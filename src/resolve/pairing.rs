@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::apis::ApiSet;
-use super::generated;
-use super::produce::{Job, Product};
 use crate::diagnostic::{Exit, Finding, Result, abridge};
 use crate::lockfile::{ImagePin, Pairing, Pin, short};
 use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
+use crate::render::apis::ApiSet;
+use crate::render::generated;
+use crate::render::produce::{Job, Product};
 use crate::source::Sources;
 use crate::source::evidence::Evidence;
 use crate::stack::definition::{Origin, Remote};

@@ -5,7 +5,6 @@ use futures::future::join_all;
 use super::apis::{self, ApiSet};
 use super::generated;
 use super::produce::{self, Job, Product};
-use super::project::Project;
 use super::release::{self, Secrets};
 use super::stale::{self, Stale};
 use crate::diagnostic::{Failure, Finding, Result};
@@ -17,6 +16,7 @@ use crate::stack::definition::{Definition, Origin};
 use crate::stack::image::Image;
 use crate::stack::mentions::Mentions;
 use crate::stack::{Rendered, edit};
+use crate::workflow::project::Project;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strictness {
