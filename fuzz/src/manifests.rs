@@ -6,7 +6,7 @@ use crate::diagnostic::{Exit, Failure};
 use crate::diff;
 use crate::graph::Graph;
 use crate::manifest::{self, Id, Json, Object, fields, write};
-use crate::stack::{self, Bundle, Rendered, Setting, Stack};
+use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
 
 pub fn fuzz(bytes: &[u8]) {
     match manifest::read_values("input", bytes) {
@@ -56,7 +56,7 @@ fn examine(object: &Object) {
 
 fn order(objects: Vec<Object>) {
     let rendered = Rendered { bundles: vec![(Bundle::default(), objects)], ..Rendered::default() };
-    let stack: Stack = stack::assemble(rendered, &Setting::offline());
+    let stack: Stack = stack::assemble(rendered, &AssembleContext::offline());
     if let Ok(graph) = Graph::build(&stack) {
         assert!(graph.edges().all(|edge| graph.stage(edge.from) < graph.stage(edge.to)));
     }

@@ -13,7 +13,7 @@ use crate::report;
 use crate::source::Sources;
 use crate::stack::append::{self, Keys};
 use crate::stack::redact;
-use crate::workflow::add::{Draft, Wish};
+use crate::workflow::add::{AddRequest, StackEditor};
 
 const EXAMPLES: &str = "Examples:
   lockstep add cert-manager --version ^1.19
@@ -62,20 +62,20 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let Arguments { source, stack, name, version, reference, manifests, kustomize, chart, namespace, images, yes } =
         arguments;
-    let wish = Wish { source, name, version, reference, manifests, kustomize, chart, namespace, images };
-    let mut draft = Draft::open(stack.as_deref())?;
+    let request = AddRequest { source, name, version, reference, manifests, kustomize, chart, namespace, images };
+    let mut editor = StackEditor::open(stack.as_deref())?;
     let keys: Keys =
-        input::in_time(context, draft.entry(&wish, &Sources::new(context.global.offline, &context.events))).await?;
+        input::in_time(context, editor.entry(&request, &Sources::new(context.global.offline, &context.events))).await?;
     context.progress.clear();
-    let mut added: Vec<String> = vec![draft.add(&keys)?];
+    let mut added: Vec<String> = vec![editor.add(&keys)?];
     let mut lines: String = append::item(&keys);
     let mut lacking: Vec<(String, &str)> = Vec::new();
     let mut asked: usize = 0;
     while let Some(asker) = added.get(asked).cloned() {
-        for required in draft.lacks(&asker) {
+        for required in editor.lacks(&asker) {
             if yes || agrees(&format!("{asker} requires {required}. Add it too? [Y/n]")) {
                 let keys: Keys = vec![("use", required.into())];
-                added.push(draft.add(&keys)?);
+                added.push(editor.add(&keys)?);
                 lines += &append::item(&keys);
             } else {
                 lacking.push((asker.clone(), required));
@@ -83,13 +83,13 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         }
         asked += 1;
     }
-    draft.save()?;
+    editor.save()?;
     if redact::text(&lines) != lines {
         report::say(
             "The URL's credentials are now in the stack file. Move them to git's or helm's own settings before you commit it.",
         );
     }
-    let path: String = draft.config.path.display().to_string();
+    let path: String = editor.config.path.display().to_string();
     if context.global.output == Output::Json {
         report::print_json(
             &json!({"stack": path, "added": added, "lacking": lacking.iter().map(|(_, name)| name).collect::<Vec<_>>()}),
@@ -100,10 +100,10 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     text.extend(redact::text(&lines).lines().map(|line| format!("  {line}\n")));
     text.extend(
         lacking.iter().map(|(asker, name)| {
-            format!("{asker} requires {name}: {}\n", draft.config.command(&format!("add {name}")))
+            format!("{asker} requires {name}: {}\n", editor.config.command(&format!("add {name}")))
         }),
     );
-    text += &format!("Next: {}\n", draft.config.command("lock"));
+    text += &format!("Next: {}\n", editor.config.command("lock"));
     report::print(&report::printable(&text)).map(|()| Exit::Done)
 }
 

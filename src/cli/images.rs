@@ -8,8 +8,7 @@ use super::{Context, input};
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::render::Secrets;
 use crate::source::Sources;
-use crate::stack::{self, Rendered, Setting, Stack, Waiver};
-use crate::workflow::Opened;
+use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver};
 use crate::workflow::images::{self, Listed};
 use crate::{check, graph, report};
 
@@ -25,12 +24,12 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let opened: Opened = input::open(&arguments.input, context)?;
+    let opened = input::open(&arguments.input, context)?;
     let rendered: Rendered = input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await?;
     let mut listed: Vec<Listed> = images::list(&opened, &rendered);
     let (mut findings, allow): (Vec<Finding>, Vec<Waiver>) =
         (rendered.findings.clone(), rendered.settings.allow.clone());
-    let stack: Stack = graph::select(stack::assemble(rendered, &Setting::offline()), &arguments.input.only)?;
+    let stack: Stack = graph::select(stack::assemble(rendered, &AssembleContext::offline()), &arguments.input.only)?;
     listed.retain(|image| stack.bundles.iter().any(|bundle| bundle.name == image.bundle && !bundle.is_omitted));
     if arguments.check {
         let sources = Sources::new(context.global.offline, &context.events);

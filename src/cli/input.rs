@@ -4,12 +4,12 @@ use super::Context;
 use super::options::Input;
 use crate::diagnostic::{Finding, Result};
 use crate::render::Secrets;
-use crate::stack::{self, Rendered, Setting, Stack};
-use crate::workflow::{Opened, Request};
+use crate::stack::{self, AssembleContext, Rendered, Stack};
+use crate::workflow::{self, InputRequest};
 
 /// Reads the stack file and its lock, and fetches nothing.
-pub fn open(input: &Input, context: &Context) -> Result<Opened> {
-    Opened::new(Request {
+pub fn open(input: &Input, context: &Context) -> Result<workflow::Input> {
+    workflow::Input::new(InputRequest {
         stack: input.stack.clone(),
         files: input.files.clone(),
         name: input.name.clone(),
@@ -26,7 +26,7 @@ pub async fn offline(input: &Input, context: &Context) -> Result<Stack> {
 
 pub async fn assembled(input: &Input, secrets: Secrets, context: &Context) -> Result<Stack> {
     let rendered: Rendered = in_time(context, open(input, context)?.load_as(None, secrets, &context.events)).await?;
-    crate::graph::select(stack::assemble(rendered, &Setting::offline()), &input.only)
+    crate::graph::select(stack::assemble(rendered, &AssembleContext::offline()), &input.only)
 }
 
 /// Gives up on fetching and rendering at `--timeout`.

@@ -19,7 +19,6 @@ use crate::plan::{self, Purpose};
 use crate::report::{self, closing, html};
 use crate::sandbox::{self, Sandbox};
 use crate::stack::Rendered;
-use crate::workflow::Opened;
 
 /// Check, plan, apply in dependency order, wait until all is ready, and prune
 #[derive(Args)]
@@ -61,7 +60,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
 
 async fn install(arguments: &Arguments, context: &Context, sandbox: &RefCell<Option<Sandbox>>) -> Result<Exit> {
     let began: Instant = Instant::now();
-    let opened: Opened = input::open(&arguments.input, context)?;
+    let opened = input::open(&arguments.input, context)?;
     let home: Home = arguments.connection.home(opened.name().or(arguments.sandbox.then_some("rehearsal")))?;
     if let Some(folder) = arguments
         .report

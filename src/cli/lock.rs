@@ -10,10 +10,10 @@ use super::{Context, input};
 use crate::diagnostic::{Exit, Failure, Finding, Result, count};
 use crate::render::Secrets;
 use crate::resolve::changes::{self, Change};
-use crate::resolve::update::{self, Held, Outcome, Wish};
+use crate::resolve::update::{self, HeldBack, LockRequest, Resolution};
 use crate::source::Sources;
 use crate::workflow::project::{self, Project};
-use crate::workflow::{Opened, Request};
+use crate::workflow::{self, InputRequest};
 use crate::{check, report};
 
 /// Pin what is not pinned yet, and keep the other pins
@@ -65,7 +65,8 @@ pub fn out_of_date(failure: Failure) -> Failure {
 }
 
 async fn verify(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
-    let opened = Opened::new(Request { stack, offline: context.global.offline, ..Request::default() })?;
+    let opened =
+        workflow::Input::new(InputRequest { stack, offline: context.global.offline, ..InputRequest::default() })?;
     input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await.map_err(out_of_date)?;
     context.progress.clear();
     match context.global.output {
@@ -79,29 +80,29 @@ async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
     let project = Project::open(arguments.stack.as_deref(), None)?;
     let sources = Sources::new(context.global.offline, &context.events);
     let moving: Option<&[String]> = arguments.action.as_ref().map(|Action::Update { bundles }| bundles.as_slice());
-    let wish = Wish { moving, skips_images: arguments.skip_images };
-    let outcome: Outcome = input::in_time(context, update::resolve(&project, &wish, &sources)).await?;
-    let warnings: Vec<Finding> = check::verdict(outcome.warnings.clone(), &project.config.settings.allow)?;
-    let changes: Vec<Change> = changes::list(&project, &outcome);
+    let request = LockRequest { moving, skips_images: arguments.skip_images };
+    let resolution: Resolution = input::in_time(context, update::resolve(&project, &request, &sources)).await?;
+    let warnings: Vec<Finding> = check::verdict(resolution.warnings.clone(), &project.config.settings.allow)?;
+    let changes: Vec<Change> = changes::list(&project, &resolution);
     // The lock comes last, so that no failure leaves it changed.
     if let Some(path) = &arguments.summary {
         let objects =
-            input::in_time(context, async { Ok(changes::objects(&project, &outcome, &changes, &sources).await) })
+            input::in_time(context, async { Ok(changes::objects(&project, &resolution, &changes, &sources).await) })
                 .await?;
-        project::write(path, &report::summary::markdown(&changes, &objects, &outcome.held, &warnings))?;
+        project::write(path, &report::summary::markdown(&changes, &objects, &resolution.held, &warnings))?;
     }
-    let is_changed: bool = project.locked.as_ref() != Some(&outcome.lock);
+    let is_changed: bool = project.locked.as_ref() != Some(&resolution.lock);
     if is_changed {
-        project::write(&project.config.lockfile, &outcome.lock.to_yaml()?)?;
+        project::write(&project.config.lockfile, &resolution.lock.to_yaml()?)?;
     }
     context.progress.clear();
     warnings.iter().for_each(|warning| context.events.warn(warning.clone()));
     let path: String = project.config.lockfile.display().to_string();
     if context.global.output == Output::Json {
-        let held: Vec<Value> = outcome
+        let held: Vec<Value> = resolution
             .held
             .iter()
-            .map(|Held { bundle, version, reasons }| json!({"bundle": bundle, "version": version, "reasons": reasons}))
+            .map(|HeldBack { bundle, version, reasons }| json!({"bundle": bundle, "version": version, "reasons": reasons}))
             .collect();
         let result: &str = if is_changed { "written" } else { "current" };
         report::print_json(
@@ -109,10 +110,10 @@ async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
         )?;
         return Ok(Exit::Done);
     }
-    let mut text: String = report::lock::text(&changes, &outcome.held);
+    let mut text: String = report::lock::text(&changes, &resolution.held);
     text += &if is_changed { format!("Wrote {path}.\n") } else { format!("{path} is unchanged.\n") };
     if let unpinned @ 1.. =
-        outcome.lock.bundles.values().flat_map(|pin| &pin.images).filter(|image| image.unpinned).count()
+        resolution.lock.bundles.values().flat_map(|pin| &pin.images).filter(|image| image.unpinned).count()
     {
         text += &format!(
             "It has no digest for {}: run `{}` where the registries can be reached.\n",

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use crate::render::older::Older;
 use crate::report::plan::{Outcome, Preview, Row};
 use crate::report::{self, plan_markdown, plan_text};
-use crate::stack::{self, Setting, Stack};
+use crate::stack::{self, AssembleContext, Stack};
 
 /// Show what install would do, by stage, and write nothing
 #[derive(Args)]
@@ -69,7 +69,7 @@ async fn against_cluster(arguments: &Arguments, with_diffs: bool, context: &Cont
 async fn against_earlier(input: &Input, earlier: &Input, lock: Option<&Path>, context: &Context) -> Result<Preview> {
     let Older { rendered, unknown, doubts } =
         input::in_time(context, input::open(earlier, context)?.load_older(lock, &context.events)).await?;
-    let old: Stack = stack::assemble(rendered, &Setting::offline());
+    let old: Stack = stack::assemble(rendered, &AssembleContext::offline());
     let (new, graph): (Stack, Graph) = graph::load(input, context).await?;
     let is_shown = |row: &Row| {
         !unknown.contains(&row.bundle)

@@ -18,9 +18,8 @@ use crate::install::Stopper;
 use crate::install::summary::Stop;
 use crate::plan::{self, Item, Plan, Purpose, Start};
 use crate::report::{self, closing};
-use crate::sandbox;
 use crate::stack::Rendered;
-use crate::workflow::Opened;
+use crate::{sandbox, workflow};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
@@ -100,7 +99,7 @@ pub fn is_sandbox(endpoint: &cluster::Endpoint) -> bool {
 
 /// Reads the input while `meanwhile` talks to the cluster. A fault in the input goes before any other.
 pub async fn load_beside<T>(
-    opened: &Opened,
+    opened: &workflow::Input,
     context: &Context,
     connect: impl Future<Output = Result<Cluster>>,
     meanwhile: impl AsyncFnOnce(Cluster) -> Result<T>,
@@ -117,7 +116,7 @@ pub async fn load_beside<T>(
 
 /// The plan for `plan` and `diff`.
 pub async fn preview(input: &Input, connection: &Connection, licence: &Licence, context: &Context) -> Result<Plan> {
-    let opened: Opened = input::open(input, context)?;
+    let opened = input::open(input, context)?;
     let home: Option<Home> = opened.name().map(|name| connection.home(Some(name))).transpose()?;
     let work = async {
         let connect = async { connection.prepare(context, opened.context(), None).await?.connect().await };
@@ -207,11 +206,11 @@ pub fn identify(input: &Input, connection: &Connection, context: &Context) -> Re
     }
     if input.name.is_some() && input.stack.is_none() {
         // The name is enough, but a stack file here that has that name still guards against the wrong cluster.
-        let beside: Option<Opened> = input::open(&Input { name: None, ..input.clone() }, context).ok();
+        let beside = input::open(&Input { name: None, ..input.clone() }, context).ok();
         let guard: Option<&str> =
-            beside.as_ref().filter(|opened| opened.name() == input.name.as_deref()).and_then(Opened::context);
+            beside.as_ref().filter(|opened| opened.name() == input.name.as_deref()).and_then(workflow::Input::context);
         return Ok((connection.home(input.name.as_deref())?, guard.map(String::from)));
     }
-    let opened: Opened = input::open(input, context)?;
+    let opened = input::open(input, context)?;
     Ok((connection.home(opened.name())?, opened.context().map(String::from)))
 }

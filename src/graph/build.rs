@@ -11,7 +11,7 @@ use petgraph::data::Build;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::rules::{self, Context};
-use super::{Dropped, Edge, Graph, Probe, Surroundings, Wait};
+use super::{ClusterContext, Dropped, Edge, Graph, Probe, Wait};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, Objects};
@@ -20,10 +20,10 @@ use crate::stack::Stack;
 /// petgraph searches recursively, and a chain may be as long as the stack has objects.
 const STACK_BYTES: usize = 256 << 20;
 
-pub fn build(stack: &Stack, surroundings: Surroundings<'_>) -> Result<Graph> {
+pub fn build(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
     std::thread::scope(|scope| {
         let thread =
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || assemble(stack, surroundings));
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || assemble(stack, cluster));
         match thread {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => Err(Finding::error(format!("cannot start a thread: {error}")).failed()),
@@ -31,8 +31,8 @@ pub fn build(stack: &Stack, surroundings: Surroundings<'_>) -> Result<Graph> {
     })
 }
 
-fn assemble(stack: &Stack, surroundings: Surroundings<'_>) -> Result<Graph> {
-    let context = Context::new(stack, surroundings);
+fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
+    let context = Context::new(stack, cluster);
     let mut builder = Builder::new(&stack.objects);
     let (annotated, warnings): (Vec<Edge>, Vec<Finding>) = rules::depends_on::edges(&context)?;
     for edge in rules::BINDING.iter().flat_map(|rule| sorted(rule(&context))).chain(sorted(annotated)) {

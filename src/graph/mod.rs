@@ -34,7 +34,7 @@ pub struct Graph {
 
 /// What a cluster adds to the picture: the kinds and the Namespace labels that webhooks may match.
 #[derive(Clone, Copy, Default)]
-pub struct Surroundings<'a> {
+pub struct ClusterContext<'a> {
     pub apis: Option<&'a Apis>,
     pub namespace_labels: Option<&'a BTreeMap<String, Value>>,
 }
@@ -42,11 +42,11 @@ pub struct Surroundings<'a> {
 impl Graph {
     /// The graph for an empty cluster. A cycle of necessary or declared edges blocks.
     pub fn build(stack: &Stack) -> Result<Self> {
-        Self::build_in(stack, Surroundings::default())
+        Self::build_in(stack, ClusterContext::default())
     }
 
-    pub fn build_in(stack: &Stack, surroundings: Surroundings<'_>) -> Result<Self> {
-        build::build(stack, surroundings)
+    pub fn build_in(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Self> {
+        build::build(stack, cluster)
     }
 
     /// Sorted by the object that waits, then by its prerequisite.

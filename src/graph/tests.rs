@@ -8,7 +8,7 @@ use super::*;
 use crate::diagnostic::Place;
 use crate::install::schedule::Schedule;
 use crate::manifest::Object;
-use crate::stack::{self, Bundle, Need, Rendered, Requirement, Setting};
+use crate::stack::{self, AssembleContext, Bundle, Need, Rendered, Requirement};
 
 fn object(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "app"}});
@@ -70,7 +70,7 @@ fn stack_of(bundles: Vec<(Bundle, Vec<Value>)>) -> Stack {
     let read = |value| Object::new(value, Place::file("in.yaml")).unwrap();
     let bundles =
         bundles.into_iter().map(|(bundle, values)| (bundle, values.into_iter().map(read).collect())).collect();
-    stack::assemble(Rendered { bundles, ..Rendered::default() }, &Setting::offline())
+    stack::assemble(Rendered { bundles, ..Rendered::default() }, &AssembleContext::offline())
 }
 
 fn short(stack: &Stack, index: Index) -> String {

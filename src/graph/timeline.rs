@@ -45,7 +45,7 @@ impl Timeline {
 mod tests {
     use super::*;
     use crate::manifest;
-    use crate::stack::{self, Bundle, Rendered, Setting, Stack};
+    use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
 
     #[test]
     fn the_critical_path_follows_the_moment_that_each_edge_waits_for() {
@@ -58,7 +58,7 @@ mod tests {
 ";
         let objects = manifest::read("in.yaml", format!("---{yaml}").as_bytes()).unwrap().objects;
         let rendered = Rendered { bundles: vec![(Bundle::default(), objects)], ..Rendered::default() };
-        let stack: Stack = stack::assemble(rendered, &Setting::offline());
+        let stack: Stack = stack::assemble(rendered, &AssembleContext::offline());
         let span = |applied: u64, ready: u64| Span { applied: Some(applied), ready: Some(ready), ..Span::default() };
         // The ConfigMap is ready later, but the pod waits only until each is applied.
         let timeline = Timeline { spans: vec![span(10, 80), span(40, 90), span(30, 30)] };

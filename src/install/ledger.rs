@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::cluster::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
-use crate::manifest::hook::{self, Occasion};
+use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Json, Object};
 use crate::plan::{Action, Plan, Removals, Step, desired, drift, steps};
 
@@ -20,7 +20,7 @@ pub fn widened(plan: &Plan) -> Inventory {
         }
     }
     for (position, bundle) in plan.stack.bundles.iter().enumerate().filter(|(_, bundle)| !bundle.is_omitted) {
-        if plan.stack.occasions[position] == Occasion::Upgrade {
+        if plan.stack.actions[position] == ReleaseAction::Upgrade {
             let state: &steps::BundleState = &plan.bundles[position];
             let hash: String = if state.hooks_due { String::new() } else { state.hash.clone() };
             inventory.bundles.insert(bundle.name.clone(), BundleRecord { hash });
@@ -103,7 +103,7 @@ pub fn reached(inventory: &mut Inventory, id: &Id, state: State) -> bool {
 pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize) {
     // No later run applies a hook that is only for the first install, so what becomes of it is no drift.
     let is_spent = |object: &&Object| {
-        object.bundle == position && hook::is_hook(object) && hook::phase(object, Occasion::Upgrade).is_none()
+        object.bundle == position && hook::is_hook(object) && hook::phase(object, ReleaseAction::Upgrade).is_none()
     };
     for object in plan.stack.objects.iter().map(|(_, object)| object).filter(is_spent) {
         if let Some(entry) = inventory.objects.get_mut(&object.id) {

@@ -13,7 +13,7 @@ use crate::diagnostic::{Exit, Failure, Finding, Result, abridge};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
 use crate::plan::desired::Exceptions;
-use crate::plan::survey::{self, Found, Wanted};
+use crate::plan::survey::{self, Found, ImageRef};
 use crate::plan::{Start, drift, patches, step};
 use crate::readiness::trouble::Health;
 use crate::readiness::{self, Awaits, Verdict};
@@ -65,7 +65,7 @@ pub async fn status(cluster: &Cluster, home: &Home, only: &[String], is_rehearsa
     let entries = stored.inventory.objects.iter().filter(|(_, entry)| is_chosen(&entry.bundle));
     let wanted = entries
         .clone()
-        .map(|(id, entry)| Wanted { shape: survey::shape_of(id, entry.ready.as_ref()), ..Wanted::any_version(id) });
+        .map(|(id, entry)| ImageRef { shape: survey::shape_of(id, entry.ready.as_ref()), ..ImageRef::any_version(id) });
     survey.complete(cluster, wanted.collect()).await;
     let objects = entries.map(async |(id, entry)| {
         let (health, reason): (Condition, Option<String>) =

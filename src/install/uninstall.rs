@@ -13,7 +13,7 @@ use crate::diagnostic::{Finding, Result, abridge, count};
 use crate::event::{Event, Events};
 use crate::manifest::Id;
 use crate::plan::permissions::Needs;
-use crate::plan::survey::Wanted;
+use crate::plan::survey::ImageRef;
 use crate::plan::{Action, Item, Removals, Scope, Start};
 use crate::stack::Waiver;
 
@@ -105,7 +105,7 @@ async fn decide(cluster: &Cluster, start: Start, removing: &Removing<'_>) -> Res
         return Err(finding.hint("`lockstep status` lists its bundles").bad_input());
     }
     let scope: Scope = removing.scope(inventory);
-    survey.complete(cluster, scope.leaving.iter().map(Wanted::any_version).collect()).await;
+    survey.complete(cluster, scope.leaving.iter().map(ImageRef::any_version).collect()).await;
     let removals: Removals = Removals::plan(cluster, &stored, &survey, scope).await;
     findings.extend(removals.findings.iter().cloned().chain(removing.still_needed(inventory, &removals)));
     if !is_administrator {

@@ -10,7 +10,7 @@ pub enum Phase {
 
 /// Whether a bundle is new to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occasion {
+pub enum ReleaseAction {
     Install,
     Upgrade,
 }
@@ -24,11 +24,11 @@ pub fn is_hook(object: &Object) -> bool {
     listed(object, "helm.sh/hook").any(|event| event != "crd-install")
 }
 
-/// The earliest phase in which it runs on this occasion. Test, delete and rollback hooks have none.
-pub fn phase(object: &Object, occasion: Occasion) -> Option<Phase> {
-    let phase = |event: &str| match (event, occasion) {
-        ("pre-install", Occasion::Install) | ("pre-upgrade", Occasion::Upgrade) => Some(Phase::Pre),
-        ("post-install", Occasion::Install) | ("post-upgrade", Occasion::Upgrade) => Some(Phase::Post),
+/// The earliest phase in which it runs for this action. Test, delete and rollback hooks have none.
+pub fn phase(object: &Object, action: ReleaseAction) -> Option<Phase> {
+    let phase = |event: &str| match (event, action) {
+        ("pre-install", ReleaseAction::Install) | ("pre-upgrade", ReleaseAction::Upgrade) => Some(Phase::Pre),
+        ("post-install", ReleaseAction::Install) | ("post-upgrade", ReleaseAction::Upgrade) => Some(Phase::Post),
         _ => None,
     };
     listed(object, "helm.sh/hook").filter_map(phase).min()

@@ -31,10 +31,10 @@ use serde_json::Value;
 use crate::cluster::Cluster;
 use crate::cluster::inventory::{Entry, Stored};
 use crate::diagnostic::{Finding, Result, count};
-use crate::graph::{self, Graph, Surroundings};
+use crate::graph::{self, ClusterContext, Graph};
 use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Index, Object, hook};
-use crate::stack::{self, Bundle, Rendered, Setting, Stack};
+use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
 use crate::{check, diff};
 pub use items::Item;
 use ownership::Owner;
@@ -44,7 +44,7 @@ pub use removal::{Removals, Scope};
 pub use start::Start;
 pub use step::{Action, Step, Validation};
 use steps::BundleState;
-use survey::{Found, Survey, Wanted};
+use survey::{Found, ImageRef, Survey};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -87,9 +87,9 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let apis: std::sync::Arc<Apis> = cluster.apis();
     let stack: Stack = assemble(cluster, &stored, &mut survey, rendered, options).await?;
     let graph: Graph =
-        Graph::build_in(&stack, Surroundings { apis: Some(&apis), namespace_labels: survey.namespaces.as_ref() })?;
+        Graph::build_in(&stack, ClusterContext { apis: Some(&apis), namespace_labels: survey.namespaces.as_ref() })?;
     let scope: Scope = to_prune(&stack, &stored, options, is_named);
-    survey.complete(cluster, scope.leaving.iter().map(Wanted::any_version).collect()).await;
+    survey.complete(cluster, scope.leaving.iter().map(ImageRef::any_version).collect()).await;
     survey.expect_autoscalers(&stack.objects, &scope.leaving);
     let made: Instant = Instant::now();
 
@@ -168,12 +168,15 @@ async fn assemble(
             steps::record_of(&stored.inventory, &bundle.name, &names, objects).is_some()
                 || objects.iter().any(is_adopted)
         };
-        let setting =
-            Setting { apis: Some(&apis), namespace: &cluster.endpoint().namespace, is_installed: &is_installed };
-        graph::select(stack::assemble(rendered, &setting), &options.only)
+        let context = AssembleContext {
+            apis: Some(&apis),
+            namespace: &cluster.endpoint().namespace,
+            is_installed: &is_installed,
+        };
+        graph::select(stack::assemble(rendered, &context), &options.only)
     };
     if options.adopt {
-        let wanted: Vec<Wanted> = steps::wanted(&build(rendered.clone(), survey)?);
+        let wanted: Vec<ImageRef> = steps::wanted(&build(rendered.clone(), survey)?);
         survey.complete(cluster, wanted).await;
     }
     let stack: Stack = build(rendered, survey)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::data::{self, Held};
 use super::ownership::{self, Owner};
-use super::survey::{Found, Survey, Wanted};
+use super::survey::{Found, ImageRef, Survey};
 use super::{Action, keeping, orphans};
 use crate::cluster::Cluster;
 use crate::cluster::inventory::{Entry, Stored};
@@ -77,7 +77,7 @@ impl Removals {
         }
         let leaving: Vec<Id> = deleted.into_iter().map(|removal| removal.object.id).collect();
         let mut survey: Survey = Survey::of_members(cluster, stored).await;
-        survey.complete(cluster, leaving.iter().map(Wanted::any_version).collect()).await;
+        survey.complete(cluster, leaving.iter().map(ImageRef::any_version).collect()).await;
         let mut now: Self = Self::judge(cluster, stored, &survey, Scope { leaving, ..self.scope.clone() }, &kept).await;
         now.forgotten.extend(self.forgotten.iter().cloned());
         now.unreadable += self.unreadable;

@@ -11,7 +11,7 @@ use super::desired::{self, Exceptions};
 use super::generated::Kept;
 use super::ownership::Owner;
 use super::step::{self, Action, History, Step, Validation};
-use super::survey::{self, Found, Survey, Wanted};
+use super::survey::{self, Found, ImageRef, Survey};
 use super::{Purpose, drift, generated};
 use crate::cluster::inventory::{self, BundleRecord, Entry, Inventory, Stored};
 use crate::cluster::{Cluster, Shape};
@@ -47,14 +47,14 @@ pub fn record_of<'a, 'o>(
     })
 }
 
-pub fn wanted(stack: &Stack) -> Vec<Wanted> {
+pub fn wanted(stack: &Stack) -> Vec<ImageRef> {
     let one = |(index, object): (Index, &Object)| {
         let shape: Shape = if object.generated.is_empty() {
             survey::shape_of(&object.id, stack.ready_when(index))
         } else {
             Shape::Full
         };
-        Wanted { id: object.id.clone(), version: object.version.clone(), shape }
+        ImageRef { id: object.id.clone(), version: object.version.clone(), shape }
     };
     stack.objects.iter().map(one).collect()
 }

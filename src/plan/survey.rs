@@ -56,14 +56,14 @@ pub fn shape_of(id: &Id, rule: Option<&crate::stack::ReadyWhen>) -> Shape {
 }
 
 /// An object to look for.
-pub struct Wanted {
+pub struct ImageRef {
     pub id: Id,
     /// The version to read it in, if that is served.
     pub version: String,
     pub shape: Shape,
 }
 
-impl Wanted {
+impl ImageRef {
     pub fn any_version(id: &Id) -> Self {
         Self { id: id.clone(), version: String::new(), shape: shape_of(id, None) }
     }
@@ -125,9 +125,9 @@ impl Survey {
     }
 
     /// Looks for each object that the lists did not bring, or not in the wanted shape.
-    pub async fn complete(&mut self, cluster: &Cluster, wanted: Vec<Wanted>) {
+    pub async fn complete(&mut self, cluster: &Cluster, wanted: Vec<ImageRef>) {
         let apis: std::sync::Arc<Apis> = cluster.apis();
-        let mut groups: BTreeMap<(&Resource, String), Vec<Wanted>> = BTreeMap::new();
+        let mut groups: BTreeMap<(&Resource, String), Vec<ImageRef>> = BTreeMap::new();
         for one in wanted {
             let kind: GroupKind = one.id.group_kind();
             let is_enough: bool = one.shape == Shape::Metadata || self.listed.get(&kind) == Some(&Shape::Full);
@@ -184,7 +184,7 @@ fn scale_target(namespace: &str, autoscaler: &Value) -> Id {
     Id::new(&api.group, &api.kind, namespace, target["name"].text())
 }
 
-async fn look_for(cluster: &Cluster, resource: &Resource, namespace: String, group: Vec<Wanted>) -> Vec<(Id, Found)> {
+async fn look_for(cluster: &Cluster, resource: &Resource, namespace: String, group: Vec<ImageRef>) -> Vec<(Id, Found)> {
     let listed: Option<Vec<Value>> = if group.len() < WORTH_A_LIST {
         None
     } else {
@@ -192,7 +192,7 @@ async fn look_for(cluster: &Cluster, resource: &Resource, namespace: String, gro
     };
     let by_name: Option<HashMap<&str, &Value>> =
         listed.as_ref().map(|all| all.iter().map(|live| (live["metadata"]["name"].text(), live)).collect());
-    let one = async |wanted: Wanted| {
+    let one = async |wanted: ImageRef| {
         let found: Found = match by_name.as_ref().map(|all| all.get(wanted.id.name.as_str())) {
             Some(None) => Found::Absent,
             Some(Some(live)) if wanted.shape == Shape::Metadata => Found::Present((*live).clone()),

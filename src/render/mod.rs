@@ -1,12 +1,12 @@
 //! From pins to objects.
 
 pub mod apis;
+pub mod files;
 pub mod generated;
-pub mod load;
-pub mod loose;
+pub mod input;
 pub mod names;
 pub mod older;
-pub mod produce;
+pub mod pinned;
 mod release;
 pub mod stale;
 

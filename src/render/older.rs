@@ -1,8 +1,8 @@
 //! A stack at the pins of an earlier lock, for comparison. The lock need not fit: its pins are used as far as they go.
 
 use super::apis::{self, ApiSet};
-use super::load::{self, Strictness};
-use super::produce::{self, Job, Product};
+use super::input::{self, RenderInput, RenderOutput};
+use super::pinned::{self, Strictness};
 use super::stale;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin};
@@ -28,22 +28,23 @@ pub async fn load(project: &Project, lock: &Lockfile, sources: &Sources) -> Resu
     for name in lock.bundles.keys().filter(|name| project.bundle(name).is_none()) {
         older.doubt(name, "it has left the stack, and the next install prunes its objects".into());
     }
-    let jobs = project.config.bundles.iter().filter_map(|bundle| job(project, bundle, lock.bundles.get(&bundle.name)));
-    let jobs: Vec<Job> = Failure::collect(jobs)?;
-    let declared: ApiSet = apis::declared(&project.config.settings, jobs.iter().map(|job| &job.recipe.bundle));
-    let products: Vec<Result<(Product, ApiSet)>> = produce::each(&jobs, sources, &declared).await?;
-    for (job, product) in jobs.into_iter().zip(products) {
-        match product {
-            Ok((mut product, _)) => {
-                if product.hash != job.pin.rendered {
-                    older.doubt(job.name(), OTHER_SETTINGS.into());
+    let inputs =
+        project.config.bundles.iter().filter_map(|bundle| input(project, bundle, lock.bundles.get(&bundle.name)));
+    let inputs: Vec<RenderInput> = Failure::collect(inputs)?;
+    let declared: ApiSet = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
+    let outputs: Vec<Result<(RenderOutput, ApiSet)>> = input::each(&inputs, sources, &declared).await?;
+    for (input, output) in inputs.into_iter().zip(outputs) {
+        match output {
+            Ok((mut output, _)) => {
+                if output.hash != input.pin.rendered {
+                    older.doubt(input.name(), OTHER_SETTINGS.into());
                 }
-                load::pin_objects(project, &job, &mut product.objects, Strictness::Lenient)?;
-                older.rendered.bundles.push((job.recipe.bundle, product.objects));
+                pinned::pin_objects(project, &input, &mut output.objects, Strictness::Lenient)?;
+                older.rendered.bundles.push((input.recipe.bundle, output.objects));
             }
             Err(failure) => {
-                older.doubt(job.name(), cause(&failure));
-                older.unknown.push(job.name().into());
+                older.doubt(input.name(), cause(&failure));
+                older.unknown.push(input.name().into());
             }
         }
     }
@@ -63,8 +64,8 @@ pub fn cause(failure: &Failure) -> String {
     failure.findings.iter().map(|finding| &*finding.message).collect::<Vec<&str>>().join("; ")
 }
 
-/// The job for a pin that the stack may no longer allow. None if the pin has no source to render.
-pub fn job(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Option<Result<Job>> {
+/// The input for a pin that the stack may no longer allow. None if the pin has no source to render.
+pub fn input(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Option<Result<RenderInput>> {
     let (pin, origin): (Pin, Pin) = (pin.cloned().unwrap_or_default(), stale::origin_of(definition));
     let mut definition: Definition = definition.clone();
     match (&mut definition.origin, &pin.git, &pin.chart) {
@@ -76,6 +77,6 @@ pub fn job(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Opt
         }
         _ => return None,
     }
-    let is_unlocked = |job: &Job| job.pin.files.is_empty() && job.recipe.urls().next().is_some();
-    Some(Job::new(project, &definition, pin)).filter(|job| !job.as_ref().is_ok_and(is_unlocked))
+    let is_unlocked = |input: &RenderInput| input.pin.files.is_empty() && input.recipe.urls().next().is_some();
+    Some(RenderInput::new(project, &definition, pin)).filter(|input| !input.as_ref().is_ok_and(is_unlocked))
 }

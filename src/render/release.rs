@@ -11,7 +11,7 @@ use super::apis::{self, ApiSet};
 use super::generated::{self, Generated};
 use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
 use crate::manifest::apis::Apis;
-use crate::manifest::hook::{self, Occasion};
+use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{self, Id, Json, Manifests, Object};
 use crate::source::chart::Contents;
 use crate::source::files::{self, Text};
@@ -31,7 +31,7 @@ pub enum Secrets {
 }
 
 /// A chart that is ready to render.
-pub struct Prepared {
+pub struct PreparedChart {
     /// With placeholders for the secrets.
     pub release: Release,
     /// How messages name the output.
@@ -77,7 +77,7 @@ fn set(values: &mut Value, path: &str, value: &str) {
     values.set(&keys.iter().map(String::as_str).collect::<Vec<&str>>(), value.into());
 }
 
-impl Prepared {
+impl PreparedChart {
     /// Helm installs `crds/` before it renders, so the chart sees those too.
     pub async fn new(mut release: Release, name: String, shown: String) -> Result<Self> {
         blocking(move || {
@@ -242,7 +242,7 @@ pub fn derived_words(with_placeholders: &[Object], real: &[Object]) -> Vec<Strin
 pub fn parse(name: &str, output: &[u8]) -> Result<Manifests> {
     let mut manifests: Manifests = manifest::read(name, output)?;
     let runs = |object: &Object| {
-        [Occasion::Install, Occasion::Upgrade].into_iter().any(|occasion| hook::phase(object, occasion).is_some())
+        [ReleaseAction::Install, ReleaseAction::Upgrade].into_iter().any(|action| hook::phase(object, action).is_some())
     };
     manifests.objects.retain(|object| !hook::is_hook(object) || runs(object));
     Ok(manifests)

@@ -4,7 +4,7 @@ use crate::diagnostic::{Finding, Place, abridge};
 use crate::lockfile::{ImagePin, Pin};
 use crate::source::charts::Address;
 use crate::stack::definition::{Definition, Origin, Selector};
-use crate::stack::mentions::{Mentions, Wanted};
+use crate::stack::image_refs::{ImageRef, ImageRefs};
 use crate::stack::recipe::Recipe;
 use crate::stack::{image, redact};
 use crate::workflow::project::Project;
@@ -114,17 +114,17 @@ pub fn of_files(recipe: &Recipe, pin: &Pin) -> Option<Stale> {
     (!is_same).then_some(Stale::Files)
 }
 
-pub fn is_pin_of(pin: &ImagePin, wanted: &Wanted) -> bool {
+pub fn is_pin_of(pin: &ImagePin, wanted: &ImageRef) -> bool {
     let written: Option<&String> = pin.digest.as_ref().filter(|_| pin.as_written);
     (&pin.name, &pin.tag, written) == (&wanted.image.name, &wanted.image.tag, wanted.image.digest.as_ref())
 }
 
-pub fn of_images(mentions: &Mentions, pin: &Pin) -> Option<Stale> {
+pub fn of_images(refs: &ImageRefs, pin: &Pin) -> Option<Stale> {
     let is_paired =
-        |pin: &ImagePin, wanted: &Wanted| is_pin_of(pin, wanted) && pin.pairing.is_some() == wanted.is_listed;
-    let missing = mentions.wanted.iter().filter(|wanted| !pin.images.iter().any(|pin| is_paired(pin, wanted)));
+        |pin: &ImagePin, wanted: &ImageRef| is_pin_of(pin, wanted) && pin.pairing.is_some() == wanted.is_listed;
+    let missing = refs.wanted.iter().filter(|wanted| !pin.images.iter().any(|pin| is_paired(pin, wanted)));
     let missing: Vec<String> = missing.map(|wanted| wanted.image.to_string()).collect();
-    let unused = pin.images.iter().filter(|pin| !mentions.wanted.iter().any(|wanted| is_paired(pin, wanted)));
+    let unused = pin.images.iter().filter(|pin| !refs.wanted.iter().any(|wanted| is_paired(pin, wanted)));
     let unused: Vec<String> = unused.map(ImagePin::tagged).collect();
     if missing.is_empty() {
         (!unused.is_empty()).then_some(Stale::UnusedImages(unused))

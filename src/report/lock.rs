@@ -3,7 +3,7 @@
 use super::printable;
 use crate::lockfile::{ImagePin, Pin, short};
 use crate::resolve::changes::Change;
-use crate::resolve::update::Held;
+use crate::resolve::update::HeldBack;
 
 /// `1.4.2 (e7b4714)`
 pub fn source(pin: &Pin) -> String {
@@ -28,7 +28,7 @@ fn image(pin: &ImagePin) -> String {
     format!("{}{digest}{pairing}", pin.tag.as_deref().unwrap_or(""))
 }
 
-pub fn text(changes: &[Change], held: &[Held]) -> String {
+pub fn text(changes: &[Change], held: &[HeldBack]) -> String {
     let mut text = String::new();
     for change in changes {
         let name: &str = &change.bundle;
@@ -47,7 +47,7 @@ pub fn text(changes: &[Change], held: &[Held]) -> String {
         }
     }
     let mut hinted: Vec<&String> = Vec::new();
-    for Held { bundle, version, reasons } in held {
+    for HeldBack { bundle, version, reasons } in held {
         text += &format!("held back {bundle} {version}\n");
         for reason in reasons {
             text += &format!("  {}\n", reason.message);

@@ -5,7 +5,7 @@ use crate::diagnostic::{Finding, count};
 use crate::lockfile::{ImagePin, Pin};
 use crate::manifest::Id;
 use crate::resolve::changes::{Change, Objects};
-use crate::resolve::update::Held;
+use crate::resolve::update::HeldBack;
 
 /// Hosts refuse a body of more than 65,536 characters.
 const MOST_BYTES: usize = 60_000;
@@ -14,7 +14,7 @@ const MOST_ITEMS: usize = 40;
 pub fn markdown(
     changes: &[Change],
     objects: &[Result<Objects, String>],
-    held: &[Held],
+    held: &[HeldBack],
     warnings: &[Finding],
 ) -> String {
     let mut text: String = "## Lockfile update\n\n".into();
@@ -29,11 +29,11 @@ pub fn markdown(
         text += &format!("| {} | {before} | {after} |\n", cell(bundle));
     }
     text += &list("### Warnings", warnings.iter().map(finding).collect());
-    let reason = |held: &Held, reason: &Finding| {
+    let reason = |held: &HeldBack, reason: &Finding| {
         format!("{}: {}", span(&format!("{} {}", held.bundle, held.version)), finding(reason))
     };
     text += &list(
-        "### Held back",
+        "### HeldBack back",
         held.iter().flat_map(|held| held.reasons.iter().map(move |why| reason(held, why))).collect(),
     );
     for (position, (change, objects)) in changes.iter().zip(objects).enumerate() {

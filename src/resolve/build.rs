@@ -7,12 +7,12 @@ use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::lockfile::{FilePin, ImagePin, Pairing, Pin};
 use crate::manifest::Object;
 use crate::render::apis::{self, ApiSet};
-use crate::render::produce::{Job, Product};
-use crate::render::{generated, load, stale};
+use crate::render::input::{RenderInput, RenderOutput};
+use crate::render::{generated, pinned, stale};
 use crate::source::Sources;
 use crate::source::charts::Address;
 use crate::stack::definition::{Definition, Origin};
-use crate::stack::mentions::{Mentions, Wanted};
+use crate::stack::image_refs::{ImageRef, ImageRefs};
 use crate::stack::{edit, redact};
 use crate::tools::http;
 use crate::workflow::project::Project;
@@ -40,24 +40,24 @@ pub fn is_same_release(one: &Pin, other: &Pin) -> bool {
 
 impl Builder<'_> {
     pub async fn build(&self, candidate: &Pin, sees: &ApiSet) -> Result<Built> {
-        let mut job: Job = Job::new(self.project, self.definition, candidate.source())?;
-        self.pin_downloads(&mut job).await?;
-        let inputs: Option<String> = (!job.is_local()).then(|| job.inputs(sees)).transpose()?;
-        let unmoved: Option<&Pin> = self.old.filter(|old| old.source() == job.pin);
+        let mut input: RenderInput = RenderInput::new(self.project, self.definition, candidate.source())?;
+        self.pin_downloads(&mut input).await?;
+        let inputs: Option<String> = (!input.is_local()).then(|| input.inputs(sees)).transpose()?;
+        let unmoved: Option<&Pin> = self.old.filter(|old| old.source() == input.pin);
         if let Some(old) = unmoved.filter(|old| inputs.is_some() && old.inputs == inputs) {
             if self.refreshes && self.has_same_images(old).await {
                 return Ok(Built { pin: old.clone(), apis: old.apis.clone(), warnings: Vec::new() });
             }
-            job.pin = old.clone();
+            input.pin = old.clone();
         }
-        let mut product: Product = job.produce(self.sources, sees).await?;
-        let mut warnings: Vec<Finding> = std::mem::take(&mut product.warnings);
-        let mut objects: Vec<Object> = product.objects.clone();
-        edit::apply(&job.recipe, &mut objects, false)?;
-        let mentions: Mentions = Mentions::find(&objects, &job.recipe.images);
-        warnings.extend(mentions.warnings(&job.recipe.bundle, &objects));
-        let mut pin: Pin = job.pin.source();
-        let pinning = mentions.wanted.iter().map(|wanted| self.pin_image(wanted, &job, &product, sees));
+        let mut output: RenderOutput = input.render(self.sources, sees).await?;
+        let mut warnings: Vec<Finding> = std::mem::take(&mut output.warnings);
+        let mut objects: Vec<Object> = output.objects.clone();
+        edit::apply(&input.recipe, &mut objects, false)?;
+        let refs: ImageRefs = ImageRefs::find(&objects, &input.recipe.images);
+        warnings.extend(refs.warnings(&input.recipe.bundle, &objects));
+        let mut pin: Pin = input.pin.source();
+        let pinning = refs.wanted.iter().map(|wanted| self.pin_image(wanted, &input, &output, sees));
         let mut images: Vec<Result<(ImagePin, Option<Finding>)>> = join_all(pinning).await;
         // A registry that cannot be reached says nothing about the candidate, so that failure decides.
         images.sort_by_key(|image| image.as_ref().err().map(|failure| failure.exit == Exit::Blocked));
@@ -65,19 +65,19 @@ impl Builder<'_> {
             pin.images.push(image);
             warnings.extend(warning);
         }
-        let apis: ApiSet = apis::defined_by(&product.objects);
-        if !job.is_local() {
-            (pin.rendered, pin.generated, pin.apis) = (product.hash, generated::of(&product.objects), apis.clone());
+        let apis: ApiSet = apis::defined_by(&output.objects);
+        if !input.is_local() {
+            (pin.rendered, pin.generated, pin.apis) = (output.hash, generated::of(&output.objects), apis.clone());
             // Hints alone are no reason to rewrite a lock.
             match unmoved.filter(|old| Pin { renderer: None, inputs: None, ..(*old).clone() } == pin) {
                 Some(old) => pin = old.clone(),
-                None => (pin.renderer, pin.inputs) = (Some(job.renderer(self.sources).await?), inputs),
+                None => (pin.renderer, pin.inputs) = (Some(input.renderer(self.sources).await?), inputs),
             }
         }
         if let Some(renderer) =
-            pin.renderer.as_ref().filter(|_| job.pin.rendered.is_some() && job.pin.rendered != pin.rendered)
+            pin.renderer.as_ref().filter(|_| input.pin.rendered.is_some() && input.pin.rendered != pin.rendered)
         {
-            let drift: Finding = load::drift(self.project, &job, sees, renderer)?;
+            let drift: Finding = pinned::drift(self.project, &input, sees, renderer)?;
             let warning =
                 Finding { notes: drift.notes, place: drift.place, ..Finding::warning("renderer-drift", drift.message) };
             warnings.push(
@@ -88,13 +88,13 @@ impl Builder<'_> {
     }
 
     /// Fills in the sha256 of a chart and of each URL.
-    async fn pin_downloads(&self, job: &mut Job) -> Result<()> {
-        if job.is_local() {
-            job.pin.version = job.recipe.urls().next().and(job.recipe.bundle.version.clone());
+    async fn pin_downloads(&self, input: &mut RenderInput) -> Result<()> {
+        if input.is_local() {
+            input.pin.version = input.recipe.urls().next().and(input.recipe.bundle.version.clone());
         }
-        let old: Option<&Pin> = self.old.filter(|old| is_same_release(old, &job.pin));
-        if let (Origin::Chart { repo, chart, .. }, Some(version)) = (&job.origin, &job.pin.tag) {
-            job.pin.sha256 = Some(match old.and_then(|old| old.sha256.as_deref()) {
+        let old: Option<&Pin> = self.old.filter(|old| is_same_release(old, &input.pin));
+        if let (Origin::Chart { repo, chart, .. }, Some(version)) = (&input.origin, &input.pin.tag) {
+            input.pin.sha256 = Some(match old.and_then(|old| old.sha256.as_deref()) {
                 Some(known) if !self.refreshes => known.into(),
                 known => self.sources.chart_sha256(Address { repo, chart }, version, known).await?,
             });
@@ -107,14 +107,14 @@ impl Builder<'_> {
             }
             match self.sources.download(address).await? {
                 Some(sha256) => Ok(FilePin { url, sha256 }),
-                None if job.is_local() => Err(http::missing(address).bad_input()),
+                None if input.is_local() => Err(http::missing(address).bad_input()),
                 // A release's files tend to appear some time after its tag.
                 None => Err(Finding::blocked("release-missing", format!("there is no file at {url}"))
                     .hint("check the URL under `manifests`")
                     .blocks()),
             }
         };
-        job.pin.files = Failure::collect(join_all(job.recipe.urls().enumerate().map(pin_file)).await)?;
+        input.pin.files = Failure::collect(join_all(input.recipe.urls().enumerate().map(pin_file)).await)?;
         Ok(())
     }
 
@@ -133,12 +133,12 @@ impl Builder<'_> {
 
     async fn pin_image(
         &self,
-        wanted: &Wanted,
-        job: &Job,
-        product: &Product,
+        wanted: &ImageRef,
+        input: &RenderInput,
+        output: &RenderOutput,
         sees: &ApiSet,
     ) -> Result<(ImagePin, Option<Finding>)> {
-        let is_same_release: bool = self.old.is_some_and(|old| is_same_release(old, &job.pin));
+        let is_same_release: bool = self.old.is_some_and(|old| is_same_release(old, &input.pin));
         // A listed image goes with its commit, even if its tag stays the same.
         let old: Option<&ImagePin> = (self.old.iter().flat_map(|old| &old.images))
             .find(|old| stale::is_pin_of(old, wanted) && (is_same_release || !wanted.is_listed));
@@ -161,7 +161,7 @@ impl Builder<'_> {
         let still_holds = |old: &&ImagePin| match old.pairing {
             None | Some(Pairing::Unchecked) => false,
             // Compatibility is a fact about what is rendered.
-            Some(Pairing::Compatible) => self.old.is_some_and(|old| old.rendered == product.hash),
+            Some(Pairing::Compatible) => self.old.is_some_and(|old| old.rendered == output.hash),
             Some(Pairing::Matched | Pairing::Unknown) => true,
         };
         if let Some(old) = old.filter(|old| old.digest == image.digest).filter(still_holds) {
@@ -171,7 +171,7 @@ impl Builder<'_> {
             let pairing: Pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
             return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
         }
-        let warning: Option<Finding> = pairing::pair(&mut image, job, product, sees, self.sources).await?;
+        let warning: Option<Finding> = pairing::pair(&mut image, input, output, sees, self.sources).await?;
         Ok((image, warning))
     }
 }

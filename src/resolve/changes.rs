@@ -6,15 +6,15 @@ use futures::future::join_all;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::update::Outcome;
+use super::update::Resolution;
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::diff::grants::new_permissions;
 use crate::lockfile::{ImagePin, Pin, short};
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
-use crate::render::load::{self, Strictness};
-use crate::render::produce::{Job, Product};
+use crate::render::input::{RenderInput, RenderOutput};
+use crate::render::pinned::{self, Strictness};
 use crate::render::{generated, older};
 use crate::source::Sources;
 use crate::workflow::project::Project;
@@ -36,9 +36,9 @@ pub struct Objects {
 }
 
 /// The bundles whose pins differ, by name.
-pub fn list(project: &Project, outcome: &Outcome) -> Vec<Change> {
+pub fn list(project: &Project, resolution: &Resolution) -> Vec<Change> {
     let none: BTreeMap<String, Pin> = BTreeMap::new();
-    let (old, new) = (project.locked.as_ref().map_or(&none, |lock| &lock.bundles), &outcome.lock.bundles);
+    let (old, new) = (project.locked.as_ref().map_or(&none, |lock| &lock.bundles), &resolution.lock.bundles);
     let names: BTreeSet<&String> =
         old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
     names
@@ -113,18 +113,19 @@ pub fn moved(bundle: &str, old: &Pin, new: &Pin) -> Vec<Finding> {
 /// For each change, how its objects differ, or why they could not be compared.
 pub async fn objects(
     project: &Project,
-    outcome: &Outcome,
+    resolution: &Resolution,
     changes: &[Change],
     sources: &Sources,
 ) -> Vec<std::result::Result<Objects, String>> {
     let compare = async |change: &Change| {
-        let (Some(definition), Some(sees)) = (project.bundle(&change.bundle), outcome.seen.get(&change.bundle)) else {
+        let (Some(definition), Some(sees)) = (project.bundle(&change.bundle), resolution.seen.get(&change.bundle))
+        else {
             return Err("it has left the stack, and the next install prunes its objects".into());
         };
-        let render = async |pin: Option<&Pin>| match older::job(project, definition, pin)
+        let render = async |pin: Option<&Pin>| match older::input(project, definition, pin)
             .filter(|_| project.locked.is_some() || pin.is_some())
         {
-            Some(job) => render(project, job, sees, sources).await.map_err(|failure| older::cause(&failure)),
+            Some(input) => render(project, input, sees, sources).await.map_err(|failure| older::cause(&failure)),
             None if pin.is_none() => Ok(Vec::new()),
             None => Err("it now comes from another kind of source".to_string()),
         };
@@ -134,13 +135,18 @@ pub async fn objects(
     join_all(changes.iter().map(compare)).await
 }
 
-async fn render(project: &Project, job: Result<Job>, sees: &ApiSet, sources: &Sources) -> Result<Vec<Object>> {
-    let job: Job = job?;
-    let Product { mut objects, hash, .. } = job.produce(sources, sees).await?;
-    if hash != job.pin.rendered {
+async fn render(
+    project: &Project,
+    input: Result<RenderInput>,
+    sees: &ApiSet,
+    sources: &Sources,
+) -> Result<Vec<Object>> {
+    let input: RenderInput = input?;
+    let RenderOutput { mut objects, hash, .. } = input.render(sources, sees).await?;
+    if hash != input.pin.rendered {
         return Err(Finding::error(older::OTHER_SETTINGS).bad_input());
     }
-    load::pin_objects(project, &job, &mut objects, Strictness::Lenient).map(|_| objects)
+    pinned::pin_objects(project, &input, &mut objects, Strictness::Lenient).map(|_| objects)
 }
 
 fn compare(before: &[Object], after: &[Object]) -> Objects {

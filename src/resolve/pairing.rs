@@ -9,7 +9,7 @@ use crate::lockfile::{ImagePin, Pairing, Pin, short};
 use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
 use crate::render::generated;
-use crate::render::produce::{Job, Product};
+use crate::render::input::{RenderInput, RenderOutput};
 use crate::source::Sources;
 use crate::source::evidence::Evidence;
 use crate::stack::definition::{Origin, Remote};
@@ -51,16 +51,17 @@ pub async fn commit_of(remote: &Remote, name: &str, tag: &str, sources: &Sources
         .bad_input())
 }
 
-/// Sets the image's pairing, or blocks. `product` is what the job renders. It may give a warning.
+/// Sets the image's pairing, or blocks. `output` is what the input renders. It may give a warning.
 pub async fn pair(
     image: &mut ImagePin,
-    job: &Job,
-    product: &Product,
+    input: &RenderInput,
+    output: &RenderOutput,
     sees: &ApiSet,
     sources: &Sources,
 ) -> Result<Option<Finding>> {
     image.pairing = Some(Pairing::Unknown);
-    let (Origin::Git { remote, .. }, Some(commit), Some(digest)) = (&job.origin, &job.pin.commit, &image.digest) else {
+    let (Origin::Git { remote, .. }, Some(commit), Some(digest)) = (&input.origin, &input.pin.commit, &image.digest)
+    else {
         return Ok(None);
     };
     let mut warning: Option<Finding> = None;
@@ -83,15 +84,16 @@ pub async fn pair(
             warning = warning.or(evidence.repository.is_some().then(|| unknown("the repository has no such commit")));
             continue;
         };
-        if job.recipe.urls().next().is_some() {
+        if input.recipe.urls().next().is_some() {
             return Ok(Some(unknown(&format!(
                 "the files of release {} cannot be made for that commit",
                 short(commit)
             ))));
         }
-        let other = Job { pin: Pin { commit: Some(tree.commit.clone()), ..job.pin.source() }, ..job.clone() };
-        let notes: Vec<String> = match other.produce(sources, sees).await {
-            Ok(built) => differences(&built.objects, &product.objects),
+        let other =
+            RenderInput { pin: Pin { commit: Some(tree.commit.clone()), ..input.pin.source() }, ..input.clone() };
+        let notes: Vec<String> = match other.render(sources, sees).await {
+            Ok(built) => differences(&built.objects, &output.objects),
             Err(failure) if failure.exit == Exit::BadInput => {
                 failure.findings.iter().map(|finding| format!("at the image's commit: {}", finding.message)).collect()
             }

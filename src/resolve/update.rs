@@ -10,7 +10,7 @@ use super::{candidates, changes};
 use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
-use crate::render::produce::{self, MOST_ROUNDS};
+use crate::render::input::{self, MOST_ROUNDS};
 use crate::render::stale;
 use crate::source::Sources;
 use crate::stack::definition::{Definition, Origin, Selector};
@@ -21,29 +21,29 @@ use crate::workflow::project::Project;
 const MOST_TRIES: usize = 10;
 const MOST_REASONS: usize = 5;
 
-pub struct Wish<'a> {
+pub struct LockRequest<'a> {
     /// The bundles whose pins move: all if it is empty, none if it is None.
     pub moving: Option<&'a [String]>,
     pub skips_images: bool,
 }
 
-pub struct Outcome {
+pub struct Resolution {
     pub lock: Lockfile,
-    pub held: Vec<Held>,
+    pub held: Vec<HeldBack>,
     pub warnings: Vec<Finding>,
     /// The APIs that each bundle was rendered against.
     pub(super) seen: BTreeMap<String, ApiSet>,
 }
 
 /// A newer version that was not taken.
-pub struct Held {
+pub struct HeldBack {
     pub bundle: String,
     pub version: String,
     pub reasons: Vec<Finding>,
 }
 
 /// One bundle on its way to a pin.
-struct Track<'a> {
+struct BundleResolver<'a> {
     definition: &'a Definition,
     old: Option<&'a Pin>,
     /// For each choice. The last is the old pin, if the stack still allows it.
@@ -55,52 +55,55 @@ struct Track<'a> {
     rounds: usize,
 }
 
-pub async fn resolve(project: &Project, wish: &Wish<'_>, sources: &Sources) -> Result<Outcome> {
-    Failure::collect(wish.moving.unwrap_or_default().iter().map(|name| known(project, name)))?;
-    let starting = project.config.bundles.iter().map(|definition| Track::new(project, definition, wish, sources));
-    let mut tracks: Vec<Track<'_>> = Failure::collect(join_all(starting).await)?;
+pub async fn resolve(project: &Project, request: &LockRequest<'_>, sources: &Sources) -> Result<Resolution> {
+    Failure::collect(request.moving.unwrap_or_default().iter().map(|name| known(project, name)))?;
+    let starting =
+        project.config.bundles.iter().map(|definition| BundleResolver::new(project, definition, request, sources));
+    let mut resolvers: Vec<BundleResolver<'_>> = Failure::collect(join_all(starting).await)?;
     let settings = &project.config.settings;
     let built_in: ApiSet = apis::built_in(&apis::kubernetes(settings)).collect();
     loop {
         let picks: Vec<Pick> = choose::choose(
-            &tracks.iter().map(|track| &track.choices).collect::<Vec<&Choices>>(),
+            &resolvers.iter().map(|resolver| &resolver.choices).collect::<Vec<&Choices>>(),
             settings.kubernetes.as_ref(),
         );
         let taken: Vec<usize> = Failure::collect(
-            tracks.iter().zip(&picks).map(|(track, pick)| pick.position.ok_or_else(|| track.exhausted(pick))),
+            resolvers.iter().zip(&picks).map(|(resolver, pick)| pick.position.ok_or_else(|| resolver.exhausted(pick))),
         )?;
         let declared: ApiSet =
-            apis::declared(settings, tracks.iter().zip(&taken).map(|(track, choice)| track.bundle(*choice)));
-        let defined: Vec<ApiSet> = tracks.iter().zip(&taken).map(|(track, choice)| track.apis(*choice)).collect();
+            apis::declared(settings, resolvers.iter().zip(&taken).map(|(resolver, choice)| resolver.bundle(*choice)));
+        let defined: Vec<ApiSet> =
+            resolvers.iter().zip(&taken).map(|(resolver, choice)| resolver.apis(*choice)).collect();
         let seen: Vec<ApiSet> =
-            (0..tracks.len()).map(|position| apis::seen_by(position, &declared, &defined)).collect();
+            (0..resolvers.len()).map(|position| apis::seen_by(position, &declared, &defined)).collect();
         let all: ApiSet = declared.iter().chain(defined.iter().flatten()).chain(&built_in).cloned().collect();
-        let mut due: Vec<usize> = (0..tracks.len()).filter(|at| tracks[*at].is_due(taken[*at], &seen[*at])).collect();
+        let mut due: Vec<usize> =
+            (0..resolvers.len()).filter(|at| resolvers[*at].is_due(taken[*at], &seen[*at])).collect();
         // A version that lacks an API is not fetched, unless it may be what another such one is waiting for.
         let lacks = |at: &usize| {
-            !tracks[*at].choices.all[taken[*at]].is_given
-                && !choose::missing_apis(tracks[*at].bundle(taken[*at]), &all).is_empty()
+            !resolvers[*at].choices.all[taken[*at]].is_given
+                && !choose::missing_apis(resolvers[*at].bundle(taken[*at]), &all).is_empty()
         };
         if due.len() == 1 || !due.iter().all(lacks) {
             due.retain(|at| !lacks(at));
         }
         // A chart waits for the bundles whose CRDs no old pin can stand in for, or it would be rendered twice.
-        let is_chart = |at: &usize| tracks[*at].definition.has_chart();
+        let is_chart = |at: &usize| resolvers[*at].definition.has_chart();
         let is_unknown =
-            |at: &usize| tracks[*at].built.is_empty() && tracks[*at].old.is_none_or(|old| old.rendered.is_none());
+            |at: &usize| resolvers[*at].built.is_empty() && resolvers[*at].old.is_none_or(|old| old.rendered.is_none());
         if due.iter().any(|at| is_unknown(at) && !is_chart(at)) {
             due.retain(|at| !is_chart(at));
         } else if due.iter().any(is_unknown) {
             due.retain(|at| is_unknown(at) || !is_chart(at));
         }
         if !due.is_empty() {
-            let building = due.iter().map(|at| tracks[*at].build(project, taken[*at], &seen[*at], wish, sources));
+            let building = due.iter().map(|at| resolvers[*at].build(project, taken[*at], &seen[*at], request, sources));
             let results: Vec<Result<Built>> = join_all(building).await;
             for (at, result) in due.into_iter().zip(results) {
-                tracks[at].record(taken[at], result, seen[at].clone())?;
+                resolvers[at].record(taken[at], result, seen[at].clone())?;
             }
-        } else if !reject_for_apis(&mut tracks, &taken, &all)? {
-            return finish(tracks, picks, seen);
+        } else if !reject_for_apis(&mut resolvers, &taken, &all)? {
+            return finish(resolvers, picks, seen);
         }
     }
 }
@@ -117,30 +120,30 @@ fn known(project: &Project, name: &str) -> Result<()> {
 }
 
 /// Rules out choices for the first bundle whose APIs are not all there, and says whether it did.
-fn reject_for_apis(tracks: &mut [Track<'_>], taken: &[usize], all: &ApiSet) -> Result<bool> {
+fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &ApiSet) -> Result<bool> {
     // What failed to render may be what defines them.
     Failure::collect(
-        tracks
+        resolvers
             .iter()
             .zip(taken)
-            .filter_map(|(track, choice)| Some(Err::<(), _>(track.built.get(choice)?.0.as_ref().err()?.clone()))),
+            .filter_map(|(resolver, choice)| Some(Err::<(), _>(resolver.built.get(choice)?.0.as_ref().err()?.clone()))),
     )?;
-    for at in 0..tracks.len() {
-        let asker: Bundle = tracks[at].bundle(taken[at]).clone();
+    for at in 0..resolvers.len() {
+        let asker: Bundle = resolvers[at].bundle(taken[at]).clone();
         let missing = choose::missing_apis(&asker, all);
         for (api, _) in &missing {
-            let had_it = |(track, choice): &(&mut Track<'_>, &usize)| {
-                track.keeps_old
-                    && !track.choices.all[**choice].is_given
-                    && track.old.is_some_and(|old| apis::has(&old.apis, api))
+            let had_it = |(resolver, choice): &(&mut BundleResolver<'_>, &usize)| {
+                resolver.keeps_old
+                    && !resolver.choices.all[**choice].is_given
+                    && resolver.old.is_some_and(|old| apis::has(&old.apis, api))
             };
-            if let Some((provider, choice)) = tracks.iter_mut().zip(taken).find(had_it) {
+            if let Some((provider, choice)) = resolvers.iter_mut().zip(taken).find(had_it) {
                 let reason: Finding = choose::drops_api(provider.bundle(*choice), &asker, api);
                 provider.choices.rejected.insert(*choice, vec![reason]);
                 return Ok(true);
             }
         }
-        let choices: &mut Choices = &mut tracks[at].choices;
+        let choices: &mut Choices = &mut resolvers[at].choices;
         if !missing.is_empty() && !choices.all[taken[at]].is_given {
             for (position, choice) in
                 choices.all.iter().enumerate().skip(taken[at]).filter(|(_, choice)| !choice.is_given)
@@ -158,39 +161,44 @@ fn reject_for_apis(tracks: &mut [Track<'_>], taken: &[usize], all: &ApiSet) -> R
     Ok(false)
 }
 
-fn finish(tracks: Vec<Track<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet>) -> Result<Outcome> {
-    let mut outcome =
-        Outcome { lock: Lockfile::default(), held: Vec::new(), warnings: Vec::new(), seen: BTreeMap::new() };
-    for ((mut track, pick), seen) in tracks.into_iter().zip(picks).zip(seen) {
-        let Some((taken, (built, _))) = pick.position.and_then(|taken| track.built.remove_entry(&taken)) else {
+fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet>) -> Result<Resolution> {
+    let mut resolution =
+        Resolution { lock: Lockfile::default(), held: Vec::new(), warnings: Vec::new(), seen: BTreeMap::new() };
+    for ((mut resolver, pick), seen) in resolvers.into_iter().zip(picks).zip(seen) {
+        let Some((taken, (built, _))) = pick.position.and_then(|taken| resolver.built.remove_entry(&taken)) else {
             continue;
         };
-        let (built, name): (Built, &String) = (built?, &track.definition.name);
+        let (built, name): (Built, &String) = (built?, &resolver.definition.name);
         for (position, reasons) in
             pick.passed.into_iter().filter(|(position, reasons)| *position < taken && !reasons.is_empty())
         {
-            outcome.held.push(Held {
+            resolution.held.push(HeldBack {
                 bundle: name.clone(),
-                version: track.sources[position].label().unwrap_or_default(),
+                version: resolver.sources[position].label().unwrap_or_default(),
                 reasons,
             });
         }
-        outcome.warnings.extend(built.warnings);
-        outcome.warnings.extend(track.old.into_iter().flat_map(|old| changes::moved(name, old, &built.pin)));
+        resolution.warnings.extend(built.warnings);
+        resolution.warnings.extend(resolver.old.into_iter().flat_map(|old| changes::moved(name, old, &built.pin)));
         if built.pin != Pin::default() {
-            outcome.lock.bundles.insert(name.clone(), built.pin);
+            resolution.lock.bundles.insert(name.clone(), built.pin);
         }
-        outcome.seen.insert(name.clone(), seen);
+        resolution.seen.insert(name.clone(), seen);
     }
-    Ok(outcome)
+    Ok(resolution)
 }
 
-impl<'a> Track<'a> {
-    async fn new(project: &'a Project, definition: &'a Definition, wish: &Wish<'_>, sources: &Sources) -> Result<Self> {
+impl<'a> BundleResolver<'a> {
+    async fn new(
+        project: &'a Project,
+        definition: &'a Definition,
+        request: &LockRequest<'_>,
+        sources: &Sources,
+    ) -> Result<Self> {
         let old: Option<&Pin> = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
         let allowed: Option<&Pin> = old.filter(|old| stale::of_source(definition, old).is_none());
-        let mut pins: Vec<Pin> = match allowed.is_none() || wish.moves(&definition.name) {
-            true => candidates::list(definition, allowed, sources, wish.skips_images)
+        let mut pins: Vec<Pin> = match allowed.is_none() || request.moves(&definition.name) {
+            true => candidates::list(definition, allowed, sources, request.skips_images)
                 .await
                 .map_err(|failure| stack::placed(failure, &definition.place))?,
             false => Vec::new(),
@@ -244,17 +252,17 @@ impl<'a> Track<'a> {
         project: &Project,
         choice: usize,
         sees: &ApiSet,
-        wish: &Wish<'_>,
+        request: &LockRequest<'_>,
         sources: &Sources,
     ) -> Result<Built> {
-        let refreshes: bool = wish.moves(&self.definition.name) && !self.is_old(choice);
+        let refreshes: bool = request.moves(&self.definition.name) && !self.is_old(choice);
         let builder = Builder {
             project,
             sources,
             definition: self.definition,
             old: self.old,
             refreshes,
-            skips_images: wish.skips_images,
+            skips_images: request.skips_images,
         };
         builder
             .build(&self.sources[choice], sees)
@@ -274,7 +282,7 @@ impl<'a> Track<'a> {
             }
         }
         self.rounds += usize::from(self.built.insert(choice, (result, saw)).is_some());
-        if self.rounds > MOST_ROUNDS * MOST_TRIES { Err(produce::unsettled()) } else { Ok(()) }
+        if self.rounds > MOST_ROUNDS * MOST_TRIES { Err(input::unsettled()) } else { Ok(()) }
     }
 
     fn exhausted(&self, pick: &Pick) -> Failure {
@@ -294,7 +302,7 @@ impl<'a> Track<'a> {
     }
 }
 
-impl Wish<'_> {
+impl LockRequest<'_> {
     fn moves(&self, bundle: &str) -> bool {
         self.moving.is_some_and(|names| names.is_empty() || names.iter().any(|name| name == bundle))
     }

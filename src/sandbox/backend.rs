@@ -19,27 +19,27 @@ use tokio_rustls::TlsAcceptor;
 use super::api::{Api, RETRY};
 use super::authority::Authority;
 use super::objects::Pod;
-use super::world::{Backend, World};
+use super::view::{Backend, ClusterView};
 use super::{answer, controls, node};
 
 type Reply = Response<Full<Bytes>>;
 
-pub async fn serve(listener: UnixListener, api: Api, world: Arc<World>, authority: Arc<Authority>) {
+pub async fn serve(listener: UnixListener, api: Api, view: Arc<ClusterView>, authority: Arc<Authority>) {
     let mut tunnels: JoinSet<io::Result<()>> = JoinSet::new();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tunnels.spawn(tunnel(stream, api.clone(), world.clone(), authority.clone()))),
+            Ok((stream, _)) => drop(tunnels.spawn(tunnel(stream, api.clone(), view.clone(), authority.clone()))),
             Err(_) => tokio::time::sleep(RETRY).await,
         }
         while tunnels.try_join_next().is_some() {}
     }
 }
 
-async fn tunnel(stream: UnixStream, api: Api, world: Arc<World>, authority: Arc<Authority>) -> io::Result<()> {
+async fn tunnel(stream: UnixStream, api: Api, view: Arc<ClusterView>, authority: Arc<Authority>) -> io::Result<()> {
     let mut stream: BufReader<UnixStream> = BufReader::new(stream);
     let (address, port): (String, u16) = read_connect(&mut stream).await?;
     let is_kubelet: bool = address == node::ADDRESS && port == node::KUBELET_PORT;
-    let answering = || world.backend_at(&address, port).filter(|backend| backend.answers_at <= Instant::now());
+    let answering = || view.backend_at(&address, port).filter(|backend| backend.answers_at <= Instant::now());
     let Some(host) = (if is_kubelet { Some(address.clone()) } else { answering().map(|backend| backend.host) }) else {
         // The API server quotes this phrase, so its error reads like the one from a real cluster.
         return stream.write_all(b"HTTP/1.1 502 connect: connection refused\r\nContent-Length: 0\r\n\r\n").await;

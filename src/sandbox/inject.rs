@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::api::{Api, Change, RETRY, Workers};
 use super::objects::{Meta, Watched};
-use super::world::World;
+use super::view::ClusterView;
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const CALLERS: [&str; 4] = [
@@ -116,12 +116,12 @@ impl Caller {
     }
 }
 
-pub async fn run(api: Api, world: Arc<World>, bundle: String) {
+pub async fn run(api: Api, view: Arc<ClusterView>, bundle: String) {
     let bundle: Arc<str> = bundle.into();
     let follow = async |path: &'static str| {
         let mut workers: Workers<Sighting> = Workers::new();
         let report = |change: Change<Sighting>| {
-            workers.update(change, |latest| keep_injected(api.clone(), world.clone(), bundle.clone(), path, latest));
+            workers.update(change, |latest| keep_injected(api.clone(), view.clone(), bundle.clone(), path, latest));
         };
         api.follow(path, report).await;
     };
@@ -131,7 +131,7 @@ pub async fn run(api: Api, world: Arc<World>, bundle: String) {
 
 async fn keep_injected(
     api: Api,
-    world: Arc<World>,
+    view: Arc<ClusterView>,
     bundle: Arc<str>,
     kind: &str,
     mut latest: watch::Receiver<Sighting>,
@@ -142,7 +142,7 @@ async fn keep_injected(
             (format!("{kind}/{}", sighting.metadata.name), sighting.may_call)
         };
         let work = async {
-            while may_call && inject(&api, &world, &bundle, &path).await.is_none() {
+            while may_call && inject(&api, &view, &bundle, &path).await.is_none() {
                 tokio::time::sleep(RETRY).await;
             }
             std::future::pending::<()>().await;
@@ -155,15 +155,15 @@ async fn keep_injected(
 }
 
 /// Waits until some `caBundle` of the object is due, and writes those that are. `None` if a call was refused.
-async fn inject(api: &Api, world: &World, bundle: &str, path: &str) -> Option<()> {
+async fn inject(api: &Api, view: &ClusterView, bundle: &str, path: &str) -> Option<()> {
     let caller: Caller = serde_json::from_str(&api.get(path).await.ok()?).ok()?;
     let lacking: Vec<(String, &Target)> = caller.lacking(bundle);
     if lacking.is_empty() {
         return Some(());
     }
-    let mut cluster: watch::Receiver<()> = world.subscribe();
+    let mut cluster: watch::Receiver<()> = view.subscribe();
     loop {
-        let due = |target: &Target| Some(world.backend_named(&target.namespace, &target.name, target.port)?.injects_at);
+        let due = |target: &Target| Some(view.backend_named(&target.namespace, &target.name, target.port)?.injects_at);
         let times: Vec<(&str, Instant)> =
             lacking.iter().filter_map(|(pointer, target)| Some((pointer.as_str(), due(target)?))).collect();
         let mut operations: Vec<Value> = times

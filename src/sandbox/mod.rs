@@ -6,13 +6,13 @@ mod authority;
 mod backend;
 mod controls;
 mod inject;
-mod keeper;
 mod node;
 mod objects;
 mod plane;
+mod reaper;
 mod relay;
 mod server;
-mod world;
+mod view;
 
 use std::io;
 use std::net::SocketAddr;
@@ -28,10 +28,10 @@ use crate::event::{Events, Task};
 use crate::tools::{self, Tool};
 use api::Api;
 use authority::Authority;
-use keeper::Keeper;
 use plane::Plane;
+use reaper::Reaper;
 use server::Server;
-use world::World;
+use view::ClusterView;
 
 /// Set for a command that runs in a sandbox, to the server's URL as the kubeconfig spells it.
 pub const VARIABLE: &str = "LOCKSTEP_SANDBOX";
@@ -53,9 +53,9 @@ pub struct Instruments {
 pub struct Sandbox {
     kubeconfig: PathBuf,
     server: String,
-    /// Before `keeper`, which is dropped later: no task may restart a server that the keeper has ended.
+    /// Before `reaper`, which is dropped later: no task may restart a server that the reaper has ended.
     tasks: JoinSet<()>,
-    keeper: Keeper,
+    reaper: Reaper,
 }
 
 impl Sandbox {
@@ -70,29 +70,29 @@ impl Sandbox {
         let _task: Task = events.task("starting a sandbox");
         let audit_log: Option<PathBuf> = instruments.audit_log.as_deref().map(create_audit_log).transpose()?;
 
-        let keeper: Keeper = Keeper::start().map_err(cannot_prepare)?;
+        let reaper: Reaper = Reaper::start().map_err(cannot_prepare)?;
         let mut tasks: JoinSet<()> = JoinSet::new();
         let authority: Arc<Authority> = Arc::new(Authority::new().map_err(cannot_prepare)?);
-        let plane: Plane = Plane::prepare(keeper.home(), &authority, audit_log).map_err(cannot_prepare)?;
+        let plane: Plane = Plane::prepare(reaper.home(), &authority, audit_log).map_err(cannot_prepare)?;
         let api: Api = Api::new(plane.address(), &plane.own_token, &authority).map_err(cannot_prepare)?;
-        let world: Arc<World> = Arc::default();
+        let view: Arc<ClusterView> = Arc::default();
         let egress: tokio::net::UnixListener = plane.listen_for_egress().map_err(cannot_prepare)?;
-        tasks.spawn(backend::serve(egress, api.clone(), world.clone(), authority.clone()));
+        tasks.spawn(backend::serve(egress, api.clone(), view.clone(), authority.clone()));
 
-        let mut etcd: Server = Server::start(Tool::Etcd, etcd, plane.etcd_flags(), &keeper)?;
+        let mut etcd: Server = Server::start(Tool::Etcd, etcd, plane.etcd_flags(), &reaper)?;
         etcd.until("opening its socket", async || plane.etcd_listens()).await?;
-        let mut api_server: Server = Server::start(Tool::ApiServer, api_server, plane.api_server_flags(), &keeper)?;
+        let mut api_server: Server = Server::start(Tool::ApiServer, api_server, plane.api_server_flags(), &reaper)?;
         tokio::select! {
             healthy = api_server.until("becoming healthy", async || api.get("/healthz").await.is_ok()) => healthy?,
             ended = etcd.ended() => return Err(ended.failed()),
         }
         let mut controllers: Server =
-            Server::start(Tool::ControllerManager, controllers, plane.controller_flags(), &keeper)?;
+            Server::start(Tool::ControllerManager, controllers, plane.controller_flags(), &reaper)?;
         for (path, object) in plane::first_objects().into_iter().chain(node::first_objects()) {
             api_server.until("taking its first objects", async || api.create(path, &object).await.is_ok()).await?;
         }
-        tasks.spawn(node::run(api.clone(), world.clone(), options.pod_start, events.clone()));
-        tasks.spawn(inject::run(api.clone(), world, authority.bundle()));
+        tasks.spawn(node::run(api.clone(), view.clone(), options.pod_start, events.clone()));
+        tasks.spawn(inject::run(api.clone(), view, authority.bundle()));
         api_server.until("becoming ready", async || api.get("/readyz").await.is_ok()).await?;
         // No pod can be created before the controllers have made its namespace's account.
         let account: &str = "/api/v1/namespaces/default/serviceaccounts/default";
@@ -113,7 +113,7 @@ impl Sandbox {
             let _plane: Plane = plane;
             api_server.supervise(events).await;
         });
-        Ok(Self { kubeconfig, server: plane::url(address), tasks, keeper })
+        Ok(Self { kubeconfig, server: plane::url(address), tasks, reaper })
     }
 
     /// Its user is bound to `cluster-admin`.
@@ -128,19 +128,19 @@ impl Sandbox {
 
     /// A private folder that is removed with the sandbox.
     pub fn home(&self) -> &Path {
-        self.keeper.home()
+        self.reaper.home()
     }
 
     /// Names a process that is to be ended if lockstep is killed. Call it with `None` once that process has ended.
     pub fn set_guest(&self, pid: Option<u32>) {
-        self.keeper.set_guest(pid);
+        self.reaper.set_guest(pid);
     }
 
     /// Returns when the servers have been killed and the files are gone.
     pub async fn stop(self) {
-        let Self { mut tasks, keeper, .. } = self;
+        let Self { mut tasks, reaper, .. } = self;
         tasks.shutdown().await;
-        let _ = tokio::task::spawn_blocking(move || drop(keeper)).await;
+        let _ = tokio::task::spawn_blocking(move || drop(reaper)).await;
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use super::api::{Api, Change, RETRY, Workers};
 use super::controls;
 use super::objects::{Claim, Container, Meta, Pod, Service};
-use super::world::World;
+use super::view::ClusterView;
 use crate::event::Events;
 
 const NAME: &str = "sandbox";
@@ -44,7 +44,7 @@ pub fn first_objects() -> Vec<(&'static str, Value)> {
     vec![("/api/v1/nodes", node), ("/apis/storage.k8s.io/v1/storageclasses", class)]
 }
 
-pub async fn run(api: Api, world: Arc<World>, pod_start: Duration, events: Events) {
+pub async fn run(api: Api, view: Arc<ClusterView>, pod_start: Duration, events: Events) {
     let mut workers: Workers<Pod> = Workers::new();
     let mut started: u32 = 0;
     let mut warn_of_pod = warner("Pod", controls::ON_PODS, &events);
@@ -52,10 +52,10 @@ pub async fn run(api: Api, world: Arc<World>, pod_start: Duration, events: Event
         if let Change::Seen(pod) = &change {
             warn_of_pod(&pod.metadata);
         }
-        world.update_pod(&change);
+        view.update_pod(&change);
         workers.update(change, |pod| {
             started = started.wrapping_add(1);
-            run_pod(api.clone(), world.clone(), pod, pod_start, pod_address(started))
+            run_pod(api.clone(), view.clone(), pod, pod_start, pod_address(started))
         });
     });
     let mut warn_of_service = warner("Service", controls::ON_SERVICES, &events);
@@ -63,9 +63,9 @@ pub async fn run(api: Api, world: Arc<World>, pod_start: Duration, events: Event
         if let Change::Seen(service) = &change {
             warn_of_service(&service.metadata);
         }
-        world.update_service(change);
+        view.update_service(change);
     });
-    let claims = api.follow("/api/v1/persistentvolumeclaims", |change| world.update_claim(change));
+    let claims = api.follow("/api/v1/persistentvolumeclaims", |change| view.update_claim(change));
     tokio::join!(pods, services, claims);
 }
 
@@ -105,9 +105,15 @@ fn next_step(pod: &Pod, pod_start: Duration) -> Step {
     }
 }
 
-async fn run_pod(api: Api, world: Arc<World>, mut latest: watch::Receiver<Pod>, pod_start: Duration, ip: Ipv4Addr) {
+async fn run_pod(
+    api: Api,
+    view: Arc<ClusterView>,
+    mut latest: watch::Receiver<Pod>,
+    pod_start: Duration,
+    ip: Ipv4Addr,
+) {
     let mut startable_since: Option<Instant> = None;
-    let mut cluster: watch::Receiver<()> = world.subscribe();
+    let mut cluster: watch::Receiver<()> = view.subscribe();
     loop {
         let pod: Pod = latest.borrow_and_update().clone();
         cluster.mark_unchanged();
@@ -125,7 +131,7 @@ async fn run_pod(api: Api, world: Arc<World>, mut latest: watch::Receiver<Pod>, 
                 let binding: Value = json!({"metadata": {"name": name, "uid": uid}, "target": {"name": NAME}});
                 retry_if_refused(api.create(&format!("{path}/binding"), &binding).await)
             }
-            Step::Start(delay) => match bind_claims(&api, &world, &pod).await {
+            Step::Start(delay) => match bind_claims(&api, &view, &pod).await {
                 Ok(true) => {
                     let due: Instant = *startable_since.get_or_insert_with(Instant::now) + delay;
                     if due > Instant::now() {
@@ -152,9 +158,9 @@ async fn run_pod(api: Api, world: Arc<World>, mut latest: watch::Receiver<Pod>, 
 }
 
 /// Binds each claim of the pod that exists, and says whether all do.
-async fn bind_claims(api: &Api, world: &World, pod: &Pod) -> kube::Result<bool> {
+async fn bind_claims(api: &Api, view: &ClusterView, pod: &Pod) -> kube::Result<bool> {
     let namespace: &str = &pod.metadata.namespace;
-    let claims: Vec<Option<Claim>> = pod.claim_names().iter().map(|name| world.claim(namespace, name)).collect();
+    let claims: Vec<Option<Claim>> = pod.claim_names().iter().map(|name| view.claim(namespace, name)).collect();
     for claim in claims.iter().flatten().filter(|claim| claim.status.phase != "Bound") {
         let Meta { name, uid, .. } = &claim.metadata;
         let path: String = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}");

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::keeper::Keeper;
+use super::reaper::Reaper;
 use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
 use crate::tools::Tool;
@@ -35,8 +35,8 @@ struct Launch {
 }
 
 impl Server {
-    pub fn start(tool: Tool, program: PathBuf, flags: Vec<String>, keeper: &Keeper) -> Result<Self> {
-        let launch = Launch { tool, program, flags, home: keeper.home().to_owned(), group: keeper.group() };
+    pub fn start(tool: Tool, program: PathBuf, flags: Vec<String>, reaper: &Reaper) -> Result<Self> {
+        let launch = Launch { tool, program, flags, home: reaper.home().to_owned(), group: reaper.group() };
         match launch.spawn() {
             Ok(child) => Ok(Self { launch, child }),
             Err(error) => Err(launch.finding(&format!("cannot be run: {error}")).failed()),

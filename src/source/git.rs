@@ -7,7 +7,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::program::{self, Ended};
+use super::program::{self, Completed};
 use super::refs::{self, Refs};
 use super::{Sources, blocking, cache, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
@@ -22,8 +22,8 @@ const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 /// With these, an archive holds each file as it was committed, whatever the attributes and the machine.
 const ATTRIBUTES: &str = "* -export-ignore -export-subst -text -eol -filter -ident -working-tree-encoding\n";
 
-/// What git says of a fault that may pass.
-const PASSING: [&str; 11] = [
+/// What git says of a transient fault.
+const TRANSIENT: [&str; 11] = [
     "connection refused",
     "connection reset",
     "could not resolve",
@@ -102,19 +102,19 @@ impl Sources {
             let _task: Task = self.events.task(format!("asking {}", remote.shown));
             let arguments: Vec<&str> =
                 ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &remote.address]).collect();
-            let ended = tokio::time::timeout(LISTING_TIMEOUT, self.talk(remote, None, &arguments)).await;
-            let ended: Ended = ended.unwrap_or_else(|_| Ok(Err("it did not answer in time".into())))?;
+            let ended = tokio::time::timeout(LISTING_TIMEOUT, self.run_remote(remote, None, &arguments)).await;
+            let ended: Completed = ended.unwrap_or_else(|_| Ok(Err("it did not answer in time".into())))?;
             Ok(Arc::new(refs::parse(&String::from_utf8_lossy(&ended.map_err(|said| unreachable(remote, said))?))))
         };
         self.refs.get((remote.address.clone(), flags), list).await
     }
 
-    /// Runs git against the remote, again if the fault may pass.
-    async fn talk(&self, remote: &Remote, repository: Option<&Path>, arguments: &[&str]) -> Result<Ended> {
+    /// Runs git against the remote, again if the fault is transient.
+    async fn run_remote(&self, remote: &Remote, repository: Option<&Path>, arguments: &[&str]) -> Result<Completed> {
         let once = || async {
             let _permit = self.requests.acquire().await;
             match program::run(git(repository).args(arguments), &[]).await {
-                Ok(Err(said)) if is_any(&said, &PASSING) => Err(Fault::Passing(said)),
+                Ok(Err(said)) if is_any(&said, &TRANSIENT) => Err(Fault::Transient(said)),
                 ended => Ok(ended),
             }
         };
@@ -154,12 +154,12 @@ impl Sources {
         let shallow: [&str; 7] = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &remote.address, commit];
         let is_whole: bool = matches!(commit.len(), 40 | 64);
         // Not every server hands out a commit by its hash, and none does by a shortened one.
-        if !is_whole || self.talk(remote, Some(&repository), &shallow).await?.is_err() {
+        if !is_whole || self.run_remote(remote, Some(&repository), &shallow).await?.is_err() {
             let all: [&str; 6] =
                 ["fetch", "--quiet", "--", &remote.address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-            self.talk(remote, Some(&repository), &all).await?.map_err(|said| unreachable(remote, said))?;
+            self.run_remote(remote, Some(&repository), &all).await?.map_err(|said| unreachable(remote, said))?;
         }
-        let found: Ended =
+        let found: Completed =
             program::run(git(Some(&repository)).args(["rev-parse", "--verify", &format!("{commit}^{{commit}}")]), &[])
                 .await?;
         let Ok(found) = found else { return Ok(None) };

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::Sources;
-use super::program::{self, Ended};
+use super::program::{self, Completed};
 use crate::diagnostic::Result;
 use crate::manifest::write;
 use crate::tools::Tool;
@@ -27,7 +27,7 @@ pub struct Release {
 }
 
 impl Sources {
-    pub async fn helm(&self, release: &Release) -> Result<Ended> {
+    pub async fn helm(&self, release: &Release) -> Result<Completed> {
         let mut command: Command = program::command(self.tool(Tool::Helm).await?);
         // Values go through stdin: secret ones must be neither on a command line nor on disk.
         command.args(["template", "--include-crds", "--values=-"]);

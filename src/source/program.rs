@@ -27,7 +27,7 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
 ];
 
 /// The program's stdout, or what it said when it failed.
-pub type Ended = std::result::Result<Vec<u8>, String>;
+pub type Completed = std::result::Result<Vec<u8>, String>;
 
 /// kustomize runs git too, so every program gets git's settings.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
@@ -40,7 +40,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-pub async fn run(command: &mut Command, input: &[u8]) -> Result<Ended> {
+pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
     let name: String = command.as_std().get_program().to_string_lossy().into();
     let cannot_run = |error: io::Error| {
         Finding::error(format!("cannot run {name}: {error}")).hint("install it, and put it on PATH").failed()

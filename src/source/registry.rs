@@ -187,8 +187,10 @@ impl Sources {
             let response = http::send(prepare(http::client(url)?.request(method.clone(), url))).await?;
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
-                passing @ Fault::Passing(_) => Err(passing),
-                Fault::Lasting(_) => Ok(Answer { url, status, headers, body: http::body(response, MOST_BYTES).await? }),
+                transient @ Fault::Transient(_) => Err(transient),
+                Fault::Permanent(_) => {
+                    Ok(Answer { url, status, headers, body: http::body(response, MOST_BYTES).await? })
+                }
             }
         };
         retry::retrying(name, &self.events, once)

@@ -9,7 +9,7 @@ use super::{Bundle, ReadyWhen, Rendered, Settings};
 use crate::diagnostic::{Finding, Place};
 use crate::manifest::apis::Apis;
 use crate::manifest::crd::Crd;
-use crate::manifest::hook::{self, Occasion, Phase};
+use crate::manifest::hook::{self, Phase, ReleaseAction};
 use crate::manifest::{GroupKind, Id, Index, Object, Objects, builtin};
 
 pub struct Stack {
@@ -17,10 +17,10 @@ pub struct Stack {
     pub bundles: Vec<Bundle>,
     pub objects: Objects,
     /// For each bundle.
-    pub occasions: Vec<Occasion>,
+    pub actions: Vec<ReleaseAction>,
     /// The Namespaces that no manifest defines, and that a bundle's `namespace` asks for.
     pub implied: Vec<Id>,
-    /// Install or upgrade hooks that have no phase on this occasion.
+    /// Install or upgrade hooks that have no phase for their bundle's action.
     pub idle_hooks: Vec<Object>,
     /// The objects that `--only` leaves out.
     pub omitted: Vec<Object>,
@@ -29,7 +29,7 @@ pub struct Stack {
 }
 
 /// What assembling needs to know of the cluster.
-pub struct Setting<'a> {
+pub struct AssembleContext<'a> {
     pub apis: Option<&'a Apis>,
     /// For objects that name none, in bundles that name none.
     pub namespace: &'a str,
@@ -37,14 +37,14 @@ pub struct Setting<'a> {
     pub is_installed: &'a dyn Fn(&Bundle, &[Object]) -> bool,
 }
 
-impl Setting<'_> {
+impl AssembleContext<'_> {
     /// As if the cluster were empty.
     pub fn offline() -> Self {
         Self { apis: None, namespace: "default", is_installed: &|_, _| false }
     }
 }
 
-pub fn assemble(rendered: Rendered, setting: &Setting<'_>) -> Stack {
+pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
     let Rendered { settings, bundles: mut contents, mut findings } = rendered;
     let crds = contents
         .iter()
@@ -52,41 +52,49 @@ pub fn assemble(rendered: Rendered, setting: &Setting<'_>) -> Stack {
         .filter(|object| object.id.is_crd())
         .map(|crd| Crd(crd.value()));
     let scopes: HashMap<GroupKind, bool> = crds.map(|crd| (crd.group_kind(), crd.namespaced())).collect();
-    let mut occasions: Vec<Occasion> = Vec::new();
+    let mut actions: Vec<ReleaseAction> = Vec::new();
     let mut idle_hooks: Vec<Object> = Vec::new();
     for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
         for object in objects.iter_mut() {
             object.bundle = position;
-            place_in_namespace(object, bundle, &scopes, setting);
+            place_in_namespace(object, bundle, &scopes, context);
         }
-        let occasion: Occasion =
-            if (setting.is_installed)(bundle, objects) { Occasion::Upgrade } else { Occasion::Install };
+        let action: ReleaseAction =
+            if (context.is_installed)(bundle, objects) { ReleaseAction::Upgrade } else { ReleaseAction::Install };
         objects.retain(|object| {
-            let runs: bool = !hook::is_hook(object) || hook::phase(object, occasion).is_some();
-            if !runs && [Occasion::Install, Occasion::Upgrade].iter().any(|other| hook::phase(object, *other).is_some())
+            let runs: bool = !hook::is_hook(object) || hook::phase(object, action).is_some();
+            if !runs
+                && [ReleaseAction::Install, ReleaseAction::Upgrade]
+                    .iter()
+                    .any(|other| hook::phase(object, *other).is_some())
             {
                 idle_hooks.push(object.clone());
             }
             runs
         });
-        occasions.push(occasion);
+        actions.push(action);
     }
     let (bundles, objects): (Vec<Bundle>, Vec<Vec<Object>>) = contents.into_iter().unzip();
     let mut merged: BTreeMap<Id, Object> = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
     let implied: Vec<Id> = imply_namespaces(&bundles, &mut merged, &mut findings);
     let objects = Objects::new(merged.into_values().collect());
-    Stack { settings, bundles, objects, occasions, implied, idle_hooks, omitted: Vec::new(), findings }
+    Stack { settings, bundles, objects, actions, implied, idle_hooks, omitted: Vec::new(), findings }
 }
 
-fn place_in_namespace(object: &mut Object, bundle: &Bundle, scopes: &HashMap<GroupKind, bool>, setting: &Setting<'_>) {
+fn place_in_namespace(
+    object: &mut Object,
+    bundle: &Bundle,
+    scopes: &HashMap<GroupKind, bool>,
+    context: &AssembleContext<'_>,
+) {
     let kind: GroupKind = object.id.group_kind();
     let namespaced: Option<bool> = (builtin::find(&kind.group, &kind.kind).map(|builtin| builtin.namespaced))
         .or_else(|| scopes.get(&kind).copied())
-        .or_else(|| Some(setting.apis?.preferred(&kind)?.namespaced));
+        .or_else(|| Some(context.apis?.preferred(&kind)?.namespaced));
     match namespaced {
         Some(false) => object.set_namespace(""),
         Some(true) if object.id.namespace.is_empty() => {
-            object.set_namespace(bundle.namespace.as_deref().unwrap_or(setting.namespace));
+            object.set_namespace(bundle.namespace.as_deref().unwrap_or(context.namespace));
         }
         // The scope of a kind that appears at run time is not known yet, so it stays as written.
         _ => {}
@@ -164,7 +172,7 @@ impl Stack {
 
     /// The phase of a Helm hook.
     pub fn phase(&self, index: Index) -> Option<Phase> {
-        hook::phase(&self.objects[index], self.occasions[self.objects[index].bundle])
+        hook::phase(&self.objects[index], self.actions[self.objects[index].bundle])
     }
 
     /// Its bundle's own rule for when it is ready. The last one that matches counts.

@@ -9,13 +9,13 @@ pub mod definition;
 pub mod edit;
 pub mod file;
 pub mod image;
-pub mod mentions;
+pub mod image_refs;
 pub mod range;
 pub mod recipe;
 pub mod redact;
 pub mod validate;
 
-pub use assemble::{Setting, Stack, assemble};
+pub use assemble::{AssembleContext, Stack, assemble};
 pub use bundle::{
     Bundle, Ignore, LivePatch, Need, Patch, Ready, ReadyWhen, Rendered, Requirement, Settings, Target, Waiver,
 };

@@ -94,8 +94,8 @@ fn checksum_of(file_name: &str, text: &str) -> Option<String> {
 }
 
 enum Fault {
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
 }
 
 /// The body in a nameless file, with its SHA-256.
@@ -104,8 +104,8 @@ async fn get(client: &Client, base: &str, address: &str, folder: &Path, most: u6
     loop {
         match get_once(client, &format!("{base}{address}"), folder, most).await {
             Ok(body) => return Ok(body),
-            Err(Fault::Passing(_)) if tries < TRIES => tokio::time::sleep(Duration::from_millis(300) * tries).await,
-            Err(Fault::Passing(cause) | Fault::Lasting(cause)) => {
+            Err(Fault::Transient(_)) if tries < TRIES => tokio::time::sleep(Duration::from_millis(300) * tries).await,
+            Err(Fault::Transient(cause) | Fault::Permanent(cause)) => {
                 return Err(format!("cannot download {}: {cause}", shown(base, address)));
             }
         }
@@ -114,14 +114,14 @@ async fn get(client: &Client, base: &str, address: &str, folder: &Path, most: u6
 }
 
 async fn get_once(client: &Client, url: &str, folder: &Path, most: u64) -> Result<(File, String), Fault> {
-    let lost = |error: reqwest::Error| Fault::Passing(causes(&error.without_url()));
-    let unwritable = |error: io::Error| Fault::Lasting(format!("cannot write to {}: {error}", folder.display()));
+    let lost = |error: reqwest::Error| Fault::Transient(causes(&error.without_url()));
+    let unwritable = |error: io::Error| Fault::Permanent(format!("cannot write to {}: {error}", folder.display()));
     let mut response: Response = client.get(url).send().await.map_err(lost)?;
     let status: StatusCode = response.status();
     if !status.is_success() {
-        let passing: bool = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+        let transient: bool = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
         let cause: String = format!("the server answered {status}");
-        return Err(if passing { Fault::Passing(cause) } else { Fault::Lasting(cause) });
+        return Err(if transient { Fault::Transient(cause) } else { Fault::Permanent(cause) });
     }
     let mut file: File = tempfile::tempfile_in(folder).map_err(unwritable)?;
     let mut hash = digest::Context::new(&digest::SHA256);
@@ -129,7 +129,7 @@ async fn get_once(client: &Client, url: &str, folder: &Path, most: u64) -> Resul
     while let Some(chunk) = response.chunk().await.map_err(lost)? {
         size += chunk.len() as u64;
         if size > most {
-            return Err(Fault::Lasting(format!("it is larger than {} MiB", most >> 20)));
+            return Err(Fault::Permanent(format!("it is larger than {} MiB", most >> 20)));
         }
         hash.update(&chunk);
         file.write_all(&chunk).map_err(unwritable)?;

@@ -72,7 +72,7 @@ pub fn client(url: &str) -> std::result::Result<&'static Client, Fault> {
         let builder: ClientBuilder = builder.user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
         builder.read_timeout(READ_TIMEOUT).redirect(Policy::none()).build().map_err(|error| causes(&error))
     };
-    CLIENTS[usize::from(is_direct)].get_or_init(build).as_ref().map_err(|cause| Fault::Lasting(cause.clone()))
+    CLIENTS[usize::from(is_direct)].get_or_init(build).as_ref().map_err(|cause| Fault::Permanent(cause.clone()))
 }
 
 /// Follows redirects, and gives credentials, in a header or in a body, only to the origin that was asked.
@@ -91,7 +91,7 @@ pub async fn send(request: RequestBuilder) -> std::result::Result<Response, Faul
         *next.url_mut() = target;
         request = next;
     }
-    Err(Fault::Lasting("too many redirects".into()))
+    Err(Fault::Permanent("too many redirects".into()))
 }
 
 fn redirect_target(response: &Response) -> Option<Url> {
@@ -104,7 +104,7 @@ pub async fn body(mut response: Response, most: usize) -> std::result::Result<Ve
     while let Some(chunk) = response.chunk().await.map_err(fault)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > most {
-            return Err(Fault::Lasting(format!("the answer is larger than {} MiB", most >> 20)));
+            return Err(Fault::Permanent(format!("the answer is larger than {} MiB", most >> 20)));
         }
     }
     Ok(bytes)
@@ -112,14 +112,14 @@ pub async fn body(mut response: Response, most: usize) -> std::result::Result<Ve
 
 pub fn refusal(status: StatusCode) -> Fault {
     let cause: String = format!("the server answered {status}");
-    let passes: bool = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-    if passes { Fault::Passing(cause) } else { Fault::Lasting(cause) }
+    let is_transient: bool = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+    if is_transient { Fault::Transient(cause) } else { Fault::Permanent(cause) }
 }
 
 pub fn fault(error: reqwest::Error) -> Fault {
-    let lasts: bool = error.is_builder();
+    let is_permanent: bool = error.is_builder();
     let cause: String = causes(&error.without_url());
-    if lasts { Fault::Lasting(cause) } else { Fault::Passing(cause) }
+    if is_permanent { Fault::Permanent(cause) } else { Fault::Transient(cause) }
 }
 
 fn causes(error: &dyn Error) -> String {

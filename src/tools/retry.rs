@@ -1,4 +1,4 @@
-//! Tries again what may pass.
+//! Retries what failed for a transient reason.
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ const TRIES: u32 = 3;
 
 pub enum Fault {
     /// A lost connection, a timeout, 429 or 5xx.
-    Passing(String),
-    Lasting(String),
+    Transient(String),
+    Permanent(String),
 }
 
 /// The first success, or the last cause.
@@ -23,11 +23,11 @@ pub async fn retrying<T, F: Future<Output = Result<T, Fault>>>(
     loop {
         match attempt().await {
             Ok(value) => return Ok(value),
-            Err(Fault::Passing(cause)) if tries < TRIES => {
+            Err(Fault::Transient(cause)) if tries < TRIES => {
                 events.detail(format!("trying {what} again: {}", redact::text(&cause)));
                 tokio::time::sleep(Duration::from_millis(200) * tries * tries).await;
             }
-            Err(Fault::Passing(cause) | Fault::Lasting(cause)) => return Err(cause),
+            Err(Fault::Transient(cause) | Fault::Permanent(cause)) => return Err(cause),
         }
         tries += 1;
     }

@@ -22,7 +22,7 @@ use crate::stack::{self, Need, catalog, redact};
 /// Where repositories tend to keep what they install, the likeliest first.
 const USUAL_PLACES: [&str; 7] = ["config/default", ".", "deploy", "manifests", "chart", "k8s", "install.yaml"];
 
-pub struct Wish {
+pub struct AddRequest {
     pub source: String,
     pub name: Option<String>,
     pub version: Option<String>,
@@ -35,12 +35,12 @@ pub struct Wish {
 }
 
 /// A stack file that is being added to.
-pub struct Draft {
+pub struct StackEditor {
     pub config: Config,
     text: String,
 }
 
-impl Draft {
+impl StackEditor {
     pub fn open(stack: Option<&Path>) -> Result<Self> {
         let path: PathBuf = project::stack_file(stack);
         let bytes: Vec<u8> = project::read_stack(&path)?;
@@ -99,30 +99,32 @@ impl Draft {
         project::write(&self.config.path, &self.text)
     }
 
-    /// The network is used only to look into a repository when the wish does not say what to install from it.
-    pub async fn entry(&self, wish: &Wish, sources: &Sources) -> Result<Keys> {
-        let (source, local): (&str, &Path) = (&wish.source, Path::new(&wish.source));
+    /// The network is used only to look into a repository when the request does not say what to install from it.
+    pub async fn entry(&self, request: &AddRequest, sources: &Sources) -> Result<Keys> {
+        let (source, local): (&str, &Path) = (&request.source, Path::new(&request.source));
         let shown: String = redact::url(source);
-        let name = |from: &str| ("name", wish.name.clone().or_else(|| names::of(&[from.into()]).pop()).into());
-        let mut renderer: Option<(&'static str, Value)> = wish.renderer();
-        let mut selector: Option<(&'static str, Value)> = (wish.version.clone().map(|range| ("version", range.into())))
-            .or(wish.reference.clone().map(|reference| ("ref", reference.into())));
+        let name = |from: &str| ("name", request.name.clone().or_else(|| names::of(&[from.into()]).pop()).into());
+        let mut renderer: Option<(&'static str, Value)> = request.renderer();
+        let mut selector: Option<(&'static str, Value)> =
+            (request.version.clone().map(|range| ("version", range.into())))
+                .or(request.reference.clone().map(|reference| ("ref", reference.into())));
         let is_repository: bool = local.join("HEAD").is_file() || (local.join(".git").exists() && selector.is_some());
         let is_chart_repository: bool = source.starts_with("oci://")
             || (stack::is_url(source)
                 && !shown.ends_with(".git")
-                && wish.chart.as_ref().is_some_and(|chart| !chart.contains(['/', '.'])));
+                && request.chart.as_ref().is_some_and(|chart| !chart.contains(['/', '.'])));
         let mut keys: Keys = Vec::new();
         if catalog::text(source).is_some() || (local.is_file() && is_bundle_file(local)?) {
             let base: String =
                 if catalog::text(source).is_some() { source.into() } else { format!("./{}", self.beside(local)?) };
             keys.push(("use", base.replacen("./../", "../", 1).into()));
-            keys.extend(wish.name.clone().map(|name| ("name", name.into())));
+            keys.extend(request.name.clone().map(|name| ("name", name.into())));
         } else if is_chart_repository {
-            keys.push(name(wish.chart.as_deref().unwrap_or(&shown)));
+            keys.push(name(request.chart.as_deref().unwrap_or(&shown)));
             renderer = Some((
                 "helm",
-                wish.chart
+                request
+                    .chart
                     .as_ref()
                     .map_or_else(|| json!({"chart": source}), |chart| json!({"repo": source, "chart": chart})),
             ));
@@ -138,7 +140,7 @@ impl Draft {
             let written: String = if is_repository { self.beside(local)? } else { source.into() };
             keys.extend([name(shown.trim_end_matches('/').trim_end_matches(".git")), ("git", written.into())]);
             if renderer.is_none() {
-                (selector, renderer) = explore(&Remote::new(source, Path::new("")), wish, selector, sources)
+                (selector, renderer) = explore(&Remote::new(source, Path::new("")), request, selector, sources)
                     .await
                     .map(|(selector, renderer)| (Some(selector), Some(renderer)))?;
             }
@@ -153,13 +155,13 @@ impl Draft {
             selector
                 .into_iter()
                 .chain(renderer)
-                .chain(wish.namespace.clone().map(|namespace| ("namespace", namespace.into()))),
+                .chain(request.namespace.clone().map(|namespace| ("namespace", namespace.into()))),
         );
         let image = |image: &String| match image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
             Some((name, tag)) => json!({"name": name, "tag": tag}),
             None => json!({"name": image}),
         };
-        keys.extend((!wish.images.is_empty()).then(|| ("images", wish.images.iter().map(image).collect())));
+        keys.extend((!request.images.is_empty()).then(|| ("images", request.images.iter().map(image).collect())));
         Ok(keys)
     }
 
@@ -176,7 +178,7 @@ impl Draft {
     }
 }
 
-impl Wish {
+impl AddRequest {
     fn renderer(&self) -> Option<(&'static str, Value)> {
         match (self.manifests.as_slice(), &self.kustomize, &self.chart) {
             ([], None, None) => None,
@@ -204,22 +206,27 @@ fn renderer_of(path: &Path, written: &str) -> (&'static str, Value) {
 type Key = (&'static str, Value);
 
 /// What to follow in a repository, and what to install from it.
-async fn explore(remote: &Remote, wish: &Wish, selector: Option<Key>, sources: &Sources) -> Result<(Key, Key)> {
+async fn explore(
+    remote: &Remote,
+    request: &AddRequest,
+    selector: Option<Key>,
+    sources: &Sources,
+) -> Result<(Key, Key)> {
     let refs: Arc<Refs> = sources.tags_and_branches(remote).await?;
-    let range = wish.version.as_deref().and_then(|range| range.parse().ok()).unwrap_or(stack::range::Range::ANY);
+    let range = request.version.as_deref().and_then(|range| range.parse().ok()).unwrap_or(stack::range::Range::ANY);
     let version = |(name, commit): (&String, &String)| {
         Some((TagPattern::default().version_of(name.strip_prefix("refs/tags/")?)?, commit.clone()))
     };
     let newest: Option<(Version, String)> =
         refs.iter().filter_map(version).filter(|(version, _)| range.0.matches(version)).max();
-    let (found, commit): (Key, String) = match newest.filter(|_| wish.reference.is_none()) {
+    let (found, commit): (Key, String) = match newest.filter(|_| request.reference.is_none()) {
         Some((version, commit)) => (("version", format!("^{}.{}", version.major, version.minor).into()), commit),
         None => {
             let usual: &str = ["main", "master"]
                 .into_iter()
                 .find(|branch| refs.contains_key(&format!("refs/heads/{branch}")))
                 .unwrap_or("HEAD");
-            let name: &str = wish.reference.as_deref().unwrap_or(usual);
+            let name: &str = request.reference.as_deref().unwrap_or(usual);
             let (commit, _) = candidates::resolve(remote, name, &TagPattern::default(), sources).await?;
             (("ref", name.into()), commit)
         }

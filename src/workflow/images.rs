@@ -3,13 +3,13 @@
 use futures::future::join_all;
 use serde::Serialize;
 
-use super::Opened;
+use super::Input;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Pairing, short};
 use crate::source::Sources;
 use crate::stack::Rendered;
 use crate::stack::image::{self, Image};
-use crate::stack::mentions::Mentions;
+use crate::stack::image_refs::ImageRefs;
 
 #[derive(Serialize)]
 pub struct Listed {
@@ -28,12 +28,12 @@ fn as_text<S: serde::Serializer>(image: &Image, serializer: S) -> std::result::R
     serializer.collect_str(image)
 }
 
-/// Sorted. `rendered` is what `opened` loads, which shows that its lock is not stale.
-pub fn list(opened: &Opened, rendered: &Rendered) -> Vec<Listed> {
+/// Sorted. `rendered` is what `input` loads, which shows that its lock is not stale.
+pub fn list(input: &Input, rendered: &Rendered) -> Vec<Listed> {
     let mut all: Vec<Listed> = Vec::new();
     for (bundle, objects) in &rendered.bundles {
-        let Some(project) = opened.project() else {
-            let found = Mentions::find(objects, &[]).wanted.into_iter().map(|wanted| wanted.image);
+        let Some(project) = input.project() else {
+            let found = ImageRefs::find(objects, &[]).wanted.into_iter().map(|wanted| wanted.image);
             all.extend(found.map(|image| Listed {
                 source: image.clone(),
                 image,

@@ -8,13 +8,13 @@ use crate::event::Events;
 use crate::lockfile::Lockfile;
 use crate::manifest::apis::Apis;
 use crate::render::older::{self, Older};
-use crate::render::{Secrets, load, loose};
+use crate::render::{Secrets, files, pinned};
 use crate::source::Sources;
 use crate::stack::{Rendered, Waiver, validate};
 
 /// What the command line says about the input.
 #[derive(Default)]
-pub struct Request {
+pub struct InputRequest {
     pub stack: Option<PathBuf>,
     pub files: Vec<String>,
     pub name: Option<String>,
@@ -24,14 +24,14 @@ pub struct Request {
 }
 
 /// An input whose configuration has been read. Nothing has been fetched yet.
-pub struct Opened {
-    request: Request,
+pub struct Input {
+    request: InputRequest,
     /// None with `-f`.
     project: Option<Project>,
 }
 
-impl Opened {
-    pub fn new(request: Request) -> Result<Self> {
+impl Input {
+    pub fn new(request: InputRequest) -> Result<Self> {
         if let Some(namespace) = request.namespace.as_deref().filter(|namespace| !validate::is_name(namespace)) {
             return Err(Finding::error(format!("`{namespace}` is no valid namespace"))
                 .hint(validate::NAME_HINT)
@@ -51,7 +51,7 @@ impl Opened {
         self.request.name.as_deref().or_else(|| self.project.as_ref()?.config.settings.name.as_deref())
     }
 
-    /// Whether [`Opened::load`] has a use for the cluster's APIs.
+    /// Whether [`Input::load`] has a use for the cluster's APIs.
     pub fn wants_apis(&self) -> bool {
         match &self.project {
             Some(project) => project.config.bundles.iter().any(|bundle| bundle.has_chart()),
@@ -67,8 +67,8 @@ impl Opened {
     pub async fn load_as(&self, cluster: Option<&Apis>, secrets: Secrets, events: &Events) -> Result<Rendered> {
         let sources = Sources::new(self.request.offline, events);
         let rendered: Rendered = match &self.project {
-            Some(project) => load::load(project, project.lock()?, &sources, cluster, secrets).await?,
-            None => loose::load(&self.request.files, self.request.namespace.as_deref(), &sources, cluster).await?,
+            Some(project) => pinned::load(project, project.lock()?, &sources, cluster, secrets).await?,
+            None => files::load(&self.request.files, self.request.namespace.as_deref(), &sources, cluster).await?,
         };
         Ok(self.complete(rendered))
     }

@@ -5,4 +5,4 @@ pub mod images;
 mod input;
 pub mod project;
 
-pub use input::{Opened, Request};
+pub use input::{Input, InputRequest};

@@ -104,7 +104,7 @@ fn writes<'a>(context: &Context<'a>) -> BTreeMap<String, BTreeMap<Resource, Writ
 
 /// A kind that appears at run time has no known plural yet, so the usual one is assumed.
 fn resource_of(context: &Context<'_>, object: &Object) -> Resource {
-    let known = context.objects.resource_of(object).or_else(|| context.surroundings.apis?.find(&object.api()).cloned());
+    let known = context.objects.resource_of(object).or_else(|| context.cluster.apis?.find(&object.api()).cloned());
     known.unwrap_or_else(|| Resource {
         api: object.api(),
         plural: format!("{}s", object.id.kind.to_lowercase()),
@@ -114,7 +114,7 @@ fn resource_of(context: &Context<'_>, object: &Object) -> Resource {
 
 /// The labels that a Namespace will have: those that it has, and those that the stack gives it.
 fn namespace_labels(context: &Context<'_>, name: &str) -> Value {
-    let live: Option<&Value> = context.surroundings.namespace_labels.and_then(|namespaces| namespaces.get(name));
+    let live: Option<&Value> = context.cluster.namespace_labels.and_then(|namespaces| namespaces.get(name));
     let mut labels: Value = webhook::namespace_labels(name, live.unwrap_or(&Value::Null));
     for (key, value) in
         context.objects.get(&Id::namespace(name)).into_iter().flat_map(|namespace| namespace.labels().entries())

@@ -21,7 +21,7 @@ mod workload_crds;
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Edge, Surroundings};
+use super::{ClusterContext, Edge};
 use crate::manifest::access::{Access, Grant};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Objects};
@@ -50,7 +50,7 @@ pub const INFERRED: [Rule; 9] = [
 pub struct Context<'a> {
     stack: &'a Stack,
     objects: &'a Objects,
-    surroundings: Surroundings<'a>,
+    cluster: ClusterContext<'a>,
     workloads: Vec<Workload<'a>>,
     /// The objects of each bundle.
     members: Vec<Vec<Index>>,
@@ -65,7 +65,7 @@ struct Workload<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(stack: &'a Stack, surroundings: Surroundings<'a>) -> Self {
+    pub fn new(stack: &'a Stack, cluster: ClusterContext<'a>) -> Self {
         let objects: &Objects = &stack.objects;
         let access = Access::new(objects);
         let workload =
@@ -78,14 +78,7 @@ impl<'a> Context<'a> {
         for (index, crd) in objects.crds() {
             crds_by_group.entry(crd.group()).or_default().push(index);
         }
-        Self {
-            stack,
-            objects,
-            surroundings,
-            workloads: objects.workloads().map(workload).collect(),
-            members,
-            crds_by_group,
-        }
+        Self { stack, objects, cluster, workloads: objects.workloads().map(workload).collect(), members, crds_by_group }
     }
 
     fn is_workload(&self, index: Index) -> bool {

@@ -14,7 +14,7 @@ use crate::manifest::{Json, Object, Step, pointer};
 
 /// An image that needs a pin.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Wanted {
+pub struct ImageRef {
     /// With its full name, and a tag or a digest or both.
     pub image: Image,
     /// Whether the bundle lists it under `images`.
@@ -23,13 +23,13 @@ pub struct Wanted {
 
 /// The images of one bundle.
 #[derive(Default)]
-pub struct Mentions {
+pub struct ImageRefs {
     sites: Vec<Site>,
     /// Text that looks like an image and gets no pin, with the first object and field that holds it.
     stray: BTreeMap<String, (usize, String)>,
     /// Listed images that no object names.
     unused: Vec<String>,
-    pub wanted: BTreeSet<Wanted>,
+    pub wanted: BTreeSet<ImageRef>,
 }
 
 struct Site {
@@ -38,7 +38,7 @@ struct Site {
     span: Range<usize>,
     /// As it is written, so that a short name stays short.
     name: String,
-    wanted: Wanted,
+    wanted: ImageRef,
 }
 
 enum Role {
@@ -48,7 +48,7 @@ enum Role {
     Text,
 }
 
-impl Mentions {
+impl ImageRefs {
     pub fn find(objects: &[Object], rules: &[ImageRule]) -> Self {
         let mut found = Self::default();
         for (position, object) in objects.iter().enumerate() {
@@ -70,7 +70,7 @@ impl Mentions {
             }
             // The operator may still start it, so it is locked for `images` to list.
             let image = |tag: &String| Image { name, tag: Some(tag.clone()), digest: None };
-            found.wanted.extend(rule.tag.as_ref().map(image).map(|image| Wanted { image, is_listed: true }));
+            found.wanted.extend(rule.tag.as_ref().map(image).map(|image| ImageRef { image, is_listed: true }));
             found.unused.push(rule.name.clone());
         }
         found
@@ -117,7 +117,7 @@ impl Mentions {
     }
 
     /// Writes in the reference that `pinned` gives for each image and the name that it has there.
-    pub fn rewrite(&self, objects: &mut [Object], pinned: impl Fn(&Wanted, &str) -> Image) {
+    pub fn rewrite(&self, objects: &mut [Object], pinned: impl Fn(&ImageRef, &str) -> Image) {
         // From the end, so that the spans before it in the same string stay right.
         for site in self.sites.iter().rev() {
             objects[site.object].edit(|value| {
@@ -150,7 +150,7 @@ impl Mentions {
     }
 }
 
-fn wanted(name: &str, written: Image, rule: Option<&ImageRule>) -> Wanted {
+fn wanted(name: &str, written: Image, rule: Option<&ImageRule>) -> ImageRef {
     let (tag, digest): (Option<String>, Option<String>) = match rule.and_then(|rule| rule.tag.clone()) {
         // A digest that upstream wrote beside this very tag is upstream's own pin.
         Some(tag) if written.tag.as_ref() == Some(&tag) && written.name == name => (written.tag, written.digest),
@@ -158,7 +158,7 @@ fn wanted(name: &str, written: Image, rule: Option<&ImageRule>) -> Wanted {
         None if written.digest.is_some() => (written.tag, written.digest),
         None => (written.tag.or_else(|| Some("latest".into())), None),
     };
-    Wanted { image: Image { name: image::full_name(name), tag, digest }, is_listed: rule.is_some() }
+    ImageRef { image: Image { name: image::full_name(name), tag, digest }, is_listed: rule.is_some() }
 }
 
 fn role(object: &Object, is_custom: bool, path: &[Step<'_>], text: &str) -> Option<Role> {

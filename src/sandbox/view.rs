@@ -11,7 +11,7 @@ use super::controls;
 use super::objects::{Claim, Pod, Service, ServicePort};
 
 #[derive(Default)]
-pub struct World {
+pub struct ClusterView {
     state: Mutex<State>,
     /// Signalled when a port may have begun to answer, or a claim has changed.
     changed: watch::Sender<()>,
@@ -35,7 +35,7 @@ pub struct Backend {
     pub denial: Option<String>,
 }
 
-impl World {
+impl ClusterView {
     pub fn subscribe(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }

@@ -10,21 +10,21 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-pub struct Keeper {
+pub struct Reaper {
     home: PathBuf,
-    keeper: Child,
-    /// Idles as the leader of the servers' process group, so that the keeper knows the group before any server runs.
+    reaper: Child,
+    /// Idles as the leader of the servers' process group, so that the reaper knows the group before any server runs.
     anchor: Child,
 }
 
-impl Keeper {
+impl Reaper {
     /// Makes the sandbox's private folder, once its removal is certain.
     pub fn start() -> io::Result<Self> {
         let home: PathBuf =
             std::path::absolute(std::env::temp_dir())?.join(format!("lockstep-sandbox-{}", super::random_hex::<8>()?));
         let anchor: Child = shell("read -r _").spawn()?;
-        let keeper: Child = shell(include_str!("keeper.sh")).arg(anchor.id().to_string()).arg(&home).spawn()?;
-        let started = Self { home, keeper, anchor };
+        let reaper: Child = shell(include_str!("reaper.sh")).arg(anchor.id().to_string()).arg(&home).spawn()?;
+        let started = Self { home, reaper, anchor };
         DirBuilder::new().mode(0o700).create(&started.home)?;
         Ok(started)
     }
@@ -40,17 +40,17 @@ impl Keeper {
 
     /// Names the one process outside the group that must not outlive the sandbox, or none.
     pub fn set_guest(&self, pid: Option<u32>) {
-        if let Some(mut pipe) = self.keeper.stdin.as_ref() {
-            // This fails only if someone has killed the keeper, and then `drop` does its work.
+        if let Some(mut pipe) = self.reaper.stdin.as_ref() {
+            // This fails only if someone has killed the reaper, and then `drop` does its work.
             let _ = pipe.write_all(format!("{}\n", pid.map(|pid| pid.to_string()).unwrap_or_default()).as_bytes());
         }
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Reaper {
     fn drop(&mut self) {
         // `wait` closes the pipe first.
-        let _ = self.keeper.wait();
+        let _ = self.reaper.wait();
         // The anchor is not reaped yet, so the group's number cannot have passed to anyone else.
         let group = rustix::process::Pid::from_child(&self.anchor);
         let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
 use super::generated;
-use super::release::{self, Prepared};
+use super::release::{self, PreparedChart};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::{Pin, RendererPin, short};
@@ -29,19 +29,19 @@ pub const MOST_ROUNDS: usize = 6;
 
 /// One bundle at one pin.
 #[derive(Clone)]
-pub struct Job {
+pub struct RenderInput {
     pub origin: Origin,
     pub recipe: Recipe,
     pub pin: Pin,
     pub kubernetes: Version,
 }
 
-pub struct Product {
+pub struct RenderOutput {
     pub objects: Vec<Object>,
     pub warnings: Vec<Finding>,
     /// None for files beside the stack, which are the user's to change.
     pub hash: Option<String>,
-    pub chart: Option<Prepared>,
+    pub chart: Option<PreparedChart>,
 }
 
 /// A folder that paths start from, and how messages name it.
@@ -59,7 +59,7 @@ impl Root {
     }
 }
 
-impl Job {
+impl RenderInput {
     pub fn new(project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
         let version: Option<&Version> =
             if let Origin::Here { version } = &definition.origin { version.as_ref() } else { pin.version.as_ref() };
@@ -112,13 +112,13 @@ impl Job {
     }
 
     /// `sees` is what a chart is told of the stack's APIs.
-    pub async fn produce(&self, sources: &Sources, sees: &ApiSet) -> Result<Product> {
-        let product: Result<Product> = match &self.recipe.renderer {
+    pub async fn render(&self, sources: &Sources, sees: &ApiSet) -> Result<RenderOutput> {
+        let output: Result<RenderOutput> = match &self.recipe.renderer {
             Renderer::Manifests(paths) => self.manifests(sources, paths).await,
             Renderer::Kustomize(path) => self.kustomize(sources, path).await,
             Renderer::Helm(chart) => self.helm(sources, chart, sees).await,
         };
-        product.map_err(|failure| self.blame(failure))
+        output.map_err(|failure| self.blame(failure))
     }
 
     async fn root(&self, sources: &Sources) -> Result<Root> {
@@ -131,7 +131,7 @@ impl Job {
         })
     }
 
-    async fn manifests(&self, sources: &Sources, paths: &[String]) -> Result<Product> {
+    async fn manifests(&self, sources: &Sources, paths: &[String]) -> Result<RenderOutput> {
         let read = async |path: &String| -> Result<Vec<Text>> {
             if stack::is_url(path) {
                 let name: String = redact::url(path);
@@ -159,24 +159,24 @@ impl Job {
                 failure
             })?;
         let texts: Vec<Text> = texts.into_iter().flatten().collect();
-        let product: Product = self.finish(move || files::parse(texts)).await?;
-        if paths.is_empty() { Ok(product) } else { self.not_empty(product) }
+        let output: RenderOutput = self.finish(move || files::parse(texts)).await?;
+        if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
     }
 
-    async fn kustomize(&self, sources: &Sources, path: &str) -> Result<Product> {
+    async fn kustomize(&self, sources: &Sources, path: &str) -> Result<RenderOutput> {
         let root: Root = self.root(sources).await?;
         let folder: PathBuf = root.path.join(path);
         let (shown, name): (String, String) = (root.show(&folder), format!("kustomize output of {}", self.name()));
         let remote: BTreeSet<String> =
             kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
         let key: Value = json!([sources.identity(Tool::Kustomize).await?, self.pin.commit, path]);
-        let mut product: Product = match self.recall(&key, &name, manifest::read).await {
-            Some(product) => product,
+        let mut output: RenderOutput = match self.recall(&key, &name, manifest::read).await {
+            Some(output) => output,
             None => {
                 let _task: Task = sources.events.task(format!("building {}", self.name()));
-                let output: Vec<u8> = sources.kustomize(&folder, &remote, &shown).await?;
-                let bytes: Vec<u8> = output.clone();
-                remember(&key, &output, self.finish(move || manifest::read(&name, &bytes)).await?)
+                let text: Vec<u8> = sources.kustomize(&folder, &remote, &shown).await?;
+                let bytes: Vec<u8> = text.clone();
+                remember(&key, &text, self.finish(move || manifest::read(&name, &bytes)).await?)
             }
         };
         for base in remote.iter().filter(|base| kustomize::floats(base)) {
@@ -184,17 +184,17 @@ impl Job {
                 "floating-base",
                 format!("bundle {} builds on {base}, which names no commit or release", self.name()),
             );
-            product.warnings.push(Finding { place: self.recipe.bundle.place.clone(), ..finding }.hint(
+            output.warnings.push(Finding { place: self.recipe.bundle.place.clone(), ..finding }.hint(
                 match self.is_local() {
                     true => "add ?ref= and a commit to it, or make it a bundle of its own",
                     false => "when it moves, this bundle is blocked until it is locked again; prefer a release file",
                 },
             ));
         }
-        self.not_empty(product)
+        self.not_empty(output)
     }
 
-    async fn helm(&self, sources: &Sources, chart: &Chart, sees: &ApiSet) -> Result<Product> {
+    async fn helm(&self, sources: &Sources, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
         let (path, shown): (PathBuf, String) = match (&self.origin, &self.pin.tag, &self.pin.sha256) {
             (Origin::Chart { repo, chart, .. }, Some(version), Some(sha256)) => {
                 let address = Address { repo, chart };
@@ -223,41 +223,47 @@ impl Job {
             self.inputs(sees)?,
             release.values
         ]);
-        let prepared: Prepared = Prepared::new(release, format!("helm output of {}", self.name()), shown).await?;
-        let product: Product = match self.recall(&key, &prepared.name, release::parse).await {
-            Some(product) => product,
+        let prepared: PreparedChart =
+            PreparedChart::new(release, format!("helm output of {}", self.name()), shown).await?;
+        let output: RenderOutput = match self.recall(&key, &prepared.name, release::parse).await {
+            Some(output) => output,
             None => {
                 // With other values, what the lock has as random may now be the user's own.
                 let is_known: bool = self.pin.rendered.is_some() && self.pin.inputs == Some(self.inputs(sees)?);
                 let known: Option<&generated::Generated> = is_known.then_some(&self.pin.generated);
-                let (manifests, output): (Manifests, Vec<u8>) =
+                let (manifests, text): (Manifests, Vec<u8>) =
                     prepared.render(sources, &prepared.release, known).await?;
-                remember(&key, &output, self.finish(move || Ok(manifests)).await?)
+                remember(&key, &text, self.finish(move || Ok(manifests)).await?)
             }
         };
-        self.not_empty(Product { chart: Some(prepared), ..product })
+        self.not_empty(RenderOutput { chart: Some(prepared), ..output })
     }
 
-    async fn finish(&self, read: impl FnOnce() -> Result<Manifests> + Send + 'static) -> Result<Product> {
+    async fn finish(&self, read: impl FnOnce() -> Result<Manifests> + Send + 'static) -> Result<RenderOutput> {
         let is_local: bool = self.is_local();
         blocking(move || {
             let Manifests { objects, warnings } = read()?;
-            Ok(Product { hash: (!is_local).then(|| generated::hash(&objects)), objects, warnings, chart: None })
+            Ok(RenderOutput { hash: (!is_local).then(|| generated::hash(&objects)), objects, warnings, chart: None })
         })
         .await
     }
 
     /// The output that this renderer gave before for these inputs, if it is what the lock has.
-    async fn recall(&self, key: &Value, name: &str, parse: fn(&str, &[u8]) -> Result<Manifests>) -> Option<Product> {
-        let (output, name): (Vec<u8>, String) =
+    async fn recall(
+        &self,
+        key: &Value,
+        name: &str,
+        parse: fn(&str, &[u8]) -> Result<Manifests>,
+    ) -> Option<RenderOutput> {
+        let (text, name): (Vec<u8>, String) =
             (cache::rendering(&cache_key(key, self.pin.rendered.as_ref()?))?, name.into());
-        self.finish(move || parse(&name, &output)).await.ok().filter(|product| product.hash == self.pin.rendered)
+        self.finish(move || parse(&name, &text)).await.ok().filter(|output| output.hash == self.pin.rendered)
     }
 
     /// An empty bundle would prune all that it installed before.
-    fn not_empty(&self, product: Product) -> Result<Product> {
-        if !product.objects.is_empty() {
-            return Ok(product);
+    fn not_empty(&self, output: RenderOutput) -> Result<RenderOutput> {
+        if !output.objects.is_empty() {
+            return Ok(output);
         }
         let hint: &str = "check its paths and values; to remove its objects, take it out of the stack";
         Err(Finding::error(format!("bundle {} holds no object", self.name())).hint(hint).bad_input())
@@ -269,45 +275,48 @@ fn cache_key(key: &Value, hash: &str) -> String {
 }
 
 /// Generated values are not kept: they are passwords and keys, and two clusters must not get the same ones.
-fn remember(key: &Value, output: &[u8], product: Product) -> Product {
-    if let Some(hash) =
-        product.hash.as_ref().filter(|_| product.objects.iter().all(|object| object.generated.is_empty()))
+fn remember(key: &Value, text: &[u8], output: RenderOutput) -> RenderOutput {
+    if let Some(hash) = output.hash.as_ref().filter(|_| output.objects.iter().all(|object| object.generated.is_empty()))
     {
-        cache::store_rendering(&cache_key(key, hash), output);
+        cache::store_rendering(&cache_key(key, hash), text);
     }
-    product
+    output
 }
 
-/// Each job's product, with the APIs that it saw. The lock says what pinned bundles define, so only local ones may need a second round.
-pub async fn each(jobs: &[Job], sources: &Sources, declared: &ApiSet) -> Result<Vec<Result<(Product, ApiSet)>>> {
-    let mut defined: Vec<ApiSet> = jobs.iter().map(|job| job.pin.apis.clone()).collect();
-    let mut made: Vec<Option<(Result<Product>, ApiSet)>> = jobs.iter().map(|_| None).collect();
+/// Each input's output, with the APIs that it saw. The lock says what pinned bundles define, so only local ones may need a second round.
+pub async fn each(
+    inputs: &[RenderInput],
+    sources: &Sources,
+    declared: &ApiSet,
+) -> Result<Vec<Result<(RenderOutput, ApiSet)>>> {
+    let mut defined: Vec<ApiSet> = inputs.iter().map(|input| input.pin.apis.clone()).collect();
+    let mut made: Vec<Option<(Result<RenderOutput>, ApiSet)>> = inputs.iter().map(|_| None).collect();
     for _ in 0..MOST_ROUNDS + 2 {
-        let is_chart = |position: &usize| jobs[*position].recipe.chart().is_some();
+        let is_chart = |position: &usize| inputs[*position].recipe.chart().is_some();
         let is_due = |position: &usize| {
             made[*position]
                 .as_ref()
                 .is_none_or(|(_, saw)| is_chart(position) && *saw != apis::seen_by(*position, declared, &defined))
         };
-        let mut due: Vec<usize> = (0..jobs.len()).filter(is_due).collect();
+        let mut due: Vec<usize> = (0..inputs.len()).filter(is_due).collect();
         if due.is_empty() {
-            return Ok(made.into_iter().flatten().map(|(product, saw)| Ok((product?, saw))).collect());
+            return Ok(made.into_iter().flatten().map(|(output, saw)| Ok((output?, saw))).collect());
         }
         // A chart waits for local bundles, whose CRDs are known only once they are read.
-        if due.iter().any(|position| jobs[*position].is_local() && !is_chart(position)) {
+        if due.iter().any(|position| inputs[*position].is_local() && !is_chart(position)) {
             due.retain(|position| !is_chart(position));
-        } else if due.iter().any(|position| jobs[*position].is_local()) {
-            due.retain(|position| jobs[*position].is_local());
+        } else if due.iter().any(|position| inputs[*position].is_local()) {
+            due.retain(|position| inputs[*position].is_local());
         }
         let make = async |position: usize| {
             let sees: ApiSet = apis::seen_by(position, declared, &defined);
-            (position, jobs[position].produce(sources, &sees).await, sees)
+            (position, inputs[position].render(sources, &sees).await, sees)
         };
-        for (position, product, saw) in join_all(due.into_iter().map(make)).await {
-            if let Some(product) = product.as_ref().ok().filter(|_| jobs[position].is_local()) {
-                defined[position] = apis::defined_by(&product.objects);
+        for (position, output, saw) in join_all(due.into_iter().map(make)).await {
+            if let Some(output) = output.as_ref().ok().filter(|_| inputs[position].is_local()) {
+                defined[position] = apis::defined_by(&output.objects);
             }
-            made[position] = Some((product, saw));
+            made[position] = Some((output, saw));
         }
     }
     Err(unsettled())

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
+use super::input::{self, RenderInput};
 use super::names;
-use super::produce::{self, Job};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::Pin;
 use crate::manifest::Manifests;
@@ -25,32 +25,35 @@ pub async fn load(
     sources: &Sources,
     cluster: Option<&Apis>,
 ) -> Result<Rendered> {
-    let mut inputs: Vec<(String, &str)> = given.iter().map(|input| (identity(input), input.as_str())).collect();
-    inputs.sort();
-    inputs.dedup_by(|later, earlier| later.1 == earlier.1 || (later.0 == earlier.0 && !stack::is_url(later.1)));
-    let names: Vec<String> = names::of(&inputs.iter().map(|(identity, _)| identity.clone()).collect::<Vec<String>>());
+    let mut arguments: Vec<(String, &str)> =
+        given.iter().map(|argument| (identity(argument), argument.as_str())).collect();
+    arguments.sort();
+    arguments.dedup_by(|later, earlier| later.1 == earlier.1 || (later.0 == earlier.0 && !stack::is_url(later.1)));
+    let names: Vec<String> =
+        names::of(&arguments.iter().map(|(identity, _)| identity.clone()).collect::<Vec<String>>());
     let mut rendered = Rendered::default();
-    let (mut plain, mut jobs): (Vec<(Bundle, &str)>, Vec<Job>) = Default::default();
-    for (name, (_, input)) in names.into_iter().zip(inputs) {
+    let (mut plain, mut inputs): (Vec<(Bundle, &str)>, Vec<RenderInput>) = Default::default();
+    for (name, (_, argument)) in names.into_iter().zip(arguments) {
         let bundle = Bundle { name, namespace: namespace.map(String::from), ..Bundle::default() };
-        match renderer(input) {
+        match renderer(argument) {
             Some(renderer) => {
                 let recipe: Recipe = Recipe::plain(bundle, renderer);
-                jobs.push(Job::of(
+                inputs.push(RenderInput::of(
                     Origin::Here { version: None },
                     recipe,
                     Pin::default(),
                     apis::kubernetes(&rendered.settings),
                 ));
             }
-            None => plain.push((bundle, input)),
+            None => plain.push((bundle, argument)),
         }
     }
     let mut known: ApiSet = cluster.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect();
-    let read: Vec<Manifests> = Failure::collect(join_all(plain.iter().map(|(_, input)| read(input, sources))).await)?;
-    for ((bundle, input), manifests) in plain.into_iter().zip(read) {
+    let read: Vec<Manifests> =
+        Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, sources))).await)?;
+    for ((bundle, argument), manifests) in plain.into_iter().zip(read) {
         if manifests.objects.is_empty() {
-            let shown: String = if input == "-" { "stdin".into() } else { redact::url(input) };
+            let shown: String = if argument == "-" { "stdin".into() } else { redact::url(argument) };
             let hint: &str = "check the path or the command that wrote it; a folder is read for .yaml, .yml and .json";
             return Err(Finding::error(format!("{shown} holds no object")).hint(hint).bad_input());
         }
@@ -58,50 +61,50 @@ pub async fn load(
         rendered.findings.extend(manifests.warnings);
         rendered.bundles.push((bundle, manifests.objects));
     }
-    let products = Failure::collect(produce::each(&jobs, sources, &known).await?)?;
-    for (job, (product, _)) in jobs.into_iter().zip(products) {
-        rendered.findings.extend(product.warnings);
-        rendered.bundles.push((job.recipe.bundle, product.objects));
+    let outputs = Failure::collect(input::each(&inputs, sources, &known).await?)?;
+    for (input, (output, _)) in inputs.into_iter().zip(outputs) {
+        rendered.findings.extend(output.warnings);
+        rendered.bundles.push((input.recipe.bundle, output.objects));
     }
     files::limit_objects(rendered.bundles.iter().map(|(_, objects)| objects.len()).sum())?;
     rendered.bundles.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
     Ok(rendered)
 }
 
-fn renderer(input: &str) -> Option<Renderer> {
-    match Path::new(input) {
-        folder if !folder.is_dir() || input == "-" => None,
-        folder if kustomize::file_in(folder).is_some() => Some(Renderer::Kustomize(input.into())),
-        folder if chart::is_chart(folder) => Some(Renderer::Helm(Chart { chart: input.into(), ..Chart::default() })),
+fn renderer(argument: &str) -> Option<Renderer> {
+    match Path::new(argument) {
+        folder if !folder.is_dir() || argument == "-" => None,
+        folder if kustomize::file_in(folder).is_some() => Some(Renderer::Kustomize(argument.into())),
+        folder if chart::is_chart(folder) => Some(Renderer::Helm(Chart { chart: argument.into(), ..Chart::default() })),
         _ => None,
     }
 }
 
 /// The same for every spelling of a path.
-fn identity(input: &str) -> String {
-    if input == "-" || input == "/dev/stdin" {
+fn identity(argument: &str) -> String {
+    if argument == "-" || argument == "/dev/stdin" {
         "stdin".into()
-    } else if input.starts_with("/dev/fd/") || input.starts_with("/proc/self/fd/") {
+    } else if argument.starts_with("/dev/fd/") || argument.starts_with("/proc/self/fd/") {
         // A shell's <(command) leads to a pipe with another number each time.
-        format!("pipe/{}", input.rsplit('/').next().unwrap_or(""))
-    } else if stack::is_url(input) {
-        redact::url(input)
+        format!("pipe/{}", argument.rsplit('/').next().unwrap_or(""))
+    } else if stack::is_url(argument) {
+        redact::url(argument)
     } else {
-        Path::new(input).canonicalize().map_or_else(|_| input.into(), |path| path.display().to_string())
+        Path::new(argument).canonicalize().map_or_else(|_| argument.into(), |path| path.display().to_string())
     }
 }
 
-async fn read(input: &str, sources: &Sources) -> Result<Manifests> {
-    if stack::is_url(input) {
-        let name: String = redact::url(input);
+async fn read(argument: &str, sources: &Sources) -> Result<Manifests> {
+    if stack::is_url(argument) {
+        let name: String = redact::url(argument);
         if sources.offline {
             let hint: &str = "download it first, or name it in a stack file, whose lock pins it in the cache";
             return Err(Finding::error(format!("--offline forbids downloading {name}")).hint(hint).bad_input());
         }
-        let bytes: Vec<u8> = http::get(input, &sources.events).await?;
+        let bytes: Vec<u8> = http::get(argument, &sources.events).await?;
         return blocking(move || files::parse(vec![Text { name, bytes }])).await;
     }
-    let path: PathBuf = input.into();
+    let path: PathBuf = argument.into();
     blocking(move || {
         if path == Path::new("-") {
             let bytes: Vec<u8> =
