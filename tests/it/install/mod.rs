@@ -3,6 +3,7 @@
 mod adoption;
 mod chaos;
 mod command;
+mod compatibility;
 mod data;
 mod diagnosis;
 mod drift;

@@ -8,19 +8,7 @@ use crate::support::workspace::in_repository;
 fn stack_format_1_and_lock_format_1_still_render_the_same() {
     let (work, sample) = (Workspace::new(), in_repository("tests/formats/1"));
     let repository = Repository::new(&work, "operator");
-    repository.copy(&sample.join("upstream"), "deploy").git("add --all");
-    // With fixed dates the commit has the hash that the lock holds.
-    let commit = work.command("git").dir(&repository.path).args([
-        "-c",
-        "user.name=a",
-        "-c",
-        "user.email=a@example.com",
-        "commit",
-        "-m",
-        "a",
-    ]);
-    commit.env("GIT_AUTHOR_DATE", "1700000000 +0000").env("GIT_COMMITTER_DATE", "1700000000 +0000").run().succeeds();
-    work.write("../home/.gitconfig", format!("[url \"{}\"]\ninsteadOf = file:///example/operator\n", repository.url()));
+    repository.copy(&sample.join("upstream"), "deploy").publish_as("file:///example/operator");
 
     let output: String = work.lockstep("render -o json --stack").arg(&sample).run().succeeds().stdout;
     let objects = |text: &str| {

@@ -57,6 +57,17 @@ impl<'a> Repository<'a> {
         self.git("rev-parse HEAD")
     }
 
+    /// Commits everything with a fixed author and date, and makes git find the repository at `url`. So a lock that is
+    /// kept as a sample can name both the commit and the URL.
+    pub fn publish_as(&self, url: &str) -> &Self {
+        self.git("add --all");
+        let words = "-c user.name=a -c user.email=a@example.com commit -m a".split(' ');
+        let (commit, date) = (self.work.command("git").dir(&self.path).args(words), "1700000000 +0000");
+        commit.env("GIT_AUTHOR_DATE", date).env("GIT_COMMITTER_DATE", date).run().succeeds();
+        self.work.write("../home/.gitconfig", format!("[url \"{}\"]\ninsteadOf = {url}\n", self.url()));
+        self
+    }
+
     /// Commits everything under an annotated tag, which moves if it exists. Returns the commit's hash.
     pub fn release(&self, tag: &str) -> String {
         let commit: String = self.commit();

@@ -1,0 +1,4 @@
+namespace: stored
+resources: [guard.yaml]
+configMapGenerator:
+  - {name: settings, literals: [colour=blue]}
