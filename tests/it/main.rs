@@ -1,6 +1,7 @@
 //! Tests of the built binary, by topic. Those in `corpus` need the shared manifests, and are ignored by default.
 
 mod check;
+mod commands;
 mod connecting;
 mod conventions;
 mod corpus;
