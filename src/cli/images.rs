@@ -6,7 +6,6 @@ use serde_json::json;
 use super::options::{Input, Output};
 use super::{Context, input};
 use crate::diagnostic::{Exit, Finding, Result};
-use crate::render::Secrets;
 use crate::source::Sources;
 use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver};
 use crate::workflow::images::{self, Listed};
@@ -25,7 +24,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let opened = input::open(&arguments.input, context)?;
-    let rendered: Rendered = input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await?;
+    let rendered: Rendered = input::in_time(context, opened.pinned(&context.events)).await?;
     let mut listed: Vec<Listed> = images::list(&opened, &rendered);
     let (mut findings, allow): (Vec<Finding>, Vec<Waiver>) =
         (rendered.findings.clone(), rendered.settings.allow.clone());

@@ -3,7 +3,6 @@
 use super::Context;
 use super::options::Input;
 use crate::diagnostic::{Finding, Result};
-use crate::render::Secrets;
 use crate::stack::{self, AssembleContext, Rendered, Stack};
 use crate::workflow::{self, InputRequest};
 
@@ -21,11 +20,10 @@ pub fn open(input: &Input, context: &Context) -> Result<workflow::Input> {
 
 /// The stack as it would be for an empty cluster.
 pub async fn offline(input: &Input, context: &Context) -> Result<Stack> {
-    assembled(input, Secrets::Unused, context).await
+    assembled(in_time(context, open(input, context)?.pinned(&context.events)).await?, input)
 }
 
-pub async fn assembled(input: &Input, secrets: Secrets, context: &Context) -> Result<Stack> {
-    let rendered: Rendered = in_time(context, open(input, context)?.load_as(None, secrets, &context.events)).await?;
+pub fn assembled(rendered: Rendered, input: &Input) -> Result<Stack> {
     crate::graph::select(stack::assemble(rendered, &AssembleContext::offline()), &input.only)
 }
 

@@ -8,12 +8,10 @@ use serde_json::{Value, json};
 use super::options::Output;
 use super::{Context, input};
 use crate::diagnostic::{Exit, Failure, Finding, Result, count};
-use crate::render::Secrets;
 use crate::resolve::changes::{self, Change};
 use crate::resolve::update::{self, HeldBack, LockRequest, Resolution};
 use crate::source::Sources;
-use crate::workflow::project::{self, Project};
-use crate::workflow::{self, InputRequest};
+use crate::workflow::{self, InputRequest, project};
 use crate::{check, report};
 
 /// Pin what is not pinned yet, and keep the other pins
@@ -67,7 +65,7 @@ pub fn out_of_date(failure: Failure) -> Failure {
 async fn verify(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
     let opened =
         workflow::Input::new(InputRequest { stack, offline: context.global.offline, ..InputRequest::default() })?;
-    input::in_time(context, opened.load_as(None, Secrets::Unused, &context.events)).await.map_err(out_of_date)?;
+    input::in_time(context, opened.pinned(&context.events)).await.map_err(out_of_date)?;
     context.progress.clear();
     match context.global.output {
         Output::Json => report::print_json(&json!({"result": "current"}))?,
@@ -77,7 +75,7 @@ async fn verify(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
 }
 
 async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
-    let project = Project::open(arguments.stack.as_deref(), None)?;
+    let project = project::open(arguments.stack.as_deref(), None)?;
     let sources = Sources::new(context.global.offline, &context.events);
     let moving: Option<&[String]> = arguments.action.as_ref().map(|Action::Update { bundles }| bundles.as_slice());
     let request = LockRequest { moving, skips_images: arguments.skip_images };

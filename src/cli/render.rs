@@ -9,7 +9,6 @@ use super::{Context, graph, input};
 use crate::diagnostic::{Exit, Result};
 use crate::graph::Graph;
 use crate::manifest::{Index, write};
-use crate::render::Secrets;
 use crate::report;
 use crate::stack::Stack;
 
@@ -22,7 +21,9 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let stack: Stack = input::assembled(&arguments.input, Secrets::Required, context).await?;
+    let rendered =
+        input::in_time(context, input::open(&arguments.input, context)?.for_target(None, &context.events)).await?;
+    let stack = input::assembled(rendered, &arguments.input)?;
     let (stack, graph): (Stack, Graph) = graph::of(stack, context)?;
     context.progress.clear();
     let order: Vec<Index> = graph.order();

@@ -107,9 +107,9 @@ pub async fn load_beside<T>(
     let (rendered, other): (Rendered, Result<T>) = if opened.wants_apis() {
         let cluster: Cluster = connect.await?;
         let apis = cluster.apis();
-        tokio::try_join!(opened.load(Some(&apis), &context.events), meanwhile(cluster).map(Ok))?
+        tokio::try_join!(opened.for_target(Some(&apis), &context.events), meanwhile(cluster).map(Ok))?
     } else {
-        tokio::try_join!(opened.load(None, &context.events), async { meanwhile(connect.await?).await }.map(Ok))?
+        tokio::try_join!(opened.for_target(None, &context.events), async { meanwhile(connect.await?).await }.map(Ok))?
     };
     Ok((rendered, other?))
 }

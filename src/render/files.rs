@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
-use super::input::{self, RenderInput};
-use super::names;
+use super::input::RenderInput;
+use super::target::ReleaseContext;
+use super::{names, order};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::Pin;
 use crate::manifest::Manifests;
-use crate::manifest::apis::Apis;
 use crate::source::files::{self, Text};
 use crate::source::{Sources, blocking, chart, kustomize};
 use crate::stack::definition::Origin;
@@ -22,8 +22,8 @@ use crate::tools::http;
 pub async fn load(
     given: &[String],
     namespace: Option<&str>,
+    target: ReleaseContext<'_>,
     sources: &Sources,
-    cluster: Option<&Apis>,
 ) -> Result<Rendered> {
     let mut arguments: Vec<(String, &str)> =
         given.iter().map(|argument| (identity(argument), argument.as_str())).collect();
@@ -48,7 +48,8 @@ pub async fn load(
             None => plain.push((bundle, argument)),
         }
     }
-    let mut known: ApiSet = cluster.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect();
+    let mut known: ApiSet =
+        target.apis.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect();
     let read: Vec<Manifests> =
         Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, sources))).await)?;
     for ((bundle, argument), manifests) in plain.into_iter().zip(read) {
@@ -61,7 +62,7 @@ pub async fn load(
         rendered.findings.extend(manifests.warnings);
         rendered.bundles.push((bundle, manifests.objects));
     }
-    let outputs = Failure::collect(input::each(&inputs, sources, &known).await?)?;
+    let outputs = Failure::collect(order::render_all(&inputs, sources, &known).await?)?;
     for (input, (output, _)) in inputs.into_iter().zip(outputs) {
         rendered.findings.extend(output.warnings);
         rendered.bundles.push((input.recipe.bundle, output.objects));

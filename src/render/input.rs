@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
 use super::generated;
+use super::project::Project;
 use super::release::{self, PreparedChart};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
@@ -22,10 +23,6 @@ use crate::stack::definition::{Definition, Origin};
 use crate::stack::recipe::{Chart, Recipe, Renderer};
 use crate::stack::{self, redact};
 use crate::tools::Tool;
-use crate::workflow::project::Project;
-
-/// Charts that depend on each other's CRDs settle in fewer rounds than this, or never.
-pub const MOST_ROUNDS: usize = 6;
 
 /// One bundle at one pin.
 #[derive(Clone)]
@@ -281,49 +278,4 @@ fn remember(key: &Value, text: &[u8], output: RenderOutput) -> RenderOutput {
         cache::store_rendering(&cache_key(key, hash), text);
     }
     output
-}
-
-/// Each input's output, with the APIs that it saw. The lock says what pinned bundles define, so only local ones may need a second round.
-pub async fn each(
-    inputs: &[RenderInput],
-    sources: &Sources,
-    declared: &ApiSet,
-) -> Result<Vec<Result<(RenderOutput, ApiSet)>>> {
-    let mut defined: Vec<ApiSet> = inputs.iter().map(|input| input.pin.apis.clone()).collect();
-    let mut made: Vec<Option<(Result<RenderOutput>, ApiSet)>> = inputs.iter().map(|_| None).collect();
-    for _ in 0..MOST_ROUNDS + 2 {
-        let is_chart = |position: &usize| inputs[*position].recipe.chart().is_some();
-        let is_due = |position: &usize| {
-            made[*position]
-                .as_ref()
-                .is_none_or(|(_, saw)| is_chart(position) && *saw != apis::seen_by(*position, declared, &defined))
-        };
-        let mut due: Vec<usize> = (0..inputs.len()).filter(is_due).collect();
-        if due.is_empty() {
-            return Ok(made.into_iter().flatten().map(|(output, saw)| Ok((output?, saw))).collect());
-        }
-        // A chart waits for local bundles, whose CRDs are known only once they are read.
-        if due.iter().any(|position| inputs[*position].is_local() && !is_chart(position)) {
-            due.retain(|position| !is_chart(position));
-        } else if due.iter().any(|position| inputs[*position].is_local()) {
-            due.retain(|position| inputs[*position].is_local());
-        }
-        let make = async |position: usize| {
-            let sees: ApiSet = apis::seen_by(position, declared, &defined);
-            (position, inputs[position].render(sources, &sees).await, sees)
-        };
-        for (position, output, saw) in join_all(due.into_iter().map(make)).await {
-            if let Some(output) = output.as_ref().ok().filter(|_| inputs[position].is_local()) {
-                defined[position] = apis::defined_by(&output.objects);
-            }
-            made[position] = Some((output, saw));
-        }
-    }
-    Err(unsettled())
-}
-
-pub fn unsettled() -> Failure {
-    let finding: Finding =
-        Finding::error("the charts of this stack make CRDs only when each other's are missing, and never settle");
-    finding.hint("set the values that say which chart installs those CRDs").bad_input()
 }

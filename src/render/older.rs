@@ -1,15 +1,15 @@
 //! A stack at the pins of an earlier lock, for comparison. The lock need not fit: its pins are used as far as they go.
 
 use super::apis::{self, ApiSet};
-use super::input::{self, RenderInput, RenderOutput};
+use super::input::{RenderInput, RenderOutput};
 use super::pinned::{self, Strictness};
-use super::stale;
+use super::project::Project;
+use super::{order, stale};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin};
 use crate::source::Sources;
 use crate::stack::Rendered;
 use crate::stack::definition::{Definition, Origin, Remote};
-use crate::workflow::project::Project;
 
 pub const OTHER_SETTINGS: &str =
     "with today's paths, values and renderer, it does not render as it did when it was locked";
@@ -25,14 +25,14 @@ pub struct Older {
 pub async fn load(project: &Project, lock: &Lockfile, sources: &Sources) -> Result<Older> {
     let rendered = Rendered { settings: project.config.settings.clone(), ..Rendered::default() };
     let mut older = Older { rendered, unknown: Vec::new(), doubts: Vec::new() };
-    for name in lock.bundles.keys().filter(|name| project.bundle(name).is_none()) {
+    for name in lock.bundles.keys().filter(|name| project.config.bundle(name).is_none()) {
         older.doubt(name, "it has left the stack, and the next install prunes its objects".into());
     }
     let inputs =
         project.config.bundles.iter().filter_map(|bundle| input(project, bundle, lock.bundles.get(&bundle.name)));
     let inputs: Vec<RenderInput> = Failure::collect(inputs)?;
     let declared: ApiSet = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    let outputs: Vec<Result<(RenderOutput, ApiSet)>> = input::each(&inputs, sources, &declared).await?;
+    let outputs: Vec<Result<(RenderOutput, ApiSet)>> = order::render_all(&inputs, sources, &declared).await?;
     for (input, output) in inputs.into_iter().zip(outputs) {
         match output {
             Ok((mut output, _)) => {

@@ -1,78 +1,70 @@
-//! A stack at its lock. Nothing here resolves a tag.
+//! The first stage: a stack exactly as its lock has it. Nothing here resolves a tag.
 
 use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
-use super::generated;
-use super::input::{self, RenderInput, RenderOutput};
-use super::release::{self, Secrets};
+use super::input::{RenderInput, RenderOutput};
+use super::order;
+use super::project::Project;
+use super::release::PreparedChart;
 use super::stale::{self, Stale};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
-use crate::manifest::apis::Apis;
 use crate::source::{Sources, files};
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::image::Image;
 use crate::stack::image_refs::ImageRefs;
 use crate::stack::{Rendered, edit};
-use crate::workflow::project::Project;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Strictness {
-    Strict,
-    /// For an older lock: its pins are used as far as they go.
-    Lenient,
+/// The same for every cluster, and free of secrets: each `valuesFromEnv` is a placeholder.
+pub struct Pinned<'a> {
+    pub(super) project: &'a Project,
+    pub(super) bundles: Vec<PinnedBundle>,
 }
 
-pub async fn load(
-    project: &Project,
-    lock: &Lockfile,
-    sources: &Sources,
-    cluster: Option<&Apis>,
-    secrets: Secrets,
-) -> Result<Rendered> {
-    let inputs: Vec<RenderInput> = inputs(project, lock)?;
-    let declared: ApiSet = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    let outputs: Vec<(RenderOutput, ApiSet)> = Failure::collect(input::each(&inputs, sources, &declared).await?)?;
-    let complete = async |(input, (mut output, saw)): (&RenderInput, (RenderOutput, ApiSet))| -> Result<(RenderOutput, Vec<String>)> {
-        if output.hash != input.pin.rendered {
-            return Err(drift(project, input, &saw, &input.renderer(sources).await?)?.blocks());
+pub(super) struct PinnedBundle {
+    pub input: RenderInput,
+    /// Patched, and with their images pinned.
+    pub objects: Vec<Object>,
+    pub warnings: Vec<Finding>,
+    /// With its objects as helm gave them.
+    pub chart: Option<(PreparedChart, Vec<Object>)>,
+}
+
+/// Renders every bundle from its pin, or from the cache, and checks the result against the lock.
+pub async fn pinned<'a>(project: &'a Project, sources: &Sources) -> Result<Pinned<'a>> {
+    let inputs = inputs(project, project.lock()?)?;
+    let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
+    let outputs = Failure::collect(order::render_all(&inputs, sources, &declared).await?)?;
+    let verify = async |(input, (output, saw)): (RenderInput, (RenderOutput, ApiSet))| {
+        let RenderOutput { mut objects, mut warnings, hash, chart } = output;
+        if hash != input.pin.rendered {
+            return Err(drift(project, &input, &saw, &input.renderer(sources).await?)?.blocks());
         }
-        let mut used: Vec<String> = Vec::new();
-        if let (Some(prepared), Some(chart)) = (&output.chart, input.recipe.chart()) {
-            if let Some(cluster) = cluster {
-                let finding: Option<Finding> = prepared.overlooked(sources, cluster, &output.objects).await;
-                output
-                    .warnings
-                    .extend(finding.map(|finding| Finding { place: input.recipe.bundle.place.clone(), ..finding }));
-            }
-            let real = prepared.with_secrets(sources, chart, secrets, &generated::of(&output.objects)).await;
-            if let Some((objects, secrets)) = real.map_err(|failure| input.blame(failure))? {
-                used = [secrets, release::derived_words(&output.objects, &objects)].concat();
-                output.objects = objects;
-            }
-        }
-        let warnings: Vec<Finding> = pin_objects(project, input, &mut output.objects, Strictness::Strict)?;
-        output.warnings.extend(warnings);
-        Ok((output, used))
+        let chart = chart.map(|chart| (chart, objects.clone()));
+        warnings.extend(pin_objects(project, &input, &mut objects, Strictness::Strict)?);
+        Ok(PinnedBundle { input, objects, warnings, chart })
     };
-    let outputs: Vec<(RenderOutput, Vec<String>)> =
-        Failure::collect(join_all(inputs.iter().zip(outputs).map(complete)).await)?;
-    files::limit_objects(outputs.iter().map(|(output, _)| output.objects.len()).sum())?;
-    let mut rendered = Rendered { settings: project.config.settings.clone(), ..Rendered::default() };
-    for (input, (output, secrets)) in inputs.into_iter().zip(outputs) {
-        rendered.settings.secrets.extend(secrets);
-        rendered.findings.extend(output.warnings);
-        rendered.bundles.push((input.recipe.bundle, output.objects));
+    Ok(Pinned { project, bundles: Failure::collect(join_all(inputs.into_iter().zip(outputs).map(verify)).await)? })
+}
+
+impl Pinned<'_> {
+    pub fn into_rendered(self) -> Result<Rendered> {
+        files::limit_objects(self.bundles.iter().map(|bundle| bundle.objects.len()).sum())?;
+        let mut rendered = Rendered { settings: self.project.config.settings.clone(), ..Rendered::default() };
+        for PinnedBundle { input, objects, warnings, .. } in self.bundles {
+            rendered.findings.extend(warnings);
+            rendered.bundles.push((input.recipe.bundle, objects));
+        }
+        Ok(rendered)
     }
-    Ok(rendered)
 }
 
 /// An input for each bundle, or every reason why the lock is stale that shows without fetching.
 fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
     let input = |definition: &Definition| -> Result<RenderInput> {
-        let refuse = |stale: Stale| stale.finding(project, &definition.name).blocks();
+        let refuse = |stale: Stale| stale.finding(&project.config, &definition.name).blocks();
         let pin: Pin = match (lock.bundles.get(&definition.name), &definition.origin) {
             (Some(pin), _) => pin.clone(),
             (None, Origin::Here { .. }) => Pin::default(),
@@ -82,15 +74,22 @@ fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
         let input: RenderInput = RenderInput::new(project, definition, pin)?;
         stale::of_files(&input.recipe, &input.pin).map_or(Ok(input), |stale| Err(refuse(stale)))
     };
-    let removed = lock.bundles.keys().filter(|name| project.bundle(name).is_none());
+    let removed = lock.bundles.keys().filter(|name| project.config.bundle(name).is_none());
     Failure::collect(
         project
             .config
             .bundles
             .iter()
             .map(input)
-            .chain(removed.map(|name| Err(Stale::Removed.finding(project, name).blocks()))),
+            .chain(removed.map(|name| Err(Stale::Removed.finding(&project.config, name).blocks()))),
     )
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    Strict,
+    /// For an older lock: its pins are used as far as they go.
+    Lenient,
 }
 
 /// Applies patches, then writes in each image's digest and mirror. It gives the warnings about images.
@@ -103,7 +102,7 @@ pub fn pin_objects(
     edit::apply(&input.recipe, objects, strictness == Strictness::Lenient)?;
     let refs: ImageRefs = ImageRefs::find(objects, &input.recipe.images);
     if let Some(stale) = stale::of_images(&refs, &input.pin).filter(|_| strictness == Strictness::Strict) {
-        return Err(stale.finding(project, input.name()).blocks());
+        return Err(stale.finding(&project.config, input.name()).blocks());
     }
     refs.rewrite(objects, |wanted, name| {
         let pin = input.pin.images.iter().find(|pin| stale::is_pin_of(pin, wanted));
@@ -121,7 +120,9 @@ pub fn drift(project: &Project, input: &RenderInput, sees: &ApiSet, now: &Render
     let then: &RendererPin = input.pin.renderer.as_ref().unwrap_or(now);
     let renderers: String = format!("it was locked with {}, and is now rendered with {}", named(then), named(now));
     if input.pin.inputs != Some(input.inputs(sees)?) {
-        return Ok(Stale::Settings { renderers: (then != now).then_some(renderers) }.finding(project, input.name()));
+        return Ok(
+            Stale::Settings { renderers: (then != now).then_some(renderers) }.finding(&project.config, input.name())
+        );
     }
     let message: String =
         format!("bundle {} renders differently than when it was locked, from the same source", input.name());

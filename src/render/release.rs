@@ -22,14 +22,6 @@ use crate::stack::recipe::{Chart, Values};
 /// Stands for each secret value in the rendering that the lock knows. It passes as a name and as base64.
 const PLACEHOLDER: &str = "lockstepplaceholder0";
 
-/// What to do about `valuesFromEnv`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Secrets {
-    Required,
-    /// The placeholders stay, so no finding can quote a secret.
-    Unused,
-}
-
 /// A chart that is ready to render.
 pub struct PreparedChart {
     /// With placeholders for the secrets.
@@ -143,11 +135,10 @@ impl PreparedChart {
         &self,
         sources: &Sources,
         chart: &Chart,
-        wanted: Secrets,
         known: &Generated,
     ) -> Result<Option<(Vec<Object>, Vec<String>)>> {
         let (mut release, mut secrets): (Release, Vec<String>) = (self.release.clone(), Vec::new());
-        for (path, variable) in chart.secrets.iter().filter(|_| wanted != Secrets::Unused) {
+        for (path, variable) in &chart.secrets {
             // CI systems give a secret that does not exist as an empty variable.
             match std::env::var(variable).ok().filter(|secret| !secret.is_empty()) {
                 Some(secret) => {

@@ -3,11 +3,11 @@
 use crate::diagnostic::{Finding, Place, abridge};
 use crate::lockfile::{ImagePin, Pin};
 use crate::source::charts::Address;
+use crate::stack::config::Config;
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::image_refs::{ImageRef, ImageRefs};
 use crate::stack::recipe::Recipe;
 use crate::stack::{image, redact};
-use crate::workflow::project::Project;
 
 pub enum Stale {
     NoLockfile,
@@ -27,9 +27,9 @@ pub enum Stale {
 }
 
 impl Stale {
-    pub fn finding(self, project: &Project, bundle: &str) -> Finding {
+    pub fn finding(self, config: &Config, bundle: &str) -> Finding {
         let mut notes: Vec<String> = Vec::new();
-        let lockfile: String = project.config.lockfile.display().to_string();
+        let lockfile: String = config.lockfile.display().to_string();
         let message: String = match self {
             Self::NoLockfile => format!("the stack is not locked: there is no {lockfile}"),
             Self::Unlocked => format!("the lock is stale: it lacks bundle {bundle}"),
@@ -52,13 +52,13 @@ impl Stale {
                 format!("the lock is stale: bundle {bundle} no longer uses {}", abridge(images, 3))
             }
         };
-        let place: Place = match project.bundle(bundle) {
+        let place: Place = match config.bundle(bundle) {
             Some(definition) => definition.place.clone(),
-            None => Place::file(project.config.path.display().to_string()),
+            None => Place::file(config.path.display().to_string()),
         };
         Finding { notes, ..Finding::blocked("stale-lock", message) }
             .at(place)
-            .hint(format!("run: {}", project.config.command("lock")))
+            .hint(format!("run: {}", config.command("lock")))
     }
 }
 

@@ -8,14 +8,13 @@ use crate::lockfile::{FilePin, ImagePin, Pairing, Pin};
 use crate::manifest::Object;
 use crate::render::apis::{self, ApiSet};
 use crate::render::input::{RenderInput, RenderOutput};
-use crate::render::{generated, pinned, stale};
+use crate::render::{Project, drift, generated, stale};
 use crate::source::Sources;
 use crate::source::charts::Address;
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::image_refs::{ImageRef, ImageRefs};
 use crate::stack::{edit, redact};
 use crate::tools::http;
-use crate::workflow::project::Project;
 
 /// A failure that blocks means that the candidate is of no use, and another may be.
 pub struct Builder<'a> {
@@ -77,7 +76,7 @@ impl Builder<'_> {
         if let Some(renderer) =
             pin.renderer.as_ref().filter(|_| input.pin.rendered.is_some() && input.pin.rendered != pin.rendered)
         {
-            let drift: Finding = pinned::drift(self.project, &input, sees, renderer)?;
+            let drift = drift(self.project, &input, sees, renderer)?;
             let warning =
                 Finding { notes: drift.notes, place: drift.place, ..Finding::warning("renderer-drift", drift.message) };
             warnings.push(

@@ -14,10 +14,8 @@ use crate::lockfile::{ImagePin, Pin, short};
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
-use crate::render::pinned::{self, Strictness};
-use crate::render::{generated, older};
+use crate::render::{Project, Strictness, generated, older, pin_objects};
 use crate::source::Sources;
-use crate::workflow::project::Project;
 
 #[derive(Serialize)]
 pub struct Change {
@@ -118,7 +116,8 @@ pub async fn objects(
     sources: &Sources,
 ) -> Vec<std::result::Result<Objects, String>> {
     let compare = async |change: &Change| {
-        let (Some(definition), Some(sees)) = (project.bundle(&change.bundle), resolution.seen.get(&change.bundle))
+        let (Some(definition), Some(sees)) =
+            (project.config.bundle(&change.bundle), resolution.seen.get(&change.bundle))
         else {
             return Err("it has left the stack, and the next install prunes its objects".into());
         };
@@ -146,7 +145,7 @@ async fn render(
     if hash != input.pin.rendered {
         return Err(Finding::error(older::OTHER_SETTINGS).bad_input());
     }
-    pinned::pin_objects(project, &input, &mut objects, Strictness::Lenient).map(|_| objects)
+    pin_objects(project, &input, &mut objects, Strictness::Lenient).map(|_| objects)
 }
 
 fn compare(before: &[Object], after: &[Object]) -> Objects {

@@ -10,12 +10,11 @@ use super::{candidates, changes};
 use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
-use crate::render::input::{self, MOST_ROUNDS};
-use crate::render::stale;
+use crate::render::order::{self, Due, MOST_ROUNDS};
+use crate::render::{Project, stale};
 use crate::source::Sources;
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::{self, Bundle, Need};
-use crate::workflow::project::Project;
 
 /// After this many versions have been fetched in vain, the fault is most likely the stack's.
 const MOST_TRIES: usize = 10;
@@ -87,15 +86,7 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, sources: &Sou
         if due.len() == 1 || !due.iter().all(lacks) {
             due.retain(|at| !lacks(at));
         }
-        // A chart waits for the bundles whose CRDs no old pin can stand in for, or it would be rendered twice.
-        let is_chart = |at: &usize| resolvers[*at].definition.has_chart();
-        let is_unknown =
-            |at: &usize| resolvers[*at].built.is_empty() && resolvers[*at].old.is_none_or(|old| old.rendered.is_none());
-        if due.iter().any(|at| is_unknown(at) && !is_chart(at)) {
-            due.retain(|at| !is_chart(at));
-        } else if due.iter().any(is_unknown) {
-            due.retain(|at| is_unknown(at) || !is_chart(at));
-        }
+        let due = order::next(&Vec::from_iter(due.into_iter().map(|at| resolvers[at].as_due(at))));
         if !due.is_empty() {
             let building = due.iter().map(|at| resolvers[*at].build(project, taken[*at], &seen[*at], request, sources));
             let results: Vec<Result<Built>> = join_all(building).await;
@@ -110,7 +101,7 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, sources: &Sou
 
 fn known(project: &Project, name: &str) -> Result<()> {
     let names = project.config.bundles.iter().map(|bundle| bundle.name.as_str());
-    project.bundle(name).map(drop).ok_or_else(|| {
+    project.config.bundle(name).map(drop).ok_or_else(|| {
         let hint: String = match nearest(name, names.clone()) {
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("it has {}", crate::diagnostic::abridge(names, 10)),
@@ -208,7 +199,8 @@ impl<'a> BundleResolver<'a> {
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
         let is_waived: bool =
             project.config.settings.allow.iter().any(|waiver| waiver.check == "requires" && waiver.object.is_none());
-        let is_absent = |need: &Need| matches!(need, Need::Bundle { name, .. } if project.bundle(name).is_none());
+        let is_absent =
+            |need: &Need| matches!(need, Need::Bundle { name, .. } if project.config.bundle(name).is_none());
         let choice = |pin: &Pin| {
             let version = if let Origin::Here { version } = &definition.origin { version } else { &pin.version };
             let mut bundle: Bundle = definition.bundle(version.as_ref());
@@ -247,6 +239,11 @@ impl<'a> BundleResolver<'a> {
         self.built.get(&choice).is_none_or(|(_, saw)| self.definition.has_chart() && saw != sees)
     }
 
+    fn as_due(&self, position: usize) -> Due {
+        let has_unknown_apis = self.built.is_empty() && self.old.is_none_or(|old| old.rendered.is_none());
+        Due { position, is_chart: self.definition.has_chart(), has_unknown_apis }
+    }
+
     async fn build(
         &self,
         project: &Project,
@@ -282,7 +279,7 @@ impl<'a> BundleResolver<'a> {
             }
         }
         self.rounds += usize::from(self.built.insert(choice, (result, saw)).is_some());
-        if self.rounds > MOST_ROUNDS * MOST_TRIES { Err(input::unsettled()) } else { Ok(()) }
+        if self.rounds > MOST_ROUNDS * MOST_TRIES { Err(order::unsettled()) } else { Ok(()) }
     }
 
     fn exhausted(&self, pick: &Pick) -> Failure {

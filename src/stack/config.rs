@@ -77,6 +77,10 @@ impl Config {
         Ok(Self { path: path.into(), lockfile, context: file.context, settings, mirrors, bundles })
     }
 
+    pub fn bundle(&self, name: &str) -> Option<&Definition> {
+        self.bundles.iter().find(|bundle| bundle.name == name)
+    }
+
     /// A command for a hint, with the flag that this stack needs.
     pub fn command(&self, words: &str) -> String {
         match self.path.display().to_string() {

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::project::{self, Project};
+use super::project;
 use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
 use crate::lockfile::Lockfile;
 use crate::manifest::apis::Apis;
 use crate::render::older::{self, Older};
-use crate::render::{Secrets, files, pinned};
+use crate::render::{self, Project, ReleaseContext, files};
 use crate::source::Sources;
 use crate::stack::{Rendered, Waiver, validate};
 
@@ -37,7 +37,7 @@ impl Input {
                 .hint(validate::NAME_HINT)
                 .bad_input());
         }
-        let open = || Project::open(request.stack.as_deref(), request.namespace.clone());
+        let open = || project::open(request.stack.as_deref(), request.namespace.clone());
         let project: Option<Project> = request.files.is_empty().then(open).transpose()?;
         Ok(Self { request, project })
     }
@@ -51,7 +51,7 @@ impl Input {
         self.request.name.as_deref().or_else(|| self.project.as_ref()?.config.settings.name.as_deref())
     }
 
-    /// Whether [`Input::load`] has a use for the cluster's APIs.
+    /// Whether [`Input::for_target`] has a use for the cluster's APIs.
     pub fn wants_apis(&self) -> bool {
         match &self.project {
             Some(project) => project.config.bundles.iter().any(|bundle| bundle.has_chart()),
@@ -59,18 +59,20 @@ impl Input {
         }
     }
 
-    /// With a stack file, `cluster` never changes the result: it only shows where a chart would have used more.
-    pub async fn load(&self, cluster: Option<&Apis>, events: &Events) -> Result<Rendered> {
-        self.load_as(cluster, Secrets::Required, events).await
+    /// With placeholders for secret values, so that it needs none and no finding can quote one.
+    pub async fn pinned(&self, events: &Events) -> Result<Rendered> {
+        let Some(project) = &self.project else { return self.for_target(None, events).await };
+        let pinned = render::pinned(project, &Sources::new(self.request.offline, events)).await?;
+        Ok(self.complete(pinned.into_rendered()?))
     }
 
-    pub async fn load_as(&self, cluster: Option<&Apis>, secrets: Secrets, events: &Events) -> Result<Rendered> {
-        let sources = Sources::new(self.request.offline, events);
-        let rendered: Rendered = match &self.project {
-            Some(project) => pinned::load(project, project.lock()?, &sources, cluster, secrets).await?,
-            None => files::load(&self.request.files, self.request.namespace.as_deref(), &sources, cluster).await?,
-        };
-        Ok(self.complete(rendered))
+    /// With the real secrets.
+    pub async fn for_target(&self, apis: Option<&Apis>, events: &Events) -> Result<Rendered> {
+        let (sources, target) = (Sources::new(self.request.offline, events), ReleaseContext { apis });
+        Ok(self.complete(match &self.project {
+            Some(project) => render::for_target(render::pinned(project, &sources).await?, target, &sources).await?,
+            None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &sources).await?,
+        }))
     }
 
     /// The stack as it was: at the pins of the lock at `path`, or with none at those of its own.

@@ -9,18 +9,9 @@ use tempfile::NamedTempFile;
 
 use crate::diagnostic::{Finding, Result};
 use crate::lockfile::Lockfile;
-use crate::render::stale::Stale;
+use crate::render::Project;
 use crate::source::files;
 use crate::stack::config::{Config, FILE_NAME};
-use crate::stack::definition::Definition;
-
-pub struct Project {
-    pub config: Config,
-    /// None if there is no lockfile.
-    pub locked: Option<Lockfile>,
-    /// From `-n`, for bundles that name none.
-    pub namespace: Option<String>,
-}
 
 /// The file that `--stack` means.
 pub fn stack_file(given: Option<&Path>) -> PathBuf {
@@ -43,28 +34,11 @@ pub fn read_lock(path: &Path) -> Result<Lockfile> {
     Lockfile::parse(&path.display().to_string(), &files::read(path)?)
 }
 
-impl Project {
-    pub fn open(stack: Option<&Path>, namespace: Option<String>) -> Result<Self> {
-        let path: PathBuf = stack_file(stack);
-        let config: Config = Config::parse(&path, &read_stack(&path)?, &files::read)?;
-        let locked: Option<Lockfile> = config.lockfile.exists().then(|| read_lock(&config.lockfile)).transpose()?;
-        Ok(Self { config, locked, namespace })
-    }
-
-    /// For a command that renders. A stack with no bundles is refused, since installing it would prune everything.
-    pub fn lock(&self) -> Result<&Lockfile> {
-        if self.config.bundles.is_empty() {
-            let finding: Finding = Finding::error(format!("{} has no bundles", self.config.path.display()));
-            return Err(finding
-                .hint("add one with `lockstep add`; to remove all that it installed, run `lockstep uninstall`")
-                .bad_input());
-        }
-        self.locked.as_ref().ok_or_else(|| Stale::NoLockfile.finding(self, "").blocks())
-    }
-
-    pub fn bundle(&self, name: &str) -> Option<&Definition> {
-        self.config.bundles.iter().find(|bundle| bundle.name == name)
-    }
+pub fn open(stack: Option<&Path>, namespace: Option<String>) -> Result<Project> {
+    let path = stack_file(stack);
+    let config = Config::parse(&path, &read_stack(&path)?, &files::read)?;
+    let locked = config.lockfile.exists().then(|| read_lock(&config.lockfile)).transpose()?;
+    Ok(Project { config, locked, namespace })
 }
 
 /// Replaces a file in one step, so that a reader or a kill never finds half of it.
