@@ -13,13 +13,16 @@ use super::options::{Global, Input};
 use super::{Context, input};
 use crate::cluster::inventory::Home;
 use crate::cluster::{self, Cluster, Prepared};
-use crate::diagnostic::{Finding, Result, count};
+use crate::diagnostic::{Exit, Failure, Finding, Result, count};
 use crate::install::Stopper;
 use crate::install::summary::Stop;
 use crate::plan::{self, Item, Plan, Purpose, Start};
 use crate::report::{self, closing};
+use crate::sandbox;
+use crate::source::files;
 use crate::stack::Rendered;
-use crate::{sandbox, workflow};
+use crate::stack::config::Config;
+use crate::workflow::{self, project};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
@@ -204,13 +207,22 @@ pub fn identify(input: &Input, connection: &Connection, context: &Context) -> Re
     if !input.files.is_empty() {
         return Ok((connection.home(input.name.as_deref())?, None));
     }
-    if input.name.is_some() && input.stack.is_none() {
-        // The name is enough, but a stack file here that has that name still guards against the wrong cluster.
-        let beside = input::open(&Input { name: None, ..input.clone() }, context).ok();
-        let guard: Option<&str> =
-            beside.as_ref().filter(|opened| opened.name() == input.name.as_deref()).and_then(workflow::Input::context);
-        return Ok((connection.home(input.name.as_deref())?, guard.map(String::from)));
+    let (name, path) = (input.name.as_deref(), project::stack_file(input.stack.as_deref()));
+    let read = || Config::parse(&path, &project::read_stack(&path)?, &files::read);
+    if name.is_none() || input.stack.is_some() {
+        let config = read()?;
+        return Ok((connection.home(name.or(config.settings.name.as_deref()))?, config.context));
     }
-    let opened = input::open(input, context)?;
-    Ok((connection.home(opened.name())?, opened.context().map(String::from)))
+    // The name is enough, but a stack file here that has that name still guards against the wrong cluster.
+    let guard = match path.symlink_metadata().is_ok().then(read) {
+        Some(Ok(config)) if config.settings.name.as_deref() == name => config.context,
+        Some(Err(mut failure)) if context.global.context.is_none() => {
+            let finding =
+                Finding::error(format!("{} may bind this stack to a context, and cannot be read", path.display()));
+            failure.findings.push(finding.hint("correct it, or name the cluster with --context"));
+            return Err(Failure::new(Exit::BadInput, failure.findings));
+        }
+        _ => None,
+    };
+    Ok((connection.home(name)?, guard))
 }

@@ -7,6 +7,7 @@ mod compatibility;
 mod data;
 mod diagnosis;
 mod drift;
+mod guards;
 mod hooks;
 mod lease;
 mod order;
