@@ -16,7 +16,7 @@ use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object, service, webhook};
 use crate::plan::ownership::{self, Owner};
 use crate::plan::survey::Found;
-use crate::plan::{Action, Step, adoption, drift, step};
+use crate::plan::{Action, Step, adoption, drift, loss, step};
 use crate::readiness;
 use crate::stack::Patch;
 
@@ -189,6 +189,12 @@ impl Writer<'_> {
         };
         self.await_home().await.map_err(|error| fail("its Namespace cannot be read", error))?;
         self.await_webhooks().await;
+        if (step.action == Action::Replace || (step.action == Action::Update && object.id.is("apps", "StatefulSet")))
+            && let Some(live) = self.read().await.map_err(|error| fail("it cannot be read", error))?
+            && let Some(refusal) = loss::review(&self.cluster, object, step, &live, run.plan.delete_data).await
+        {
+            return Err(refusal);
+        }
         if let Some(old) = step.found.live().filter(|live| step.action == Action::Replace || step::is_terminating(live))
         {
             self.clear_away(old).await.map_err(|error| fail("the old one cannot be deleted", error))?;

@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::data::{self, Holders};
 use super::{Action, Step};
-use crate::cluster::{Cluster, Query, Shape};
+use crate::cluster::{Cluster, MANAGER, Query, Shape};
 use crate::diagnostic::{Finding, abridge};
-use crate::diff::Change;
+use crate::diff::{self, Change};
 use crate::manifest::pod::{self, Pod};
-use crate::manifest::{GroupKind, Id, Json, Object, Objects};
+use crate::manifest::{GroupKind, Id, Json, Object, Objects, fields};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 
@@ -25,7 +25,7 @@ pub async fn findings(cluster: &Cluster, objects: &Objects, steps: &mut [Step], 
         let ids: Vec<&Id> = replaced.iter().map(|(object, _)| &object.id).collect();
         let holders: Holders = Holders::find(cluster, &ids).await;
         for (object, step) in replaced {
-            findings.extend(replacement(&holders, object, step, delete_data));
+            findings.extend(step.found.live().and_then(|live| replacement(&holders, object, step, live, delete_data)));
             findings.extend(claim_in_use(cluster, object).await);
         }
     }
@@ -43,8 +43,25 @@ fn refusal(object: &Object, message: String, is_marked: bool) -> Finding {
     }
 }
 
-fn replacement(holders: &Holders, object: &Object, step: &Step, delete_data: bool) -> Option<Finding> {
-    let live: &Value = step.found.live()?;
+/// Judges a replacement or a StatefulSet's update again, on `live` as it is just before the write.
+pub async fn review(
+    cluster: &Cluster,
+    object: &Object,
+    step: &Step,
+    live: &Value,
+    delete_data: bool,
+) -> Option<Finding> {
+    if step.action == Action::Replace {
+        return replacement(&Holders::find(cluster, &[&object.id]).await, object, step, live, delete_data);
+    }
+    let after = diff::predict(live, &step.desired(object, Some(live)), fields::applied_by(live, MANAGER));
+    let change = Change { before: Some(live.clone()), after: Some(after) };
+    // Consent was for the loss that the plan showed.
+    let (effect, is_marked) = scaled_away(cluster, &object.id, &change).await?;
+    (is_marked || !delete_data || !step.notes.contains(&effect)).then(|| scale_refusal(object, &effect, is_marked))
+}
+
+fn replacement(holders: &Holders, object: &Object, step: &Step, live: &Value, delete_data: bool) -> Option<Finding> {
     let is_marked: bool =
         data::is_marked_keep(live) || holders.owned_by(live).iter().any(|held| data::is_marked_keep(&held.live));
     let reason: Option<String> = holders.reason(&object.id, live);
@@ -76,11 +93,24 @@ async fn claim_in_use(cluster: &Cluster, object: &Object) -> Option<Finding> {
 }
 
 async fn scale_down(cluster: &Cluster, object: &Object, step: &mut Step, delete_data: bool) -> Option<Finding> {
-    let names: Vec<String> = claims_scaled_away(&object.id, step.change.as_ref()?);
+    let (effect, is_marked) = scaled_away(cluster, &object.id, step.change.as_ref()?).await?;
+    let finding = (is_marked || !delete_data).then(|| scale_refusal(object, &effect, is_marked));
+    step.notes.push(effect);
+    step.is_lossy = true;
+    finding
+}
+
+fn scale_refusal(object: &Object, effect: &str, is_marked: bool) -> Finding {
+    refusal(object, format!("{} has `whenScaled: Delete`, so {effect}", object.id), is_marked)
+}
+
+/// Which claims a change deletes, in words, and whether one of them has a keep mark.
+async fn scaled_away(cluster: &Cluster, id: &Id, change: &Change) -> Option<(String, bool)> {
+    let names = claims_scaled_away(id, change);
     let claims = cluster.apis().preferred(&GroupKind::new("", CLAIM))?.clone();
     let look = async |name: String| {
         // One that cannot be read may well be there.
-        let found = cluster.get(&claims, &object.id.namespace, &name, Shape::Metadata).await;
+        let found = cluster.get(&claims, &id.namespace, &name, Shape::Metadata).await;
         found.unwrap_or(Some(Value::Null)).map(|live| (name, live))
     };
     let doomed: Vec<(String, Value)> = join_all(names.into_iter().map(look)).await.into_iter().flatten().collect();
@@ -88,11 +118,7 @@ async fn scale_down(cluster: &Cluster, object: &Object, step: &mut Step, delete_
         return None;
     }
     let effect: String = format!("scaling it down deletes the claims {}", abridge(doomed.iter().map(|one| &one.0), 6));
-    let is_marked: bool = doomed.iter().any(|(_, live)| data::is_marked_keep(live));
-    let message: String = format!("{} has `whenScaled: Delete`, so {effect}", object.id);
-    step.notes.push(effect);
-    step.is_lossy = true;
-    (is_marked || !delete_data).then(|| refusal(object, message, is_marked))
+    Some((effect, doomed.iter().any(|(_, live)| data::is_marked_keep(live))))
 }
 
 /// The claims of the pods that a StatefulSet has now and will not have afterwards, if it deletes those.

@@ -11,7 +11,7 @@ mod generated;
 mod immutable;
 mod items;
 mod keeping;
-mod loss;
+pub mod loss;
 mod orphans;
 pub mod ownership;
 pub mod patches;
@@ -78,6 +78,7 @@ pub struct Plan {
     pub autoscaled: BTreeSet<Id>,
     /// Namespaces that objects need, and that neither the stack nor the cluster has.
     pub awaited_namespaces: BTreeSet<String>,
+    pub delete_data: bool,
     pub warnings: Vec<Finding>,
 }
 
@@ -130,6 +131,7 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
         made,
         autoscaled,
         awaited_namespaces,
+        delete_data: options.delete_data,
         warnings,
     };
     findings.extend(judge(cluster, &plan, options, is_administrator).await?);

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::{Scene, annotated, with_pod};
 use crate::support::objects::{self, object, with};
 
-fn kept(object: Value) -> Value {
+pub fn kept(object: Value) -> Value {
     annotated(object, "helm.sh/resource-policy", "keep")
 }
 
 /// `object`, owned by the live object that kubectl knows as `owner`.
-fn owned(scene: &Scene, object: Value, owner: &str) -> Value {
+pub fn owned(scene: &Scene, object: Value, owner: &str) -> Value {
     let owner = scene.get(owner);
     let [name, uid] = ["name", "uid"].map(|key| owner["metadata"][key].clone());
     let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid});
@@ -18,12 +18,20 @@ fn owned(scene: &Scene, object: Value, owner: &str) -> Value {
 }
 
 /// Holds a run up until the returned closure is called.
-fn gate(scene: &Scene) -> (Value, impl Fn()) {
+pub fn gate(scene: &Scene) -> (Value, impl Fn()) {
     let open = || {
         let controls = "sandbox.lockstep.dev/start=0s";
         scene.cluster.kubectl(&scene.at(&format!("annotate pods --all --overwrite {controls}"))).succeeds();
     };
     (objects::controlled(scene.deployment("slow"), "start", "never"), open)
+}
+
+/// A StatefulSet that deletes the claims of the pods that it loses.
+pub fn database(scene: &Scene, replicas: u32) -> Value {
+    let template = json!({"metadata": {"name": "data"}, "spec": scene.claim("data")["spec"]});
+    let policy = json!({"whenScaled": "Delete"});
+    let spec = json!({"replicas": replicas, "volumeClaimTemplates": [template], "persistentVolumeClaimRetentionPolicy": policy});
+    with(scene.deployment("db"), json!({"kind": "StatefulSet", "spec": spec}))
 }
 
 #[test]
@@ -79,12 +87,7 @@ fn a_hook_that_owns_data_is_not_cleared_away() {
 #[test]
 fn a_scale_down_that_deletes_claims_needs_delete_data_and_consent() {
     let scene = Scene::new();
-    let set = |replicas: u32| {
-        let template = json!({"metadata": {"name": "data"}, "spec": scene.claim("data")["spec"]});
-        let policy = json!({"whenScaled": "Delete"});
-        let spec = json!({"replicas": replicas, "volumeClaimTemplates": [template], "persistentVolumeClaimRetentionPolicy": policy});
-        [with(scene.deployment("db"), json!({"kind": "StatefulSet", "spec": spec}))]
-    };
+    let set = |replicas| [database(&scene, replicas)];
     scene.install(&set(1), "").succeeds();
     scene.install(&set(2), "").succeeds();
     scene.install(&set(1), "--yes").exits(3).says("deletes the claims data-db-1 [data-loss]");

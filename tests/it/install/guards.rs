@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::Scene;
+use super::data::{database, gate, kept, owned};
+use crate::support::objects::with;
 
 #[test]
 fn a_stack_file_that_cannot_be_read_does_not_drop_its_context() {
@@ -17,4 +19,37 @@ fn a_stack_file_that_cannot_be_read_does_not_drop_its_context() {
     scene.by_name("status").exits(2);
     assert!(scene.has("configmap settings"));
     scene.by_name("uninstall --yes --context sandbox").succeeds().says("1 deleted");
+}
+
+#[test]
+fn what_became_data_during_the_run_is_not_replaced() {
+    let scene = Scene::new();
+    let frozen = |name, colour| with(scene.config_map(name), json!({"immutable": true, "data": {"colour": colour}}));
+    let names = ["marked", "owner", "plain"];
+    scene.install(&names.map(|name| frozen(name, "red")), "").succeeds();
+    let (slow, open) = gate(&scene);
+    let changed = names.map(|name| scene.after(frozen(name, "green"), "apps/Deployment/slow"));
+    let mut running = scene.installing(&[changed.as_slice(), &[slow]].concat(), "--yes").spawn();
+    running.until_it_says("0 of 1 pods");
+    scene.cluster.patch(&scene.at("configmap marked"), kept(json!({})));
+    scene.cluster.apply_objects(&[owned(&scene, scene.claim("data"), "configmap owner")]);
+    open();
+    running.wait().exits(1).says("[data-loss]");
+    let colours = names.map(|name| scene.get(&format!("configmap {name}"))["data"]["colour"].clone());
+    assert_eq!(colours, ["red", "red", "green"]);
+}
+
+#[test]
+fn a_statefulset_that_grew_during_the_run_is_not_scaled_down() {
+    let scene = Scene::new();
+    scene.install(&[database(&scene, 1)], "").succeeds();
+    let (slow, open) = gate(&scene);
+    let changed = scene.after(database(&scene, 1), "apps/Deployment/slow");
+    let mut running = scene.installing(&[slow, changed], "--yes").spawn();
+    running.until_it_says("0 of 1 pods");
+    scene.cluster.patch(&scene.at("statefulset db"), json!({"spec": {"replicas": 2}}));
+    scene.cluster.wait_for(&scene.at("pvc data-db-1"), |_| true);
+    open();
+    running.wait().exits(1).says("deletes the claims data-db-1");
+    assert_eq!(scene.get("statefulset db")["spec"]["replicas"], 2);
 }
