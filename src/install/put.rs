@@ -16,7 +16,7 @@ use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object, service, webhook};
 use crate::plan::ownership::{self, Owner};
 use crate::plan::survey::Found;
-use crate::plan::{Action, Step, adoption, drift, loss, step};
+use crate::plan::{Action, Step, adoption, compare, drift, loss, step};
 use crate::readiness;
 use crate::stack::Patch;
 
@@ -189,6 +189,12 @@ impl Writer<'_> {
         };
         self.await_home().await.map_err(|error| fail("its Namespace cannot be read", error))?;
         self.await_webhooks().await;
+        if step.action == Action::Replace {
+            let home = &run.plan.stored.home;
+            let dry_run = async || compare::try_successor(&self.cluster, self.resource, object, step, home).await;
+            let tried = run.persist(index, |error| self.may_lag(error), dry_run).await;
+            tried.map_err(|error| fail("the old one stays, since the API server refuses its successor", error))?;
+        }
         if (step.action == Action::Replace || (step.action == Action::Update && object.id.is("apps", "StatefulSet")))
             && let Some(live) = self.read().await.map_err(|error| fail("it cannot be read", error))?
             && let Some(refusal) = loss::review(&self.cluster, object, step, &live, run.plan.delete_data).await

@@ -6,7 +6,7 @@ use super::step::{Action, Step, Validation, is_terminating};
 use super::survey::Found;
 use super::{adoption, desired, drift, immutable};
 use crate::cluster::inventory::Home;
-use crate::cluster::{Apply, Cluster, Outcome, Shape, Written};
+use crate::cluster::{Apply, Cluster, Error, Outcome, Shape, Written};
 use crate::diff::{self, Change};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Object, fields};
@@ -52,7 +52,8 @@ impl Comparer<'_> {
             predicted
         });
         if let (Some(resource), Action::Replace) = (resource, step.action) {
-            self.rehearse_creation(resource, object, step).await;
+            let outcome = try_successor(self.cluster, resource, object, step, self.home).await;
+            record(step, outcome);
         }
         if step.adopts() {
             adoption::explain(step, &object.id, &live, &after);
@@ -95,24 +96,27 @@ impl Comparer<'_> {
         let desired: Value = object.with_schemas(step.desired(object, Some(live)));
         diff::predict(live, &desired, fields::applied_by(live, &drift::manager(self.home, step.shared)))
     }
+}
 
-    /// Nothing may be deleted for a successor that the server will refuse. It validates an object before it notices
-    /// that the name is taken.
-    async fn rehearse_creation(&self, resource: &Resource, object: &Object, step: &mut Step) {
-        let mut successor: Value = object.with_schemas(step.desired(object, None));
-        desired::label(&mut successor, &self.home.set_id());
-        let outcome: Outcome<Value> = match self.cluster.create(resource, &successor, true).await {
-            Err(error)
-                if error.is(409)
-                    || error.message.contains("already allocated")
-                    || error.message.contains("exceeded quota") =>
-            {
-                Ok(Value::Null)
-            }
-            other => other,
-        };
-        record(step, outcome);
-    }
+/// Nothing may be deleted for a successor that the server will refuse. It validates an object before it notices
+/// that the name is taken.
+pub async fn try_successor(
+    cluster: &Cluster,
+    resource: &Resource,
+    object: &Object,
+    step: &Step,
+    home: &Home,
+) -> Outcome<()> {
+    let mut successor = object.with_schemas(step.desired(object, None));
+    desired::label(&mut successor, &home.set_id());
+    let is_held = |error: &Error| {
+        error.is(409) || ["already allocated", "exceeded quota"].iter().any(|sign| error.message.contains(sign))
+    };
+    cluster
+        .create(resource, &successor, true)
+        .await
+        .map(drop)
+        .or_else(|error| if is_held(&error) { Ok(()) } else { Err(error) })
 }
 
 fn replace(step: &mut Step, fields: Vec<String>) {

@@ -2,7 +2,7 @@
 
 pub mod adoption;
 pub mod backends;
-mod compare;
+pub mod compare;
 pub mod data;
 pub mod desired;
 pub mod drift;

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::Scene;
 use super::data::{database, gate, kept, owned};
-use crate::support::objects::with;
+use super::{Scene, with_pod};
+use crate::support::objects::{self, with};
+use crate::support::{Fault, Proxy};
 
 #[test]
 fn a_stack_file_that_cannot_be_read_does_not_drop_its_context() {
@@ -52,4 +53,20 @@ fn a_statefulset_that_grew_during_the_run_is_not_scaled_down() {
     open();
     running.wait().exits(1).says("deletes the claims data-db-1");
     assert_eq!(scene.get("statefulset db")["spec"]["replicas"], 2);
+}
+
+#[test]
+fn a_successor_that_the_plan_could_not_try_is_tried_before_the_delete() {
+    let scene = Scene::new();
+    let job = objects::job(&scene.name, "migrate");
+    scene.install(std::slice::from_ref(&job), "").succeeds();
+    let uid = scene.uid("job migrate");
+    let (proxy, has_written) = (Proxy::start(&scene.cluster), std::sync::OnceLock::new());
+    proxy.script(move |call, _| {
+        call.write.map(|_| has_written.set(()));
+        (call.uri.contains("dryRun=") && has_written.get().is_none()).then_some(Fault::Answer(503))
+    });
+    let broken = with_pod(job, json!({"restartPolicy": "Always"}));
+    scene.installing(&[broken], "--yes").on(&proxy).run().exits(1).says("restartPolicy");
+    assert_eq!(scene.uid("job migrate"), uid);
 }
