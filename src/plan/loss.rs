@@ -4,6 +4,8 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::data::{self, Holders};
+use super::step::is_terminating;
+use super::survey::Found;
 use super::{Action, Step};
 use crate::cluster::{Cluster, MANAGER, Query, Shape};
 use crate::diagnostic::{Finding, abridge};
@@ -15,12 +17,14 @@ const CLAIM: &str = "PersistentVolumeClaim";
 
 /// Also marks the updates that need consent.
 pub async fn findings(cluster: &Cluster, objects: &Objects, steps: &mut [Step], delete_data: bool) -> Vec<Finding> {
+    let unread = objects.iter().zip(steps.iter()).filter_map(|((_, object), step)| unread_scale(object, step));
+    let mut findings = unread.collect::<Vec<_>>();
     let pairs = objects.iter().map(|(_, object)| object).zip(steps.iter_mut());
     let (replaced, updated): (Vec<_>, Vec<_>) = pairs
         .filter(|(_, step)| matches!(step.action, Action::Replace | Action::Update))
         .partition(|(_, step)| step.action == Action::Replace);
     let scaled = updated.into_iter().map(|(object, step)| scale_down(cluster, object, step, delete_data));
-    let mut findings: Vec<Finding> = join_all(scaled).await.into_iter().flatten().collect();
+    findings.extend(join_all(scaled).await.into_iter().flatten());
     if !replaced.is_empty() {
         let ids: Vec<&Id> = replaced.iter().map(|(object, _)| &object.id).collect();
         let holders: Holders = Holders::find(cluster, &ids).await;
@@ -30,6 +34,18 @@ pub async fn findings(cluster: &Cluster, objects: &Objects, steps: &mut [Step], 
         }
     }
     findings
+}
+
+/// Without the live StatefulSet, nothing tells whether a write scales it down.
+fn unread_scale(object: &Object, step: &Step) -> Option<Finding> {
+    let is_unread = step.action.is_change() && step.change.is_none() && !matches!(step.found, Found::Absent);
+    let deletes_claims = object.spec()["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
+    (is_unread && deletes_claims && !step.found.live().is_some_and(is_terminating)).then(|| {
+        let message =
+            format!("{} has `whenScaled: Delete` and cannot be read, so this run might delete claims", object.id);
+        let finding = object.blame(Finding::blocked("data-loss", message)).hint("run again once it can be read");
+        step.notes.iter().fold(finding, Finding::note)
+    })
 }
 
 fn refusal(object: &Object, message: String, is_marked: bool) -> Finding {

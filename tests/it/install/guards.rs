@@ -7,6 +7,15 @@ use super::{Scene, with_pod};
 use crate::support::objects::{self, with};
 use crate::support::{Fault, Proxy};
 
+/// A proxy that answers with `code` each read whose path ends so.
+fn failing_reads(scene: &Scene, ending: &str, code: u16) -> Proxy {
+    let (proxy, ending) = (Proxy::start(&scene.cluster), ending.to_owned());
+    proxy.script(move |call, _| {
+        (call.method == "GET" && call.uri.split('?').next()?.ends_with(&ending)).then_some(Fault::Answer(code))
+    });
+    proxy
+}
+
 #[test]
 fn a_stack_file_that_cannot_be_read_does_not_drop_its_context() {
     let scene = Scene::new();
@@ -69,4 +78,13 @@ fn a_successor_that_the_plan_could_not_try_is_tried_before_the_delete() {
     let broken = with_pod(job, json!({"restartPolicy": "Always"}));
     scene.installing(&[broken], "--yes").on(&proxy).run().exits(1).says("restartPolicy");
     assert_eq!(scene.uid("job migrate"), uid);
+}
+
+#[test]
+fn a_statefulset_that_deletes_claims_is_not_changed_unread() {
+    let scene = Scene::new();
+    scene.install(&[database(&scene, 2)], "").succeeds();
+    let proxy = failing_reads(&scene, "/statefulsets/db", 500);
+    scene.installing(&[database(&scene, 1)], "--timeout 60s").on(&proxy).run().exits(3).says("[data-loss]");
+    assert_eq!((proxy.writes(), &scene.get("statefulset db")["spec"]["replicas"]), (0, &json!(2)));
 }
