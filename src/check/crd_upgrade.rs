@@ -50,6 +50,11 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 
 fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
     let name: &str = &crd.id.name;
+    if matches!(live.object(&crd.id), Lookup::Unknown) {
+        let message = format!("CRD {name} cannot be read, so the new one may drop fields that live objects use");
+        let hint = "run again once it can be read; to take the risk, pass --allow crd-field-in-use";
+        return vec![crd.blame(Finding::blocked("crd-field-in-use", message)).hint(hint)];
+    }
     let mut findings: Vec<Finding> = Vec::new();
     let (mut in_use, mut doubtful): (Vec<String>, Vec<String>) = (Vec::new(), Vec::new());
     let mut tightened: BTreeSet<&str> = BTreeSet::new();
@@ -73,10 +78,10 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
                 doubtful.push(risk.to_string());
             }
             Risk::Field { version, path, change } => match users(stack, live, crd, version, path, change) {
-                None => doubtful.push(format!("{risk}; the live objects could not be read")),
                 Some(users) if users.is_empty() => {}
                 // The operator writes the status anew.
-                Some(_) if path.is_status() => doubtful.push(risk.to_string()),
+                _ if path.is_status() => doubtful.push(risk.to_string()),
+                None => in_use.push(format!("{risk}; the live objects could not be read, and may set it")),
                 Some(users) => in_use.push(format!("{risk}, and is set in {}", abridge(users, 3))),
             },
         }

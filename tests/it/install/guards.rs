@@ -88,3 +88,22 @@ fn a_statefulset_that_deletes_claims_is_not_changed_unread() {
     scene.installing(&[database(&scene, 1)], "--timeout 60s").on(&proxy).run().exits(3).says("[data-loss]");
     assert_eq!((proxy.writes(), &scene.get("statefulset db")["spec"]["replicas"]), (0, &json!(2)));
 }
+
+#[test]
+fn a_crd_keeps_a_field_while_its_objects_or_its_old_schema_cannot_be_read() {
+    let scene = Scene::new();
+    let crd = |field: &str| {
+        let spec = json!({"type": "object", "properties": {field: {"type": "integer"}}});
+        let mut crd = scene.crd("Widget");
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+            json!({"type": "object", "properties": {"spec": spec}});
+        [crd]
+    };
+    scene.install(&crd("size"), "").succeeds();
+    scene.cluster.apply_objects(&[scene.custom("Widget", "one")]);
+    for unreadable in ["/v1/widgets".to_owned(), format!("/widgets.{}", scene.group)] {
+        let proxy = failing_reads(&scene, &unreadable, 403);
+        scene.installing(&crd("depth"), "").on(&proxy).run().exits(3).says("[crd-field-in-use]");
+        assert_eq!(proxy.writes(), 0);
+    }
+}
