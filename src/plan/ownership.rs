@@ -58,19 +58,24 @@ pub async fn refusals(
     strangers: Vec<(&Object, Owner, &Value)>,
     adopt: bool,
 ) -> Result<Vec<Finding>> {
-    let mut others: BTreeMap<String, Option<Stored>> = BTreeMap::new();
+    let (mut others, mut unseen) = (BTreeMap::new(), Vec::new());
     let mut by_stack: BTreeMap<String, Vec<&Object>> = BTreeMap::new();
     let mut unowned: Vec<(&Object, String)> = Vec::new();
     for (object, owner, live) in strangers {
         let mut origin: String = made_by(live);
         if let Owner::Set(set_id) = owner {
             if !others.contains_key(&set_id) {
-                let home: Option<inventory::Home> = Stored::home_of(cluster, &set_id, &stored.home.namespace).await;
-                let other: Option<Stored> =
-                    if let Some(home) = home { Some(Stored::load(cluster, &home).await?) } else { None };
+                let other = match Stored::home_of(cluster, &set_id, &stored.home.namespace).await {
+                    Ok(Some(home)) => Ok(Some(Stored::load(cluster, &home).await?)),
+                    found => found.map(|_| None),
+                };
                 others.insert(set_id.clone(), other);
             }
-            if let Some(other) = others.get(&set_id).and_then(Option::as_ref) {
+            if let Some(Err(error)) = others.get(&set_id) {
+                unseen.push((object, format!("whose stack cannot be looked up: {}", error.message)));
+                continue;
+            }
+            if let Some(Ok(Some(other))) = others.get(&set_id) {
                 if other.inventory.objects.get(&object.id).is_some_and(|entry| entry.state != State::Kept) {
                     by_stack.entry(other.home.name.clone()).or_default().push(object);
                     continue;
@@ -91,6 +96,9 @@ pub async fn refusals(
         findings
             .extend(listing(finding.hint(hint), objects.into_iter().map(|object| (object, String::new())).collect()));
     }
+    let message = format!("another stack may own {} of this one", count(unseen.len(), "object"));
+    let hint = "run again with credentials that may list ConfigMaps in all namespaces, or leave them out";
+    findings.extend(listing(Finding::blocked("other-stack", message).hint(hint), unseen));
     if !adopt {
         let message: String =
             format!("the cluster already has {} of this stack, made by someone else", count(unowned.len(), "object"));

@@ -70,12 +70,12 @@ impl Stored {
         find(cluster, Query::within(namespace).labelled(format!("{NAME},{SET_ID}"))).await
     }
 
-    /// The stack that an ApplySet id belongs to, if it is lockstep's and can be seen.
-    pub async fn home_of(cluster: &Cluster, set_id: &str, likely_namespace: &str) -> Option<Home> {
+    /// The stack that an ApplySet id belongs to. None only if it is certain that no inventory has that id.
+    pub async fn home_of(cluster: &Cluster, set_id: &str, likely_namespace: &str) -> Outcome<Option<Home>> {
         let query = |namespace: &str| Query::within(namespace).labelled(format!("{NAME},{SET_ID}={set_id}"));
         match find(cluster, query("")).await {
-            Ok(homes) => homes.into_iter().next(),
-            Err(_) => find(cluster, query(likely_namespace)).await.ok()?.into_iter().next(),
+            Ok(homes) => Ok(homes.into_iter().next()),
+            Err(error) => find(cluster, query(likely_namespace)).await?.into_iter().next().map(Some).ok_or(error),
         }
     }
 

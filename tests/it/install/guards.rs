@@ -107,3 +107,15 @@ fn a_crd_keeps_a_field_while_its_objects_or_its_old_schema_cannot_be_read() {
         assert_eq!(proxy.writes(), 0);
     }
 }
+
+#[test]
+fn the_objects_of_a_stack_that_cannot_be_seen_are_not_adopted() {
+    let (scene, thief) = (Scene::new(), Scene::bare());
+    let stack = [scene.config_map("settings")];
+    scene.install(&stack, &format!("--state-namespace {}", scene.name)).succeeds();
+    let proxy = failing_reads(&scene, "/api/v1/configmaps", 403);
+    for flags in ["", "--adopt"] {
+        thief.installing(&stack, flags).on(&proxy).run().exits(3).says("[other-stack]").never_says("with --adopt");
+    }
+    assert_eq!(proxy.writes(), 0);
+}
