@@ -17,6 +17,7 @@ use crate::graph::timeline::{Span, Timeline};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object, hook};
 use crate::plan::data::{self, Holders};
+use crate::plan::step;
 
 impl Run<'_> {
     fn placed(&self, index: Index) -> Option<Rc<Placed>> {
@@ -37,7 +38,10 @@ impl Run<'_> {
         let due = |(index, object): (Index, &Object)| {
             let has_failed: bool = matches!(self.ending(index), Some(Ending::Failed(_)));
             let is_due: bool = (has_failed || is_whole[object.bundle]) && hook::is_deleted_after(object, !has_failed);
-            self.placed(index).filter(|_| is_due).map(|placed| (placed, has_failed))
+            let is_running = !has_failed
+                && step::is_task(object)
+                && self.inventory.borrow().objects.get(&object.id).is_none_or(|entry| entry.state != State::Finished);
+            self.placed(index).filter(|_| is_due && !is_running).map(|placed| (placed, has_failed))
         };
         let mut due: Vec<(Rc<Placed>, bool)> = self.plan.stack.objects.iter().filter_map(due).collect();
         let holders: Holders =

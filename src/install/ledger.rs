@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Json, Object};
-use crate::plan::{Action, Plan, Removals, Step, desired, drift, steps};
+use crate::plan::{Action, Plan, Removals, Step, desired, drift, step, steps};
 
 pub fn widened(plan: &Plan) -> Inventory {
     let old: &Inventory = &plan.stored.inventory;
@@ -101,12 +101,14 @@ pub fn reached(inventory: &mut Inventory, id: &Id, state: State) -> bool {
 }
 
 pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize) {
-    // No later run applies a hook that is only for the first install, so what becomes of it is no drift.
-    let is_spent = |object: &&Object| {
-        object.bundle == position && hook::is_hook(object) && hook::phase(object, ReleaseAction::Upgrade).is_none()
-    };
-    for object in plan.stack.objects.iter().map(|(_, object)| object).filter(is_spent) {
-        if let Some(entry) = inventory.objects.get_mut(&object.id) {
+    let hooks = plan.stack.objects.iter().map(|(_, object)| object);
+    for object in hooks.filter(|object| object.bundle == position && hook::is_hook(object)) {
+        let Some(entry) = inventory.objects.get_mut(&object.id) else { continue };
+        // No run repairs a hook that is still at work, or one that is only for the first install. With no fields on
+        // record, what becomes of it is no drift.
+        if step::is_task(object) && entry.state != State::Finished {
+            entry.fields.clear();
+        } else if hook::phase(object, ReleaseAction::Upgrade).is_none() {
             (entry.state, entry.fields) = (State::Finished, String::new());
         }
     }

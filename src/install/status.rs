@@ -102,12 +102,20 @@ async fn not_installed(cluster: &Cluster, home: &Home) -> Failure {
     )
 }
 
+/// A hook that was left running. It may delete itself, and no run makes it again.
+fn is_unawaited_hook(id: &Id, entry: &Entry) -> bool {
+    (id.is_job() || id.is("", "Pod"))
+        && entry.state == State::Applied
+        && entry.fields.is_empty()
+        && !entry.hash.is_empty()
+}
+
 /// What has happened to an object since it was installed.
 pub fn drifts(home: &Home, id: &Id, entry: &Entry, found: &Found, autoscaled: &BTreeSet<Id>) -> Vec<String> {
     match found {
         _ if entry.state == State::Kept || (entry.state == State::Finished && entry.fields.is_empty()) => Vec::new(),
         Found::Unknown(_) => Vec::new(),
-        Found::Absent if entry.state == State::Finished => Vec::new(),
+        Found::Absent if entry.state == State::Finished || is_unawaited_hook(id, entry) => Vec::new(),
         _ if entry.hash.is_empty() => vec!["the last install did not finish with it".into()],
         Found::Absent => vec!["it was deleted".into()],
         Found::Present(live) if step::is_terminating(live) => {
@@ -136,11 +144,16 @@ async fn health(
     let live: &Value = match found {
         _ if entry.state == State::Kept => return (Condition::Kept, None),
         _ if entry.state == State::Finished => return (Condition::Ready, None),
+        Found::Absent if is_unawaited_hook(id, entry) => return (Condition::Applied, None),
         Found::Absent => return (Condition::Missing, None),
         Found::Unknown(error) => return (Condition::Unknown, Some(error.message.clone())),
         Found::Present(live) => live,
     };
     let verdict: Verdict = match readiness::awaits(id, entry.ready.as_ref()) {
+        Awaits::Unknown if id.is_job() || id.is("", "Pod") => match readiness::judge(id, live, None) {
+            Verdict::Waiting(_) => return (Condition::Applied, None),
+            ended => ended,
+        },
         Awaits::Unknown => return (Condition::Applied, None),
         Awaits::Operator if is_rehearsal => return (Condition::Applied, None),
         _ if id.is_crd() => crd_verdict(cluster, id).await,

@@ -39,7 +39,9 @@ impl Run<'_> {
             _ => self.await_readiness(index, placed).await?,
         };
         // A Job that is known to have finished is not run again, so that is saved at once.
-        let is_finished: bool = step::is_task(object) && object.spec()["suspend"] != true;
+        let has_completed =
+            self.plan.stack.ready_when(index).is_none() || readiness::has_completed(&placed.id, &placed.live);
+        let is_finished = step::is_task(object) && object.spec()["suspend"] != true && has_completed;
         let is_news: bool = ledger::reached(
             &mut self.inventory.borrow_mut(),
             &placed.id,

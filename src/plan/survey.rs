@@ -48,7 +48,7 @@ pub struct Survey {
 
 /// Whole objects where readiness or a Secret's values must be judged. A CRD is too large, and discovery tells as much.
 pub fn shape_of(id: &Id, rule: Option<&crate::stack::ReadyWhen>) -> Shape {
-    if id.is_secret() || (readiness::awaits(id, rule).is_watched() && !id.is_crd()) {
+    if id.is_secret() || id.is_job() || id.is("", "Pod") || (readiness::awaits(id, rule).is_watched() && !id.is_crd()) {
         Shape::Full
     } else {
         Shape::Metadata

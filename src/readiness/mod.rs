@@ -64,6 +64,11 @@ pub fn judge(id: &Id, live: &Value, rule: Option<&ReadyWhen>) -> Verdict {
     }
 }
 
+/// Whether a Job or a pod has run to its end and succeeded, whatever rule says when it is ready.
+pub fn has_completed(id: &Id, live: &Value) -> bool {
+    if id.is_job() { is_true(condition(&live["status"], "Complete")) } else { live["status"]["phase"] == "Succeeded" }
+}
+
 type Rule = fn(&Value) -> Verdict;
 
 fn unseen() -> Verdict {

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::data::{database, gate, kept, owned};
-use super::{Scene, with_pod};
+use super::diagnosis::put_pod_in_state;
+use super::{Scene, annotated, with_pod};
 use crate::support::objects::{self, with};
 use crate::support::{Fault, Proxy};
 
@@ -118,4 +119,38 @@ fn the_objects_of_a_stack_that_cannot_be_seen_are_not_adopted() {
         thief.installing(&stack, flags).on(&proxy).run().exits(3).says("[other-stack]").never_says("with --adopt");
     }
     assert_eq!(proxy.writes(), 0);
+}
+
+#[test]
+fn a_job_that_is_not_waited_for_counts_as_finished_only_once_it_is_seen_to_be() {
+    let scene = Scene::new();
+    let job = |name| {
+        let job = objects::controlled(objects::job(&scene.name, name), "start", "never");
+        with(job, json!({"spec": {"backoffLimit": 0}}))
+    };
+    let hook = annotated(job("hook"), "helm.sh/hook", "post-install,post-upgrade");
+    let hook = annotated(hook, "helm.sh/hook-delete-policy", "hook-succeeded");
+    scene.stack(&[job("import"), hook], json!({"ready": [{"target": {"kind": "Job"}, "wait": false}]}));
+    scene.run("install").succeeds();
+    assert!(scene.has("job hook"));
+    scene.run("status").succeeds().says("2 applied");
+
+    put_pod_in_state(&scene, "import", "job-failed");
+    scene.cluster.wait_for(&scene.at("job import"), |job| objects::has_condition(job, "Failed"));
+    scene.run("status").exits(4).says("backoff limit");
+    scene.cluster.delete(&scene.at("job import"));
+    scene.run("install").succeeds().says("1 created");
+
+    scene.cluster.wait_for(&scene.at("pods -l app=import"), |pods| {
+        pods["items"].as_array().unwrap().iter().any(|pod| pod["status"]["phase"] == "Pending")
+    });
+    scene.cluster.kubectl(&scene.at("annotate pods --all --overwrite sandbox.lockstep.dev/start=0s"));
+    for name in ["job import", "job hook"] {
+        scene.cluster.wait_for(&scene.at(name), |job| objects::has_condition(job, "Complete"));
+    }
+    scene.run("install").succeeds();
+    assert!(!scene.has("job hook"));
+    scene.cluster.delete(&scene.at("job import"));
+    scene.run("plan --check").succeeds();
+    scene.run("status").succeeds();
 }
