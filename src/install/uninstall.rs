@@ -133,14 +133,16 @@ pub async fn uninstall(
     }
     let planned_from: Stored = stored.clone();
     let remover = Remover::new(&cluster, &planned_from, &removals, &events);
-    let inventory: RefCell<Inventory> = RefCell::new(removing.intent(stored.inventory.clone()));
-    let work = async {
-        let intent: Inventory = inventory.borrow().clone();
-        // The save at the end reports a failure.
-        let _ = stored.save(&cluster, intent).await;
-        remover.remove(&inventory).await
-    };
-    summary.stop = session.hold(stop.clone(), work).await.err();
+    let intent = removing.intent(stored.inventory.clone());
+    let saved = session.hold(stop.clone(), stored.save(&cluster, intent.clone())).await.map_err(|stop| stop.failure());
+    if let Err(failure) =
+        saved.and_then(|saved| saved.map_err(|error| error.finding("cannot write the inventory").failed()))
+    {
+        session.release().await;
+        return Err(failure);
+    }
+    let inventory = RefCell::new(intent);
+    summary.stop = session.hold(stop.clone(), remover.remove(&inventory)).await.err();
     events.emit(Event::Ended);
     if !matches!(summary.stop, Some(Stop::LeaseLost(_))) {
         let saved: std::result::Result<Outcome<()>, Stop> =

@@ -154,3 +154,14 @@ fn a_job_that_is_not_waited_for_counts_as_finished_only_once_it_is_seen_to_be() 
     scene.run("plan --check").succeeds();
     scene.run("status").succeeds();
 }
+
+#[test]
+fn uninstall_deletes_nothing_if_it_cannot_record_that_it_does() {
+    let scene = Scene::new();
+    scene.install(&[objects::job(&scene.name, "migrate")], "").succeeds();
+    let proxy = Proxy::start(&scene.cluster);
+    proxy.script(|call, _| (call.method == "PUT" && call.uri.contains("/configmaps/")).then_some(Fault::Answer(403)));
+    let uninstall = scene.command(&format!("uninstall --yes --name {}", scene.name));
+    uninstall.on(&proxy).run().exits(1).says("cannot write the inventory");
+    assert!(scene.has("job migrate"));
+}
