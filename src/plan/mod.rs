@@ -112,6 +112,13 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     findings.extend(patch_findings);
     findings.extend(loss::findings(cluster, &stack.objects, &mut steps, options.delete_data).await);
     findings.extend(missing_home(&stored, &survey));
+    let scaled = survey.perhaps_autoscaled();
+    let scaled =
+        scaled.iter().filter_map(|id| stack.objects.get(id)).filter(|object| !object.spec()["replicas"].is_null());
+    findings.extend(scaled.map(|object| {
+        let message = format!("{} keeps the replicas that someone else set: autoscalers cannot be listed", object.id);
+        object.blame(Finding::warning("unreadable", message)).hint("ask for `list` on horizontalpodautoscalers")
+    }));
     let is_awaited = |name: &&String| {
         !name.is_empty()
             && stack.objects.find(&Id::namespace(name)).is_none()

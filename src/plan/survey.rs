@@ -6,8 +6,9 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use crate::cluster::inventory::Stored;
-use crate::cluster::{Cluster, Error, Outcome, Query, Shape};
+use crate::cluster::{Cluster, Error, MANAGER, Outcome, Query, Shape};
 use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::fields::Field;
 use crate::manifest::{Api, GroupKind, Id, Json, Objects};
 use crate::readiness;
 
@@ -42,6 +43,8 @@ pub struct Survey {
     pub autoscaled: BTreeSet<Id>,
     /// The cluster's autoscalers, each with its target.
     autoscalers: Vec<(Id, Id)>,
+    /// The namespaces whose autoscalers are known. None if all are.
+    autoscalers_known_in: Option<BTreeSet<String>>,
     /// The kinds whose members have been listed, each with the shape that was read.
     listed: HashMap<GroupKind, Shape>,
 }
@@ -97,16 +100,15 @@ impl Survey {
         let mut survey = Self::default();
         let autoscalers: Vec<Value> = match autoscalers {
             Some(all) => all,
+            None if apis.preferred(&autoscaler).is_none() && !apis.stale.contains(&autoscaler.group) => Vec::new(),
             None => {
                 let scalable = stored.inventory.objects.keys().filter(|id| id.group == "apps");
                 let homes: BTreeSet<&str> = scalable.map(|id| id.namespace.as_str()).collect();
                 let queries: Vec<Query> = homes.into_iter().map(Query::within).collect();
-                join_all(queries.iter().map(|query| list(&autoscaler, query, Shape::Full)))
-                    .await
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .collect()
+                let lists = join_all(queries.iter().map(|query| list(&autoscaler, query, Shape::Full))).await;
+                let known = queries.into_iter().zip(&lists).filter(|(_, list)| list.is_some());
+                survey.autoscalers_known_in = Some(known.map(|(query, _)| query.namespace).collect());
+                lists.into_iter().flatten().flatten().collect()
             }
         };
         let with_target =
@@ -121,6 +123,7 @@ impl Survey {
             survey.found.extend(objects.into_iter().map(|live| (Id::of(&kind, &live), Found::Present(live))));
             survey.listed.insert(kind, shape);
         }
+        survey.autoscaled.extend(survey.perhaps_autoscaled());
         survey
     }
 
@@ -168,10 +171,21 @@ impl Survey {
         self.found.iter().filter_map(|(id, found)| Some((id, found.live()?)))
     }
 
+    /// What someone else has scaled, where the autoscalers cannot be listed.
+    pub fn perhaps_autoscaled(&self) -> BTreeSet<Id> {
+        let Some(known) = &self.autoscalers_known_in else { return BTreeSet::new() };
+        let replicas = Field(vec!["f:spec".into(), "f:replicas".into()]);
+        let is_scaled = |(id, live): &(&Id, &Value)| {
+            let managers = replicas.managers(live);
+            !known.contains(&id.namespace) && !managers.is_empty() && !managers.contains(&MANAGER)
+        };
+        self.present().filter(is_scaled).map(|(id, _)| id.clone()).collect()
+    }
+
     /// Counts the autoscalers that there will be after the run: with the stack's own, and without those that leave.
     pub fn expect_autoscalers(&mut self, objects: &Objects, leaving: &[Id]) {
         let staying = self.autoscalers.iter().filter(|(autoscaler, _)| !leaving.contains(autoscaler));
-        self.autoscaled = staying.map(|(_, target)| target.clone()).collect();
+        self.autoscaled = staying.map(|(_, target)| target.clone()).chain(self.perhaps_autoscaled()).collect();
         let autoscalers =
             objects.of_kind("autoscaling", "HorizontalPodAutoscaler").chain(objects.of_kind("keda.sh", "ScaledObject"));
         self.autoscaled.extend(autoscalers.map(|(_, one)| scale_target(&one.id.namespace, one.value())));

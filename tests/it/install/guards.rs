@@ -165,3 +165,19 @@ fn uninstall_deletes_nothing_if_it_cannot_record_that_it_does() {
     uninstall.on(&proxy).run().exits(1).says("cannot write the inventory");
     assert!(scene.has("job migrate"));
 }
+
+#[test]
+fn replicas_stay_with_their_manager_while_autoscalers_cannot_be_listed() {
+    let scene = Scene::new();
+    let web = |replicas| [with(scene.deployment("web"), json!({"spec": {"replicas": replicas}}))];
+    let proxy = failing_reads(&scene, "/horizontalpodautoscalers", 403);
+    let install = |replicas| scene.installing(&web(replicas), "").on(&proxy).run().succeeds();
+    install(1);
+    install(2).never_says("[unreadable]");
+    assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
+    scene.cluster.kubectl(&scene.at("scale deployment web --replicas 3"));
+    install(2).says("keeps the replicas").says("[unreadable]");
+    assert_eq!(scene.get("deployment web")["spec"]["replicas"], 3);
+    scene.install(&web(2), "").succeeds();
+    assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
+}
