@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use futures::future::join_all;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Outcome, Query, Shape};
+use crate::cluster::{Cluster, Error, Outcome, Query, Shape};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Api, GroupKind, Id, Json};
 
@@ -131,6 +131,11 @@ impl Holders {
 /// The objects of a CRD, or in a Namespace.
 pub async fn contents(cluster: &Cluster, id: &Id) -> Outcome<Vec<Held>> {
     let apis: std::sync::Arc<Apis> = cluster.apis();
+    let may_be_inside =
+        |group: &&String| id.is_namespace() || id.name.split_once('.').is_some_and(|(_, own)| own == *group);
+    if let Some(group) = apis.stale.iter().find(may_be_inside) {
+        return Err(Error::other(format!("the API group {group} does not answer")));
+    }
     let is_inside = |resource: &&Resource| match id {
         _ if id.is_crd() => id.name == format!("{}.{}", resource.plural, resource.api.group),
         _ => id.is_namespace() && resource.namespaced && resource.api.kind != "Event",

@@ -6,7 +6,7 @@ use super::data::{database, gate, kept, owned};
 use super::diagnosis::put_pod_in_state;
 use super::{Scene, annotated, with_pod};
 use crate::support::objects::{self, with};
-use crate::support::{Fault, Proxy};
+use crate::support::{Cluster, Fault, Proxy, eventually};
 
 /// A proxy that answers with `code` each read whose path ends so.
 fn failing_reads(scene: &Scene, ending: &str, code: u16) -> Proxy {
@@ -180,4 +180,19 @@ fn replicas_stay_with_their_manager_while_autoscalers_cannot_be_listed() {
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 3);
     scene.install(&web(2), "").succeeds();
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
+}
+
+#[test]
+fn a_namespace_stays_while_an_api_that_may_have_objects_in_it_does_not_answer() {
+    let scene = Scene::named("shop".into(), Cluster::fresh(""));
+    scene.install(&[objects::namespace("shop")], "").succeeds();
+    let spec = json!({
+        "group": scene.group, "version": "v1", "groupPriorityMinimum": 100, "versionPriority": 1,
+        "insecureSkipTLSVerify": true, "service": {"namespace": "default", "name": "absent"},
+    });
+    let api = objects::object("apiregistration.k8s.io/v1", "APIService", "", &format!("v1.{}", scene.group));
+    scene.cluster.apply_objects(&[with(api, json!({"spec": spec}))]);
+    eventually("discovery lists the group", || scene.cluster.kubectl("get --raw /apis").stdout.contains(&scene.group));
+    scene.by_name("uninstall --yes --delete-data --timeout 30s").exits(1).says("shop.example.com does not answer");
+    assert_eq!(scene.cluster.get("namespace shop")["status"]["phase"], "Active");
 }
