@@ -108,6 +108,11 @@ fn pair_items(before: &[Value], after: &[Value]) -> Vec<(Option<usize>, Option<u
     pairs
 }
 
+/// The text without the values of any of these Secrets.
+pub fn redact_all(text: &str, secrets: &[Value]) -> String {
+    secrets.iter().fold(text.into(), |text, secret| redact(&text, secret))
+}
+
 /// A server's message about `secret` without its values, plain or in base64. Any other object leaves it as it is.
 pub fn redact(text: &str, secret: &Value) -> String {
     let mut values: Vec<String> = Vec::new();

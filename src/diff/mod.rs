@@ -12,7 +12,7 @@ use serde_json::Value;
 use similar::{ChangeTag, DiffOp, TextDiff};
 
 use crate::manifest::{Json, write};
-pub use mask::{redact, redact_values};
+pub use mask::{redact, redact_all, redact_values};
 use outline::Outline;
 pub use predict::predict;
 pub use stacks::{Pair, pairs};

@@ -154,7 +154,7 @@ impl Run<'_> {
                         if is_secret_patch {
                             "trying again".into()
                         } else {
-                            format!("trying again: {}", self.redact(&error.message))
+                            format!("trying again: {}", error.message)
                         },
                     );
                 }

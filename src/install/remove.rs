@@ -114,7 +114,11 @@ impl<'a> Remover<'a> {
         self.states.borrow_mut().insert(id.clone(), Ok("its deletion is under way".into()));
         let began: Instant = Instant::now();
         let ending: Ending = loop {
-            match delete_and_wait(self.cluster, resource, id, live["metadata"]["uid"].text(), &say).await {
+            let mut outcome = delete_and_wait(self.cluster, resource, id, live["metadata"]["uid"].text(), &say).await;
+            if let Err(error) = &mut outcome {
+                error.message = crate::diff::redact_all(&error.message, &self.planned.secrets);
+            }
+            match outcome {
                 Ok(()) => break Ending::Deleted,
                 Err(error) if error.passes() && !(error.is_webhook_down() && began.elapsed() > WEBHOOK_PATIENCE) => {
                     say(format!("trying again: {}", error.message))

@@ -232,8 +232,9 @@ impl<'a> Run<'a> {
         self.pulse.borrow_mut().set(index, standing);
     }
 
-    /// Says what is being waited for, unless that has been said. The text must be redacted already.
+    /// Says what is being waited for, unless that has been said.
     pub fn say(&self, index: Index, reason: String) {
+        let reason = self.redact(&reason);
         if *self.tracks[index].waiting.borrow() != reason {
             self.tracks[index].waiting.replace(reason.clone());
             self.emit(index, StepState::Waiting(reason));

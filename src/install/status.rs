@@ -10,6 +10,7 @@ use super::{diagnose, olm};
 use crate::cluster::inventory::{Entry, Home, PatchRecord, State};
 use crate::cluster::{Cluster, Shape};
 use crate::diagnostic::{Exit, Failure, Finding, Result, abridge};
+use crate::diff;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
 use crate::plan::desired::Exceptions;
@@ -85,7 +86,10 @@ pub async fn status(cluster: &Cluster, home: &Home, only: &[String], is_rehearsa
         .filter(|record| is_chosen(&record.bundle))
         .map(|record| patch_report(cluster, record));
     let (objects, patched): (Vec<Report>, Vec<Report>) = tokio::join!(join_all(objects), join_all(patched));
-    Ok(objects.into_iter().chain(patched).collect())
+    let secrets = survey.secrets();
+    let redact =
+        |report: Report| Report { reason: report.reason.map(|reason| diff::redact_all(&reason, &secrets)), ..report };
+    Ok(objects.into_iter().chain(patched).map(redact).collect())
 }
 
 async fn not_installed(cluster: &Cluster, home: &Home) -> Failure {

@@ -162,7 +162,7 @@ impl Run<'_> {
                 }
                 (Verdict::Waiting(reason), None) => {
                     self.stand(index, self.standing_of(index));
-                    self.say_if_slow(index, if placed.id.is_custom() { self.redact(&reason) } else { reason });
+                    self.say_if_slow(index, reason);
                 }
             }
             let tracker: &mut Tracker = match &mut tracker {

@@ -55,6 +55,8 @@ pub struct Removals {
     /// How many stay in the inventory because they, or what they hold, could not be read.
     pub unreadable: usize,
     pub findings: Vec<Finding>,
+    /// The stack's live Secrets, whose values a refusal may quote.
+    pub secrets: Vec<serde_json::Value>,
     scope: Scope,
 }
 
@@ -96,7 +98,7 @@ impl Removals {
         removals
             .list
             .sort_by_key(|removal| (!has_operator_finalizer(&removal.object), std::cmp::Reverse(removal.stage)));
-        Self { scope, ..removals }
+        Self { scope, secrets: survey.secrets(), ..removals }
     }
 
     /// A warning for each thing that stays, and calls a Service that goes.

@@ -171,6 +171,10 @@ impl Survey {
         self.found.iter().filter_map(|(id, found)| Some((id, found.live()?)))
     }
 
+    pub fn secrets(&self) -> Vec<Value> {
+        self.present().filter(|(id, _)| id.is_secret()).map(|(_, live)| live.clone()).collect()
+    }
+
     /// What someone else has scaled, where the autoscalers cannot be listed.
     pub fn perhaps_autoscaled(&self) -> BTreeSet<Id> {
         let Some(known) = &self.autoscalers_known_in else { return BTreeSet::new() };

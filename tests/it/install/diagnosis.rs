@@ -14,7 +14,7 @@ pub fn put_pod_in_state(scene: &Scene, workload: &str, state: &str) {
     set_status(scene, workload, &recorded["pod"]["status"]);
 }
 
-fn set_status(scene: &Scene, workload: &str, status: &Value) {
+pub fn set_status(scene: &Scene, workload: &str, status: &Value) {
     let pods = scene.cluster.wait_for(&scene.at(&format!("pods -l app={workload}")), |pods| {
         pods["items"][0]["spec"]["nodeName"].is_string()
     });

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::data::{database, gate, kept, owned};
-use super::diagnosis::put_pod_in_state;
+use super::diagnosis::{put_pod_in_state, set_status};
 use super::{Scene, annotated, with_pod};
 use crate::support::objects::{self, with};
 use crate::support::{Cluster, Fault, Proxy, eventually};
@@ -195,4 +195,33 @@ fn a_namespace_stays_while_an_api_that_may_have_objects_in_it_does_not_answer() 
     eventually("discovery lists the group", || scene.cluster.kubectl("get --raw /apis").stdout.contains(&scene.group));
     scene.by_name("uninstall --yes --delete-data --timeout 30s").exits(1).says("shop.example.com does not answer");
     assert_eq!(scene.cluster.get("namespace shop")["status"]["phase"], "Active");
+}
+
+#[test]
+fn status_hides_a_secret_that_a_container_quotes() {
+    let scene = Scene::new();
+    let web = objects::controlled(scene.deployment("web"), "start", "never");
+    let keys = scene.secret("keys", json!({"password": "hunter2-live"}));
+    let mut running = scene.stack(&[web, keys], json!({})).command("install").spawn();
+    running.until_it_says("0 of 1 pods");
+    let ended = json!({"terminated": {"exitCode": 1, "message": "login failed for hunter2-live"}});
+    let container =
+        json!({"name": "main", "image": "app", "imageID": "", "ready": false, "restartCount": 1, "state": ended});
+    set_status(&scene, "web", &json!({"phase": "Running", "containerStatuses": [container]}));
+    for command in ["status", "status -o json"] {
+        scene.run(command).exits(4).says("login failed for (hidden)").never_says("hunter2");
+    }
+}
+
+#[test]
+fn a_refused_deletion_hides_a_secret_that_it_quotes() {
+    let (scene, other) = (Scene::new(), Scene::bare());
+    scene.install(&[scene.secret("keys", json!({"password": "hunter2-live"}))], "").succeeds();
+    let mut webhook = objects::webhook(&scene.name, "guard", "", "secrets");
+    webhook["webhooks"][0]["rules"][0]["operations"] = json!(["DELETE"]);
+    let service = objects::controlled(scene.service("guard"), "deny", "saw hunter2-live");
+    other.install(&[scene.deployment("guard"), service, webhook], "").succeeds();
+    let probe = scene.at("delete secret keys --dry-run=server");
+    eventually("the webhook denies", || scene.cluster.kubectl_command(&probe).run().stderr.contains("saw hunter2"));
+    scene.by_name("uninstall --yes").exits(1).says("saw (hidden)").never_says("hunter2");
 }
