@@ -4,16 +4,12 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
 
+use super::Context;
 use super::options::Output;
-use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
 use crate::report;
-use crate::source::Sources;
-use crate::stack::append::{self, Keys};
-use crate::stack::redact;
-use crate::workflow::add::{AddRequest, StackEditor};
+use crate::workflow::add::{self, AddRequest};
 
 const EXAMPLES: &str = "Examples:
   lockstep add cert-manager --version ^1.19
@@ -62,49 +58,22 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let Arguments { source, stack, name, version, reference, manifests, kustomize, chart, namespace, images, yes } =
         arguments;
-    let request = AddRequest { source, name, version, reference, manifests, kustomize, chart, namespace, images };
-    let mut editor = StackEditor::open(stack.as_deref())?;
-    let keys: Keys =
-        input::in_time(context, editor.entry(&request, &Sources::new(context.global.offline, &context.events))).await?;
+    let request =
+        AddRequest { source, stack, name, version, reference, manifests, kustomize, chart, namespace, images };
+    let ask = |asker: &str, required: &str| {
+        context.progress.clear();
+        yes || agrees(&format!("{asker} requires {required}. Add it too? [Y/n]"))
+    };
+    let added = add::run(&request, ask, &context.workflow()).await?;
     context.progress.clear();
-    let mut added: Vec<String> = vec![editor.add(&keys)?];
-    let mut lines: String = append::item(&keys);
-    let mut lacking: Vec<(String, &str)> = Vec::new();
-    let mut asked: usize = 0;
-    while let Some(asker) = added.get(asked).cloned() {
-        for required in editor.lacks(&asker) {
-            if yes || agrees(&format!("{asker} requires {required}. Add it too? [Y/n]")) {
-                let keys: Keys = vec![("use", required.into())];
-                added.push(editor.add(&keys)?);
-                lines += &append::item(&keys);
-            } else {
-                lacking.push((asker.clone(), required));
-            }
-        }
-        asked += 1;
+    if added.holds_credentials {
+        report::say(report::add::CREDENTIALS);
     }
-    editor.save()?;
-    if redact::text(&lines) != lines {
-        report::say(
-            "The URL's credentials are now in the stack file. Move them to git's or helm's own settings before you commit it.",
-        );
+    match context.global.output {
+        Output::Json => report::print_json(&report::add::json(&added))?,
+        _ => report::print(&report::add::text(&added))?,
     }
-    let path: String = editor.config.path.display().to_string();
-    if context.global.output == Output::Json {
-        report::print_json(
-            &json!({"stack": path, "added": added, "lacking": lacking.iter().map(|(_, name)| name).collect::<Vec<_>>()}),
-        )?;
-        return Ok(Exit::Done);
-    }
-    let mut text: String = format!("Added to {path}:\n");
-    text.extend(redact::text(&lines).lines().map(|line| format!("  {line}\n")));
-    text.extend(
-        lacking.iter().map(|(asker, name)| {
-            format!("{asker} requires {name}: {}\n", editor.config.command(&format!("add {name}")))
-        }),
-    );
-    text += &format!("Next: {}\n", editor.config.command("lock"));
-    report::print(&report::printable(&text)).map(|()| Exit::Done)
+    Ok(Exit::Done)
 }
 
 /// With no terminal, nothing is added unasked.

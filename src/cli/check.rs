@@ -22,7 +22,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let stack: Stack = input::offline(&arguments.input, context).await?;
+    let stack: Stack = input::open(&arguments.input)?.offline_stack(&context.workflow()).await?;
     let (mut findings, graph): (Vec<Finding>, Result<Graph>) =
         rayon::join(|| check::run(&stack, None), || Graph::build(&stack));
     findings.extend(graph.map_or_else(|failure| failure.findings, |graph| graph.warnings));

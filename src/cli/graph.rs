@@ -5,9 +5,8 @@ use clap::{Args, ValueEnum};
 use super::options::{Input, Output};
 use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
-use crate::graph::Graph;
 use crate::report::{self, graph_diagram, html, order};
-use crate::stack::Stack;
+use crate::workflow;
 
 /// Show the order in which objects are installed
 #[derive(Args)]
@@ -33,7 +32,7 @@ enum Format {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let (stack, graph): (Stack, Graph) = load(&arguments.input, context).await?;
+    let (stack, graph) = workflow::graph::run(&input::open(&arguments.input)?, &context.workflow()).await?;
     match if context.global.output == Output::Json { Format::Json } else { arguments.format } {
         Format::Text => report::print(&order::graph_text(&stack, &graph))?,
         Format::Json => report::print_json(&order::graph_json(&stack, &graph))?,
@@ -42,18 +41,4 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         Format::Html => report::print(&html::page(&stack, &graph, None))?,
     }
     Ok(Exit::Done)
-}
-
-/// The stack and its graph, for a command that runs no checks. Two definitions of one object still block it.
-pub async fn load(input: &Input, context: &Context) -> Result<(Stack, Graph)> {
-    of(input::offline(input, context).await?, context)
-}
-
-pub fn of(stack: Stack, context: &Context) -> Result<(Stack, Graph)> {
-    let graph: Graph = Graph::build(&stack)?;
-    let findings = stack.findings.iter().chain(&graph.warnings).cloned();
-    crate::check::verdict(findings.collect(), &stack.settings.allow)?
-        .into_iter()
-        .for_each(|warning| context.events.warn(warning));
-    Ok((stack, graph))
 }

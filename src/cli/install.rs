@@ -60,7 +60,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
 
 async fn install(arguments: &Arguments, context: &Context, sandbox: &RefCell<Option<Sandbox>>) -> Result<Exit> {
     let began: Instant = Instant::now();
-    let opened = input::open(&arguments.input, context)?;
+    let opened = input::open(&arguments.input)?;
     let home: Home = arguments.connection.home(opened.name().or(arguments.sandbox.then_some("rehearsal")))?;
     if let Some(folder) = arguments
         .report

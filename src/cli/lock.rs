@@ -3,16 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
 
+use super::Context;
 use super::options::Output;
-use super::{Context, input};
-use crate::diagnostic::{Exit, Failure, Finding, Result, count};
-use crate::resolve::changes::{self, Change};
-use crate::resolve::update::{self, HeldBack, LockRequest, Resolution};
-use crate::source::Sources;
-use crate::workflow::{self, InputRequest, project};
-use crate::{check, report};
+use crate::diagnostic::{Exit, Finding, Result};
+use crate::report;
+use crate::workflow::lock::{self, SummaryFile};
 
 /// Pin what is not pinned yet, and keep the other pins
 #[derive(Args)]
@@ -49,7 +45,7 @@ enum Action {
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     match (arguments.check, &arguments.action) {
-        (true, None) => verify(arguments.stack, context).await,
+        (true, None) => check(arguments.stack, context).await,
         (true, Some(_)) => {
             Err(Finding::error("--check does not go with `update`").hint("run: lockstep lock --check").bad_input())
         }
@@ -57,67 +53,28 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     }
 }
 
-/// Under `--check`, what would block a run means that the pins are out of date.
-pub fn out_of_date(failure: Failure) -> Failure {
-    if failure.exit == Exit::Blocked { Failure { exit: Exit::OutOfDate, ..failure } } else { failure }
-}
-
-async fn verify(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
-    let opened =
-        workflow::Input::new(InputRequest { stack, offline: context.global.offline, ..InputRequest::default() })?;
-    input::in_time(context, opened.pinned(&context.events)).await.map_err(out_of_date)?;
+async fn check(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
+    lock::check(stack, &context.workflow()).await?;
     context.progress.clear();
     match context.global.output {
-        Output::Json => report::print_json(&json!({"result": "current"}))?,
-        _ => report::print("The lock is up to date.\n")?,
+        Output::Json => report::print_json(&report::lock::current_json())?,
+        _ => report::print(report::lock::CURRENT)?,
     }
     Ok(Exit::Done)
 }
 
 async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
-    let project = project::open(arguments.stack.as_deref(), None)?;
-    let sources = Sources::new(context.global.offline, &context.events);
-    let moving: Option<&[String]> = arguments.action.as_ref().map(|Action::Update { bundles }| bundles.as_slice());
-    let request = LockRequest { moving, skips_images: arguments.skip_images };
-    let resolution: Resolution = input::in_time(context, update::resolve(&project, &request, &sources)).await?;
-    let warnings: Vec<Finding> = check::verdict(resolution.warnings.clone(), &project.config.settings.allow)?;
-    let changes: Vec<Change> = changes::list(&project, &resolution);
-    // The lock comes last, so that no failure leaves it changed.
-    if let Some(path) = &arguments.summary {
-        let objects =
-            input::in_time(context, async { Ok(changes::objects(&project, &resolution, &changes, &sources).await) })
-                .await?;
-        project::write(path, &report::summary::markdown(&changes, &objects, &resolution.held, &warnings))?;
-    }
-    let is_changed: bool = project.locked.as_ref() != Some(&resolution.lock);
-    if is_changed {
-        project::write(&project.config.lockfile, &resolution.lock.to_yaml()?)?;
-    }
+    let options = lock::Options {
+        stack: arguments.stack.as_deref(),
+        moving: arguments.action.as_ref().map(|Action::Update { bundles }| bundles.as_slice()),
+        skips_images: arguments.skip_images,
+        summary: arguments.summary.as_deref().map(|path| SummaryFile { path, format: report::summary::markdown }),
+    };
+    let locked = lock::run(&options, &context.workflow()).await?;
     context.progress.clear();
-    warnings.iter().for_each(|warning| context.events.warn(warning.clone()));
-    let path: String = project.config.lockfile.display().to_string();
-    if context.global.output == Output::Json {
-        let held: Vec<Value> = resolution
-            .held
-            .iter()
-            .map(|HeldBack { bundle, version, reasons }| json!({"bundle": bundle, "version": version, "reasons": reasons}))
-            .collect();
-        let result: &str = if is_changed { "written" } else { "current" };
-        report::print_json(
-            &json!({"result": result, "lockfile": path, "changes": changes, "held": held, "findings": warnings}),
-        )?;
-        return Ok(Exit::Done);
+    match context.global.output {
+        Output::Json => report::print_json(&report::lock::json(&locked))?,
+        _ => report::print(&report::lock::text(&locked))?,
     }
-    let mut text: String = report::lock::text(&changes, &resolution.held);
-    text += &if is_changed { format!("Wrote {path}.\n") } else { format!("{path} is unchanged.\n") };
-    if let unpinned @ 1.. =
-        resolution.lock.bundles.values().flat_map(|pin| &pin.images).filter(|image| image.unpinned).count()
-    {
-        text += &format!(
-            "It has no digest for {}: run `{}` where the registries can be reached.\n",
-            count(unpinned, "image"),
-            project.config.command("lock")
-        );
-    }
-    report::print(&text).map(|()| Exit::Done)
+    Ok(Exit::Done)
 }

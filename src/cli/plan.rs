@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::options::{Input, Output};
 use super::session::{self, Connection, Licence};
-use super::{Context, graph, input};
+use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
 use crate::graph::Graph;
 use crate::plan::Plan;
@@ -14,6 +14,7 @@ use crate::render::older::Older;
 use crate::report::plan::{Outcome, Preview, Row};
 use crate::report::{self, plan_markdown, plan_text};
 use crate::stack::{self, AssembleContext, Stack};
+use crate::workflow;
 
 /// Show what install would do, by stage, and write nothing
 #[derive(Args)]
@@ -67,10 +68,9 @@ async fn against_cluster(arguments: &Arguments, with_diffs: bool, context: &Cont
 }
 
 async fn against_earlier(input: &Input, earlier: &Input, lock: Option<&Path>, context: &Context) -> Result<Preview> {
-    let Older { rendered, unknown, doubts } =
-        input::in_time(context, input::open(earlier, context)?.load_older(lock, &context.events)).await?;
+    let Older { rendered, unknown, doubts } = input::open(earlier)?.older(lock, &context.workflow()).await?;
     let old: Stack = stack::assemble(rendered, &AssembleContext::offline());
-    let (new, graph): (Stack, Graph) = graph::load(input, context).await?;
+    let (new, graph): (Stack, Graph) = workflow::graph::run(&input::open(input)?, &context.workflow()).await?;
     let is_shown = |row: &Row| {
         !unknown.contains(&row.bundle)
             && (input.only.is_empty() || input.only.contains(&row.bundle) || row.stage.is_some())

@@ -3,8 +3,7 @@
 use clap::Args;
 
 use crate::diagnostic::{Exit, Result};
-use crate::report;
-use crate::stack::file;
+use crate::{report, workflow};
 
 /// Print the JSON Schema of the stack file
 #[derive(Args)]
@@ -12,5 +11,5 @@ use crate::stack::file;
 pub struct Arguments {}
 
 pub fn run(_: Arguments) -> Result<Exit> {
-    report::print(&format!("{:#}\n", file::schema())).map(|()| Exit::Done)
+    report::print(&workflow::schema::run()).map(|()| Exit::Done)
 }

@@ -107,19 +107,20 @@ pub async fn load_beside<T>(
     connect: impl Future<Output = Result<Cluster>>,
     meanwhile: impl AsyncFnOnce(Cluster) -> Result<T>,
 ) -> Result<(Rendered, T)> {
+    let context = context.workflow();
     let (rendered, other): (Rendered, Result<T>) = if opened.wants_apis() {
         let cluster: Cluster = connect.await?;
         let apis = cluster.apis();
-        tokio::try_join!(opened.for_target(Some(&apis), &context.events), meanwhile(cluster).map(Ok))?
+        tokio::try_join!(opened.for_target(Some(&apis), &context), meanwhile(cluster).map(Ok))?
     } else {
-        tokio::try_join!(opened.for_target(None, &context.events), async { meanwhile(connect.await?).await }.map(Ok))?
+        tokio::try_join!(opened.for_target(None, &context), async { meanwhile(connect.await?).await }.map(Ok))?
     };
     Ok((rendered, other?))
 }
 
 /// The plan for `plan` and `diff`.
 pub async fn preview(input: &Input, connection: &Connection, licence: &Licence, context: &Context) -> Result<Plan> {
-    let opened = input::open(input, context)?;
+    let opened = input::open(input)?;
     let home: Option<Home> = opened.name().map(|name| connection.home(Some(name))).transpose()?;
     let work = async {
         let connect = async { connection.prepare(context, opened.context(), None).await?.connect().await };

@@ -1,12 +1,45 @@
-//! What `lock` did, as text.
+//! What `lock` did.
+
+use serde_json::{Value, json};
 
 use super::printable;
+use crate::diagnostic::count;
 use crate::lockfile::{ImagePin, Pin, short};
 use crate::resolve::changes::Change;
 use crate::resolve::update::HeldBack;
+use crate::workflow::lock::Locked;
+
+/// For `lock --check`.
+pub const CURRENT: &str = "The lock is up to date.\n";
+
+pub fn current_json() -> Value {
+    json!({"result": "current"})
+}
+
+pub fn json(Locked { config, is_written, changes, held, warnings, .. }: &Locked) -> Value {
+    let describe = |HeldBack { bundle, version, reasons }: &HeldBack| json!({"bundle": bundle, "version": version, "reasons": reasons});
+    json!({
+        "result": if *is_written { "written" } else { "current" },
+        "lockfile": config.lockfile.display().to_string(),
+        "changes": changes,
+        "held": Vec::from_iter(held.iter().map(describe)),
+        "findings": warnings,
+    })
+}
+
+pub fn text(locked: &Locked) -> String {
+    let path = locked.config.lockfile.display();
+    let mut text = changes_text(&locked.changes, &locked.held);
+    text += &if locked.is_written { format!("Wrote {path}.\n") } else { format!("{path} is unchanged.\n") };
+    if locked.unpinned > 0 {
+        let (images, command) = (count(locked.unpinned, "image"), locked.config.command("lock"));
+        text += &format!("It has no digest for {images}: run `{command}` where the registries can be reached.\n");
+    }
+    text
+}
 
 /// `1.4.2 (e7b4714)`
-pub fn source(pin: &Pin) -> String {
+fn source(pin: &Pin) -> String {
     let hash: Option<&String> =
         pin.commit.as_ref().or(pin.sha256.as_ref()).or(pin.files.first().map(|file| &file.sha256));
     match (pin.label(), hash) {
@@ -28,7 +61,7 @@ fn image(pin: &ImagePin) -> String {
     format!("{}{digest}{pairing}", pin.tag.as_deref().unwrap_or(""))
 }
 
-pub fn text(changes: &[Change], held: &[HeldBack]) -> String {
+fn changes_text(changes: &[Change], held: &[HeldBack]) -> String {
     let mut text = String::new();
     for change in changes {
         let name: &str = &change.bundle;

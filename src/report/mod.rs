@@ -1,11 +1,16 @@
 //! Everything that reaches the terminal: results on stdout, progress and findings on stderr.
 
+pub mod add;
 mod annotations;
+pub mod catalog;
 pub mod closing;
 pub mod finding;
 pub mod graph_diagram;
 pub mod html;
+pub mod images;
+pub mod init;
 pub mod lock;
+pub mod manifests;
 pub mod order;
 pub mod plan;
 pub mod plan_markdown;
@@ -13,6 +18,7 @@ pub mod plan_text;
 pub mod progress;
 pub mod status;
 pub mod summary;
+pub mod tools;
 
 use std::io::{ErrorKind, Write};
 

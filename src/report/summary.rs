@@ -4,19 +4,15 @@ use super::plan_markdown::span;
 use crate::diagnostic::{Finding, count};
 use crate::lockfile::{ImagePin, Pin};
 use crate::manifest::Id;
-use crate::resolve::changes::{Change, Objects};
+use crate::resolve::changes::{Change, Comparison, Objects};
 use crate::resolve::update::HeldBack;
+use crate::workflow::lock::Locked;
 
 /// Hosts refuse a body of more than 65,536 characters.
 const MOST_BYTES: usize = 60_000;
 const MOST_ITEMS: usize = 40;
 
-pub fn markdown(
-    changes: &[Change],
-    objects: &[Result<Objects, String>],
-    held: &[HeldBack],
-    warnings: &[Finding],
-) -> String {
+pub fn markdown(Locked { changes, held, warnings, .. }: &Locked, objects: &[Comparison]) -> String {
     let mut text: String = "## Lockfile update\n\n".into();
     if changes.is_empty() {
         text += "No pin has moved.\n";
@@ -62,7 +58,7 @@ fn source(pin: &Pin) -> String {
     if parts.is_empty() { "local files".into() } else { parts.join(" ") }
 }
 
-fn section(change: &Change, objects: &Result<Objects, String>) -> String {
+fn section(change: &Change, objects: &Comparison) -> String {
     let mut text: String = format!("\n### {}\n", span(&change.bundle));
     for (position, (before, after)) in change.images().into_iter().enumerate() {
         let side = |image: Option<&ImagePin>| match image {

@@ -24,6 +24,9 @@ pub struct Change {
     pub after: Option<Pin>,
 }
 
+/// How the objects of a bundle differ, or why they could not be compared.
+pub type Comparison = std::result::Result<Objects, String>;
+
 #[derive(Default)]
 pub struct Objects {
     pub added: Vec<Id>,
@@ -108,13 +111,13 @@ pub fn moved(bundle: &str, old: &Pin, new: &Pin) -> Vec<Finding> {
     moves.into_iter().filter(|(_, old, new)| old != new).map(warn).collect()
 }
 
-/// For each change, how its objects differ, or why they could not be compared.
+/// One comparison for each change.
 pub async fn objects(
     project: &Project,
     resolution: &Resolution,
     changes: &[Change],
     sources: &Sources,
-) -> Vec<std::result::Result<Objects, String>> {
+) -> Vec<Comparison> {
     let compare = async |change: &Change| {
         let (Some(definition), Some(sees)) =
             (project.config.bundle(&change.bundle), resolution.seen.get(&change.bundle))

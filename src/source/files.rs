@@ -10,11 +10,12 @@ use rayon::prelude::*;
 
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::{self, MOST_BYTES, MOST_OBJECTS, Manifests};
+use crate::stack::config;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// What `lockstep init` writes, which may well lie among manifests.
-const OWN_FILES: [&str; 2] = ["lockstep.yaml", "lockstep.schema.json"];
+const OWN_FILES: [&str; 2] = [config::FILE_NAME, config::SCHEMA_NAME];
 
 /// Text that holds manifests, and how messages name it.
 pub struct Text {

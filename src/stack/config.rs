@@ -12,6 +12,7 @@ use crate::diagnostic::{Exit, Failure, Finding, Place, Result, nearest};
 use crate::manifest::typed::{Document, Lines};
 
 pub const FILE_NAME: &str = "lockstep.yaml";
+pub const SCHEMA_NAME: &str = "lockstep.schema.json";
 const LOCK_NAME: &str = "lockstep.lock";
 const HINT: &str = "`lockstep schema` prints every key with its type";
 const ON_CONFLICT: &str = "finish the merge";

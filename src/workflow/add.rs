@@ -1,14 +1,15 @@
-//! From what a user names to an entry of the stack file.
+//! `lockstep add`: from what a user names to an entry of the stack file.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::project;
-use crate::diagnostic::{Failure, Finding, Result};
-use crate::manifest::{self, text};
+use super::context::Context;
+use super::stack_editor::StackEditor;
+use crate::diagnostic::{Finding, Result};
+use crate::manifest;
 use crate::render::names;
 use crate::resolve::candidates;
 use crate::source::refs::Refs;
@@ -17,13 +18,14 @@ use crate::stack::append::{self, Keys};
 use crate::stack::config::{self, Config};
 use crate::stack::definition::Remote;
 use crate::stack::range::TagPattern;
-use crate::stack::{self, Need, catalog, redact};
+use crate::stack::{self, catalog, redact};
 
 /// Where repositories tend to keep what they install, the likeliest first.
 const USUAL_PLACES: [&str; 7] = ["config/default", ".", "deploy", "manifests", "chart", "k8s", "install.yaml"];
 
 pub struct AddRequest {
     pub source: String,
+    pub stack: Option<PathBuf>,
     pub name: Option<String>,
     pub version: Option<String>,
     pub reference: Option<String>,
@@ -34,148 +36,103 @@ pub struct AddRequest {
     pub images: Vec<String>,
 }
 
-/// A stack file that is being added to.
-pub struct StackEditor {
+pub struct Added {
     pub config: Config,
-    text: String,
+    pub bundles: Vec<String>,
+    /// The new lines of the stack file, without credentials.
+    pub lines: String,
+    /// Whether a URL's credentials are now in the stack file.
+    pub holds_credentials: bool,
+    /// Each bundle with a built-in one that it requires, and that the user did not want.
+    pub lacking: Vec<(String, &'static str)>,
 }
 
-impl StackEditor {
-    pub fn open(stack: Option<&Path>) -> Result<Self> {
-        let path: PathBuf = project::stack_file(stack);
-        let bytes: Vec<u8> = project::read_stack(&path)?;
-        let config: Config = Config::parse(&path, &bytes, &files::read)?;
-        Ok(Self {
-            config,
-            text: text::decode(&path.display().to_string().into(), &bytes).map_err(Finding::bad_input)?.into(),
-        })
-    }
-
-    /// Adds the entry, and gives its bundle's name.
-    pub fn add(&mut self, keys: &Keys) -> Result<String> {
-        let path: PathBuf = self.config.path.clone();
-        let by_hand = || {
-            let finding: Finding = Finding::error(format!(
-                "cannot add to `bundles` in {} and keep the rest as it is written",
-                path.display()
-            ));
-            finding.note(redact::text(&append::item(keys))).hint("add these lines by hand").bad_input()
-        };
-        let text: String = append::append(&self.text, keys)
-            .filter(|text| manifest::read_values("", text.as_bytes()).is_ok())
-            .ok_or_else(by_hand)?;
-        // The lines that a finding would point to are in no file yet.
-        let unplaced = |failure: Failure| {
-            Failure::new(
-                failure.exit,
-                failure.findings.into_iter().map(|finding| Finding { place: None, ..finding }).collect(),
-            )
-        };
-        let config: Config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
-        let name: String = config.bundles.get(self.config.bundles.len()).ok_or_else(by_hand)?.name.clone();
-        *self = Self { config, text };
-        Ok(name)
-    }
-
-    /// The built-in bundles that the newest version of this one requires, and that the stack lacks.
-    pub fn lacks(&self, bundle: &str) -> Vec<&'static str> {
-        let named = self.config.bundles.iter().filter(|definition| definition.name == bundle);
-        let provider = |need: Need| match need {
-            Need::Bundle { name, .. } => catalog::names().find(|known| *known == name),
-            Need::Api(api) if !self.config.settings.assumes.contains(&api) => catalog::provider_of(&api),
-            _ => None,
-        };
-        let mut lacking: Vec<&str> = named
-            .flat_map(|definition| definition.bundle(None).requires)
-            .filter_map(|requirement| provider(requirement.need))
-            .collect();
-        lacking.retain(|name| self.config.bundles.iter().all(|definition| definition.name != *name));
-        lacking.sort();
-        lacking.dedup();
-        lacking
-    }
-
-    pub fn save(&self) -> Result<()> {
-        project::write(&self.config.path, &self.text)
-    }
-
-    /// The network is used only to look into a repository when the request does not say what to install from it.
-    pub async fn entry(&self, request: &AddRequest, sources: &Sources) -> Result<Keys> {
-        let (source, local): (&str, &Path) = (&request.source, Path::new(&request.source));
-        let shown: String = redact::url(source);
-        let name = |from: &str| ("name", request.name.clone().or_else(|| names::of(&[from.into()]).pop()).into());
-        let mut renderer: Option<(&'static str, Value)> = request.renderer();
-        let mut selector: Option<(&'static str, Value)> =
-            (request.version.clone().map(|range| ("version", range.into())))
-                .or(request.reference.clone().map(|reference| ("ref", reference.into())));
-        let is_repository: bool = local.join("HEAD").is_file() || (local.join(".git").exists() && selector.is_some());
-        let is_chart_repository: bool = source.starts_with("oci://")
-            || (stack::is_url(source)
-                && !shown.ends_with(".git")
-                && request.chart.as_ref().is_some_and(|chart| !chart.contains(['/', '.'])));
-        let mut keys: Keys = Vec::new();
-        if catalog::text(source).is_some() || (local.is_file() && is_bundle_file(local)?) {
-            let base: String =
-                if catalog::text(source).is_some() { source.into() } else { format!("./{}", self.beside(local)?) };
-            keys.push(("use", base.replacen("./../", "../", 1).into()));
-            keys.extend(request.name.clone().map(|name| ("name", name.into())));
-        } else if is_chart_repository {
-            keys.push(name(request.chart.as_deref().unwrap_or(&shown)));
-            renderer = Some((
-                "helm",
-                request
-                    .chart
-                    .as_ref()
-                    .map_or_else(|| json!({"chart": source}), |chart| json!({"repo": source, "chart": chart})),
-            ));
-        } else if stack::is_url(source) && files::is_manifest(Path::new(shown.split('?').next().unwrap_or(""))) {
-            keys.push(name(&shown));
-            renderer = Some(("manifests", source.into()));
-        } else if local.exists() && !is_repository {
-            keys.push(name(
-                &local.canonicalize().map_err(|error| files::unreadable(source, &error))?.display().to_string(),
-            ));
-            renderer = Some(renderer_of(local, &self.beside(local)?));
-        } else if is_repository || source.contains(':') {
-            let written: String = if is_repository { self.beside(local)? } else { source.into() };
-            keys.extend([name(shown.trim_end_matches('/').trim_end_matches(".git")), ("git", written.into())]);
-            if renderer.is_none() {
-                (selector, renderer) = explore(&Remote::new(source, Path::new("")), request, selector, sources)
-                    .await
-                    .map(|(selector, renderer)| (Some(selector), Some(renderer)))?;
+/// `agrees` is given a bundle and a built-in one that it requires, and says whether to add that too.
+pub async fn run(request: &AddRequest, agrees: impl Fn(&str, &str) -> bool, context: &Context) -> Result<Added> {
+    let mut editor = StackEditor::open(request.stack.as_deref())?;
+    let keys = context.fetch_in_time(entry(&editor, request, &context.sources())).await?;
+    let (mut bundles, mut lines, mut lacking) = (vec![editor.add(&keys)?], append::item(&keys), Vec::new());
+    let mut asked = 0;
+    while let Some(asker) = bundles.get(asked).cloned() {
+        for required in editor.lacks(&asker) {
+            if agrees(&asker, required) {
+                let keys = vec![("use", required.into())];
+                bundles.push(editor.add(&keys)?);
+                lines += &append::item(&keys);
+            } else {
+                lacking.push((asker.clone(), required));
             }
-        } else if config::is_path(source) {
-            return Err(Finding::error(format!("there is no file or folder {source}"))
-                .hint("for a repository, write its whole URL")
-                .bad_input());
-        } else {
-            return Err(config::unknown_bundle(source).bad_input());
         }
-        keys.extend(
-            selector
-                .into_iter()
-                .chain(renderer)
-                .chain(request.namespace.clone().map(|namespace| ("namespace", namespace.into()))),
-        );
-        let image = |image: &String| match image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
-            Some((name, tag)) => json!({"name": name, "tag": tag}),
-            None => json!({"name": image}),
-        };
-        keys.extend((!request.images.is_empty()).then(|| ("images", request.images.iter().map(image).collect())));
-        Ok(keys)
+        asked += 1;
     }
+    editor.save()?;
+    let shown = redact::text(&lines);
+    Ok(Added { config: editor.config, bundles, holds_credentials: shown != lines, lines: shown, lacking })
+}
 
-    /// A path as the stack file must spell it.
-    fn beside(&self, path: &Path) -> Result<String> {
-        let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(path.display(), &error));
-        let folder: &Path =
-            self.config.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let (from, to): (PathBuf, PathBuf) = (real(folder)?, real(path)?);
-        let shared: usize = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
-        let relative: PathBuf =
-            from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect();
-        Ok(if from == to { ".".into() } else { relative.display().to_string() })
+/// The network is used only to look into a repository when the request does not say what to install from it.
+async fn entry(editor: &StackEditor, request: &AddRequest, sources: &Sources) -> Result<Keys> {
+    let (source, local): (&str, &Path) = (&request.source, Path::new(&request.source));
+    let shown: String = redact::url(source);
+    let name = |from: &str| ("name", request.name.clone().or_else(|| names::of(&[from.into()]).pop()).into());
+    let mut renderer: Option<(&'static str, Value)> = request.renderer();
+    let mut selector: Option<(&'static str, Value)> = (request.version.clone().map(|range| ("version", range.into())))
+        .or(request.reference.clone().map(|reference| ("ref", reference.into())));
+    let is_repository: bool = local.join("HEAD").is_file() || (local.join(".git").exists() && selector.is_some());
+    let is_chart_repository: bool = source.starts_with("oci://")
+        || (stack::is_url(source)
+            && !shown.ends_with(".git")
+            && request.chart.as_ref().is_some_and(|chart| !chart.contains(['/', '.'])));
+    let mut keys: Keys = Vec::new();
+    if catalog::text(source).is_some() || (local.is_file() && is_bundle_file(local)?) {
+        let base: String =
+            if catalog::text(source).is_some() { source.into() } else { format!("./{}", editor.beside(local)?) };
+        keys.push(("use", base.replacen("./../", "../", 1).into()));
+        keys.extend(request.name.clone().map(|name| ("name", name.into())));
+    } else if is_chart_repository {
+        keys.push(name(request.chart.as_deref().unwrap_or(&shown)));
+        renderer = Some((
+            "helm",
+            request
+                .chart
+                .as_ref()
+                .map_or_else(|| json!({"chart": source}), |chart| json!({"repo": source, "chart": chart})),
+        ));
+    } else if stack::is_url(source) && files::is_manifest(Path::new(shown.split('?').next().unwrap_or(""))) {
+        keys.push(name(&shown));
+        renderer = Some(("manifests", source.into()));
+    } else if local.exists() && !is_repository {
+        keys.push(name(
+            &local.canonicalize().map_err(|error| files::unreadable(source, &error))?.display().to_string(),
+        ));
+        renderer = Some(renderer_of(local, &editor.beside(local)?));
+    } else if is_repository || source.contains(':') {
+        let written: String = if is_repository { editor.beside(local)? } else { source.into() };
+        keys.extend([name(shown.trim_end_matches('/').trim_end_matches(".git")), ("git", written.into())]);
+        if renderer.is_none() {
+            (selector, renderer) = explore(&Remote::new(source, Path::new("")), request, selector, sources)
+                .await
+                .map(|(selector, renderer)| (Some(selector), Some(renderer)))?;
+        }
+    } else if config::is_path(source) {
+        return Err(Finding::error(format!("there is no file or folder {source}"))
+            .hint("for a repository, write its whole URL")
+            .bad_input());
+    } else {
+        return Err(config::unknown_bundle(source).bad_input());
     }
+    keys.extend(
+        selector
+            .into_iter()
+            .chain(renderer)
+            .chain(request.namespace.clone().map(|namespace| ("namespace", namespace.into()))),
+    );
+    let image = |image: &String| match image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
+        Some((name, tag)) => json!({"name": name, "tag": tag}),
+        None => json!({"name": image}),
+    };
+    keys.extend((!request.images.is_empty()).then(|| ("images", request.images.iter().map(image).collect())));
+    Ok(keys)
 }
 
 impl AddRequest {

@@ -1,9 +1,12 @@
-//! The images of a stack, and whether their registries still have them.
+//! `lockstep images`
 
 use futures::future::join_all;
 use serde::Serialize;
 
-use super::Input;
+use super::context::Context;
+use super::input::Input;
+use super::lock;
+use crate::check;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Pairing, short};
 use crate::source::Sources;
@@ -12,7 +15,7 @@ use crate::stack::image::{self, Image};
 use crate::stack::image_refs::ImageRefs;
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct ListedImage {
     /// As the cluster will pull it.
     #[serde(serialize_with = "as_text")]
     pub image: Image,
@@ -28,13 +31,27 @@ fn as_text<S: serde::Serializer>(image: &Image, serializer: S) -> std::result::R
     serializer.collect_str(image)
 }
 
+/// With `asks_registries`, an image that its registry no longer has means that the lock is out of date.
+pub async fn run(input: &Input, asks_registries: bool, context: &Context) -> Result<Vec<ListedImage>> {
+    let rendered = input.pinned(context).await?;
+    let mut images = list(input, &rendered);
+    let mut findings = rendered.findings.clone();
+    let stack = input.assemble_offline(rendered)?;
+    images.retain(|image| stack.bundles.iter().any(|bundle| bundle.name == image.bundle && !bundle.is_omitted));
+    if asks_registries {
+        findings.extend(context.fetch_in_time(verify(&images, &context.sources())).await?);
+    }
+    context.warn(&check::verdict(findings, &stack.settings.allow).map_err(lock::out_of_date)?);
+    Ok(images)
+}
+
 /// Sorted. `rendered` is what `input` loads, which shows that its lock is not stale.
-pub fn list(input: &Input, rendered: &Rendered) -> Vec<Listed> {
-    let mut all: Vec<Listed> = Vec::new();
+fn list(input: &Input, rendered: &Rendered) -> Vec<ListedImage> {
+    let mut all: Vec<ListedImage> = Vec::new();
     for (bundle, objects) in &rendered.bundles {
         let Some(project) = input.project() else {
             let found = ImageRefs::find(objects, &[]).wanted.into_iter().map(|wanted| wanted.image);
-            all.extend(found.map(|image| Listed {
+            all.extend(found.map(|image| ListedImage {
                 source: image.clone(),
                 image,
                 bundle: bundle.name.clone(),
@@ -45,7 +62,7 @@ pub fn list(input: &Input, rendered: &Rendered) -> Vec<Listed> {
         for pin in project.locked.iter().filter_map(|lock| lock.bundles.get(&bundle.name)).flat_map(|pin| &pin.images) {
             let source = Image { name: pin.name.clone(), tag: pin.tag.clone(), digest: pin.digest.clone() };
             let image = Image { name: project.config.mirrors.apply(&pin.name), ..source.clone() };
-            all.push(Listed { image, source, bundle: bundle.name.clone(), pairing: pin.pairing });
+            all.push(ListedImage { image, source, bundle: bundle.name.clone(), pairing: pin.pairing });
         }
     }
     all.sort_by(|one, other| (&one.image, &one.bundle).cmp(&(&other.image, &other.bundle)));
@@ -53,9 +70,9 @@ pub fn list(input: &Input, rendered: &Rendered) -> Vec<Listed> {
 }
 
 /// A blocking finding for each image that cannot be pulled, and a warning for each tag that has left its digest.
-pub async fn verify(images: &[Listed], sources: &Sources) -> Result<Vec<Finding>> {
+async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding>> {
     let verify =
-        async |Listed { image, bundle, .. }: &Listed| -> Result<Option<Finding>> {
+        async |ListedImage { image, bundle, .. }: &ListedImage| -> Result<Option<Finding>> {
             let name: String = image::full_name(&image.name);
             let tagged: Option<String> = match &image.tag {
                 Some(tag) => sources.digest(&name, tag).await?,

@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::context::Context;
 use super::project;
 use crate::diagnostic::{Finding, Result};
-use crate::event::Events;
-use crate::lockfile::Lockfile;
+use crate::graph;
 use crate::manifest::apis::Apis;
 use crate::render::older::{self, Older};
 use crate::render::{self, Project, ReleaseContext, files};
-use crate::source::Sources;
-use crate::stack::{Rendered, Waiver, validate};
+use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver, validate};
 
 /// What the command line says about the input.
 #[derive(Default)]
@@ -19,8 +18,8 @@ pub struct InputRequest {
     pub files: Vec<String>,
     pub name: Option<String>,
     pub namespace: Option<String>,
+    pub only: Vec<String>,
     pub allow: Vec<String>,
-    pub offline: bool,
 }
 
 /// An input whose configuration has been read. Nothing has been fetched yet.
@@ -31,7 +30,7 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(request: InputRequest) -> Result<Self> {
+    pub fn open(request: InputRequest) -> Result<Self> {
         if let Some(namespace) = request.namespace.as_deref().filter(|namespace| !validate::is_name(namespace)) {
             return Err(Finding::error(format!("`{namespace}` is no valid namespace"))
                 .hint(validate::NAME_HINT)
@@ -60,15 +59,15 @@ impl Input {
     }
 
     /// With placeholders for secret values, so that it needs none and no finding can quote one.
-    pub async fn pinned(&self, events: &Events) -> Result<Rendered> {
-        let Some(project) = &self.project else { return self.for_target(None, events).await };
-        let pinned = render::pinned(project, &Sources::new(self.request.offline, events)).await?;
+    pub async fn pinned(&self, context: &Context) -> Result<Rendered> {
+        let Some(project) = &self.project else { return context.fetch_in_time(self.for_target(None, context)).await };
+        let pinned = context.fetch_in_time(render::pinned(project, &context.sources())).await?;
         Ok(self.complete(pinned.into_rendered()?))
     }
 
-    /// With the real secrets.
-    pub async fn for_target(&self, apis: Option<&Apis>, events: &Events) -> Result<Rendered> {
-        let (sources, target) = (Sources::new(self.request.offline, events), ReleaseContext { apis });
+    /// With the real secrets. The caller limits its time, as a part of the whole run.
+    pub async fn for_target(&self, apis: Option<&Apis>, context: &Context) -> Result<Rendered> {
+        let (sources, target) = (context.sources(), ReleaseContext { apis });
         Ok(self.complete(match &self.project {
             Some(project) => render::for_target(render::pinned(project, &sources).await?, target, &sources).await?,
             None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &sources).await?,
@@ -76,12 +75,21 @@ impl Input {
     }
 
     /// The stack as it was: at the pins of the lock at `path`, or with none at those of its own.
-    pub async fn load_older(&self, path: Option<&Path>, events: &Events) -> Result<Older> {
+    pub async fn older(&self, path: Option<&Path>, context: &Context) -> Result<Older> {
         let Some(project) = &self.project else {
             return Err(Finding::error("-f has no lock to compare").hint("name a stack with --stack").bad_input());
         };
-        let lock: Lockfile = path.map_or_else(|| project.lock().cloned(), project::read_lock)?;
-        older::load(project, &lock, &Sources::new(self.request.offline, events)).await
+        let lock = path.map_or_else(|| project.lock().cloned(), project::read_lock)?;
+        context.fetch_in_time(older::load(project, &lock, &context.sources())).await
+    }
+
+    /// The stack as it would be for an empty cluster, with placeholders for secret values.
+    pub async fn offline_stack(&self, context: &Context) -> Result<Stack> {
+        self.assemble_offline(self.pinned(context).await?)
+    }
+
+    pub(super) fn assemble_offline(&self, rendered: Rendered) -> Result<Stack> {
+        graph::select(stack::assemble(rendered, &AssembleContext::offline()), &self.request.only)
     }
 
     fn complete(&self, mut rendered: Rendered) -> Rendered {

@@ -1,0 +1,81 @@
+//! `lockstep lock` and `lockstep lock update`
+
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use super::input::{Input, InputRequest};
+use super::project;
+use crate::check;
+use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::resolve::changes::{self, Change, Comparison};
+use crate::resolve::update::{self, HeldBack, LockRequest};
+use crate::stack::config::Config;
+
+pub struct Options<'a> {
+    pub stack: Option<&'a Path>,
+    /// The bundles whose pins move: all if it is empty, none if it is None.
+    pub moving: Option<&'a [String]>,
+    pub skips_images: bool,
+    pub summary: Option<SummaryFile<'a>>,
+}
+
+pub struct SummaryFile<'a> {
+    pub path: &'a Path,
+    /// There is one comparison for each change.
+    pub format: fn(&Locked, &[Comparison]) -> String,
+}
+
+pub struct Locked {
+    pub config: Config,
+    /// False if the lockfile was left as it is.
+    pub is_written: bool,
+    pub changes: Vec<Change>,
+    pub held: Vec<HeldBack>,
+    pub warnings: Vec<Finding>,
+    /// How many images have no digest.
+    pub unpinned: usize,
+}
+
+pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
+    let (project, sources) = (project::open(options.stack, None)?, context.sources());
+    let request = LockRequest { moving: options.moving, skips_images: options.skips_images };
+    let resolution = context.fetch_in_time(update::resolve(&project, &request, &sources)).await?;
+    let warnings = check::verdict(resolution.warnings.clone(), &project.config.settings.allow)?;
+    let changes = changes::list(&project, &resolution);
+    let comparisons = match options.summary {
+        Some(_) => {
+            context
+                .fetch_in_time(async { Ok(changes::objects(&project, &resolution, &changes, &sources).await) })
+                .await?
+        }
+        None => Vec::new(),
+    };
+    let locked = Locked {
+        is_written: project.locked.as_ref() != Some(&resolution.lock),
+        unpinned: resolution.lock.bundles.values().flat_map(|pin| &pin.images).filter(|image| image.unpinned).count(),
+        config: project.config,
+        changes,
+        held: resolution.held,
+        warnings,
+    };
+    // The lock comes last, so that no failure leaves it changed.
+    if let Some(SummaryFile { path, format }) = &options.summary {
+        project::write(path, &format(&locked, &comparisons))?;
+    }
+    if locked.is_written {
+        project::write(&locked.config.lockfile, &resolution.lock.to_yaml()?)?;
+    }
+    context.warn(&locked.warnings);
+    Ok(locked)
+}
+
+/// `lock --check`
+pub async fn check(stack: Option<PathBuf>, context: &Context) -> Result<()> {
+    let input = Input::open(InputRequest { stack, ..InputRequest::default() })?;
+    input.pinned(context).await.map(drop).map_err(out_of_date)
+}
+
+/// Under `--check`, what would block a run means that the pins are out of date.
+pub(super) fn out_of_date(failure: Failure) -> Failure {
+    if failure.exit == Exit::Blocked { Failure { exit: Exit::OutOfDate, ..failure } } else { failure }
+}

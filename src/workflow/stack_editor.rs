@@ -1,0 +1,88 @@
+//! Adds to a stack file, and keeps the rest of its text.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::project;
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::manifest::{self, text};
+use crate::source::files;
+use crate::stack::append::{self, Keys};
+use crate::stack::config::Config;
+use crate::stack::{Need, catalog, redact};
+
+pub struct StackEditor {
+    pub config: Config,
+    text: String,
+}
+
+impl StackEditor {
+    pub fn open(stack: Option<&Path>) -> Result<Self> {
+        let path: PathBuf = project::stack_file(stack);
+        let bytes: Vec<u8> = project::read_stack(&path)?;
+        let config: Config = Config::parse(&path, &bytes, &files::read)?;
+        Ok(Self {
+            config,
+            text: text::decode(&path.display().to_string().into(), &bytes).map_err(Finding::bad_input)?.into(),
+        })
+    }
+
+    /// Adds the entry, and gives its bundle's name.
+    pub fn add(&mut self, keys: &Keys) -> Result<String> {
+        let path: PathBuf = self.config.path.clone();
+        let by_hand = || {
+            let finding: Finding = Finding::error(format!(
+                "cannot add to `bundles` in {} and keep the rest as it is written",
+                path.display()
+            ));
+            finding.note(redact::text(&append::item(keys))).hint("add these lines by hand").bad_input()
+        };
+        let text: String = append::append(&self.text, keys)
+            .filter(|text| manifest::read_values("", text.as_bytes()).is_ok())
+            .ok_or_else(by_hand)?;
+        // The lines that a finding would point to are in no file yet.
+        let unplaced = |failure: Failure| {
+            Failure::new(
+                failure.exit,
+                failure.findings.into_iter().map(|finding| Finding { place: None, ..finding }).collect(),
+            )
+        };
+        let config: Config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
+        let name: String = config.bundles.get(self.config.bundles.len()).ok_or_else(by_hand)?.name.clone();
+        *self = Self { config, text };
+        Ok(name)
+    }
+
+    /// The built-in bundles that the newest version of this one requires, and that the stack lacks.
+    pub fn lacks(&self, bundle: &str) -> Vec<&'static str> {
+        let named = self.config.bundles.iter().filter(|definition| definition.name == bundle);
+        let provider = |need: Need| match need {
+            Need::Bundle { name, .. } => catalog::names().find(|known| *known == name),
+            Need::Api(api) if !self.config.settings.assumes.contains(&api) => catalog::provider_of(&api),
+            _ => None,
+        };
+        let mut lacking: Vec<&str> = named
+            .flat_map(|definition| definition.bundle(None).requires)
+            .filter_map(|requirement| provider(requirement.need))
+            .collect();
+        lacking.retain(|name| self.config.bundles.iter().all(|definition| definition.name != *name));
+        lacking.sort();
+        lacking.dedup();
+        lacking
+    }
+
+    pub fn save(&self) -> Result<()> {
+        project::write(&self.config.path, &self.text)
+    }
+
+    /// A path as the stack file must spell it.
+    pub fn beside(&self, path: &Path) -> Result<String> {
+        let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(path.display(), &error));
+        let folder: &Path =
+            self.config.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let (from, to): (PathBuf, PathBuf) = (real(folder)?, real(path)?);
+        let shared: usize = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
+        let relative: PathBuf =
+            from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect();
+        Ok(if from == to { ".".into() } else { relative.display().to_string() })
+    }
+}
