@@ -5,8 +5,8 @@ use std::process::{Output, Stdio};
 
 use tokio::process::Command;
 
+use super::paths::{is_executable, on_path};
 use super::pins::Package;
-use super::{is_executable, on_path};
 
 pub struct Manager {
     name: &'static str,

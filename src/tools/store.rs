@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::Tool;
+use super::paths::is_executable;
 use super::pins::Package;
-use super::{Tool, is_executable};
 use crate::diagnostic::Finding;
 
 pub struct Slot {

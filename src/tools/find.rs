@@ -1,0 +1,62 @@
+//! Finds a program, or fetches it: PATH, the cache, conda-forge, the official downloads.
+
+use std::path::PathBuf;
+
+use super::paths::{cache_dir, on_path};
+use super::pins::{self, Package};
+use super::store::{Attempt, Slot};
+use super::{Tool, conda, download};
+use crate::diagnostic::{Finding, Result};
+use crate::event::{Events, Task};
+
+/// The absolute path of the program, which is fetched first if need be and allowed.
+pub async fn find(tool: Tool, offline: bool, events: &Events) -> Result<PathBuf> {
+    if let Some(path) = on_path(tool.name()) {
+        return Ok(path);
+    }
+    let package: &Package = pins::package(tool);
+    let slot = Slot::new(&cache_dir()?, package);
+    if slot.is_filled() {
+        return Ok(slot.program(tool));
+    }
+    if offline {
+        return Err(Finding::error(format!("{} is neither on PATH nor in the cache", tool.name()))
+            .note("--offline forbids fetching it")
+            .hint(format!("put it on PATH, or run this once with a network: lockstep tools {}", tool.name()))
+            .failed());
+    }
+    fetch(tool, package, &slot, events).await.map_err(Finding::failed)?;
+    Ok(slot.program(tool))
+}
+
+async fn fetch(tool: Tool, package: &Package, slot: &Slot, events: &Events) -> std::result::Result<(), Finding> {
+    let _lock: std::fs::File = slot.lock().await?;
+    if slot.is_filled() {
+        return Ok(());
+    }
+    slot.sweep();
+    let mut failure = Finding::error(format!("{} is not on PATH, and could not be fetched", tool.name()));
+    if let Some(manager) = conda::Manager::find() {
+        let _task: Task = events.task(format!("fetching {} from conda-forge", package.conda_spec()));
+        let _turn: std::fs::File = slot.lock_package_manager().await?;
+        let attempt: Attempt = slot.attempt()?;
+        match manager.install(package, attempt.path()).await {
+            Ok(programs) => return slot.fill(attempt, &programs),
+            Err(cause) => {
+                events.detail(&cause);
+                failure = failure.note(cause);
+            }
+        }
+    }
+    let _task: Task = events.task(format!("downloading {} {}", package.name, package.version));
+    let attempt: Attempt = slot.attempt()?;
+    let programs: PathBuf = attempt.path().to_owned();
+    match download::install(package, &programs).await {
+        Ok(()) => slot.fill(attempt, &programs),
+        Err(cause) => Err(failure.note(cause).hint(format!(
+            "put {} on PATH, or set {} to a mirror of the official downloads",
+            tool.name(),
+            download::MIRROR
+        ))),
+    }
+}
