@@ -15,7 +15,7 @@ use crate::event::Task;
 use crate::lockfile::short;
 use crate::stack::definition::Remote;
 use crate::stack::redact;
-use crate::tools::retry::{self, Fault};
+use crate::tools::retry::{Fault, retry};
 
 const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -118,7 +118,7 @@ impl Sources {
                 ended => Ok(ended),
             }
         };
-        retry::retrying(&remote.shown, &self.events, once).await.map_err(|said| unreachable(remote, said))?
+        retry(&remote.shown, &self.events, once).await.map_err(|said| unreachable(remote, said))?
     }
 
     /// The tree of a commit that the repository is known to have. It may have been cached from a mirror.

@@ -14,11 +14,11 @@ use url::Url;
 use super::{Sources, blocking, cache, challenge, credentials};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
-use crate::manifest::{Json, MOST_BYTES};
+use crate::manifest::Json;
 use crate::stack::image::{self, DOCKER_HUB};
 use crate::stack::redact;
 use crate::tools::http;
-use crate::tools::retry::{self, Fault};
+use crate::tools::retry::{Fault, retry};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
@@ -188,14 +188,10 @@ impl Sources {
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
                 transient @ Fault::Transient(_) => Err(transient),
-                Fault::Permanent(_) => {
-                    Ok(Answer { url, status, headers, body: http::body(response, MOST_BYTES).await? })
-                }
+                Fault::Permanent(_) => Ok(Answer { url, status, headers, body: http::body(response).await? }),
             }
         };
-        retry::retrying(name, &self.events, once)
-            .await
-            .map_err(|cause| refuse(name, redact::text(&cause), http::UNREACHABLE))
+        retry(name, &self.events, once).await.map_err(|cause| refuse(name, redact::text(&cause), http::UNREACHABLE))
     }
 
     /// Answers the registry's own challenge with the user's credentials for it.

@@ -51,7 +51,7 @@ async fn fetch(tool: Tool, package: &Package, slot: &Slot, events: &Events) -> s
     let _task: Task = events.task(format!("downloading {} {}", package.name, package.version));
     let attempt: Attempt = slot.attempt()?;
     let programs: PathBuf = attempt.path().to_owned();
-    match download::install(package, &programs).await {
+    match download::install(package, &programs, events).await {
         Ok(()) => slot.fill(attempt, &programs),
         Err(cause) => Err(failure.note(cause).hint(format!(
             "put {} on PATH, or set {} to a mirror of the official downloads",

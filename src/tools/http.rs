@@ -1,6 +1,7 @@
-//! Downloads, with limits and retries.
+//! The one HTTP client for sources and programs, with its limits and its rules for redirects.
 
 use std::error::Error;
+use std::io::Write;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
-use super::retry::{self, Fault};
+use super::retry::{Fault, retry};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Events, Task};
 use crate::manifest::MOST_BYTES;
@@ -38,14 +39,14 @@ pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
     let once = || async {
         let response = send(client(url)?.get(url)).await?;
         match response.status() {
-            status if status.is_success() => Ok((status, body(response, MOST_BYTES).await?)),
+            status if status.is_success() => Ok((status, body(response).await?)),
             status @ (StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
                 Ok((status, Vec::new()))
             }
             status => Err(refusal(status)),
         }
     };
-    let (cause, hint): (String, &str) = match retry::retrying(&shown, events, once).await {
+    let (cause, hint): (String, &str) = match retry(&shown, events, once).await {
         Ok((status, bytes)) if status.is_success() => return Ok(Some(bytes)),
         Ok((StatusCode::NOT_FOUND, _)) => return Ok(None),
         Ok((status, _)) => (format!("the server answered {status}"), "check your credentials for this host"),
@@ -78,12 +79,24 @@ pub fn client(url: &str) -> std::result::Result<&'static Client, Fault> {
 /// Follows redirects, and gives credentials, in a header or in a body, only to the origin that was asked.
 /// reqwest by itself would give them to another host on the second hop there, and a URL's query as the referrer.
 pub async fn send(request: RequestBuilder) -> std::result::Result<Response, Fault> {
+    follow(request, true).await
+}
+
+/// As [`send`], for content that only TLS vouches for: it is not redirected from https to http.
+pub async fn send_without_downgrade(request: RequestBuilder) -> std::result::Result<Response, Fault> {
+    follow(request, false).await
+}
+
+async fn follow(request: RequestBuilder, may_downgrade: bool) -> std::result::Result<Response, Fault> {
     let (client, request) = request.build_split();
     let mut request = request.map_err(fault)?;
     for _ in 0..=MOST_REDIRECTS {
         let again = request.try_clone();
         let response = client.execute(request).await.map_err(fault)?;
         let (Some(mut next), Some(target)) = (again, redirect_target(&response)) else { return Ok(response) };
+        if !may_downgrade && next.url().scheme() == "https" && target.scheme() != "https" {
+            return Err(Fault::Permanent("it redirects to an address that is not https".into()));
+        }
         if target.origin() != next.url().origin() {
             next.headers_mut().remove(AUTHORIZATION);
             *next.body_mut() = None;
@@ -99,15 +112,21 @@ fn redirect_target(response: &Response) -> Option<Url> {
     response.url().join(str::from_utf8(location.as_bytes()).ok()?).ok()
 }
 
-pub async fn body(mut response: Response, most: usize) -> std::result::Result<Vec<u8>, Fault> {
-    let mut bytes: Vec<u8> = Vec::new();
+pub async fn body(response: Response) -> std::result::Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    copy_body(response, MOST_BYTES, &mut bytes).await.map(|()| bytes)
+}
+
+pub async fn copy_body(mut response: Response, most: usize, to: &mut impl Write) -> std::result::Result<(), Fault> {
+    let mut size = 0;
     while let Some(chunk) = response.chunk().await.map_err(fault)? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > most {
+        size += chunk.len();
+        if size > most {
             return Err(Fault::Permanent(format!("the answer is larger than {} MiB", most >> 20)));
         }
+        to.write_all(&chunk).map_err(|error| Fault::Permanent(format!("cannot store the answer: {error}")))?;
     }
-    Ok(bytes)
+    Ok(())
 }
 
 pub fn refusal(status: StatusCode) -> Fault {
@@ -116,7 +135,7 @@ pub fn refusal(status: StatusCode) -> Fault {
     if is_transient { Fault::Transient(cause) } else { Fault::Permanent(cause) }
 }
 
-pub fn fault(error: reqwest::Error) -> Fault {
+fn fault(error: reqwest::Error) -> Fault {
     let is_permanent: bool = error.is_builder();
     let cause: String = causes(&error.without_url());
     if is_permanent { Fault::Permanent(cause) } else { Fault::Transient(cause) }

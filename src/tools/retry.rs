@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
+
 use crate::event::Events;
 use crate::stack::redact;
 
-const TRIES: u32 = 3;
+/// Three tries within a second.
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_factor(4.0).with_max_times(2);
 
 pub enum Fault {
     /// A lost connection, a timeout, 429 or 5xx.
@@ -13,22 +17,23 @@ pub enum Fault {
     Permanent(String),
 }
 
+impl Fault {
+    fn cause(&self) -> &str {
+        let (Self::Transient(cause) | Self::Permanent(cause)) = self;
+        cause
+    }
+}
+
 /// The first success, or the last cause.
-pub async fn retrying<T, F: Future<Output = Result<T, Fault>>>(
+pub async fn retry<T, F: Future<Output = Result<T, Fault>>>(
     what: &str,
     events: &Events,
     attempt: impl Fn() -> F,
 ) -> Result<T, String> {
-    let mut tries: u32 = 1;
-    loop {
-        match attempt().await {
-            Ok(value) => return Ok(value),
-            Err(Fault::Transient(cause)) if tries < TRIES => {
-                events.detail(format!("trying {what} again: {}", redact::text(&cause)));
-                tokio::time::sleep(Duration::from_millis(200) * tries * tries).await;
-            }
-            Err(Fault::Transient(cause) | Fault::Permanent(cause)) => return Err(cause),
-        }
-        tries += 1;
-    }
+    attempt
+        .retry(BACKOFF)
+        .when(|fault| matches!(fault, Fault::Transient(_)))
+        .notify(|fault, _| events.detail(format!("trying {what} again: {}", redact::text(fault.cause()))))
+        .await
+        .map_err(|fault| fault.cause().into())
 }
