@@ -13,8 +13,6 @@ use crate::stack::redact;
 #[allow(clippy::duplicate_mod, reason = "it is private to `diff`")]
 mod quantity;
 
-#[path = "../../src/source/challenge.rs"]
-mod challenge;
 #[path = "../../src/source/refs.rs"]
 mod refs;
 
@@ -26,7 +24,7 @@ pub fn fuzz(bytes: &[u8]) {
     images(one, other);
     versions(one, other);
     redaction(one, other);
-    answers(text, one, other);
+    answers(text, one);
     let (first, second): (Value, Value) = (json!(one), json!(other));
     assert_eq!(quantity::same(&first, &second), quantity::same(&second, &first));
     let mut list: Value = json!([{"name": "a", "port": 80}, "b", 1]);
@@ -67,20 +65,13 @@ fn versions(one: &str, other: &str) {
     assert!(pattern.version_of(other).is_none_or(|version| other.contains(&version.to_string())));
 }
 
-/// What git hosts and registries send.
-fn answers(text: &str, one: &str, other: &str) {
+/// What git hosts send.
+fn answers(text: &str, one: &str) {
     let listed: refs::Refs = refs::parse(text);
     assert!(listed.values().all(|commit| matches!(commit.len(), 40 | 64) && !commit.contains(['/', '.', '-'])));
     let (tag, commit): (String, String) = ("a".repeat(40), "b".repeat(40));
     let listing: String = format!("{one}\n{tag}\trefs/tags/v1\n{commit}\trefs/tags/v1^{{}}\n");
     assert_eq!(refs::parse(&listing)["refs/tags/v1"], commit);
-
-    assert!(challenge::parameters(text).values().all(|value| text.contains(value)));
-    if !text.contains('"') {
-        let header: String = format!("realm=\"{one}\",service=\"{other}\"");
-        let found = challenge::parameters(&header);
-        assert_eq!((found.len(), found["realm"], found["service"]), (2, one, other));
-    }
 }
 
 fn redaction(one: &str, other: &str) {

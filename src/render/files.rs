@@ -6,13 +6,14 @@ use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
 use super::input::RenderInput;
+use super::renderers::RenderContext;
 use super::target::ReleaseContext;
 use super::{names, order};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::Pin;
 use crate::manifest::Manifests;
+use crate::source::blocking;
 use crate::source::files::{self, Text};
-use crate::source::{Sources, blocking, chart, kustomize};
 use crate::stack::definition::Origin;
 use crate::stack::recipe::{Chart, Recipe, Renderer};
 use crate::stack::{self, Bundle, Rendered, redact};
@@ -23,7 +24,7 @@ pub async fn load(
     given: &[String],
     namespace: Option<&str>,
     target: ReleaseContext<'_>,
-    sources: &Sources,
+    context: &RenderContext,
 ) -> Result<Rendered> {
     let mut arguments: Vec<(String, &str)> =
         given.iter().map(|argument| (identity(argument), argument.as_str())).collect();
@@ -51,7 +52,7 @@ pub async fn load(
     let mut known: ApiSet =
         target.apis.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect();
     let read: Vec<Manifests> =
-        Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, sources))).await)?;
+        Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, context))).await)?;
     for ((bundle, argument), manifests) in plain.into_iter().zip(read) {
         if manifests.objects.is_empty() {
             let shown: String = if argument == "-" { "stdin".into() } else { redact::url(argument) };
@@ -62,7 +63,7 @@ pub async fn load(
         rendered.findings.extend(manifests.warnings);
         rendered.bundles.push((bundle, manifests.objects));
     }
-    let outputs = Failure::collect(order::render_all(&inputs, sources, &known).await?)?;
+    let outputs = Failure::collect(order::render_all(&inputs, context, &known).await?)?;
     for (input, (output, _)) in inputs.into_iter().zip(outputs) {
         rendered.findings.extend(output.warnings);
         rendered.bundles.push((input.recipe.bundle, output.objects));
@@ -75,8 +76,8 @@ pub async fn load(
 fn renderer(argument: &str) -> Option<Renderer> {
     match Path::new(argument) {
         folder if !folder.is_dir() || argument == "-" => None,
-        folder if kustomize::file_in(folder).is_some() => Some(Renderer::Kustomize(argument.into())),
-        folder if chart::is_chart(folder) => Some(Renderer::Helm(Chart { chart: argument.into(), ..Chart::default() })),
+        folder if files::kustomization_in(folder).is_some() => Some(Renderer::Kustomize(argument.into())),
+        folder if files::is_chart(folder) => Some(Renderer::Helm(Chart { chart: argument.into(), ..Chart::default() })),
         _ => None,
     }
 }
@@ -95,14 +96,14 @@ fn identity(argument: &str) -> String {
     }
 }
 
-async fn read(argument: &str, sources: &Sources) -> Result<Manifests> {
+async fn read(argument: &str, context: &RenderContext) -> Result<Manifests> {
     if stack::is_url(argument) {
         let name: String = redact::url(argument);
-        if sources.offline {
+        if context.sources.network.offline {
             let hint: &str = "download it first, or name it in a stack file, whose lock pins it in the cache";
             return Err(Finding::error(format!("--offline forbids downloading {name}")).hint(hint).bad_input());
         }
-        let bytes: Vec<u8> = http::get(argument, &sources.events).await?;
+        let bytes: Vec<u8> = http::get(argument, context.events()).await?;
         return blocking(move || files::parse(vec![Text { name, bytes }])).await;
     }
     let path: PathBuf = argument.into();

@@ -8,17 +8,18 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
-use super::generated;
+use super::helm::Release;
 use super::project::Project;
 use super::release::{self, PreparedChart};
+use super::renderers::RenderContext;
+use super::{generated, kustomize};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::{Pin, RendererPin, short};
 use crate::manifest::{self, Manifests, Object, write};
 use crate::source::charts::Address;
 use crate::source::files::{self, Text};
-use crate::source::helm::Release;
-use crate::source::{Sources, blocking, cache, kustomize};
+use crate::source::{blocking, cache};
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::recipe::{Chart, Recipe, Renderer};
 use crate::stack::{self, redact};
@@ -90,9 +91,11 @@ impl RenderInput {
     }
 
     /// The renderer on this machine.
-    pub async fn renderer(&self, sources: &Sources) -> Result<RendererPin> {
+    pub async fn renderer(&self, context: &RenderContext) -> Result<RendererPin> {
         Ok(match self.tool() {
-            Some(tool) => RendererPin { name: tool.name().into(), version: Some(sources.version(tool).await?) },
+            Some(tool) => {
+                RendererPin { name: tool.name().into(), version: Some(context.renderers.version(tool).await?) }
+            }
             None => RendererPin { name: "manifests".into(), version: None },
         })
     }
@@ -109,39 +112,43 @@ impl RenderInput {
     }
 
     /// `sees` is what a chart is told of the stack's APIs.
-    pub async fn render(&self, sources: &Sources, sees: &ApiSet) -> Result<RenderOutput> {
+    pub async fn render(&self, context: &RenderContext, sees: &ApiSet) -> Result<RenderOutput> {
         let output: Result<RenderOutput> = match &self.recipe.renderer {
-            Renderer::Manifests(paths) => self.manifests(sources, paths).await,
-            Renderer::Kustomize(path) => self.kustomize(sources, path).await,
-            Renderer::Helm(chart) => self.helm(sources, chart, sees).await,
+            Renderer::Manifests(paths) => self.manifests(context, paths).await,
+            Renderer::Kustomize(path) => self.kustomize(context, path).await,
+            Renderer::Helm(chart) => self.helm(context, chart, sees).await,
         };
         output.map_err(|failure| self.blame(failure))
     }
 
-    async fn root(&self, sources: &Sources) -> Result<Root> {
+    async fn root(&self, context: &RenderContext) -> Result<Root> {
         let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, &self.pin.commit) else {
             return Ok(Root { path: self.recipe.folder.clone(), shown: None });
         };
         Ok(Root {
-            path: sources.tree(remote, commit).await?.root,
+            path: context.sources.git.tree(remote, commit).await?.root,
             shown: Some(format!("{}@{}", self.name(), short(commit))),
         })
     }
 
-    async fn manifests(&self, sources: &Sources, paths: &[String]) -> Result<RenderOutput> {
+    async fn manifests(&self, context: &RenderContext, paths: &[String]) -> Result<RenderOutput> {
         let read = async |path: &String| -> Result<Vec<Text>> {
             if stack::is_url(path) {
                 let name: String = redact::url(path);
                 let position: Option<usize> = self.recipe.urls().position(|url| url == path);
                 let bytes: Vec<u8> = match position.and_then(|position| self.pin.files.get(position)) {
                     Some(file) => {
-                        sources.pinned_file(if file.url == name { path } else { &file.url }, &file.sha256).await?
+                        context
+                            .sources
+                            .downloads
+                            .pinned(if file.url == name { path } else { &file.url }, &file.sha256)
+                            .await?
                     }
                     None => return Ok(Vec::new()),
                 };
                 return Ok(vec![Text { name, bytes }]);
             }
-            let (root, path): (Root, String) = (self.root(sources).await?, path.clone());
+            let (root, path): (Root, String) = (self.root(context).await?, path.clone());
             blocking(move || {
                 files::texts(&files::expand(&root.path, &path, &root.show(&root.path.join(&path)))?, |file| {
                     root.show(file)
@@ -160,18 +167,18 @@ impl RenderInput {
         if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
     }
 
-    async fn kustomize(&self, sources: &Sources, path: &str) -> Result<RenderOutput> {
-        let root: Root = self.root(sources).await?;
+    async fn kustomize(&self, context: &RenderContext, path: &str) -> Result<RenderOutput> {
+        let root: Root = self.root(context).await?;
         let folder: PathBuf = root.path.join(path);
         let (shown, name): (String, String) = (root.show(&folder), format!("kustomize output of {}", self.name()));
         let remote: BTreeSet<String> =
             kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
-        let key: Value = json!([sources.identity(Tool::Kustomize).await?, self.pin.commit, path]);
+        let key: Value = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.commit, path]);
         let mut output: RenderOutput = match self.recall(&key, &name, manifest::read).await {
             Some(output) => output,
             None => {
-                let _task: Task = sources.events.task(format!("building {}", self.name()));
-                let text: Vec<u8> = sources.kustomize(&folder, &remote, &shown).await?;
+                let _task: Task = context.events().task(format!("building {}", self.name()));
+                let text: Vec<u8> = context.renderers.kustomize(&folder, &remote, &shown).await?;
                 let bytes: Vec<u8> = text.clone();
                 remember(&key, &text, self.finish(move || manifest::read(&name, &bytes)).await?)
             }
@@ -191,18 +198,18 @@ impl RenderInput {
         self.not_empty(output)
     }
 
-    async fn helm(&self, sources: &Sources, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
+    async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
         let (path, shown): (PathBuf, String) = match (&self.origin, &self.pin.tag, &self.pin.sha256) {
             (Origin::Chart { repo, chart, .. }, Some(version), Some(sha256)) => {
                 let address = Address { repo, chart };
-                (sources.chart_archive(address, version, sha256).await?, address.shown())
+                (context.sources.charts.archive(address, version, sha256).await?, address.shown())
             }
             _ => {
-                let root: Root = self.root(sources).await?;
+                let root: Root = self.root(context).await?;
                 (root.path.join(&chart.chart), root.show(&root.path.join(&chart.chart)))
             }
         };
-        let _task: Task = sources.events.task(format!("rendering {}", self.name()));
+        let _task: Task = context.events().task(format!("rendering {}", self.name()));
         let release = Release {
             chart: path,
             name: chart.release.clone().unwrap_or_else(|| self.name().into()),
@@ -213,7 +220,7 @@ impl RenderInput {
             time_zone: "UTC",
         };
         let key: Value = json!([
-            sources.identity(Tool::Helm).await?,
+            context.renderers.identity(Tool::Helm).await?,
             self.pin.commit,
             self.pin.sha256,
             self.name(),
@@ -229,7 +236,7 @@ impl RenderInput {
                 let is_known: bool = self.pin.rendered.is_some() && self.pin.inputs == Some(self.inputs(sees)?);
                 let known: Option<&generated::Generated> = is_known.then_some(&self.pin.generated);
                 let (manifests, text): (Manifests, Vec<u8>) =
-                    prepared.render(sources, &prepared.release, known).await?;
+                    prepared.render(&context.renderers, &prepared.release, known).await?;
                 remember(&key, &text, self.finish(move || Ok(manifests)).await?)
             }
         };

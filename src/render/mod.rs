@@ -1,18 +1,23 @@
 //! From pins to objects, in two stages: [`pinned`] is the same for every cluster, and [`for_target`] is for one.
 
 pub mod apis;
+mod chart;
 pub mod files;
 pub mod generated;
+mod helm;
 pub mod input;
+mod kustomize;
 pub mod names;
 pub mod older;
 pub mod order;
 mod pinned;
 mod project;
 mod release;
+mod renderers;
 pub mod stale;
 mod target;
 
 pub use pinned::{Strictness, drift, pin_objects, pinned};
 pub use project::Project;
+pub use renderers::RenderContext;
 pub use target::{ReleaseContext, for_target};

@@ -4,10 +4,10 @@ use super::apis::{self, ApiSet};
 use super::input::{RenderInput, RenderOutput};
 use super::pinned::{self, Strictness};
 use super::project::Project;
+use super::renderers::RenderContext;
 use super::{order, stale};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin};
-use crate::source::Sources;
 use crate::stack::Rendered;
 use crate::stack::definition::{Definition, Origin, Remote};
 
@@ -22,7 +22,7 @@ pub struct Older {
     pub doubts: Vec<Finding>,
 }
 
-pub async fn load(project: &Project, lock: &Lockfile, sources: &Sources) -> Result<Older> {
+pub async fn load(project: &Project, lock: &Lockfile, context: &RenderContext) -> Result<Older> {
     let rendered = Rendered { settings: project.config.settings.clone(), ..Rendered::default() };
     let mut older = Older { rendered, unknown: Vec::new(), doubts: Vec::new() };
     for name in lock.bundles.keys().filter(|name| project.config.bundle(name).is_none()) {
@@ -32,7 +32,7 @@ pub async fn load(project: &Project, lock: &Lockfile, sources: &Sources) -> Resu
         project.config.bundles.iter().filter_map(|bundle| input(project, bundle, lock.bundles.get(&bundle.name)));
     let inputs: Vec<RenderInput> = Failure::collect(inputs)?;
     let declared: ApiSet = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    let outputs: Vec<Result<(RenderOutput, ApiSet)>> = order::render_all(&inputs, sources, &declared).await?;
+    let outputs: Vec<Result<(RenderOutput, ApiSet)>> = order::render_all(&inputs, context, &declared).await?;
     for (input, output) in inputs.into_iter().zip(outputs) {
         match output {
             Ok((mut output, _)) => {

@@ -5,8 +5,8 @@ use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
 use super::input::{RenderInput, RenderOutput};
+use super::renderers::RenderContext;
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::source::Sources;
 
 /// Charts that depend on each other's CRDs settle in fewer rounds than this, or never.
 pub const MOST_ROUNDS: usize = 6;
@@ -31,7 +31,7 @@ pub fn next(due: &[Due]) -> Vec<usize> {
 /// need a second round.
 pub async fn render_all(
     inputs: &[RenderInput],
-    sources: &Sources,
+    context: &RenderContext,
     declared: &ApiSet,
 ) -> Result<Vec<Result<(RenderOutput, ApiSet)>>> {
     let mut defined = Vec::from_iter(inputs.iter().map(|input| input.pin.apis.clone()));
@@ -49,7 +49,7 @@ pub async fn render_all(
         }
         let render = async |position: usize| {
             let sees = sees(position);
-            (position, inputs[position].render(sources, &sees).await, sees)
+            (position, inputs[position].render(context, &sees).await, sees)
         };
         for (position, output, saw) in join_all(now.into_iter().map(render)).await {
             if let Some(output) = output.as_ref().ok().filter(|_| inputs[position].is_local()) {

@@ -7,11 +7,12 @@ use super::input::{RenderInput, RenderOutput};
 use super::order;
 use super::project::Project;
 use super::release::PreparedChart;
+use super::renderers::RenderContext;
 use super::stale::{self, Stale};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
-use crate::source::{Sources, files};
+use crate::source::files;
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::image::Image;
 use crate::stack::image_refs::ImageRefs;
@@ -33,14 +34,14 @@ pub(super) struct PinnedBundle {
 }
 
 /// Renders every bundle from its pin, or from the cache, and checks the result against the lock.
-pub async fn pinned<'a>(project: &'a Project, sources: &Sources) -> Result<Pinned<'a>> {
+pub async fn pinned<'a>(project: &'a Project, context: &RenderContext) -> Result<Pinned<'a>> {
     let inputs = inputs(project, project.lock()?)?;
     let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    let outputs = Failure::collect(order::render_all(&inputs, sources, &declared).await?)?;
+    let outputs = Failure::collect(order::render_all(&inputs, context, &declared).await?)?;
     let verify = async |(input, (output, saw)): (RenderInput, (RenderOutput, ApiSet))| {
         let RenderOutput { mut objects, mut warnings, hash, chart } = output;
         if hash != input.pin.rendered {
-            return Err(drift(project, &input, &saw, &input.renderer(sources).await?)?.blocks());
+            return Err(drift(project, &input, &saw, &input.renderer(context).await?)?.blocks());
         }
         let chart = chart.map(|chart| (chart, objects.clone()));
         warnings.extend(pin_objects(project, &input, &mut objects, Strictness::Strict)?);

@@ -8,15 +8,16 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
+use super::chart::Contents;
 use super::generated::{self, Generated};
+use super::helm::Release;
+use super::renderers::Renderers;
 use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
 use crate::manifest::apis::Apis;
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{self, Id, Json, Manifests, Object};
-use crate::source::chart::Contents;
+use crate::source::blocking;
 use crate::source::files::{self, Text};
-use crate::source::helm::Release;
-use crate::source::{Sources, blocking};
 use crate::stack::recipe::{Chart, Values};
 
 /// Stands for each secret value in the rendering that the lock knows. It passes as a name and as base64.
@@ -90,7 +91,7 @@ impl PreparedChart {
     /// `known` is from the lock. Unless that has no such value, a chart that reads the clock is rendered again a second later.
     pub async fn render(
         &self,
-        sources: &Sources,
+        renderers: &Renderers,
         release: &Release,
         known: Option<&Generated>,
     ) -> Result<(Manifests, Vec<u8>)> {
@@ -98,11 +99,11 @@ impl PreparedChart {
         let elsewhere = Release { time_zone: "Pacific/Kiritimati", ..release.clone() };
         let (output, again): (Vec<u8>, Vec<u8>) =
             if known.is_none_or(|known| !known.is_empty()) && self.contents.reads_the_clock() {
-                let output: Vec<u8> = self.run(sources, release).await?;
+                let output: Vec<u8> = self.run(renderers, release).await?;
                 tokio::time::sleep(Duration::from_secs(1)).await;
-                (output, self.run(sources, &elsewhere).await?)
+                (output, self.run(renderers, &elsewhere).await?)
             } else {
-                tokio::try_join!(self.run(sources, release), self.run(sources, &elsewhere))?
+                tokio::try_join!(self.run(renderers, release), self.run(renderers, &elsewhere))?
             };
         let (name, known): (String, Generated) = (self.name.clone(), known.cloned().unwrap_or_default());
         blocking(move || {
@@ -115,8 +116,8 @@ impl PreparedChart {
         .await
     }
 
-    async fn run(&self, sources: &Sources, release: &Release) -> Result<Vec<u8>> {
-        sources.helm(release).await?.map_err(|said| {
+    async fn run(&self, renderers: &Renderers, release: &Release) -> Result<Vec<u8>> {
+        renderers.helm(release).await?.map_err(|said| {
             let hint: &str = match said.contains("missing in charts/") {
                 true => {
                     "run `helm dependency build` on a chart of your own; for someone else's, use the published chart"
@@ -133,7 +134,7 @@ impl PreparedChart {
     /// The objects with the real secrets, and those secrets. None if there are none to put in.
     pub async fn with_secrets(
         &self,
-        sources: &Sources,
+        renderers: &Renderers,
         chart: &Chart,
         known: &Generated,
     ) -> Result<Option<(Vec<Object>, Vec<String>)>> {
@@ -159,7 +160,7 @@ impl PreparedChart {
             return Ok(None);
         }
         // The cause could quote any part of a value, in any encoding.
-        let (manifests, _) = self.render(sources, &release, Some(known)).await.map_err(|_: Failure| {
+        let (manifests, _) = self.render(renderers, &release, Some(known)).await.map_err(|_: Failure| {
             let finding: Finding = Finding::error(format!(
                 "cannot render {} with the values of {}",
                 self.name,
@@ -173,7 +174,7 @@ impl PreparedChart {
     }
 
     /// Says so if the chart would render differently for APIs that the cluster serves and the stack does not name.
-    pub async fn overlooked(&self, sources: &Sources, cluster: &Apis, objects: &[Object]) -> Option<Finding> {
+    pub async fn overlooked(&self, renderers: &Renderers, cluster: &Apis, objects: &[Object]) -> Option<Finding> {
         let (own, text): (ApiSet, &str) = (apis::defined_by(objects), &self.contents.text);
         let served = cluster
             .all()
@@ -188,7 +189,7 @@ impl PreparedChart {
         }
         let mut release: Release = self.release.clone();
         release.apis.extend(asked.iter().map(|api| api.path()));
-        let (other, _) = self.render(sources, &release, Some(&generated::of(objects))).await.ok()?;
+        let (other, _) = self.render(renderers, &release, Some(&generated::of(objects))).await.ok()?;
         if generated::hash(&other.objects) == generated::hash(objects) {
             return None;
         }

@@ -4,10 +4,10 @@ use futures::future::join_all;
 
 use super::pinned::{Pinned, PinnedBundle, Strictness, pin_objects};
 use super::project::Project;
+use super::renderers::RenderContext;
 use super::{generated, release};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::apis::Apis;
-use crate::source::Sources;
 use crate::stack::Rendered;
 
 /// What is known of the cluster that a stack is rendered for.
@@ -17,8 +17,12 @@ pub struct ReleaseContext<'a> {
     pub apis: Option<&'a Apis>,
 }
 
-pub async fn for_target(mut pinned: Pinned<'_>, target: ReleaseContext<'_>, sources: &Sources) -> Result<Rendered> {
-    let adapting = pinned.bundles.iter_mut().map(|bundle| adapt(pinned.project, bundle, target, sources));
+pub async fn for_target(
+    mut pinned: Pinned<'_>,
+    target: ReleaseContext<'_>,
+    context: &RenderContext,
+) -> Result<Rendered> {
+    let adapting = pinned.bundles.iter_mut().map(|bundle| adapt(pinned.project, bundle, target, context));
     let secrets = Failure::collect(join_all(adapting).await)?;
     let mut rendered = pinned.into_rendered()?;
     rendered.settings.secrets.extend(secrets.concat());
@@ -30,18 +34,18 @@ async fn adapt(
     project: &Project,
     bundle: &mut PinnedBundle,
     target: ReleaseContext<'_>,
-    sources: &Sources,
+    context: &RenderContext,
 ) -> Result<Vec<String>> {
     let input = &bundle.input;
     let (Some((prepared, with_placeholders)), Some(chart)) = (&bundle.chart, input.recipe.chart()) else {
         return Ok(Vec::new());
     };
     if let Some(apis) = target.apis
-        && let Some(finding) = prepared.overlooked(sources, apis, with_placeholders).await
+        && let Some(finding) = prepared.overlooked(&context.renderers, apis, with_placeholders).await
     {
         bundle.warnings.push(Finding { place: input.recipe.bundle.place.clone(), ..finding });
     }
-    let real = prepared.with_secrets(sources, chart, &generated::of(with_placeholders)).await;
+    let real = prepared.with_secrets(&context.renderers, chart, &generated::of(with_placeholders)).await;
     let Some((mut objects, mut secrets)) = real.map_err(|failure| input.blame(failure))? else { return Ok(Vec::new()) };
     secrets.extend(release::derived_words(with_placeholders, &objects));
     // The first stage has given the warnings about images, and its own cannot quote a secret.

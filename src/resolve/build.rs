@@ -8,8 +8,7 @@ use crate::lockfile::{FilePin, ImagePin, Pairing, Pin};
 use crate::manifest::Object;
 use crate::render::apis::{self, ApiSet};
 use crate::render::input::{RenderInput, RenderOutput};
-use crate::render::{Project, drift, generated, stale};
-use crate::source::Sources;
+use crate::render::{Project, RenderContext, drift, generated, stale};
 use crate::source::charts::Address;
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::image_refs::{ImageRef, ImageRefs};
@@ -19,7 +18,7 @@ use crate::tools::http;
 /// A failure that blocks means that the candidate is of no use, and another may be.
 pub struct Builder<'a> {
     pub project: &'a Project,
-    pub sources: &'a Sources,
+    pub context: &'a RenderContext,
     pub definition: &'a Definition,
     pub old: Option<&'a Pin>,
     /// Whether tags and URLs that are pinned already are looked up again.
@@ -49,7 +48,7 @@ impl Builder<'_> {
             }
             input.pin = old.clone();
         }
-        let mut output: RenderOutput = input.render(self.sources, sees).await?;
+        let mut output: RenderOutput = input.render(self.context, sees).await?;
         let mut warnings: Vec<Finding> = std::mem::take(&mut output.warnings);
         let mut objects: Vec<Object> = output.objects.clone();
         edit::apply(&input.recipe, &mut objects, false)?;
@@ -70,7 +69,7 @@ impl Builder<'_> {
             // Hints alone are no reason to rewrite a lock.
             match unmoved.filter(|old| Pin { renderer: None, inputs: None, ..(*old).clone() } == pin) {
                 Some(old) => pin = old.clone(),
-                None => (pin.renderer, pin.inputs) = (Some(input.renderer(self.sources).await?), inputs),
+                None => (pin.renderer, pin.inputs) = (Some(input.renderer(self.context).await?), inputs),
             }
         }
         if let Some(renderer) =
@@ -95,7 +94,7 @@ impl Builder<'_> {
         if let (Origin::Chart { repo, chart, .. }, Some(version)) = (&input.origin, &input.pin.tag) {
             input.pin.sha256 = Some(match old.and_then(|old| old.sha256.as_deref()) {
                 Some(known) if !self.refreshes => known.into(),
-                known => self.sources.chart_sha256(Address { repo, chart }, version, known).await?,
+                known => self.context.sources.charts.sha256(Address { repo, chart }, version, known).await?,
             });
         }
         let pin_file = async |(position, address): (usize, &String)| -> Result<FilePin> {
@@ -104,7 +103,7 @@ impl Builder<'_> {
             if let Some(file) = files.get(position).into_iter().chain(files).find(|file| file.url == url) {
                 return Ok(file.clone());
             }
-            match self.sources.download(address).await? {
+            match self.context.sources.downloads.fetch(address).await? {
                 Some(sha256) => Ok(FilePin { url, sha256 }),
                 None if input.is_local() => Err(http::missing(address).bad_input()),
                 // A release's files tend to appear some time after its tag.
@@ -118,15 +117,18 @@ impl Builder<'_> {
     }
 
     async fn has_same_images(&self, old: &Pin) -> bool {
-        let is_same =
-            async |image: &ImagePin| match image.tag.as_deref().filter(|_| !image.as_written && !self.skips_images) {
-                Some(tag) => {
-                    image.digest.is_some()
-                        && image.pairing != Some(Pairing::Unchecked)
-                        && self.sources.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
-                }
-                None => self.skips_images || image.pairing != Some(Pairing::Unchecked),
-            };
+        let is_same = async |image: &ImagePin| match image
+            .tag
+            .as_deref()
+            .filter(|_| !image.as_written && !self.skips_images)
+        {
+            Some(tag) => {
+                image.digest.is_some()
+                    && image.pairing != Some(Pairing::Unchecked)
+                    && self.context.sources.registry.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
+            }
+            None => self.skips_images || image.pairing != Some(Pairing::Unchecked),
+        };
         join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
     }
 
@@ -146,7 +148,8 @@ impl Builder<'_> {
             old.filter(|_| !self.refreshes || self.skips_images).and_then(|old| old.digest.clone());
         let digest: Option<String> = match (wanted.image.digest.clone().or(kept), &tag) {
             (None, Some(tag)) if !self.skips_images => {
-                let found: Option<String> = self.sources.digest(&name, tag).await.map_err(without_registry)?;
+                let found: Option<String> =
+                    self.context.sources.registry.digest(&name, tag).await.map_err(without_registry)?;
                 Some(found.ok_or_else(|| pairing::missing(&wanted.image.to_string()).blocks())?)
             }
             (digest, _) => digest,
@@ -170,7 +173,7 @@ impl Builder<'_> {
             let pairing: Pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
             return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
         }
-        let warning: Option<Finding> = pairing::pair(&mut image, input, output, sees, self.sources).await?;
+        let warning: Option<Finding> = pairing::pair(&mut image, input, output, sees, self.context).await?;
         Ok((image, warning))
     }
 }

@@ -28,11 +28,11 @@ pub async fn list(
             let pin = |tag: &String| {
                 Some(Pin { version: Some(range::version(tag)?), tag: Some(tag.clone()), ..origin.clone() })
             };
-            let all: Vec<String> = sources.chart_versions(address).await?;
+            let all: Vec<String> = sources.charts.versions(address).await?;
             within(range, floor, all.iter().filter_map(pin).collect(), &address.shown(), &all)
         }
         Origin::Git { remote, selector: Selector::Range(range), tags } => {
-            let refs = sources.tags(remote).await?;
+            let refs = sources.git.tags(remote).await?;
             let all = refs.iter().filter_map(|(name, commit)| Some((name.strip_prefix("refs/tags/")?, commit)));
             let pin = |(tag, commit): (&str, &String)| {
                 Some(Pin {
@@ -102,23 +102,23 @@ pub async fn resolve(
 ) -> Result<(String, Option<Version>)> {
     let is_hash: bool = validate::is_commit(name);
     if is_hash && matches!(name.len(), 40 | 64) {
-        let tree: Option<Tree> = sources.find_tree(remote, &name.to_lowercase()).await?;
+        let tree: Option<Tree> = sources.git.find_tree(remote, &name.to_lowercase()).await?;
         return tree.map(|tree| (tree.commit, None)).ok_or_else(|| {
             let finding: Finding = Finding::error(format!("{} has no commit {name}", remote.shown));
             finding.hint("check the hash, and that it has been pushed to this repository").bad_input()
         });
     }
-    if let Some((full, commit)) = sources.resolve(remote, name).await? {
+    if let Some((full, commit)) = sources.git.resolve(remote, name).await? {
         return Ok((commit, full.strip_prefix("refs/tags/").and_then(|tag| tags.version_of(tag))));
     }
-    if is_hash && let Some(tree) = sources.find_tree(remote, &name.to_lowercase()).await? {
+    if is_hash && let Some(tree) = sources.git.find_tree(remote, &name.to_lowercase()).await? {
         return Ok((tree.commit, None));
     }
     Err(no_such_ref(remote, name, sources).await)
 }
 
 async fn no_such_ref(remote: &Remote, name: &str, sources: &Sources) -> Failure {
-    let refs = sources.tags_and_branches(remote).await.unwrap_or_default();
+    let refs = sources.git.tags_and_branches(remote).await.unwrap_or_default();
     let names = refs.keys().filter_map(|full| full.splitn(3, '/').nth(2));
     Finding::error(format!("{} has no branch, tag or commit `{name}`", remote.shown))
         .hint(match nearest(name, names.clone()) {

@@ -14,8 +14,7 @@ use crate::lockfile::{ImagePin, Pin, short};
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
-use crate::render::{Project, Strictness, generated, older, pin_objects};
-use crate::source::Sources;
+use crate::render::{Project, RenderContext, Strictness, generated, older, pin_objects};
 
 #[derive(Serialize)]
 pub struct Change {
@@ -116,7 +115,7 @@ pub async fn objects(
     project: &Project,
     resolution: &Resolution,
     changes: &[Change],
-    sources: &Sources,
+    context: &RenderContext,
 ) -> Vec<Comparison> {
     let compare = async |change: &Change| {
         let (Some(definition), Some(sees)) =
@@ -127,7 +126,7 @@ pub async fn objects(
         let render = async |pin: Option<&Pin>| match older::input(project, definition, pin)
             .filter(|_| project.locked.is_some() || pin.is_some())
         {
-            Some(input) => render(project, input, sees, sources).await.map_err(|failure| older::cause(&failure)),
+            Some(input) => render(project, input, sees, context).await.map_err(|failure| older::cause(&failure)),
             None if pin.is_none() => Ok(Vec::new()),
             None => Err("it now comes from another kind of source".to_string()),
         };
@@ -141,10 +140,10 @@ async fn render(
     project: &Project,
     input: Result<RenderInput>,
     sees: &ApiSet,
-    sources: &Sources,
+    context: &RenderContext,
 ) -> Result<Vec<Object>> {
     let input: RenderInput = input?;
-    let RenderOutput { mut objects, hash, .. } = input.render(sources, sees).await?;
+    let RenderOutput { mut objects, hash, .. } = input.render(context, sees).await?;
     if hash != input.pin.rendered {
         return Err(Finding::error(older::OTHER_SETTINGS).bad_input());
     }

@@ -8,10 +8,10 @@ use crate::diagnostic::{Exit, Finding, Result, abridge};
 use crate::lockfile::{ImagePin, Pairing, Pin, short};
 use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
-use crate::render::generated;
 use crate::render::input::{RenderInput, RenderOutput};
+use crate::render::{RenderContext, generated};
 use crate::source::Sources;
-use crate::source::evidence::Evidence;
+use crate::source::registry::Evidence;
 use crate::stack::definition::{Origin, Remote};
 
 const MOST_DIFFERENCES: usize = 10;
@@ -22,7 +22,7 @@ pub fn missing(image: &str) -> Finding {
 }
 
 async fn evidence(name: &str, tag: Option<&str>, digest: &str, sources: &Sources) -> Result<Vec<Evidence>> {
-    let mut all: Vec<Evidence> = sources.evidence(name, digest).await?;
+    let mut all: Vec<Evidence> = sources.registry.evidence(name, digest).await?;
     all.extend(tag.into_iter().flat_map(Evidence::in_tag));
     Ok(all)
 }
@@ -34,12 +34,13 @@ fn is_worth_seeking(evidence: &Evidence, remote: &Remote) -> bool {
 
 /// For `commit: from-image`.
 pub async fn commit_of(remote: &Remote, name: &str, tag: &str, sources: &Sources) -> Result<String> {
-    let digest: String = sources.digest(name, tag).await?.ok_or_else(|| missing(&format!("{name}:{tag}")).blocks())?;
+    let digest: String =
+        sources.registry.digest(name, tag).await?.ok_or_else(|| missing(&format!("{name}:{tag}")).blocks())?;
     let mut finding: Finding =
         Finding::error(format!("{name}:{tag} does not say which commit of {} it was built from", remote.shown));
     for evidence in evidence(name, Some(tag), &digest, sources).await? {
         if evidence.is_about(&remote.address)
-            && let Some(tree) = sources.find_tree(remote, &evidence.revision).await?
+            && let Some(tree) = sources.git.find_tree(remote, &evidence.revision).await?
         {
             return Ok(tree.commit);
         }
@@ -57,8 +58,9 @@ pub async fn pair(
     input: &RenderInput,
     output: &RenderOutput,
     sees: &ApiSet,
-    sources: &Sources,
+    context: &RenderContext,
 ) -> Result<Option<Finding>> {
+    let sources = &context.sources;
     image.pairing = Some(Pairing::Unknown);
     let (Origin::Git { remote, .. }, Some(commit), Some(digest)) = (&input.origin, &input.pin.commit, &image.digest)
     else {
@@ -79,7 +81,7 @@ pub async fn pair(
             Finding::warning("image-pairing", format!("{says}, and {why}"))
                 .hint("its pairing is `unknown`: check by hand that it fits")
         };
-        let Some(tree) = sources.find_tree(remote, &evidence.revision).await? else {
+        let Some(tree) = sources.git.find_tree(remote, &evidence.revision).await? else {
             // With no repository beside it, the label is most likely a base image's.
             warning = warning.or(evidence.repository.is_some().then(|| unknown("the repository has no such commit")));
             continue;
@@ -92,7 +94,7 @@ pub async fn pair(
         }
         let other =
             RenderInput { pin: Pin { commit: Some(tree.commit.clone()), ..input.pin.source() }, ..input.clone() };
-        let notes: Vec<String> = match other.render(sources, sees).await {
+        let notes: Vec<String> = match other.render(context, sees).await {
             Ok(built) => differences(&built.objects, &output.objects),
             Err(failure) if failure.exit == Exit::BadInput => {
                 failure.findings.iter().map(|finding| format!("at the image's commit: {}", finding.message)).collect()

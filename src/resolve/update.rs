@@ -11,8 +11,7 @@ use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
 use crate::render::order::{self, Due, MOST_ROUNDS};
-use crate::render::{Project, stale};
-use crate::source::Sources;
+use crate::render::{Project, RenderContext, stale};
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::{self, Bundle, Need};
 
@@ -46,7 +45,7 @@ struct BundleResolver<'a> {
     definition: &'a Definition,
     old: Option<&'a Pin>,
     /// For each choice. The last is the old pin, if the stack still allows it.
-    sources: Vec<Pin>,
+    candidates: Vec<Pin>,
     keeps_old: bool,
     choices: Choices,
     /// By choice, with the APIs that it saw.
@@ -54,10 +53,10 @@ struct BundleResolver<'a> {
     rounds: usize,
 }
 
-pub async fn resolve(project: &Project, request: &LockRequest<'_>, sources: &Sources) -> Result<Resolution> {
+pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &RenderContext) -> Result<Resolution> {
     Failure::collect(request.moving.unwrap_or_default().iter().map(|name| known(project, name)))?;
     let starting =
-        project.config.bundles.iter().map(|definition| BundleResolver::new(project, definition, request, sources));
+        project.config.bundles.iter().map(|definition| BundleResolver::new(project, definition, request, context));
     let mut resolvers: Vec<BundleResolver<'_>> = Failure::collect(join_all(starting).await)?;
     let settings = &project.config.settings;
     let built_in: ApiSet = apis::built_in(&apis::kubernetes(settings)).collect();
@@ -88,7 +87,7 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, sources: &Sou
         }
         let due = order::next(&Vec::from_iter(due.into_iter().map(|at| resolvers[at].as_due(at))));
         if !due.is_empty() {
-            let building = due.iter().map(|at| resolvers[*at].build(project, taken[*at], &seen[*at], request, sources));
+            let building = due.iter().map(|at| resolvers[*at].build(project, taken[*at], &seen[*at], request, context));
             let results: Vec<Result<Built>> = join_all(building).await;
             for (at, result) in due.into_iter().zip(results) {
                 resolvers[at].record(taken[at], result, seen[at].clone())?;
@@ -165,7 +164,7 @@ fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet
         {
             resolution.held.push(HeldBack {
                 bundle: name.clone(),
-                version: resolver.sources[position].label().unwrap_or_default(),
+                version: resolver.candidates[position].label().unwrap_or_default(),
                 reasons,
             });
         }
@@ -184,12 +183,12 @@ impl<'a> BundleResolver<'a> {
         project: &'a Project,
         definition: &'a Definition,
         request: &LockRequest<'_>,
-        sources: &Sources,
+        context: &RenderContext,
     ) -> Result<Self> {
         let old: Option<&Pin> = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
         let allowed: Option<&Pin> = old.filter(|old| stale::of_source(definition, old).is_none());
         let mut pins: Vec<Pin> = match allowed.is_none() || request.moves(&definition.name) {
-            true => candidates::list(definition, allowed, sources, request.skips_images)
+            true => candidates::list(definition, allowed, &context.sources, request.skips_images)
                 .await
                 .map_err(|failure| stack::placed(failure, &definition.place))?,
             false => Vec::new(),
@@ -211,7 +210,7 @@ impl<'a> BundleResolver<'a> {
         Ok(Self {
             definition,
             old,
-            sources: pins,
+            candidates: pins,
             keeps_old: allowed.is_some(),
             choices,
             built: BTreeMap::new(),
@@ -224,7 +223,7 @@ impl<'a> BundleResolver<'a> {
     }
 
     fn is_old(&self, choice: usize) -> bool {
-        self.keeps_old && choice + 1 == self.sources.len()
+        self.keeps_old && choice + 1 == self.candidates.len()
     }
 
     /// Until it is built, the old pin's are the best guess.
@@ -250,19 +249,19 @@ impl<'a> BundleResolver<'a> {
         choice: usize,
         sees: &ApiSet,
         request: &LockRequest<'_>,
-        sources: &Sources,
+        context: &RenderContext,
     ) -> Result<Built> {
         let refreshes: bool = request.moves(&self.definition.name) && !self.is_old(choice);
         let builder = Builder {
             project,
-            sources,
+            context,
             definition: self.definition,
             old: self.old,
             refreshes,
             skips_images: request.skips_images,
         };
         builder
-            .build(&self.sources[choice], sees)
+            .build(&self.candidates[choice], sees)
             .await
             .map_err(|failure| stack::placed(failure, &self.definition.place))
     }
@@ -274,7 +273,7 @@ impl<'a> BundleResolver<'a> {
         {
             self.choices.rejected.insert(choice, failure.findings.clone());
             if self.built.len() + 1 >= MOST_TRIES {
-                let untried = (choice + 1..self.sources.len()).filter(|later| !self.choices.all[*later].is_given);
+                let untried = (choice + 1..self.candidates.len()).filter(|later| !self.choices.all[*later].is_given);
                 self.choices.rejected.extend(untried.map(|later| (later, Vec::new())).collect::<Vec<_>>());
             }
         }
@@ -287,7 +286,8 @@ impl<'a> BundleResolver<'a> {
         let tried: Vec<(&usize, &Vec<Finding>)> =
             pick.passed.iter().filter(|(_, reasons)| !reasons.is_empty()).collect();
         for (position, reasons) in tried.iter().take(MOST_REASONS) {
-            let label: String = self.sources[**position].label().map_or_else(String::new, |label| format!(", {label}"));
+            let label: String =
+                self.candidates[**position].label().map_or_else(String::new, |label| format!(", {label}"));
             findings.extend(
                 reasons.iter().map(|reason| reason.clone().note(format!("in bundle {}{label}", self.definition.name))),
             );

@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::{Sources, blocking, cache, changed, credentials};
+use super::downloads::{Downloads, changed};
+use super::registry::Registry;
+use super::{Memo, Network, blocking, cache, credentials};
 use crate::diagnostic::{Failure, Finding, Result, nearest};
 use crate::event::Task;
 use crate::manifest::Json;
@@ -24,7 +26,7 @@ struct Index {
 /// One version of a chart.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Listing {
+struct Listing {
     version: String,
     urls: Vec<String>,
     digest: Option<String>,
@@ -68,15 +70,33 @@ impl Address<'_> {
     }
 }
 
-impl Sources {
+pub struct Charts {
+    network: Network,
+    downloads: Arc<Downloads>,
+    registry: Arc<Registry>,
+    /// By repository.
+    indexes: Memo<String, Arc<BTreeMap<String, Vec<Listing>>>>,
+}
+
+impl Charts {
+    pub(super) fn new(network: &Network, downloads: &Arc<Downloads>, registry: &Arc<Registry>) -> Self {
+        Self {
+            network: network.clone(),
+            downloads: downloads.clone(),
+            registry: registry.clone(),
+            indexes: Memo::default(),
+        }
+    }
+
     /// The versions as the repository spells them.
-    pub async fn chart_versions(&self, address: Address<'_>) -> Result<Vec<String>> {
+    pub async fn versions(&self, address: Address<'_>) -> Result<Vec<String>> {
         let Some(name) = address.image()? else {
             return Ok(self.listings(address).await?.into_iter().map(|listing| listing.version).collect());
         };
-        let _task: Task = self.events.task(format!("asking {}", address.shown()));
+        let _task: Task = self.network.events.task(format!("asking {}", address.shown()));
         let tags: Vec<String> = self
-            .registry_tags(&name)
+            .registry
+            .tags(&name)
             .await?
             .ok_or_else(|| address.refuse("does not exist", "check `repo` and `chart`"))?;
         // Helm pushes the plus of a version as an underscore.
@@ -84,11 +104,11 @@ impl Sources {
     }
 
     /// The sha256 of a version's archive. It is not downloaded if the repository says that it is still `known`.
-    pub async fn chart_sha256(&self, address: Address<'_>, version: &str, known: Option<&str>) -> Result<String> {
+    pub async fn sha256(&self, address: Address<'_>, version: &str, known: Option<&str>) -> Result<String> {
         if let Some(name) = address.image()? {
             let digest: String =
-                self.digest(&name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
-            let manifest: Value = self.document(&name, "manifests", &digest).await?;
+                self.registry.digest(&name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
+            let manifest: Value = self.registry.document(&name, "manifests", &digest).await?;
             let layer = manifest["layers"]
                 .items()
                 .iter()
@@ -117,20 +137,21 @@ impl Sources {
         if url.origin() == base.origin() {
             let _ = (url.set_username(base.username()), url.set_password(base.password()));
         }
-        self.download(url.as_str()).await?.ok_or_else(|| address.lacks(version))
+        self.downloads.fetch(url.as_str()).await?.ok_or_else(|| address.lacks(version))
     }
 
     /// A pinned archive, in the cache.
-    pub async fn chart_archive(&self, address: Address<'_>, version: &str, sha256: &str) -> Result<PathBuf> {
+    pub async fn archive(&self, address: Address<'_>, version: &str, sha256: &str) -> Result<PathBuf> {
         if cache::file(sha256)?.is_none() {
-            self.online(&format!("{} {version}", address.shown()))?;
+            self.network.require_online(&format!("{} {version}", address.shown()))?;
             let found: String = match address.image()? {
                 Some(name) => {
-                    let _task: Task = self.events.task(format!("downloading {} {version}", address.shown()));
-                    let archive: Option<Vec<u8>> = self.content(&name, "blobs", &format!("sha256:{sha256}")).await?;
+                    let _task: Task = self.network.events.task(format!("downloading {} {version}", address.shown()));
+                    let archive: Option<Vec<u8>> =
+                        self.registry.content(&name, "blobs", &format!("sha256:{sha256}")).await?;
                     cache::store_file(&archive.ok_or_else(|| address.lacks(version))?)?
                 }
-                None => self.chart_sha256(address, version, None).await?,
+                None => self.sha256(address, version, None).await?,
             };
             if found != sha256 {
                 return Err(changed(&format!("{} {version}", address.shown()), sha256, &found));
@@ -143,8 +164,8 @@ impl Sources {
         let read = async {
             let url: String = format!("{}index.yaml", address.base()?);
             let shown: String = redact::url(&url);
-            self.online(&shown)?;
-            let bytes: Vec<u8> = http::get(&url, &self.events).await?;
+            self.network.require_online(&shown)?;
+            let bytes: Vec<u8> = http::get(&url, &self.network.events).await?;
             blocking(move || {
                 serde_yaml::from_slice(&bytes).map(|index: Index| Arc::new(index.entries)).map_err(|_| {
                     let finding: Finding = Finding::error(format!("{shown} is no index of charts"));

@@ -13,6 +13,7 @@ use crate::manifest::{self, MOST_BYTES, MOST_OBJECTS, Manifests};
 use crate::stack::config;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// What `lockstep init` writes, which may well lie among manifests.
 const OWN_FILES: [&str; 2] = [config::FILE_NAME, config::SCHEMA_NAME];
@@ -58,14 +59,22 @@ pub fn is_manifest(path: &Path) -> bool {
     path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
+pub fn is_chart(folder: &Path) -> bool {
+    folder.join("Chart.yaml").is_file()
+}
+
+pub fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+    KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
 /// As [`list`], for a path or a glob below `folder`. `shown` is how messages name it.
 pub fn expand(folder: &Path, pattern: &str, shown: &str) -> Result<Vec<PathBuf>> {
     let path: PathBuf = folder.join(pattern);
     let refuse = |cause: &str, hint: &str| Finding::error(format!("{shown} {cause}")).hint(hint).bad_input();
-    if super::kustomize::file_in(&path).is_some() {
+    if kustomization_in(&path).is_some() {
         return Err(refuse("holds a kustomization", "build it with `kustomize` in place of `manifests`"));
     }
-    if super::chart::is_chart(&path) {
+    if is_chart(&path) {
         return Err(refuse("holds a chart", "render it with `helm: {chart: ...}` in place of `manifests`"));
     }
     let found: Vec<PathBuf> = match pattern.find(['*', '?', '[']) {

@@ -7,14 +7,14 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use super::program::{self, Completed};
 use super::refs::{self, Refs};
-use super::{Sources, blocking, cache, unpack};
+use super::{Memo, Network, blocking, cache, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::short;
 use crate::stack::definition::Remote;
 use crate::stack::redact;
+use crate::tools::program::{self, Completed};
 use crate::tools::retry::{Fault, retry};
 
 const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
@@ -77,7 +77,17 @@ fn unreachable(remote: &Remote, said: String) -> Failure {
     Finding::error(format!("cannot read the repository {}", remote.shown)).note(said).hint(hint).bad_input()
 }
 
-impl Sources {
+pub struct Git {
+    network: Network,
+    refs: Memo<(String, &'static str), Arc<Refs>>,
+    trees: Memo<(String, String), Option<Tree>>,
+}
+
+impl Git {
+    pub(super) fn new(network: &Network) -> Self {
+        Self { network: network.clone(), refs: Memo::default(), trees: Memo::default() }
+    }
+
     pub async fn tags(&self, remote: &Remote) -> Result<Arc<Refs>> {
         self.list(remote, "--tags").await
     }
@@ -98,8 +108,8 @@ impl Sources {
 
     async fn list(&self, remote: &Remote, flags: &'static str) -> Result<Arc<Refs>> {
         let list = async {
-            self.online(&format!("the tags and branches of {}", remote.shown))?;
-            let _task: Task = self.events.task(format!("asking {}", remote.shown));
+            self.network.require_online(&format!("the tags and branches of {}", remote.shown))?;
+            let _task: Task = self.network.events.task(format!("asking {}", remote.shown));
             let arguments: Vec<&str> =
                 ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &remote.address]).collect();
             let ended = tokio::time::timeout(LISTING_TIMEOUT, self.run_remote(remote, None, &arguments)).await;
@@ -112,13 +122,13 @@ impl Sources {
     /// Runs git against the remote, again if the fault is transient.
     async fn run_remote(&self, remote: &Remote, repository: Option<&Path>, arguments: &[&str]) -> Result<Completed> {
         let once = || async {
-            let _permit = self.requests.acquire().await;
+            let _permit = self.network.permit().await;
             match program::run(git(repository).args(arguments), &[]).await {
                 Ok(Err(said)) if is_any(&said, &TRANSIENT) => Err(Fault::Transient(said)),
                 ended => Ok(ended),
             }
         };
-        retry(&remote.shown, &self.events, once).await.map_err(|said| unreachable(remote, said))?
+        retry(&remote.shown, &self.network.events, once).await.map_err(|said| unreachable(remote, said))?
     }
 
     /// The tree of a commit that the repository is known to have. It may have been cached from a mirror.
@@ -145,8 +155,8 @@ impl Sources {
             return Ok(Some(Tree { commit: commit.into(), root }));
         }
         let what: String = format!("{} at {}", remote.shown, short(commit));
-        self.online(&what)?;
-        let _task: Task = self.events.task(format!("fetching {what}"));
+        self.network.require_online(&what)?;
+        let _task: Task = self.network.events.task(format!("fetching {what}"));
         let scratch: TempDir = cache::scratch()?;
         let repository: PathBuf = scratch.path().join("repository");
         let format: &str = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
@@ -164,7 +174,7 @@ impl Sources {
                 .await?;
         let Ok(found) = found else { return Ok(None) };
         let commit: String = String::from_utf8_lossy(&found).trim().into();
-        let _permit = self.processors.acquire().await;
+        let _permit = program::processor().await;
         cache::store("origins", &origin(remote, &commit), &[])?;
         export(scratch, repository, commit).await.map(Some)
     }

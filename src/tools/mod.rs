@@ -1,4 +1,4 @@
-//! What all fetching rests on: finding the programs that lockstep runs, one HTTP client, and one retry policy.
+//! What all fetching rests on: finding and running programs, one HTTP client, and one retry policy.
 
 mod conda;
 mod download;
@@ -6,6 +6,7 @@ mod find;
 pub mod http;
 mod paths;
 mod pins;
+pub mod program;
 pub mod retry;
 mod store;
 mod tool;

@@ -13,7 +13,7 @@ use crate::manifest;
 use crate::render::names;
 use crate::resolve::candidates;
 use crate::source::refs::Refs;
-use crate::source::{Sources, chart, files, kustomize};
+use crate::source::{Sources, files};
 use crate::stack::append::{self, Keys};
 use crate::stack::config::{self, Config};
 use crate::stack::definition::Remote;
@@ -154,8 +154,8 @@ fn is_bundle_file(file: &Path) -> Result<bool> {
 
 fn renderer_of(path: &Path, written: &str) -> (&'static str, Value) {
     match path {
-        path if kustomize::file_in(path).is_some() => ("kustomize", written.into()),
-        path if chart::is_chart(path) => ("helm", json!({"chart": written})),
+        path if files::kustomization_in(path).is_some() => ("kustomize", written.into()),
+        path if files::is_chart(path) => ("helm", json!({"chart": written})),
         _ => ("manifests", written.into()),
     }
 }
@@ -169,7 +169,7 @@ async fn explore(
     selector: Option<Key>,
     sources: &Sources,
 ) -> Result<(Key, Key)> {
-    let refs: Arc<Refs> = sources.tags_and_branches(remote).await?;
+    let refs: Arc<Refs> = sources.git.tags_and_branches(remote).await?;
     let range = request.version.as_deref().and_then(|range| range.parse().ok()).unwrap_or(stack::range::Range::ANY);
     let version = |(name, commit): (&String, &String)| {
         Some((TagPattern::default().version_of(name.strip_prefix("refs/tags/")?)?, commit.clone()))
@@ -188,7 +188,7 @@ async fn explore(
             (("ref", name.into()), commit)
         }
     };
-    let root: PathBuf = sources.tree(remote, &commit).await?.root;
+    let root: PathBuf = sources.git.tree(remote, &commit).await?.root;
     let installable = |place: &str| {
         let path: PathBuf = root.join(place);
         let renderer: Key = renderer_of(&path, place);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
+use crate::render::RenderContext;
 use crate::source::Sources;
 
 pub struct Context {
@@ -16,6 +17,10 @@ pub struct Context {
 impl Context {
     pub(super) fn sources(&self) -> Sources {
         Sources::new(self.offline, &self.events)
+    }
+
+    pub(super) fn rendering(&self) -> RenderContext {
+        RenderContext::new(self.offline, &self.events)
     }
 
     /// Gives up on fetching and rendering at the timeout.

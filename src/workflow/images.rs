@@ -71,37 +71,38 @@ fn list(input: &Input, rendered: &Rendered) -> Vec<ListedImage> {
 
 /// A blocking finding for each image that cannot be pulled, and a warning for each tag that has left its digest.
 async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding>> {
-    let verify =
-        async |ListedImage { image, bundle, .. }: &ListedImage| -> Result<Option<Finding>> {
-            let name: String = image::full_name(&image.name);
-            let tagged: Option<String> = match &image.tag {
-                Some(tag) => sources.digest(&name, tag).await?,
-                None => None,
-            };
-            let exists: bool = match &image.digest {
-                Some(digest) => tagged.as_ref() == Some(digest) || sources.digest(&name, digest).await?.is_some(),
-                None => tagged.is_some(),
-            };
-            if !exists {
-                let finding: Finding = Finding::blocked(
-                    "image-missing",
-                    format!("its registry has no image {image}, which bundle {bundle} uses"),
-                );
-                return Ok(Some(
-                    finding.hint("copy it to the mirror if you use one; otherwise move the pin: lockstep lock update"),
-                ));
-            }
-            let Some((tag, digest)) = image.tag.as_ref().zip(image.digest.as_ref()).filter(|_| tagged != image.digest)
-            else {
-                return Ok(None);
-            };
-            let now: String =
-                tagged.as_ref().map_or_else(|| "is gone".into(), |now| format!("has moved to {}", short(now)));
-            let finding: Finding = Finding::warning("moved-tag", format!("the image tag {}:{tag} {now}", image.name));
-            Ok(Some(finding.hint(format!(
+    let verify = async |ListedImage { image, bundle, .. }: &ListedImage| -> Result<Option<Finding>> {
+        let name: String = image::full_name(&image.name);
+        let tagged: Option<String> = match &image.tag {
+            Some(tag) => sources.registry.digest(&name, tag).await?,
+            None => None,
+        };
+        let exists: bool = match &image.digest {
+            Some(digest) => tagged.as_ref() == Some(digest) || sources.registry.digest(&name, digest).await?.is_some(),
+            None => tagged.is_some(),
+        };
+        if !exists {
+            let finding: Finding = Finding::blocked(
+                "image-missing",
+                format!("its registry has no image {image}, which bundle {bundle} uses"),
+            );
+            return Ok(Some(
+                finding.hint("copy it to the mirror if you use one; otherwise move the pin: lockstep lock update"),
+            ));
+        }
+        let Some((tag, digest)) = image.tag.as_ref().zip(image.digest.as_ref()).filter(|_| tagged != image.digest)
+        else {
+            return Ok(None);
+        };
+        let now: String =
+            tagged.as_ref().map_or_else(|| "is gone".into(), |now| format!("has moved to {}", short(now)));
+        let finding: Finding = Finding::warning("moved-tag", format!("the image tag {}:{tag} {now}", image.name));
+        Ok(Some(
+            finding.hint(format!(
                 "the pinned {} is still there, but a registry may clean up what has no tag",
                 short(digest)
-            ))))
-        };
+            )),
+        ))
+    };
     Ok(Failure::collect(join_all(images.iter().map(verify)).await)?.into_iter().flatten().collect())
 }

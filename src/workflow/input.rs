@@ -54,23 +54,23 @@ impl Input {
     pub fn wants_apis(&self) -> bool {
         match &self.project {
             Some(project) => project.config.bundles.iter().any(|bundle| bundle.has_chart()),
-            None => self.request.files.iter().any(|input| crate::source::chart::is_chart(Path::new(input))),
+            None => self.request.files.iter().any(|input| crate::source::files::is_chart(Path::new(input))),
         }
     }
 
     /// With placeholders for secret values, so that it needs none and no finding can quote one.
     pub async fn pinned(&self, context: &Context) -> Result<Rendered> {
         let Some(project) = &self.project else { return context.fetch_in_time(self.for_target(None, context)).await };
-        let pinned = context.fetch_in_time(render::pinned(project, &context.sources())).await?;
+        let pinned = context.fetch_in_time(render::pinned(project, &context.rendering())).await?;
         Ok(self.complete(pinned.into_rendered()?))
     }
 
     /// With the real secrets. The caller limits its time, as a part of the whole run.
     pub async fn for_target(&self, apis: Option<&Apis>, context: &Context) -> Result<Rendered> {
-        let (sources, target) = (context.sources(), ReleaseContext { apis });
+        let (rendering, target) = (context.rendering(), ReleaseContext { apis });
         Ok(self.complete(match &self.project {
-            Some(project) => render::for_target(render::pinned(project, &sources).await?, target, &sources).await?,
-            None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &sources).await?,
+            Some(project) => render::for_target(render::pinned(project, &rendering).await?, target, &rendering).await?,
+            None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &rendering).await?,
         }))
     }
 
@@ -80,7 +80,7 @@ impl Input {
             return Err(Finding::error("-f has no lock to compare").hint("name a stack with --stack").bad_input());
         };
         let lock = path.map_or_else(|| project.lock().cloned(), project::read_lock)?;
-        context.fetch_in_time(older::load(project, &lock, &context.sources())).await
+        context.fetch_in_time(older::load(project, &lock, &context.rendering())).await
     }
 
     /// The stack as it would be for an empty cluster, with placeholders for secret values.

@@ -37,15 +37,15 @@ pub struct Locked {
 }
 
 pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
-    let (project, sources) = (project::open(options.stack, None)?, context.sources());
+    let (project, rendering) = (project::open(options.stack, None)?, context.rendering());
     let request = LockRequest { moving: options.moving, skips_images: options.skips_images };
-    let resolution = context.fetch_in_time(update::resolve(&project, &request, &sources)).await?;
+    let resolution = context.fetch_in_time(update::resolve(&project, &request, &rendering)).await?;
     let warnings = check::verdict(resolution.warnings.clone(), &project.config.settings.allow)?;
     let changes = changes::list(&project, &resolution);
     let comparisons = match options.summary {
         Some(_) => {
             context
-                .fetch_in_time(async { Ok(changes::objects(&project, &resolution, &changes, &sources).await) })
+                .fetch_in_time(async { Ok(changes::objects(&project, &resolution, &changes, &rendering).await) })
                 .await?
         }
         None => Vec::new(),

@@ -2,9 +2,6 @@
 
 use serde_json::Value;
 
-use super::Sources;
-use crate::diagnostic::Result;
-use crate::event::Task;
 use crate::manifest::Json;
 use crate::stack::validate::is_commit;
 
@@ -55,54 +52,15 @@ impl Evidence {
     }
 }
 
-fn in_labels(labels: &Value, place: &'static str) -> impl Iterator<Item = Evidence> {
+pub(super) fn in_labels(labels: &Value, place: &'static str) -> impl Iterator<Item = Evidence> {
     LABELS.iter().filter_map(move |(revision, source)| Evidence::new(&labels[revision], &labels[source], place))
 }
 
-fn in_provenance(statement: &Value) -> impl Iterator<Item = Evidence> {
+pub(super) fn in_provenance(statement: &Value) -> impl Iterator<Item = Evidence> {
     PROVENANCE.iter().filter_map(|(parent, revision, source)| {
         let parent: &Value = statement["predicate"].pointer(parent)?;
         Evidence::new(parent.pointer(revision)?, parent.pointer(source).unwrap_or(&Value::Null), "provenance")
     })
-}
-
-impl Sources {
-    /// The most trustworthy first: labels come last, since they are inherited.
-    pub async fn evidence(&self, name: &str, digest: &str) -> Result<Vec<Evidence>> {
-        self.evidence.get((name.into(), digest.into()), self.gather(name, digest)).await
-    }
-
-    async fn gather(&self, name: &str, digest: &str) -> Result<Vec<Evidence>> {
-        let _task: Task = self.events.task(format!("reading the labels of {name}"));
-        let top: Value = self.document(name, "manifests", digest).await?;
-        let is_attestation = |entry: &&Value| entry["platform"]["os"] == "unknown";
-        let (attestations, platforms): (Vec<&Value>, Vec<&Value>) =
-            top["manifests"].items().iter().partition(is_attestation);
-        // The same platform on every machine, so that the lock does not depend on who writes it.
-        let usual = platforms
-            .iter()
-            .find(|entry| entry["platform"]["os"] == "linux" && entry["platform"]["architecture"] == "amd64");
-        let manifest: Value = match usual.or(platforms.first()) {
-            Some(entry) => self.document(name, "manifests", entry["digest"].text()).await?,
-            None => top.clone(),
-        };
-        let mut found: Vec<Evidence> = Vec::new();
-        if let Some(entry) = attestations.first() {
-            let attestation: Value = self.document(name, "manifests", entry["digest"].text()).await?;
-            let is_provenance = |layer: &&Value| {
-                layer["annotations"]["in-toto.io/predicate-type"].text().contains("slsa.dev/provenance")
-            };
-            if let Some(layer) = attestation["layers"].items().iter().find(is_provenance) {
-                found.extend(in_provenance(&self.document(name, "blobs", layer["digest"].text()).await?));
-            }
-        }
-        found.extend(
-            in_labels(&top["annotations"], "annotation").chain(in_labels(&manifest["annotations"], "annotation")),
-        );
-        let config: Value = self.document(name, "blobs", manifest["config"]["digest"].text()).await?;
-        found.extend(in_labels(&config["config"]["Labels"], "label"));
-        Ok(found)
-    }
 }
 
 #[cfg(test)]

@@ -5,25 +5,21 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Sources, files, program};
+use super::renderers::Renderers;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{self, Json};
+use crate::source::files;
 use crate::stack::{range, redact, validate};
-use crate::tools::Tool;
+use crate::tools::{Tool, program};
 
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The keys that can name a folder. kustomize itself keeps files within their kustomization's folder.
 const FOLDER_KEYS: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];
-
-pub fn file_in(folder: &Path) -> Option<PathBuf> {
-    FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file())
-}
 
 /// The remote bases that a kustomization reaches through its own folders. With `root`, it may not leave that folder.
 pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<BTreeSet<String>> {
     let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(shown, &error));
     let (mut pending, root): (Vec<PathBuf>, Option<PathBuf>) = (vec![real(folder)?], root.map(real).transpose()?);
-    if file_in(folder).is_none() {
+    if files::kustomization_in(folder).is_none() {
         let finding: Finding = Finding::error(format!("{shown} holds no kustomization.yaml"));
         return Err(finding
             .hint("`kustomize` names the folder that holds it; plain files go under `manifests`")
@@ -31,7 +27,7 @@ pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<B
     }
     let (mut seen, mut remote): (BTreeSet<PathBuf>, BTreeSet<String>) = Default::default();
     while let Some(folder) = pending.pop() {
-        let Some(file) = file_in(&folder).filter(|_| seen.insert(folder.clone())) else { continue };
+        let Some(file) = files::kustomization_in(&folder).filter(|_| seen.insert(folder.clone())) else { continue };
         let name: &Path = root.as_ref().and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file);
         let documents: Vec<Value> = manifest::read_values(&name.display().to_string(), &files::read(&file)?)?;
         // kustomize matches keys as Go's JSON decoder does, whatever their case.
@@ -74,11 +70,11 @@ pub fn floats(base: &str) -> bool {
     !base.split(['/', '?', '&', '=']).any(|word| is_release(word) || (word.len() >= 40 && validate::is_commit(word)))
 }
 
-impl Sources {
-    pub async fn kustomize(&self, folder: &Path, remote: &BTreeSet<String>, shown: &str) -> Result<Vec<u8>> {
-        remote.iter().try_for_each(|base| self.online(base))?;
-        let tool: PathBuf = self.tool(Tool::Kustomize).await?;
-        let _permit = self.processors.acquire().await;
+impl Renderers {
+    pub(super) async fn kustomize(&self, folder: &Path, remote: &BTreeSet<String>, shown: &str) -> Result<Vec<u8>> {
+        remote.iter().try_for_each(|base| self.network.require_online(base))?;
+        let tool: PathBuf = self.path(Tool::Kustomize).await?;
+        let _permit = program::processor().await;
         program::run(program::command(tool).args(["build", "."]).current_dir(folder), &[]).await?.map_err(|said| {
             let finding: Finding = Finding::error(format!("kustomize cannot build {shown}")).note(said);
             finding.hint("correct the kustomization, or put the kustomize that it was written for on PATH").bad_input()

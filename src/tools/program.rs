@@ -2,16 +2,15 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::PathBuf;
 use std::process::{Output, Stdio};
+use std::sync::LazyLock;
 
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::Sources;
 use crate::diagnostic::{Finding, Result};
 use crate::stack::redact;
-use crate::tools::Tool;
 
 const MOST_LINES: usize = 12;
 
@@ -64,24 +63,9 @@ pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
     Ok(Err(if last.is_empty() { format!("it ended with {}", output.status) } else { last }))
 }
 
-impl Sources {
-    /// Such as `v5.8.1`.
-    pub async fn version(&self, tool: Tool) -> Result<String> {
-        let ask = async {
-            let arguments: &[&str] = if tool == Tool::Helm { &["version", "--short"] } else { &["version"] };
-            let said: Vec<u8> = run(command(self.tool(tool).await?).args(arguments), &[]).await?.unwrap_or_default();
-            let said: String = String::from_utf8_lossy(&said).into();
-            let mut words =
-                said.split(|character: char| !character.is_ascii_alphanumeric() && !".-".contains(character));
-            Ok(words.find(|word| crate::stack::range::version(word).is_some()).unwrap_or("unknown").into())
-        };
-        self.versions.get(tool.name(), ask).await
-    }
-
-    /// Text that changes when the program is replaced, and costs no process to learn.
-    pub async fn identity(&self, tool: Tool) -> Result<String> {
-        let path: PathBuf = self.tool(tool).await?;
-        let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        Ok(format!("{} {stamp:?}", path.display()))
-    }
+/// A turn for work that keeps a processor busy.
+pub async fn processor() -> Option<SemaphorePermit<'static>> {
+    static PROCESSORS: LazyLock<Semaphore> =
+        LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get() + 1)));
+    PROCESSORS.acquire().await.ok()
 }

@@ -7,11 +7,11 @@ use semver::Version;
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::Sources;
-use super::program::{self, Completed};
+use super::renderers::Renderers;
 use crate::diagnostic::Result;
 use crate::manifest::write;
 use crate::tools::Tool;
+use crate::tools::program::{self, Completed};
 
 /// All that a chart's output depends on.
 #[derive(Clone)]
@@ -26,9 +26,9 @@ pub struct Release {
     pub time_zone: &'static str,
 }
 
-impl Sources {
-    pub async fn helm(&self, release: &Release) -> Result<Completed> {
-        let mut command: Command = program::command(self.tool(Tool::Helm).await?);
+impl Renderers {
+    pub(super) async fn helm(&self, release: &Release) -> Result<Completed> {
+        let mut command: Command = program::command(self.path(Tool::Helm).await?);
         // Values go through stdin: secret ones must be neither on a command line nor on disk.
         command.args(["template", "--include-crds", "--values=-"]);
         command.args([format!("--namespace={}", release.namespace), format!("--kube-version={}", release.kubernetes)]);
@@ -43,7 +43,7 @@ impl Sources {
         command.arg("--").arg(&release.name).arg(&release.chart);
         // With debugging on, helm prints what it rendered, Secrets included, when it fails.
         command.env("TZ", release.time_zone).env_remove("HELM_DEBUG");
-        let _permit = self.processors.acquire().await;
+        let _permit = program::processor().await;
         program::run(&mut command, write::json(&release.values).as_bytes()).await
     }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use flate2::read::GzDecoder;
 use regex::Regex;
 
-use super::files::{self, Text};
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::MOST_BYTES;
+use crate::source::files::{self, Text};
 
 const MOST_DEPTH: usize = 16;
 
@@ -21,15 +21,11 @@ pub struct Contents {
     size: usize,
 }
 
-pub fn is_chart(folder: &Path) -> bool {
-    folder.join("Chart.yaml").is_file()
-}
-
 impl Contents {
     /// `chart` is a folder or an archive.
     pub fn read(chart: &Path, shown: &str) -> Result<Self> {
         let mut contents = Self::default();
-        if chart.is_dir() && !is_chart(chart) {
+        if chart.is_dir() && !files::is_chart(chart) {
             let finding: Finding = Finding::error(format!("{shown} holds no Chart.yaml"));
             return Err(finding.hint("`chart` is the chart's folder, or with `repo` its name").bad_input());
         }

@@ -1,20 +1,20 @@
-//! The reading side of the OCI distribution API.
+//! Requests to a registry, and the logins that it asks for.
 
 use std::collections::BTreeMap;
-use std::sync::PoisonError;
+use std::sync::{Mutex, PoisonError};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use docker_credential::DockerCredential;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, LINK, WWW_AUTHENTICATE};
+use http_auth::ChallengeParser;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, WWW_AUTHENTICATE};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::{Sources, blocking, cache, challenge, credentials};
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::event::Task;
 use crate::manifest::Json;
+use crate::source::{Memo, Network, blocking, credentials};
 use crate::stack::image::{self, DOCKER_HUB};
 use crate::stack::redact;
 use crate::tools::http;
@@ -24,11 +24,10 @@ const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json";
-const MOST_PAGES: usize = 1000;
 
 /// How to talk to one repository.
 #[derive(Clone, Default)]
-pub struct Session {
+struct Session {
     authorization: Option<String>,
     /// Counts logins, so that requests that are refused together share the next one.
     logins: u32,
@@ -36,21 +35,21 @@ pub struct Session {
     wants_tls: bool,
 }
 
-struct Answer {
+pub struct Answer {
     /// After redirects.
     url: Url,
     status: StatusCode,
     headers: HeaderMap,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
 }
 
 impl Answer {
-    fn header(&self, name: impl reqwest::header::AsHeaderName) -> &str {
+    pub fn header(&self, name: impl reqwest::header::AsHeaderName) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or("")
     }
 }
 
-fn refuse(name: &str, cause: impl Into<String>, hint: &str) -> Failure {
+pub fn refuse(name: &str, cause: impl Into<String>, hint: &str) -> Failure {
     Finding::error(format!("cannot read {name} from its registry")).note(cause).hint(hint).bad_input()
 }
 
@@ -59,70 +58,21 @@ fn denied(name: &str, status: StatusCode) -> Failure {
     refuse(name, format!("the registry answered {status}"), &hint)
 }
 
-/// Throughout, `name` is an image's full name, and None means that the registry has no such thing.
-impl Sources {
-    /// The digest of the index, or of the one manifest, that a tag or a digest names.
-    pub async fn digest(&self, name: &str, reference: &str) -> Result<Option<String>> {
-        let ask = async {
-            let _task: Task = self.events.task(format!("resolving {name}:{reference}"));
-            let path: String = format!("manifests/{reference}");
-            // Docker Hub counts a GET against its pull limit, and a HEAD not.
-            let Some(answer) = self.call(name, Method::HEAD, &path).await? else { return Ok(None) };
-            match answer.header("docker-content-digest") {
-                digest if image::is_digest(digest) => Ok(Some(digest.into())),
-                _ => match self.call(name, Method::GET, &path).await? {
-                    Some(answer) if json(&answer.body)["schemaVersion"].is_null() => {
-                        Err(refuse(name, "its answer is no manifest", "check that the host is a registry"))
-                    }
-                    answer => Ok(answer.map(|answer| format!("sha256:{}", cache::sha256(&answer.body)))),
-                },
-            }
-        };
-        self.digests.get((name.into(), reference.into()), ask).await
+pub struct Client {
+    network: Network,
+    /// By image name.
+    sessions: Mutex<BTreeMap<String, Session>>,
+    authorizations: Memo<(String, u32), String>,
+}
+
+impl Client {
+    pub fn new(network: &Network) -> Self {
+        Self { network: network.clone(), sessions: Mutex::default(), authorizations: Memo::default() }
     }
 
-    /// `section` is `manifests` or `blobs`. The content is checked against the digest.
-    pub(super) async fn content(&self, name: &str, section: &str, digest: &str) -> Result<Option<Vec<u8>>> {
-        if !image::is_digest(digest) {
-            return Ok(None);
-        }
-        let Some(answer) = self.call(name, Method::GET, &format!("{section}/{digest}")).await? else { return Ok(None) };
-        let hash = if digest.starts_with("sha512:") { &ring::digest::SHA512 } else { &ring::digest::SHA256 };
-        if !digest.ends_with(&hex::encode(ring::digest::digest(hash, &answer.body))) {
-            return Err(refuse(
-                name,
-                format!("what it sent for {digest} has another digest"),
-                "check the registry and any proxy before it",
-            ));
-        }
-        Ok(Some(answer.body))
-    }
-
-    /// As [`Sources::content`], with null for what is missing or no JSON.
-    pub(super) async fn document(&self, name: &str, section: &str, digest: &str) -> Result<Value> {
-        Ok(json(&self.content(name, section, digest).await?.unwrap_or_default()))
-    }
-
-    pub(super) async fn registry_tags(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let mut tags: Vec<String> = Vec::new();
-        let mut query: String = "n=1000".into();
-        for _ in 0..MOST_PAGES {
-            let Some(answer) = self.call(name, Method::GET, &format!("tags/list?{query}")).await? else {
-                return Ok(None);
-            };
-            tags.extend(json(&answer.body)["tags"].texts().filter(|tag| image::is_tag(tag)).map(String::from));
-            // Only the link's query is taken, so that it cannot send credentials to another host.
-            let next: Option<&str> = answer.header(LINK).split(',').find(|link| link.contains("next"));
-            match next.and_then(|link| link.split_once('?')?.1.split_once('>')) {
-                Some((next, _)) if next != query => query = next.into(),
-                _ => return Ok(Some(tags)),
-            }
-        }
-        Err(refuse(name, format!("its list of tags has more than {MOST_PAGES} pages"), "check the registry"))
-    }
-
-    async fn call(&self, name: &str, method: Method, path: &str) -> Result<Option<Answer>> {
-        self.online(name)?;
+    /// `name` is an image's full name, and `path` is below its repository. None if the registry has no such thing.
+    pub async fn call(&self, name: &str, method: Method, path: &str) -> Result<Option<Answer>> {
+        self.network.require_online(name)?;
         let (host, repository): (&str, &str) = image::split(name);
         let host: &str = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
         let sessions = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
@@ -183,7 +133,7 @@ impl Sources {
         prepare: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Answer> {
         let once = || async {
-            let _permit = self.requests.acquire().await;
+            let _permit = self.network.permit().await;
             let response = http::send(prepare(http::client(url)?.request(method.clone(), url))).await?;
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
@@ -191,7 +141,9 @@ impl Sources {
                 Fault::Permanent(_) => Ok(Answer { url, status, headers, body: http::body(response).await? }),
             }
         };
-        retry(name, &self.events, once).await.map_err(|cause| refuse(name, redact::text(&cause), http::UNREACHABLE))
+        retry(name, &self.network.events, once)
+            .await
+            .map_err(|cause| refuse(name, redact::text(&cause), http::UNREACHABLE))
     }
 
     /// Answers the registry's own challenge with the user's credentials for it.
@@ -223,11 +175,7 @@ impl Sources {
             }
             _ => None,
         };
-        let (scheme, parameters): (&str, &str) = challenge.split_once(' ').unwrap_or((challenge, ""));
-        if !scheme.eq_ignore_ascii_case("bearer") {
-            return Ok(basic.ok_or(StatusCode::UNAUTHORIZED));
-        }
-        let parameters: BTreeMap<String, &str> = challenge::parameters(parameters);
+        let Some(parameters) = bearer_parameters(challenge) else { return Ok(basic.ok_or(StatusCode::UNAUTHORIZED)) };
         let realm: Option<Url> = parameters.get("realm").and_then(|realm| Url::parse(realm).ok());
         let mut realm: Url = realm
             .filter(|realm| realm.scheme() == "https" || (is_plain && http::is_loopback(realm.as_str())))
@@ -240,10 +188,10 @@ impl Sources {
             })?;
         // Behind a gateway, the repository may have another name.
         let usual = format!("repository:{}:pull", image::split(name).1);
-        let scope = parameters.get("scope").copied().filter(|scope| !scope.is_empty()).unwrap_or(&usual);
+        let scope = parameters.get("scope").filter(|scope| !scope.is_empty()).unwrap_or(&usual);
         let pairs: Vec<(&str, &str)> = parameters
             .get("service")
-            .map(|service| ("service", *service))
+            .map(|service| ("service", service.as_str()))
             .into_iter()
             .chain(scope.split(' ').map(|scope| ("scope", scope)))
             .collect();
@@ -271,10 +219,35 @@ impl Sources {
     }
 }
 
+/// Those of the Bearer challenge in a WWW-Authenticate header, by their names in lower case.
+fn bearer_parameters(header: &str) -> Option<BTreeMap<String, String>> {
+    let bearer =
+        ChallengeParser::new(header).flatten().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+    Some(bearer.params.iter().map(|(name, value)| (name.to_lowercase(), value.to_unescaped())).collect())
+}
+
 fn authorized(request: RequestBuilder, authorization: Option<&str>) -> RequestBuilder {
     authorization.into_iter().fold(request, |request, value| request.header(AUTHORIZATION, value))
 }
 
-fn json(bytes: &[u8]) -> Value {
+pub fn json(bytes: &[u8]) -> Value {
     serde_json::from_slice(bytes).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bearer_parameters;
+
+    #[test]
+    fn a_quoted_value_may_hold_commas_and_equals_signs() {
+        let bearer = r#"Bearer Realm="https://a.test/token?b=c", service=d,scope="repository:e:pull,push""#;
+        for header in [bearer, &format!("Basic realm=\"a\", {bearer}")] {
+            let found = bearer_parameters(header).unwrap();
+            assert_eq!(
+                [&found["realm"], &found["service"], &found["scope"]],
+                ["https://a.test/token?b=c", "d", "repository:e:pull,push"]
+            );
+        }
+        assert_eq!(bearer_parameters("Basic realm=\"a\""), None);
+    }
 }

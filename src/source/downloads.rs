@@ -1,0 +1,44 @@
+//! Files at URLs, which are pinned and cached by their sha256.
+
+use super::{Memo, Network, blocking, cache};
+use crate::diagnostic::{Failure, Finding, Result};
+use crate::stack::redact;
+use crate::tools::http;
+
+pub struct Downloads {
+    network: Network,
+    hashes: Memo<String, Option<String>>,
+}
+
+impl Downloads {
+    pub(super) fn new(network: &Network) -> Self {
+        Self { network: network.clone(), hashes: Memo::default() }
+    }
+
+    /// Downloads a file into the cache and gives its sha256, or None if the server has no such file.
+    pub async fn fetch(&self, url: &str) -> Result<Option<String>> {
+        let fetch = async {
+            self.network.require_online(&redact::url(url))?;
+            let Some(bytes) = http::find(url, &self.network.events).await? else { return Ok(None) };
+            blocking(move || cache::store_file(&bytes)).await.map(Some)
+        };
+        self.hashes.get(url.into(), fetch).await
+    }
+
+    /// The content of a pinned URL.
+    pub async fn pinned(&self, url: &str, sha256: &str) -> Result<Vec<u8>> {
+        if let Some(bytes) = cache::file(sha256)? {
+            return Ok(bytes);
+        }
+        let found = self.fetch(url).await?.ok_or_else(|| http::missing(url).bad_input())?;
+        cache::file(sha256)?.ok_or_else(|| changed(&redact::url(url), sha256, &found))
+    }
+}
+
+pub(super) fn changed(what: &str, locked: &str, found: &str) -> Failure {
+    Finding::blocked("source-changed", format!("{what} is not what was locked"))
+        .note(format!("locked sha256 {locked}"))
+        .note(format!("served sha256 {found}"))
+        .hint("find out why it was replaced; to accept the new content, run: lockstep lock update")
+        .blocks()
+}

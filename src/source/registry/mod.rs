@@ -1,0 +1,137 @@
+//! The reading side of the OCI distribution API.
+
+mod client;
+mod evidence;
+
+use reqwest::Method;
+use reqwest::header::LINK;
+use serde_json::Value;
+
+use super::{Memo, Network, cache};
+use crate::diagnostic::Result;
+use crate::event::{Events, Task};
+use crate::manifest::Json;
+use crate::stack::image;
+use client::{Client, json, refuse};
+pub use evidence::Evidence;
+use evidence::{in_labels, in_provenance};
+
+const MOST_PAGES: usize = 1000;
+
+pub struct Registry {
+    client: Client,
+    events: Events,
+    digests: Memo<(String, String), Option<String>>,
+    evidence: Memo<(String, String), Vec<Evidence>>,
+}
+
+/// Throughout, `name` is an image's full name, and None means that the registry has no such thing.
+impl Registry {
+    pub(super) fn new(network: &Network) -> Self {
+        Self {
+            client: Client::new(network),
+            events: network.events.clone(),
+            digests: Memo::default(),
+            evidence: Memo::default(),
+        }
+    }
+
+    /// The digest of the index, or of the one manifest, that a tag or a digest names.
+    pub async fn digest(&self, name: &str, reference: &str) -> Result<Option<String>> {
+        let ask = async {
+            let _task: Task = self.events.task(format!("resolving {name}:{reference}"));
+            let path: String = format!("manifests/{reference}");
+            // Docker Hub counts a GET against its pull limit, and a HEAD not.
+            let Some(answer) = self.client.call(name, Method::HEAD, &path).await? else { return Ok(None) };
+            match answer.header("docker-content-digest") {
+                digest if image::is_digest(digest) => Ok(Some(digest.into())),
+                _ => match self.client.call(name, Method::GET, &path).await? {
+                    Some(answer) if json(&answer.body)["schemaVersion"].is_null() => {
+                        Err(refuse(name, "its answer is no manifest", "check that the host is a registry"))
+                    }
+                    answer => Ok(answer.map(|answer| format!("sha256:{}", cache::sha256(&answer.body)))),
+                },
+            }
+        };
+        self.digests.get((name.into(), reference.into()), ask).await
+    }
+
+    /// `section` is `manifests` or `blobs`. The content is checked against the digest.
+    pub(super) async fn content(&self, name: &str, section: &str, digest: &str) -> Result<Option<Vec<u8>>> {
+        if !image::is_digest(digest) {
+            return Ok(None);
+        }
+        let Some(answer) = self.client.call(name, Method::GET, &format!("{section}/{digest}")).await? else {
+            return Ok(None);
+        };
+        let hash = if digest.starts_with("sha512:") { &ring::digest::SHA512 } else { &ring::digest::SHA256 };
+        if !digest.ends_with(&hex::encode(ring::digest::digest(hash, &answer.body))) {
+            return Err(refuse(
+                name,
+                format!("what it sent for {digest} has another digest"),
+                "check the registry and any proxy before it",
+            ));
+        }
+        Ok(Some(answer.body))
+    }
+
+    /// As [`Registry::content`], with null for what is missing or no JSON.
+    pub(super) async fn document(&self, name: &str, section: &str, digest: &str) -> Result<Value> {
+        Ok(json(&self.content(name, section, digest).await?.unwrap_or_default()))
+    }
+
+    pub(super) async fn tags(&self, name: &str) -> Result<Option<Vec<String>>> {
+        let mut tags: Vec<String> = Vec::new();
+        let mut query: String = "n=1000".into();
+        for _ in 0..MOST_PAGES {
+            let Some(answer) = self.client.call(name, Method::GET, &format!("tags/list?{query}")).await? else {
+                return Ok(None);
+            };
+            tags.extend(json(&answer.body)["tags"].texts().filter(|tag| image::is_tag(tag)).map(String::from));
+            // Only the link's query is taken, so that it cannot send credentials to another host.
+            let next: Option<&str> = answer.header(LINK).split(',').find(|link| link.contains("next"));
+            match next.and_then(|link| link.split_once('?')?.1.split_once('>')) {
+                Some((next, _)) if next != query => query = next.into(),
+                _ => return Ok(Some(tags)),
+            }
+        }
+        Err(refuse(name, format!("its list of tags has more than {MOST_PAGES} pages"), "check the registry"))
+    }
+
+    /// The most trustworthy first: labels come last, since they are inherited.
+    pub async fn evidence(&self, name: &str, digest: &str) -> Result<Vec<Evidence>> {
+        self.evidence.get((name.into(), digest.into()), self.gather(name, digest)).await
+    }
+
+    async fn gather(&self, name: &str, digest: &str) -> Result<Vec<Evidence>> {
+        let _task: Task = self.events.task(format!("reading the labels of {name}"));
+        let top: Value = self.document(name, "manifests", digest).await?;
+        let is_attestation = |entry: &&Value| entry["platform"]["os"] == "unknown";
+        let (attestations, platforms): (Vec<&Value>, Vec<&Value>) =
+            top["manifests"].items().iter().partition(is_attestation);
+        // The same platform on every machine, so that the lock does not depend on who writes it.
+        let usual = platforms
+            .iter()
+            .find(|entry| entry["platform"]["os"] == "linux" && entry["platform"]["architecture"] == "amd64");
+        let manifest: Value = match usual.or(platforms.first()) {
+            Some(entry) => self.document(name, "manifests", entry["digest"].text()).await?,
+            None => top.clone(),
+        };
+        let mut found: Vec<Evidence> = Vec::new();
+        if let Some(entry) = attestations.first() {
+            let attestation: Value = self.document(name, "manifests", entry["digest"].text()).await?;
+            let is_provenance = |layer: &&Value| {
+                layer["annotations"]["in-toto.io/predicate-type"].text().contains("slsa.dev/provenance")
+            };
+            if let Some(layer) = attestation["layers"].items().iter().find(is_provenance) {
+                found.extend(in_provenance(&self.document(name, "blobs", layer["digest"].text()).await?));
+            }
+        }
+        found.extend(
+            in_labels(&top["annotations"], "annotation").chain(in_labels(&manifest["annotations"], "annotation")),
+        );
+        let config: Value = self.document(name, "blobs", manifest["config"]["digest"].text()).await?;
+        found.extend(in_labels(&config["config"]["Labels"], "label"));
+        Ok(found)
+    }
+}
