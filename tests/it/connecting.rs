@@ -118,18 +118,23 @@ fn the_files_of_a_list_are_merged_and_the_first_to_say_wins() {
         scene.work.write(file, content);
     }
     let plan = || scene.plan().env("KUBECONFIG", "absent:first::empty:last");
-    plan().run().succeeds().says("ConfigMap/kube-public/reached");
-    plan().args(["--context", "kube-system"]).run().succeeds().says("ConfigMap/kube-system/reached");
-    plan().args(["--context", "other"]).run().exits(2).says("no context `other`").says("kube-public, kube-system");
-    plan().arg("--kubeconfig").arg(scene.cluster.kubeconfig()).run().succeeds().says("ConfigMap/default/reached");
+    plan().run().succeeds().stdout_has("ConfigMap/kube-public/reached");
+    plan().args(["--context", "kube-system"]).run().succeeds().stdout_has("ConfigMap/kube-system/reached");
+    plan()
+        .args(["--context", "other"])
+        .run()
+        .exits(2)
+        .stderr_has("no context `other`")
+        .stderr_has("kube-public, kube-system");
+    plan().arg("--kubeconfig").arg(scene.cluster.kubeconfig()).run().succeeds().stdout_has("ConfigMap/default/reached");
 }
 
 #[test]
 fn the_home_folder_has_the_default_kubeconfig() {
     let scene = Scene::new();
-    scene.plan().run().exits(2).says("there is no kubeconfig");
+    scene.plan().run().exits(2).stderr_has("there is no kubeconfig");
     scene.work.write("../home/.kube/config", scene.config.to_string());
-    scene.plan().run().succeeds().says("ConfigMap/default/reached");
+    scene.plan().run().succeeds().stdout_has("ConfigMap/default/reached");
 }
 
 #[test]
@@ -137,7 +142,7 @@ fn a_broken_kubeconfig_is_not_passed_over_and_not_quoted() {
     let scene = Scene::new();
     scene.work.write("broken", "users:\n- user:\n    token: [s3cret\n");
     let list: String = format!("broken:{}", scene.cluster.kubeconfig().display());
-    scene.plan().env("KUBECONFIG", list).run().exits(2).says("--> broken").never_says("s3cret");
+    scene.plan().env("KUBECONFIG", list).run().exits(2).stderr_has("--> broken").never_says("s3cret");
     assert_eq!(scene.cluster.audit().lines(), [""; 0]);
 }
 
@@ -162,7 +167,7 @@ fn a_credential_plugin_that_fails_is_quoted_without_its_stdout() {
             .args(["-v", "-o", "json"])
             .run()
             .exits(1)
-            .says(said)
+            .stderr_has(said)
             .never_says(&scene.token()[..20]);
     }
 }
@@ -173,7 +178,7 @@ fn a_refused_token_is_named_as_the_cause() {
         .plan_with(json!({}), json!({"token": "s3cret"}))
         .run()
         .exits(1)
-        .says("log in again")
+        .stderr_has("log in again")
         .never_says("s3cret");
 }
 
@@ -183,7 +188,7 @@ fn the_authority_may_be_a_file_beside_the_kubeconfig_and_no_other_will_do() {
     let plan =
         || scene.plan_with(json!({"certificate-authority-data": null, "certificate-authority": "ca.pem"}), json!({}));
     scene.work.write("kube/ca.pem", rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap().cert.pem());
-    plan().run().exits(1).says("certificate");
+    plan().run().exits(1).stderr_has("certificate");
     assert_eq!(scene.cluster.audit().lines(), [""; 0]);
     scene.work.write("kube/ca.pem", scene.authority());
     plan().run().succeeds();
@@ -193,7 +198,7 @@ fn the_authority_may_be_a_file_beside_the_kubeconfig_and_no_other_will_do() {
 fn with_no_authority_in_the_kubeconfig_those_of_the_system_count() {
     let scene = Scene::new();
     let plan = || scene.plan_with(json!({"certificate-authority-data": null}), json!({}));
-    plan().run().exits(1).says("certificate");
+    plan().run().exits(1).stderr_has("certificate");
     plan().env("SSL_CERT_FILE", scene.work.write("roots.pem", scene.authority())).run().succeeds();
 }
 
@@ -245,5 +250,5 @@ fn inside_a_pod_its_account_and_namespace_are_used() {
     let in_pod: Invocation =
         isolated(r#"mount --bind run /var/run; exec "$0" plan -f in.yaml"#).arg(programs::LOCKSTEP);
     let in_pod: Invocation = in_pod.env("KUBERNETES_SERVICE_HOST", host).env("KUBERNETES_SERVICE_PORT", port);
-    in_pod.run().succeeds().says("this pod's cluster").says("ConfigMap/kube-public/reached");
+    in_pod.run().succeeds().stderr_has("this pod's cluster").stdout_has("ConfigMap/kube-public/reached");
 }

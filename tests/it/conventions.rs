@@ -21,12 +21,12 @@ fn through_kubectl(work: &Workspace, plugin: &str, words: &str) -> Invocation {
 fn kubectl_runs_the_plugin_or_a_link_to_lockstep_itself() {
     for plugin in [PLUGIN, programs::LOCKSTEP] {
         let work = Workspace::new();
-        through_kubectl(&work, plugin, "graph --help").run().succeeds().says("Usage: kubectl lockstep graph");
+        through_kubectl(&work, plugin, "graph --help").run().succeeds().stdout_has("Usage: kubectl lockstep graph");
         let graph: Invocation = through_kubectl(&work, plugin, "graph -f");
-        graph.arg(in_repository("examples/quickstart/manifests")).run().succeeds().says("greeter-system/greeter");
-        through_kubectl(&work, plugin, "check -f -").stdin("a: [").run().exits(2).says("invalid YAML");
+        graph.arg(in_repository("examples/quickstart/manifests")).run().succeeds().stdout_has("greeter-system/greeter");
+        through_kubectl(&work, plugin, "check -f -").stdin("a: [").run().exits(2).stderr_has("invalid YAML");
     }
-    Workspace::new().lockstep("graph --help").run().succeeds().says("Usage: lockstep graph");
+    Workspace::new().lockstep("graph --help").run().succeeds().stdout_has("Usage: lockstep graph");
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn the_plugin_says_when_lockstep_is_missing() {
     let alone = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let plugin: &Path = &alone.path().join("kubectl-lockstep");
     fs::hard_link(PLUGIN, plugin).unwrap();
-    Invocation::new(plugin).env("PATH", alone.path()).run().exits(1).says("keep lockstep in the same folder");
+    Invocation::new(plugin).env("PATH", alone.path()).run().exits(1).stderr_has("keep lockstep in the same folder");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn bash_completes_commands_and_their_flags() {
 fn other_shells_have_completions_and_an_unknown_one_is_refused() {
     let work = Workspace::new();
     for shell in ["zsh", "fish", "powershell", "elvish"] {
-        work.lockstep("completions").arg(shell).run().succeeds().says("pod-start");
+        work.lockstep("completions").arg(shell).run().succeeds().stdout_has("pod-start");
     }
-    work.lockstep("completions csh").run().exits(2).says("bash");
+    work.lockstep("completions csh").run().exits(2).stderr_has("bash");
 }

@@ -72,7 +72,7 @@ stage 2
 1 checked by the server, 1 checked locally.
 ";
     assert_eq!(site.run("plan", &objects).succeeds().stdout.replace(&site.name, "NAME"), expected);
-    site.run("diff", &objects).succeeds().says("+  colour: blue");
+    site.run("diff", &objects).succeeds().stdout_has("+  colour: blue");
     site.run("plan --check", &objects).exits(4);
     assert_eq!(site.cluster.audit().writes(), []);
 }
@@ -93,7 +93,7 @@ fn a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
         ["CustomResourceDefinition update server", "Widget update schema"]
     );
     assert_eq!(changed_lines(&site.run("diff", &grown).succeeds()), ["+depth:", "+type: integer", "+depth: 2"]);
-    site.run("plan", &new(json!({"detph": 2}))).exits(3).says("did you mean `depth`?");
+    site.run("plan", &new(json!({"detph": 2}))).exits(3).stderr_has("did you mean `depth`?");
 }
 
 /// Objects that the server does not store as they are written.
@@ -134,8 +134,11 @@ fn a_second_plan_is_empty_and_one_change_shows_as_one_line() {
     objects[1]["spec"]["names"]["shortNames"] = json!([site.name]);
     let short_name: String = format!("+- {}", site.name);
     for (user, how) in [(&site.cluster, "2 checked by the server"), (&reader, "2 checked locally")] {
-        let run: Run =
-            site.run_as(user, "diff", &objects).succeeds().says(how).says("@@ spec.template.spec.containers[0]");
+        let run: Run = site
+            .run_as(user, "diff", &objects)
+            .succeeds()
+            .stdout_has(how)
+            .stdout_has("@@ spec.template.spec.containers[0]");
         let expected: [&str; 4] =
             ["+shortNames:", &short_name, "-image: registry.example/app:1.0", "+image: registry.example/app:2.0"];
         assert_eq!(changed_lines(&run), expected);
@@ -165,8 +168,8 @@ fn replacements_and_removals_are_named() {
     assert_eq!(steps(site.run("plan -o json", &objects)), ["Job replace server", "ConfigMap delete -"]);
     site.run("plan", &objects)
         .succeeds()
-        .says("no longer in the stack")
-        .says("1 to replace, 1 to delete, 1 unchanged.");
+        .stdout_has("no longer in the stack")
+        .stdout_has("1 to replace, 1 to delete, 1 unchanged.");
 }
 
 #[test]
@@ -191,7 +194,7 @@ fn no_form_of_a_diff_or_an_error_holds_a_secret() {
                 &invalid,
             )
             .exits(1);
-        let shown: Run = site.run(&words, &new).succeeds().says("+  password: ").never_says("+  user: ");
+        let shown: Run = site.run(&words, &new).succeeds().stdout_has("+  password: ").never_says("+  user: ");
         for run in [shown, site.run(&words, &invalid).exits(3), refused] {
             // The second is `-hunter` in base64, after three letters.
             ["hunter", "LWh1bnRlc", "c2FtZS1o", "471147"].into_iter().fold(run, Run::never_says);
@@ -231,8 +234,10 @@ fn markdown_fits_a_comment_and_says_when_the_plan_is_blocked() {
             json!({"data": {"text": "line\n".repeat(2000)}}),
         )
     };
-    let run: Run =
-        site.run("diff -o markdown", &(0..30).map(large).collect::<Vec<Value>>()).succeeds().says("did not fit here");
+    let run: Run = site
+        .run("diff -o markdown", &(0..30).map(large).collect::<Vec<Value>>())
+        .succeeds()
+        .stdout_has("did not fit here");
     assert!(run.stdout.len() < 65_536);
     let run: Run = site.run("plan -o markdown", &[object("nowhere.example.com/v1", "Widget", "", "one")]).exits(3);
     assert!(run.stdout.contains("**Blocked.**") && run.stdout.contains("[missing-api]"), "{run}");
@@ -258,16 +263,19 @@ fn two_locks_are_compared_with_no_cluster() {
     workspace.write("lockstep.yaml", json!({"name": "shop", "bundles": [bundle]}).to_string());
     workspace.lockstep("lock").run().succeeds();
     workspace.write("old.lock", workspace.read("lockstep.lock"));
-    workspace.lockstep("diff --from-lock old.lock --check").run().succeeds().says("No changes");
+    workspace.lockstep("diff --from-lock old.lock --check").run().succeeds().stdout_has("No changes");
 
     release("v1.1.0", &[widgets("example.com", json!({"hostname": text})), same, objects::namespace("new")]);
     workspace.lockstep("lock update").run().succeeds();
     let steps: Vec<String> = steps(workspace.lockstep("diff --from-lock old.lock -o json").run());
     assert_eq!(steps, ["CustomResourceDefinition update -", "Namespace create -", "ConfigMap delete -"]);
-    let run: Run =
-        workspace.lockstep("diff --from-lock old.lock --check").run().exits(4).says("in v1, spec.host is removed");
+    let run: Run = workspace
+        .lockstep("diff --from-lock old.lock --check")
+        .run()
+        .exits(4)
+        .stdout_has("in v1, spec.host is removed");
     assert_eq!(changed_lines(&run)[..2], ["-host:", "+hostname:"]);
-    workspace.lockstep("diff --from-lock missing.lock").run().exits(2).says("missing.lock");
+    workspace.lockstep("diff --from-lock missing.lock").run().exits(2).stderr_has("missing.lock");
 
     // The old lock alone cannot say what other paths, or a bundle that has gone, used to hold.
     ["lockstep.yaml", "lockstep.lock"]
@@ -283,7 +291,7 @@ fn two_locks_are_compared_with_no_cluster() {
         workspace.lockstep("lock").run().succeeds();
         let run: Run = workspace.lockstep("diff --from-lock old/lockstep.lock --check -o markdown").run().exits(4);
         assert!(run.stdout.contains("[not-compared]") && run.stdout.contains(why), "{run}");
-        workspace.lockstep("diff --from-stack old --check").run().exits(4).says("2 to delete, 1 unchanged");
+        workspace.lockstep("diff --from-stack old --check").run().exits(4).stdout_has("2 to delete, 1 unchanged");
     }
 }
 
@@ -304,8 +312,10 @@ fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
         run.never_says("hunter").never_says("LWh1bnRlc")
     };
     run("lock", "old-hunter");
-    run("diff", "old-hunter").says("+  plain: \"(hidden)\"").says("+  colour: blue");
-    run("diff", "old-hunter").says("+  login: \"(hidden)\"");
+    run("diff", "old-hunter").stdout_has("+  plain: \"(hidden)\"").stdout_has("+  colour: blue");
+    run("diff", "old-hunter").stdout_has("+  login: \"(hidden)\"");
     run("install", "old-hunter");
-    run("diff", "new-hunter").says("+  encoded: \"(hidden, after)\"").says("-  plain: \"(hidden, before)\"");
+    run("diff", "new-hunter")
+        .stdout_has("+  encoded: \"(hidden, after)\"")
+        .stdout_has("-  plain: \"(hidden, before)\"");
 }

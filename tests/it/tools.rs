@@ -149,8 +149,8 @@ fn a_download_that_does_not_match_its_checksum_is_not_kept() {
     let (mirror, work) = (Mirror::start(), Workspace::new());
     let address: String = mirror.publish_helm();
     mirror.put(&address, archive("something-else"));
-    mirror.tools(&work, "helm").run().exits(1).says("does not match its published checksum");
-    mirror.tools(&work, "helm --offline").run().exits(1).says("lockstep tools helm");
+    mirror.tools(&work, "helm").run().exits(1).stderr_has("does not match its published checksum");
+    mirror.tools(&work, "helm --offline").run().exits(1).stderr_has("lockstep tools helm");
 }
 
 #[test]
@@ -159,11 +159,11 @@ fn says_what_each_way_of_fetching_ran_into_without_credentials() {
     put_on_path(&work, "micromamba", "#!/bin/sh\necho \"nothing provides $*\" >&2\nexit 1\n");
     let with_password: String = mirror.url.replace("http://", "http://user:hunter2@");
     let run: Run = mirror.tools(&work, "helm").env("LOCKSTEP_TOOLS_MIRROR", with_password).run();
-    run.exits(1).says("--channel conda-forge kubernetes-helm==4.2.0").says("404").never_says("hunter2");
+    run.exits(1).stderr_has("--channel conda-forge kubernetes-helm==4.2.0").stderr_has("404").never_says("hunter2");
 
     mirror.publish_helm();
     mirror.tools(&work, "helm").run().succeeds();
-    mirror.tools(&work, "hlem").run().exits(2).says("helm");
+    mirror.tools(&work, "hlem").run().exits(2).stderr_has("helm");
 }
 
 #[test]

@@ -14,29 +14,29 @@ fn every_missing_api_and_namespace_is_listed_at_once() {
         objects::config_map("nowhere", "settings"),
     ]);
     finds(run, &["blocked missing-api", "blocked missing-api", "blocked missing-namespace"])
-        .says("certs.example.com/v1 Certificate")
-        .says("needed by Issuer.certs.example.com/default/two (bundle in)")
-        .says("-n nowhere");
+        .stderr_has("certs.example.com/v1 Certificate")
+        .stderr_has("needed by Issuer.certs.example.com/default/two (bundle in)")
+        .stderr_has("-n nowhere");
 }
 
 #[test]
 fn a_version_that_the_incoming_crd_does_not_serve_blocks() {
     let run = check(&[objects::crd("example.com", "Widget"), object("example.com/v2", "Widget", "default", "one")]);
-    finds(run, &["blocked missing-api"]).says("serves v1");
+    finds(run, &["blocked missing-api"]).stderr_has("serves v1");
 }
 
 #[test]
 fn a_misspelt_kind_or_a_forgotten_group_gets_the_right_one() {
     finds(check(&[object("apps/v1", "Deploymnet", "default", "web")]), &["blocked missing-api"])
-        .says("`kind: Deployment`");
+        .stderr_has("`kind: Deployment`");
     finds(check(&[object("v1", "Deployment", "default", "web")]), &["blocked missing-api"])
-        .says("`apiVersion: apps/v1`");
+        .stderr_has("`apiVersion: apps/v1`");
 }
 
 #[test]
 fn a_removed_version_names_its_release_and_successor() {
     let run = check(&[object("policy/v1beta1", "PodDisruptionBudget", "default", "web")]);
-    finds(run, &["blocked removed-api"]).says("Kubernetes 1.25").says("use policy/v1");
+    finds(run, &["blocked removed-api"]).stderr_has("Kubernetes 1.25").stderr_has("use policy/v1");
 }
 
 #[test]
@@ -58,14 +58,14 @@ fn a_kind_named_inside_a_custom_resource_only_warns() {
     ]);
     let run =
         check(&[objects::crd("example.com", "Widget"), widget("example.com", "one", json!({"children": children}))]);
-    finds(run, &["warning named-api"]).says("other.example.com/v1 gadgets");
+    finds(run, &["warning named-api"]).stderr_has("other.example.com/v1 gadgets");
 }
 
 #[test]
 fn a_missing_secret_warns_unless_something_may_make_it() {
     let volumes: Value = json!([{"name": "tls", "secret": {"secretName": "web-tls"}}]);
     let web: Value = set(objects::deployment("default", "web"), "/spec/template/spec/volumes", volumes);
-    finds(check(std::slice::from_ref(&web)), &["warning missing-reference"]).says("Secret/default/web-tls");
+    finds(check(std::slice::from_ref(&web)), &["warning missing-reference"]).stderr_has("Secret/default/web-tls");
 
     let issuer: Value = widgets("example.com", json!({"secretName": {"type": "string"}}));
     finds(check(&[web.clone(), issuer, widget("example.com", "one", json!({"secretName": "web-tls"}))]), &[]);

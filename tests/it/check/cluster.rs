@@ -63,7 +63,7 @@ fn an_assumed_api_that_the_cluster_lacks_blocks() {
     let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
     let workspace: Workspace =
         stack(json!({"assumes": [format!("{group}/v1/Widget")]}), json!({}), &[widget(&group, "one", json!({}))]);
-    finds(workspace.lockstep("install -o json").on(&cluster).run(), &["blocked missing-api"]).says("`assumes`");
+    finds(workspace.lockstep("install -o json").on(&cluster).run(), &["blocked missing-api"]).stderr_has("`assumes`");
     assert_eq!(cluster.audit().writes(), []);
 }
 
@@ -72,7 +72,7 @@ fn a_custom_resource_is_checked_against_the_clusters_crd() {
     let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
     establish(&cluster, &widgets(&group, json!({"size": {"type": "integer"}})));
     finds(plan(&cluster, &[widget(&group, "one", json!({"sise": 1}))]), &["blocked unknown-field"])
-        .says("did you mean `size`?");
+        .stderr_has("did you mean `size`?");
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_live_service_is_checked_as_the_live_patches_will_leave_it() {
         objects::crd(&group, "Widget"),
         widget(&group, "one", json!({"url": format!("http://hook.{namespace}/sync")})),
     ];
-    finds(plan(&cluster, &objects), &["blocked service-port"]).says("only port 65535").says("`live: true`");
+    finds(plan(&cluster, &objects), &["blocked service-port"]).stderr_has("only port 65535").stderr_has("`live: true`");
 
     let target: Value = json!({"kind": "Service", "namespace": namespace, "name": "hook"});
     let patch: Value = json!({"target": target, "merge": {"spec": {"ports": [{"port": 80}]}}, "live": true});
@@ -97,11 +97,11 @@ fn a_dead_webhook_blocks_what_it_would_reject_unless_the_run_brings_its_backend(
     let namespace: String = cluster.namespace("dead");
     cluster.apply_objects(&[objects::webhook(&namespace, "hook", "", "secrets")]);
     let secret: Value = objects::object("v1", "Secret", &namespace, "login");
-    finds(plan(&cluster, std::slice::from_ref(&secret)), &["blocked dead-webhook"]).says("does not exist");
+    finds(plan(&cluster, std::slice::from_ref(&secret)), &["blocked dead-webhook"]).stderr_has("does not exist");
     finds(plan(&cluster, &[objects::config_map(&namespace, "settings")]), &[]);
 
     cluster.apply_objects(&[objects::service(&namespace, "hook")]);
-    finds(plan(&cluster, std::slice::from_ref(&secret)), &["blocked dead-webhook"]).says("no ready pod");
+    finds(plan(&cluster, std::slice::from_ref(&secret)), &["blocked dead-webhook"]).stderr_has("no ready pod");
     finds(plan(&cluster, &[secret, objects::deployment(&namespace, "hook")]), &[]);
     assert_eq!(cluster.audit().writes(), []);
 }
@@ -161,11 +161,11 @@ fn live_objects_decide_whether_a_change_breaks() {
         Installed::new(&widgets(&group, json!({"host": text})), &[widget(&group, "one", json!({"host": "A"}))]);
     let removed: Value = widgets(&group, json!({"hostname": text}));
     finds(installed.run("plan", &removed), &["blocked crd-field-in-use"])
-        .says(&format!("spec.host is removed, and is set in Widget.{group}/default/one"));
+        .stderr_has(&format!("spec.host is removed, and is set in Widget.{group}/default/one"));
     finds(installed.run("plan --allow crd-field-in-use", &removed), &[]);
     finds(installed.run("plan", &widgets(&group, json!({"host": {"type": "integer"}}))), &["blocked crd-field-in-use"]);
     let tightened: Value = widgets(&group, json!({"host": {"type": "string", "pattern": "^[a-z]+$"}}));
-    finds(installed.run("plan", &tightened), &["warning crd-tightened"]).says("no longer fit");
+    finds(installed.run("plan", &tightened), &["warning crd-tightened"]).stderr_has("no longer fit");
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn a_downgrade_blocks_and_so_does_a_new_scope() {
         with(crd.clone(), json!({"metadata": {"annotations": {"example.com/bundle-version": release}}}))
     };
     let installed = Installed::new(&stamped("v1.10.0"), &[]);
-    finds(installed.run("plan", &stamped("v1.9.0")), &["blocked crd-downgrade"]).says("from 1.10.0 to 1.9.0");
+    finds(installed.run("plan", &stamped("v1.9.0")), &["blocked crd-downgrade"]).stderr_has("from 1.10.0 to 1.9.0");
     finds(installed.run("plan", &stamped("v1.11.0")), &[]);
-    installed.run("plan", &set(stamped("v1.10.0"), "/spec/scope", "Cluster".into())).exits(3).says("[crd-scope]");
+    installed.run("plan", &set(stamped("v1.10.0"), "/spec/scope", "Cluster".into())).exits(3).stderr_has("[crd-scope]");
 }

@@ -25,19 +25,23 @@ fn a_waiver_drops_its_check_and_no_other() {
         .lockstep("check -f in.yaml -n shop")
         .run()
         .succeeds()
-        .says("Checked 2 objects in 1 bundle: nothing blocks, 1 warning.");
+        .stdout_has("Checked 2 objects in 1 bundle: nothing blocks, 1 warning.");
 }
 
 #[test]
 fn an_unknown_check_name_is_bad_usage() {
     let workspace: Workspace = workspace_with(&[objects::namespace("shop")]);
-    workspace.lockstep("check -f in.yaml --allow service-prot").run().exits(2).says("did you mean `service-port`?");
+    workspace
+        .lockstep("check -f in.yaml --allow service-prot")
+        .run()
+        .exits(2)
+        .stderr_has("did you mean `service-port`?");
 }
 
 #[test]
 fn what_cannot_work_cannot_be_waived() {
     let workspace: Workspace = workspace_with(&[object("example.com/v1", "Widget", "default", "one")]);
-    workspace.lockstep("check -f in.yaml --allow missing-api").run().exits(3).says("cannot be waived");
+    workspace.lockstep("check -f in.yaml --allow missing-api").run().exits(3).stderr_has("cannot be waived");
 }
 
 #[test]
@@ -57,7 +61,7 @@ fn a_cycle_is_reported_with_the_other_findings() {
 fn an_image_with_a_digest_is_pinned() {
     let image: String = format!("registry.example/app:1.0@sha256:{}", "0".repeat(64));
     let web: Value = set(objects::deployment("default", "web"), "/spec/template/spec/containers/0/image", image.into());
-    workspace_with(&[web]).lockstep("check -f in.yaml").run().succeeds().says("no findings");
+    workspace_with(&[web]).lockstep("check -f in.yaml").run().succeeds().stdout_has("no findings");
 }
 
 #[test]

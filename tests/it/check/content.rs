@@ -10,8 +10,8 @@ use crate::support::{Cluster, unique};
 fn a_misspelt_field_of_a_custom_resource_is_found_with_its_line() {
     let crd: Value = widgets("example.com", json!({"replicas": {"type": "integer"}}));
     let yaml: &str = "apiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: one\nspec:\n  replicsa: 2\n";
-    let run =
-        finds(check_text(&format!("{yaml}---\n{crd}\n")), &["blocked unknown-field"]).says("did you mean `replicas`?");
+    let run = finds(check_text(&format!("{yaml}---\n{crd}\n")), &["blocked unknown-field"])
+        .stderr_has("did you mean `replicas`?");
     assert_eq!(run.json()["findings"][0]["place"], json!({"file": "in.yaml", "line": 6}));
 }
 
@@ -33,7 +33,10 @@ spec:
         - {name: MODE, value: a}
         - {name: MODE, value: b}
 ";
-    finds(check_text(yaml), &["blocked duplicate-entry"; 2]).says("in.yaml:11").says("in.yaml:14").says("patch");
+    finds(check_text(yaml), &["blocked duplicate-entry"; 2])
+        .stderr_has("in.yaml:11")
+        .stderr_has("in.yaml:14")
+        .stderr_has("patch");
 }
 
 #[test]
@@ -41,7 +44,7 @@ fn a_bad_secret_is_reported_without_its_values() {
     let values: Value = json!({"stringData": {"password": "hunter2", "pin": 471147}, "data": {"token": "not base64!"}});
     let run = check(&[with(object("v1", "Secret", "default", "login"), values)]);
     finds(run, &["blocked invalid-value", "blocked wrong-type"])
-        .says("`stringData.pin` must be a string")
+        .stderr_has("`stringData.pin` must be a string")
         .never_says("hunter2")
         .never_says("471147")
         .never_says("not base64!");
@@ -53,7 +56,7 @@ fn a_bound_only_warns_where_a_mutating_webhook_comes_first() {
         widgets("example.com", json!({"size": {"type": "integer", "minimum": 1}})),
         widget("example.com", "one", json!({"size": 0})),
     ];
-    finds(check(&objects), &["blocked invalid-value"]).says("must be at least 1");
+    finds(check(&objects), &["blocked invalid-value"]).stderr_has("must be at least 1");
     let mutating: Value = json!({"kind": "MutatingWebhookConfiguration"});
     objects.push(with(objects::webhook("default", "hook", "example.com", "widgets"), mutating));
     objects.extend([objects::service("default", "hook"), objects::deployment("default", "hook")]);

@@ -14,7 +14,7 @@ fn follow(example: &str, cluster: &Cluster) -> Vec<i32> {
         if run.code != 0 {
             assert_eq!(cluster.audit().writes(), []);
         }
-        lines.fold(run, Run::says).code
+        lines.fold(run, Run::stderr_has).code
     };
     readme.split("$ lockstep ").skip(1).map(run).collect()
 }

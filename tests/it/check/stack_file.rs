@@ -26,7 +26,8 @@ fn check(top: Value, bundle: Value, objects: &[Value]) -> Run {
 fn r6_an_outside_api_must_be_declared() {
     let objects: [Value; 1] = [widget("example.com", "one", json!({}))];
     let api: Value = json!(["example.com/v1/Widget"]);
-    finds(check(json!({}), json!({}), &objects), &["blocked missing-api"]).says("assumes: [example.com/v1/Widget]");
+    finds(check(json!({}), json!({}), &objects), &["blocked missing-api"])
+        .stderr_has("assumes: [example.com/v1/Widget]");
     finds(check(json!({"assumes": api}), json!({}), &objects), &[]);
     finds(check(json!({}), json!({"provides": api}), &objects), &[]);
 }
@@ -37,9 +38,9 @@ fn an_unmet_requirement_says_who_asked_for_what() {
         json!([{"api": "routes.example.com/v1/Route"}, {"kubernetes": ">=1.35"}, {"api": "apps/v1/Deployment"}]);
     let run: Run = check(json!({"kubernetes": "1.34"}), json!({"requires": requires}), &[objects::namespace("shop")]);
     finds(run, &["blocked requires"; 2])
-        .says("bundle site requires routes.example.com/v1 Route")
-        .says("bundle site requires Kubernetes >=1.35, but the stack file says 1.34.0")
-        .says("--> lockstep.yaml:");
+        .stderr_has("bundle site requires routes.example.com/v1 Route")
+        .stderr_has("bundle site requires Kubernetes >=1.35, but the stack file says 1.34.0")
+        .stderr_has("--> lockstep.yaml:");
 }
 
 #[test]
@@ -50,7 +51,7 @@ fn versions_are_judged_by_the_release_that_the_stack_names() {
     };
     finds(at("1.31", "v1beta3"), &[]);
     finds(at("1.32", "v1beta3"), &["blocked removed-api"]);
-    finds(at("1.28", "v1"), &["blocked missing-api"]).says("came with Kubernetes 1.29");
+    finds(at("1.28", "v1"), &["blocked missing-api"]).stderr_has("came with Kubernetes 1.29");
 }
 
 #[test]
@@ -68,7 +69,7 @@ fn a_waiver_for_one_object_leaves_the_others() {
         [&[objects::crd("example.com", "Widget"), calling("old"), calling("new")][..], &services].concat();
     for waived in ["Widget/default/old", "Service/default/old"] {
         let allow: Value = json!({"allow": [{"check": "service-port", "object": waived, "reason": "unused"}]});
-        finds(check(allow, json!({}), &objects), &["blocked service-port"]).says("Service/default/new");
+        finds(check(allow, json!({}), &objects), &["blocked service-port"]).stderr_has("Service/default/new");
     }
 }
 

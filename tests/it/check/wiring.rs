@@ -22,13 +22,13 @@ fn a_sound_webhook_has_no_findings() {
 fn a_webhook_with_no_port_needs_443() {
     let ports: Value = json!([{"name": "a", "port": 8443}, {"name": "b", "port": 443, "protocol": "UDP"}]);
     finds(check(&hook(service_with(json!({"ports": ports})))), &["blocked service-port"])
-        .says("calls port 443 of Service/default/hook, which has only port 8443, port 443/UDP");
+        .stderr_has("calls port 443 of Service/default/hook, which has only port 8443, port 443/UDP");
 }
 
 #[test]
 fn a_named_target_port_must_exist_and_a_number_need_not() {
     let to = |target: Value| hook(service_with(json!({"ports": [{"port": 443, "targetPort": target}]})));
-    finds(check(&to("webhook".into())), &["blocked target-port"]).says("declares https (8443)");
+    finds(check(&to("webhook".into())), &["blocked target-port"]).stderr_has("declares https (8443)");
     finds(check(&to(9443.into())), &["warning target-port"]);
     finds(check(&to(8443.into())), &[]);
 }
@@ -36,9 +36,9 @@ fn a_named_target_port_must_exist_and_a_number_need_not() {
 #[test]
 fn a_selector_that_matches_nothing_and_a_missing_service_warn() {
     finds(check(&hook(service_with(json!({"selector": {"app": "hoko"}})))), &["warning service-selector"])
-        .says("app=hoko");
+        .stderr_has("app=hoko");
     finds(check(&hook(objects::service("kube-system", "hook"))), &["warning missing-service"])
-        .says("did you mean Service/kube-system/hook?");
+        .stderr_has("did you mean Service/kube-system/hook?");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_url_blocks_in_a_custom_resource_and_warns_in_a_pod() {
     finds(along(calling("http://example.com/sync")), &[]);
     let args: Value = json!(["--backend=http://user:hunter2@hook:81/x"]);
     let client: Value = set(objects::deployment("default", "client"), "/spec/template/spec/containers/0/args", args);
-    finds(along(client), &["warning service-port"]).says("calls port 81").never_says("hunter2");
+    finds(along(client), &["warning service-port"]).stderr_has("calls port 81").never_says("hunter2");
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn exempting(name: &str) -> Value {
 
 #[test]
 fn a_webhook_that_matches_its_own_pods_warns() {
-    finds(check(&pod_gate("gate", json!({}))), &["warning webhook-deadlock"]).says("its own pods");
+    finds(check(&pod_gate("gate", json!({}))), &["warning webhook-deadlock"]).stderr_has("its own pods");
     finds(check(&pod_gate("gate", exempting("gate"))), &[]);
     finds(check(&pod_gate("gate", json!({"failurePolicy": "Ignore"}))), &[]);
 }
@@ -92,5 +92,5 @@ fn a_webhook_that_matches_its_own_pods_warns() {
 fn two_webhooks_can_block_each_other() {
     let both: Vec<Value> = [pod_gate("one", exempting("one")), pod_gate("two", exempting("two"))].concat();
     finds(check(&both), &["warning webhook-deadlock"])
-        .says("one.example.com fails closed and matches the pods of Deployment.apps/default/two");
+        .stderr_has("one.example.com fails closed and matches the pods of Deployment.apps/default/two");
 }

@@ -53,14 +53,14 @@ fn incident_3_is_blocked_until_the_service_has_the_port() {
     };
     with_service("service-broken")
         .exits(3)
-        .says("calls port 80 of Service/kubeflow/kfp-profile-controller, which has only port 65535");
-    with_service("service-fixed").succeeds().never_says("service-port").says("kubeflow.org/v1alpha1 poddefaults");
+        .stderr_has("calls port 80 of Service/kubeflow/kfp-profile-controller, which has only port 65535");
+    with_service("service-fixed").succeeds().never_says("service-port").stderr_has("kubeflow.org/v1alpha1 poddefaults");
 }
 
 #[test]
 #[ignore = "needs the corpus"]
 fn a_variable_that_the_renderer_left_in_a_name_is_found() {
     let rendered_by = |version: &str| check("", &[&format!("incidents/renderer-drift/kustomize-{version}.yaml")]);
-    rendered_by("5.8.1").says("its name is not valid");
+    rendered_by("5.8.1").stderr_has("its name is not valid");
     rendered_by("5.7.1").never_says("its name is not valid");
 }

@@ -18,11 +18,11 @@ fn kubeflow_installs_from_its_components_in_reverse_and_a_second_run_only_reads(
             .rehearsing_on(&cluster)
             .run()
     };
-    install().succeeds().says("611 created");
+    install().succeeds().stdout_has("611 created");
     let first = cluster.audit();
     assert_eq!(first.rejected_writes(), []);
 
-    install().succeeds().says("611 unchanged");
+    install().succeeds().stdout_has("611 unchanged");
     let second = cluster.audit().since(&first);
     assert_eq!(second.writes().filter(|request| request.resource != "leases"), []);
     assert!(second.len() <= 100, "{:#?}", second.lines());
@@ -35,6 +35,6 @@ fn an_operator_without_cert_manager_is_blocked_with_both_kinds_named() {
     let run = with_entries(work.lockstep("install --name ironic"), &["ironic-standalone-operator/manifests.yaml"])
         .on(&cluster)
         .run();
-    run.exits(3).says("cert-manager.io/v1 Certificate").says("cert-manager.io/v1 Issuer");
+    run.exits(3).stderr_has("cert-manager.io/v1 Certificate").stderr_has("cert-manager.io/v1 Issuer");
     assert_eq!(cluster.audit().writes(), []);
 }

@@ -46,10 +46,10 @@ fn incident_4_the_ironic_operator() {
         );
         run(&work, "lock")
     };
-    lock("ref", "main").exits(3).says("/ironics.metal3.io").says("/ironics.ironic.metal3.io");
-    lock("commit", "from-image").succeeds().says("pairing matched");
+    lock("ref", "main").exits(3).stderr_has("/ironics.metal3.io").stderr_has("/ironics.ironic.metal3.io");
+    lock("commit", "from-image").succeeds().stdout_has("pairing matched");
     assert_eq!(pin(&work, "ironic")["commit"], first);
-    lock("ref", "documented").succeeds().says("pairing compatible");
+    lock("ref", "documented").succeeds().stdout_has("pairing compatible");
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn the_metal3_example_renders_what_its_lock_says() {
             ["version", "rendered", "images"].map(|key| expected[key].clone())
         );
     }
-    run(&work, "install --sandbox").succeeds().says("[unpinned-image]");
+    run(&work, "install --sandbox").succeeds().stderr_has("[unpinned-image]");
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn the_built_in_open_data_hub_stays_on_1_4_and_its_crd_installs() {
         .release("v1.4.2");
     repository.release("v1.5.0");
     stack_with(&work, json!({}), json!([{"use": "opendatahub-operator", "git": repository.url()}]));
-    run(&work, "lock --skip-images").succeeds().says("held back opendatahub-operator 1.5.0");
+    run(&work, "lock --skip-images").succeeds().stdout_has("held back opendatahub-operator 1.5.0");
     assert_eq!(pin(&work, "opendatahub-operator")["version"], "1.4.2");
     run(&work, "install --sandbox").succeeds();
 }

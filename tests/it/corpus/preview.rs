@@ -15,7 +15,7 @@ fn incident_1_is_blocked_before_any_write() {
     with_entries(install, &[&format!("{HOOKS}/resource-dispatcher")])
         .run()
         .exits(3)
-        .says("the cluster does not serve metacontroller.k8s.io/v1alpha1 DecoratorController");
+        .stderr_has("the cluster does not serve metacontroller.k8s.io/v1alpha1 DecoratorController");
     assert_eq!(cluster.audit().writes(), []);
 }
 
@@ -42,7 +42,7 @@ fn kubeflow_is_all_creates_then_no_change_then_one_line() {
     let reader: Cluster =
         cluster.as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
     for user in [&cluster, &reader] {
-        let diff: Run = run(user, "diff").says("1 to update, 610 unchanged.");
+        let diff: Run = run(user, "diff").stdout_has("1 to update, 610 unchanged.");
         assert_eq!(changed_lines(&diff), [format!("-{line}"), format!("+{line}-next")]);
     }
 }

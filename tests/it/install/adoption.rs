@@ -18,13 +18,17 @@ fn what_kubectl_installed_is_taken_over_without_a_restart_and_dropped_fields_go(
     scene.cluster.wait_for(&scene.at("deployment web"), |web| web["status"]["readyReplicas"] == 1);
     let (before, address) = (pods(&scene), scene.get("service web")["spec"]["clusterIP"].clone());
 
-    scene.install(&installed, "").exits(3).says("kubectl-client-side-apply").says("--adopt");
+    scene.install(&installed, "").exits(3).stderr_has("kubectl-client-side-apply").stderr_has("--adopt");
     assert_eq!(scene.cluster.audit().writes(), []);
     let stack = |data| [settings(data), installed[1].clone(), installed[2].clone()];
     scene.work.write("site.yaml", objects::stream(&stack(json!({"a": "1"}))));
-    scene.by_name("diff --adopt -f site.yaml").succeeds().says("-  b: \"2\"").never_says("progressDeadlineSeconds");
+    scene
+        .by_name("diff --adopt -f site.yaml")
+        .succeeds()
+        .stdout_has("-  b: \"2\"")
+        .never_says("progressDeadlineSeconds");
 
-    scene.install(&installed, "--adopt").succeeds().says("3 updated");
+    scene.install(&installed, "--adopt").succeeds().stdout_has("3 updated");
     assert_eq!((pods(&scene), scene.get("service web")["spec"]["clusterIP"].clone()), (before, address));
     scene.install(&stack(json!({"a": "1"})), "").succeeds();
     assert_eq!(scene.get("configmap settings")["data"], json!({"a": "1", "colour": "blue"}));
@@ -50,9 +54,9 @@ fn what_helm_installed_is_taken_over_as_an_upgrade() {
         .run()
         .succeeds();
     let before = pods(&scene);
-    scene.by_name("install -f chart").exits(3).says("from the Helm release chart");
+    scene.by_name("install -f chart").exits(3).stderr_has("from the Helm release chart");
     let forget = format!("kubectl delete secret -n {} -l owner=helm,name=chart", scene.name);
-    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds().says(&forget)));
+    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds().stderr_has(&forget)));
     assert_eq!((writes.of("jobs").lines(), pods(&scene)), (vec![], before));
     write(json!({}));
     scene.by_name("install -f chart").succeeds();
@@ -63,9 +67,12 @@ fn what_helm_installed_is_taken_over_as_an_upgrade() {
 fn another_stacks_objects_are_refused_by_name_until_it_lets_go_of_them() {
     let (first, second) = (Scene::new(), Scene::bare());
     first.install(&[first.claim("data"), first.config_map("settings")], "").succeeds();
-    second.install(&[first.claim("data")], "--adopt").exits(3).says(&format!("the stack {} owns 1 object", first.name));
-    first.install(&[first.config_map("settings")], "").succeeds().says("1 kept");
-    second.install(&[first.claim("data")], "").exits(3).says("--adopt");
+    second
+        .install(&[first.claim("data")], "--adopt")
+        .exits(3)
+        .stderr_has(&format!("the stack {} owns 1 object", first.name));
+    first.install(&[first.config_map("settings")], "").succeeds().stdout_has("1 kept");
+    second.install(&[first.claim("data")], "").exits(3).stderr_has("--adopt");
     second.install(&[first.claim("data")], "--adopt").succeeds();
     first.by_name("uninstall --yes --delete-data").succeeds();
     assert!(first.has("pvc data"));
@@ -82,8 +89,12 @@ fn adoption_spares_what_is_left_to_others_and_asks_before_a_secret_loses_a_value
     scene.stack(&[scene.secret("keys", json!({"licence": ""})), web(1)], ignore);
 
     scene.run("diff --adopt").succeeds().never_says("-  replicas").never_says("-  licence");
-    scene.run("install --adopt").exits(3).says("it loses its present values of extra\n").says("[needs-confirmation]");
-    scene.run("install --adopt --yes").succeeds().says("it loses what the manifest lacks: spec.minReadySeconds");
+    scene
+        .run("install --adopt")
+        .exits(3)
+        .stderr_has("it loses its present values of extra\n")
+        .stderr_has("[needs-confirmation]");
+    scene.run("install --adopt --yes").succeeds().stderr_has("it loses what the manifest lacks: spec.minReadySeconds");
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
     assert_eq!(scene.get("secret keys")["data"], json!({"licence": "ZmlsbGVk"}));
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);

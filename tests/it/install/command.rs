@@ -21,7 +21,7 @@ fn it_names_the_cluster_and_writes_plain_lines_when_there_is_no_terminal() {
     assert!(
         run.stdout.contains("2 done (2 created), 0 failed, 0 not started") && run.stdout.contains("Critical path: ")
     );
-    run.says(&format!("site: Deployment.apps/{}/web created", scene.name)).never_says("\x1b");
+    run.stderr_has(&format!("site: Deployment.apps/{}/web created", scene.name)).never_says("\x1b");
     assert!(scene.work.read("run.html").contains("created"));
 }
 
@@ -30,8 +30,13 @@ fn missing_kinds_namespaces_and_conflicts_block_together_before_any_write() {
     let scene = Scene::bare();
     let other = with(scene.config_map("twice"), json!({"data": {"colour": "red"}}));
     let stack = [scene.custom("Apple", "a"), scene.custom("Berry", "b"), scene.config_map("twice"), other];
-    let run = scene.install(&stack, "").exits(3).says("/v1 Apple").says("/v1 Berry").says("[missing-namespace]");
-    run.says("two different definitions").says("Nothing was changed.");
+    let run = scene
+        .install(&stack, "")
+        .exits(3)
+        .stderr_has("/v1 Apple")
+        .stderr_has("/v1 Berry")
+        .stderr_has("[missing-namespace]");
+    run.stderr_has("two different definitions").stderr_has("Nothing was changed.");
     assert_eq!(scene.cluster.audit().writes(), []);
 }
 
@@ -45,23 +50,27 @@ fn identical_copies_merge_and_stdin_is_read() {
         .stdin(manifest)
         .run()
         .succeeds()
-        .says("1 created");
+        .stdout_has("1 created");
 }
 
 #[test]
 fn bad_input_is_exit_2_even_with_no_cluster() {
     let scene = Scene::bare();
     scene.work.write("bad.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: [\n");
-    scene.work.lockstep("install --name demo -f bad.yaml").run().exits(2).says("bad.yaml:");
-    scene.run("install -f bad.yaml").exits(2).says("--name");
-    scene.run("install --name Not_A_Name -f bad.yaml").exits(2).says("lower-case");
+    scene.work.lockstep("install --name demo -f bad.yaml").run().exits(2).stderr_has("bad.yaml:");
+    scene.run("install -f bad.yaml").exits(2).stderr_has("--name");
+    scene.run("install --name Not_A_Name -f bad.yaml").exits(2).stderr_has("lower-case");
 }
 
 #[test]
 fn what_only_the_server_can_refuse_blocks_before_any_write() {
     let scene = Scene::new();
     let mismatched = super::with_pod(scene.deployment("web"), json!({"dnsPolicy": "None"}));
-    scene.install(&[scene.config_map("fine"), mismatched], "").exits(3).says("dnsConfig").says("[rejected]");
+    scene
+        .install(&[scene.config_map("fine"), mismatched], "")
+        .exits(3)
+        .stderr_has("dnsConfig")
+        .stderr_has("[rejected]");
     assert_eq!(scene.cluster.audit().writes(), []);
 }
 
@@ -88,22 +97,25 @@ fn an_object_saved_from_another_cluster_installs() {
         .stdout
         .replace(&source.name, &scene.name);
     scene.work.write("saved.yaml", saved);
-    scene.by_name("install -f saved.yaml").succeeds().says("3 created");
+    scene.by_name("install -f saved.yaml").succeeds().stdout_has("3 created");
 }
 
 #[test]
 fn the_servers_warnings_are_shown() {
     let scene = Scene::new();
-    scene.install(&[object("v1", "Endpoints", &scene.name, "old")], "").succeeds().says("v1 Endpoints is deprecated");
+    scene
+        .install(&[object("v1", "Endpoints", &scene.name, "old")], "")
+        .succeeds()
+        .stderr_has("v1 Endpoints is deprecated");
 }
 
 #[test]
 fn ctrl_c_ends_with_a_summary_and_gives_up_the_lease() {
     let scene = Scene::new();
     let mut running = scene.installing(&[controlled(scene.deployment("web"), "start", "never")], "").spawn();
-    running.until_it_says("0 of 1 pods ready");
+    running.until_stderr_has("0 of 1 pods ready");
     running.signal(Signal::INT);
-    running.wait().exits(130).says("interrupted").says("0 done, 1 failed");
+    running.wait().exits(130).stderr_has("interrupted").stdout_has("0 done, 1 failed");
     assert!(!scene.cluster.exists(&format!("lease lockstep-{} -n kube-system", scene.name)));
 }
 
@@ -111,7 +123,7 @@ fn ctrl_c_ends_with_a_summary_and_gives_up_the_lease() {
 fn a_timeout_says_what_was_being_waited_for() {
     let scene = Scene::new();
     let run = scene.install(&[controlled(scene.deployment("web"), "start", "never")], "--timeout 15s").exits(1);
-    run.says("timed out after 15s").says("it did not become ready");
+    run.stderr_has("timed out after 15s").stderr_has("it did not become ready");
 }
 
 #[test]
@@ -132,9 +144,9 @@ fn the_stacks_context_guards_against_another_cluster() {
         json!({"name": scene.name, "context": "production", "bundles": [{"name": "site", "manifests": "site.yaml"}]});
     scene.work.write("lockstep.yaml", stack.to_string());
     scene.run("lock").succeeds();
-    scene.run("install").exits(2).says("no context `production`");
-    scene.run("install --context sandbox").exits(2).says("the stack is for the context `production`");
-    scene.run(&format!("uninstall --name {}", scene.name)).exits(2).says("no context `production`");
+    scene.run("install").exits(2).stderr_has("no context `production`");
+    scene.run("install --context sandbox").exits(2).stderr_has("the stack is for the context `production`");
+    scene.run(&format!("uninstall --name {}", scene.name)).exits(2).stderr_has("no context `production`");
     assert_eq!(scene.cluster.audit().writes(), []);
     scene.work.lockstep("install").rehearsing_on(&scene.cluster).run().succeeds();
 }
@@ -147,6 +159,6 @@ fn a_secrets_values_reach_no_output_and_no_inventory() {
     let inventory =
         || scene.cluster.get(&format!("configmap lockstep-{} -n kube-system", scene.name))["binaryData"].clone();
     let before = inventory();
-    scene.install(&stack("hunter2-second"), "-v").succeeds().says("1 updated").never_says("hunter2");
+    scene.install(&stack("hunter2-second"), "-v").succeeds().stdout_has("1 updated").never_says("hunter2");
     assert_eq!(inventory(), before, "not even a hash may depend on the value");
 }

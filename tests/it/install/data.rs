@@ -40,7 +40,7 @@ fn a_crd_stays_if_one_of_its_objects_owns_a_marked_claim() {
     scene.install(&[scene.crd("Database"), scene.custom("Database", "main")], "").succeeds();
     let database = format!("databases.{} main", scene.group);
     scene.cluster.apply_objects(&[owned(&scene, kept(scene.claim("data")), &database)]);
-    scene.by_name("uninstall --yes --delete-data").succeeds().says("2 kept");
+    scene.by_name("uninstall --yes --delete-data").succeeds().stdout_has("2 kept");
     assert!(scene.has(&database) && scene.has("pvc data"));
 }
 
@@ -50,11 +50,11 @@ fn what_became_data_during_the_run_is_not_pruned() {
     scene.install(&["marked", "owner", "plain"].map(|name| scene.config_map(name)), "").succeeds();
     let (slow, open) = gate(&scene);
     let mut running = scene.installing(&[slow], "--yes").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     scene.cluster.patch(&scene.at("configmap marked"), kept(json!({})));
     scene.cluster.apply_objects(&[owned(&scene, scene.claim("data"), "configmap owner")]);
     open();
-    running.wait().succeeds().says("1 deleted, 2 kept");
+    running.wait().succeeds().stdout_has("1 deleted, 2 kept");
     assert!(scene.has("configmap marked") && scene.has("pvc data") && !scene.has("configmap plain"));
 }
 
@@ -64,7 +64,11 @@ fn an_owner_of_what_is_still_in_the_stack_is_not_pruned() {
     let keys = scene.secret("keys", json!({"a": "b"}));
     scene.install(&[scene.config_map("owner"), keys.clone()], "").succeeds();
     scene.cluster.patch(&scene.at("secret keys"), owned(&scene, json!({}), "configmap owner"));
-    scene.install(&[keys], "--yes").succeeds().says("1 kept").says("keys with it, which is still in the stack");
+    scene
+        .install(&[keys], "--yes")
+        .succeeds()
+        .stdout_has("1 kept")
+        .stdout_has("keys with it, which is still in the stack");
     assert!(scene.has("configmap owner"));
 }
 
@@ -77,7 +81,7 @@ fn a_hook_that_owns_data_is_not_cleared_away() {
     };
     let (slow, open) = gate(&scene);
     let mut running = scene.installing(&[hook("owner"), hook("plain"), slow], "").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     scene.cluster.apply_objects(&[owned(&scene, scene.claim("data"), "configmap owner")]);
     open();
     running.wait().succeeds();
@@ -90,10 +94,10 @@ fn a_scale_down_that_deletes_claims_needs_delete_data_and_consent() {
     let set = |replicas| [database(&scene, replicas)];
     scene.install(&set(1), "").succeeds();
     scene.install(&set(2), "").succeeds();
-    scene.install(&set(1), "--yes").exits(3).says("deletes the claims data-db-1 [data-loss]");
-    scene.install(&set(1), "--delete-data").exits(3).says("[needs-confirmation]");
+    scene.install(&set(1), "--yes").exits(3).stderr_has("deletes the claims data-db-1 [data-loss]");
+    scene.install(&set(1), "--delete-data").exits(3).stderr_has("[needs-confirmation]");
     scene.cluster.patch(&scene.at("pvc data-db-0"), kept(json!({})));
-    scene.install(&set(0), "--delete-data --yes").exits(3).says("resource-policy: keep");
+    scene.install(&set(0), "--delete-data --yes").exits(3).stderr_has("resource-policy: keep");
     scene.install(&set(1), "--delete-data --yes").succeeds();
     assert_eq!(scene.get("statefulset db")["spec"]["replicas"], 1);
 }
@@ -105,7 +109,9 @@ fn a_claim_that_a_pod_uses_is_not_replaced() {
     let web = with_pod(scene.deployment("web"), volumes);
     scene.install(&[scene.claim("data"), web.clone()], "").succeeds();
     let changed = with(scene.claim("data"), json!({"spec": {"accessModes": ["ReadWriteMany"]}}));
-    let run = || scene.install(&[changed, web], "--yes --delete-data").exits(3).says("/web-").says("[claim-in-use]");
+    let run = || {
+        scene.install(&[changed, web], "--yes --delete-data").exits(3).stderr_has("/web-").stderr_has("[claim-in-use]")
+    };
     assert_eq!(scene.writes_of(|| drop(run())), []);
 }
 
@@ -119,10 +125,10 @@ fn a_generated_password_stays_for_as_long_as_the_claims_beside_it() {
     install();
     let password = scene.get("secret login")["data"].clone();
     scene.cluster.apply_objects(&[scene.claim("data")]);
-    scene.by_name("uninstall --yes").succeeds().says("it holds generated values");
+    scene.by_name("uninstall --yes").succeeds().stdout_has("it holds generated values");
     install();
     assert_eq!(scene.get("secret login")["data"], password);
-    scene.by_name("uninstall --yes --delete-data").succeeds().says("1 deleted");
+    scene.by_name("uninstall --yes --delete-data").succeeds().stdout_has("1 deleted");
 }
 
 #[test]
@@ -145,7 +151,11 @@ fn a_live_secrets_value_is_kept_out_of_a_servers_message() {
     other
         .install(&[scene.deployment("guard"), guard, objects::webhook(&scene.name, "guard", "", "secrets")], "")
         .succeeds();
-    scene.install(&[scene.secret("keys", json!({"a": "new"}))], "").exits(3).says("saw (hidden)").never_says("hunter2");
+    scene
+        .install(&[scene.secret("keys", json!({"a": "new"}))], "")
+        .exits(3)
+        .stderr_has("saw (hidden)")
+        .never_says("hunter2");
 }
 
 #[test]
@@ -155,7 +165,7 @@ fn what_someone_made_while_the_run_waited_is_not_taken() {
     let late = |object| scene.after(object, "apps/Deployment/slow");
     let stack = [slow, late(scene.config_map("settings")), late(object("v1", "ServiceAccount", &scene.name, "web"))];
     let mut running = scene.installing(&stack, "").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     let create = |object: Value, manager: &str| {
         let command = scene.cluster.kubectl_command(&format!("create -f - --field-manager {manager}"));
         command.stdin(object.to_string()).run().succeeds();
@@ -165,11 +175,11 @@ fn what_someone_made_while_the_run_waited_is_not_taken() {
     // The plan is trusted for five seconds.
     std::thread::sleep(std::time::Duration::from_secs(5));
     open();
-    running.wait().exits(1).says("it exists already, managed by kubectl-create").says("1 failed");
+    running.wait().exits(1).stderr_has("it exists already, managed by kubectl-create").stdout_has("1 failed");
     assert_eq!(scene.get("configmap settings")["data"]["colour"], "theirs");
 
     // Nor does the entry that the failed run left make it ours.
     scene.cluster.delete(&scene.at("configmap settings"));
     create(scene.config_map("settings"), "terraform");
-    scene.install(&stack, "").exits(3).says("managed by terraform").says("[not-ours]");
+    scene.install(&stack, "").exits(3).stderr_has("managed by terraform").stderr_has("[not-ours]");
 }

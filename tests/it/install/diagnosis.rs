@@ -40,12 +40,16 @@ fn a_missing_api_in_a_log_is_named_with_the_line_that_declares_it() {
     ];
     let running = scene.installing(&stack, "").spawn();
     put_pod_in_state(&scene, "operator", "crash-loop");
-    let run = running.wait().exits(1).says("it needs apps.openshift.io/v1 DeploymentConfig").never_says("timed out");
+    let run =
+        running.wait().exits(1).stderr_has("it needs apps.openshift.io/v1 DeploymentConfig").never_says("timed out");
     let run = run
-        .says("requires: [{api: apps.openshift.io/v1/DeploymentConfig}]")
-        .says("starting with token")
+        .stderr_has("requires: [{api: apps.openshift.io/v1/DeploymentConfig}]")
+        .stderr_has("starting with token")
         .never_says("t0p-s3cret");
-    run.says(&format!("Not started:\n  ConfigMap/{0}/later: it waits for Deployment.apps/{0}/operator", scene.name));
+    run.stdout_has(&format!(
+        "Not started:\n  ConfigMap/{0}/later: it waits for Deployment.apps/{0}/operator",
+        scene.name
+    ));
 }
 
 #[test]
@@ -57,7 +61,8 @@ fn a_quota_that_forbids_the_pods_is_shown_with_what_is_behind_it() {
     )]);
     scene.cluster.wait_for(&scene.at("quota none"), |quota| quota["status"]["used"].is_object());
     let stack = [scene.deployment("web"), scene.after(scene.config_map("later"), "apps/Deployment/web")];
-    let summary = scene.install(&stack, "-o json").exits(1).says("exceeded quota: none").never_says("timed out").json();
+    let summary =
+        scene.install(&stack, "-o json").exits(1).stderr_has("exceeded quota: none").never_says("timed out").json();
     assert_eq!(outcome(&summary, "/later"), "not-started");
 }
 
@@ -66,7 +71,7 @@ fn a_crash_is_no_failure_while_something_else_may_cure_it() {
     let scene = Scene::new();
     let mut running = scene.installing(&[stuck(&scene, "web"), stuck(&scene, "database")], "").spawn();
     put_pod_in_state(&scene, "web", "crash-loop");
-    running.until_it_says("crashes with exit code 1");
+    running.until_stderr_has("crashes with exit code 1");
     // A crash that recurs like this would end a run in which nothing else is under way.
     let pod = scene.cluster.list(&scene.at("pods -l app=web"))[0]["metadata"]["name"].as_str().unwrap().to_owned();
     let status = scene.at(&format!("pod {pod} --subresource status"));
@@ -91,8 +96,8 @@ fn the_broken_pods_that_an_upgrade_replaces_do_not_fail_it() {
     let scene = Scene::new();
     let running = scene.installing(&[stuck(&scene, "web")], "").spawn();
     put_pod_in_state(&scene, "web", "image-not-found");
-    running.wait().exits(1).says("cannot pull its image");
-    scene.by_name("status").exits(4).says("cannot pull its image");
+    running.wait().exits(1).stderr_has("cannot pull its image");
+    scene.by_name("status").exits(4).stdout_has("cannot pull its image");
     let mended = with_image(controlled(scene.deployment("web"), "start", "9s"), "registry.example/app:2.0");
     scene.install(&[mended], "").succeeds();
 }
@@ -105,8 +110,8 @@ fn a_failed_job_shows_its_log_and_runs_again_next_time() {
     let stack = [controlled(job, "log", "relation users does not exist")];
     let running = scene.installing(&stack, "").spawn();
     put_pod_in_state(&scene, "migrate", "job-failed");
-    running.wait().exits(1).says("backoff limit").says("relation users does not exist");
-    scene.by_name("plan --check -f site.yaml").exits(4).says("it failed, and runs again");
+    running.wait().exits(1).stderr_has("backoff limit").stderr_has("relation users does not exist");
+    scene.by_name("plan --check -f site.yaml").exits(4).stdout_has("it failed, and runs again");
 }
 
 #[test]
@@ -119,7 +124,7 @@ fn a_pod_with_no_probe_that_is_ready_between_two_crashes_has_not_come_up() {
         "operator",
         &json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": [container]}),
     );
-    running.until_it_says("must stay up");
+    running.until_stderr_has("must stay up");
     put_pod_in_state(&scene, "operator", "crash-loop");
-    running.wait().exits(1).says("it needs apps.openshift.io/v1 DeploymentConfig");
+    running.wait().exits(1).stderr_has("it needs apps.openshift.io/v1 DeploymentConfig");
 }

@@ -23,10 +23,12 @@ fn a_changed_field_a_removed_field_and_a_deleted_object_are_found_and_repaired()
     scene.cluster.patch(&scene.at("secret keys --field-manager rotator"), json!({"data": {"key": "b3RoZXI="}}));
     scene.cluster.delete(&scene.at("configmap gone"));
     for command in ["status", "plan --check -f site.yaml"] {
-        let run = scene.by_name(command).exits(4).says("containers[name=main].image was changed by kubectl-set");
-        run.says("data.colour was removed").says("it was deleted").says("data.key was changed by rotator");
+        let run = scene.by_name(command).exits(4).stdout_has("containers[name=main].image was changed by kubectl-set");
+        run.stdout_has("data.colour was removed")
+            .stdout_has("it was deleted")
+            .stdout_has("data.key was changed by rotator");
     }
-    scene.install(&stack, "").succeeds().says("1 created, 3 updated");
+    scene.install(&stack, "").succeeds().stdout_has("1 created, 3 updated");
     scene.by_name("status").succeeds();
     assert_eq!(scene.get("configmap trimmed")["metadata"]["labels"]["added"], "by-someone");
     assert_eq!(scene.get("secret keys")["data"]["key"], "czNjcmV0");
@@ -38,9 +40,9 @@ fn replicas_are_left_to_an_autoscaler_and_are_drift_without_one() {
     let web = with(scene.deployment("web"), json!({"spec": {"replicas": 2}}));
     scene.install(std::slice::from_ref(&web), "").succeeds();
     scene.cluster.kubectl(&scene.at("scale deployment web --replicas 3"));
-    scene.by_name("status").exits(4).says("spec.replicas was changed by kubectl");
+    scene.by_name("status").exits(4).stdout_has("spec.replicas was changed by kubectl");
     scene.cluster.kubectl(&scene.at("autoscale deployment web --min 1 --max 9"));
-    scene.install(&[with_image(web, "registry.example/app:2.0")], "").succeeds().says("1 updated");
+    scene.install(&[with_image(web, "registry.example/app:2.0")], "").succeeds().stdout_has("1 updated");
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 3);
     scene.by_name("status").succeeds();
 }
@@ -95,10 +97,13 @@ fn aggregated_rules_injected_cas_and_filled_placeholders_are_never_erased() {
         )
     };
     let before = theirs();
-    scene.install(&stack.map(|object| super::annotated(object, "release", "two")), "").succeeds().says("6 updated");
+    scene
+        .install(&stack.map(|object| super::annotated(object, "release", "two")), "")
+        .succeeds()
+        .stdout_has("6 updated");
     assert_eq!(theirs(), before);
     scene.cluster.patch(&guard, json!([{"op": "replace", "path": "/webhooks/0/sideEffects", "value": "NoneOnDryRun"}]));
-    scene.by_name("status").exits(4).says("sideEffects was changed by kubectl-patch");
+    scene.by_name("status").exits(4).stdout_has("sideEffects was changed by kubectl-patch");
 }
 
 #[test]

@@ -24,12 +24,12 @@ fn a_stack_file_that_cannot_be_read_does_not_drop_its_context() {
     let bound = json!({"name": scene.name, "context": "prod", "bundles": []}).to_string();
     scene.work.write("lockstep.yaml", &bound);
     scene.work.write("lockstep.lock", "<<<<<<< HEAD\n");
-    scene.by_name("uninstall --yes").exits(2).says("no context `prod`");
+    scene.by_name("uninstall --yes").exits(2).stderr_has("no context `prod`");
     scene.work.write("lockstep.yaml", format!("<<<<<<< HEAD\n{bound}\n=======\n>>>>>>> main\n"));
-    scene.by_name("uninstall --yes").exits(2).says("--context");
+    scene.by_name("uninstall --yes").exits(2).stderr_has("--context");
     scene.by_name("status").exits(2);
     assert!(scene.has("configmap settings"));
-    scene.by_name("uninstall --yes --context sandbox").succeeds().says("1 deleted");
+    scene.by_name("uninstall --yes --context sandbox").succeeds().stdout_has("1 deleted");
 }
 
 #[test]
@@ -41,11 +41,11 @@ fn what_became_data_during_the_run_is_not_replaced() {
     let (slow, open) = gate(&scene);
     let changed = names.map(|name| scene.after(frozen(name, "green"), "apps/Deployment/slow"));
     let mut running = scene.installing(&[changed.as_slice(), &[slow]].concat(), "--yes").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     scene.cluster.patch(&scene.at("configmap marked"), kept(json!({})));
     scene.cluster.apply_objects(&[owned(&scene, scene.claim("data"), "configmap owner")]);
     open();
-    running.wait().exits(1).says("[data-loss]");
+    running.wait().exits(1).stderr_has("[data-loss]");
     let colours = names.map(|name| scene.get(&format!("configmap {name}"))["data"]["colour"].clone());
     assert_eq!(colours, ["red", "red", "green"]);
 }
@@ -57,11 +57,11 @@ fn a_statefulset_that_grew_during_the_run_is_not_scaled_down() {
     let (slow, open) = gate(&scene);
     let changed = scene.after(database(&scene, 1), "apps/Deployment/slow");
     let mut running = scene.installing(&[slow, changed], "--yes").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     scene.cluster.patch(&scene.at("statefulset db"), json!({"spec": {"replicas": 2}}));
     scene.cluster.wait_for(&scene.at("pvc data-db-1"), |_| true);
     open();
-    running.wait().exits(1).says("deletes the claims data-db-1");
+    running.wait().exits(1).stderr_has("deletes the claims data-db-1");
     assert_eq!(scene.get("statefulset db")["spec"]["replicas"], 2);
 }
 
@@ -77,7 +77,7 @@ fn a_successor_that_the_plan_could_not_try_is_tried_before_the_delete() {
         (call.uri.contains("dryRun=") && has_written.get().is_none()).then_some(Fault::Answer(503))
     });
     let broken = with_pod(job, json!({"restartPolicy": "Always"}));
-    scene.installing(&[broken], "--yes").on(&proxy).run().exits(1).says("restartPolicy");
+    scene.installing(&[broken], "--yes").on(&proxy).run().exits(1).stderr_has("restartPolicy");
     assert_eq!(scene.uid("job migrate"), uid);
 }
 
@@ -86,7 +86,7 @@ fn a_statefulset_that_deletes_claims_is_not_changed_unread() {
     let scene = Scene::new();
     scene.install(&[database(&scene, 2)], "").succeeds();
     let proxy = failing_reads(&scene, "/statefulsets/db", 500);
-    scene.installing(&[database(&scene, 1)], "--timeout 60s").on(&proxy).run().exits(3).says("[data-loss]");
+    scene.installing(&[database(&scene, 1)], "--timeout 60s").on(&proxy).run().exits(3).stderr_has("[data-loss]");
     assert_eq!((proxy.writes(), &scene.get("statefulset db")["spec"]["replicas"]), (0, &json!(2)));
 }
 
@@ -104,7 +104,7 @@ fn a_crd_keeps_a_field_while_its_objects_or_its_old_schema_cannot_be_read() {
     scene.cluster.apply_objects(&[scene.custom("Widget", "one")]);
     for unreadable in ["/v1/widgets".to_owned(), format!("/widgets.{}", scene.group)] {
         let proxy = failing_reads(&scene, &unreadable, 403);
-        scene.installing(&crd("depth"), "").on(&proxy).run().exits(3).says("[crd-field-in-use]");
+        scene.installing(&crd("depth"), "").on(&proxy).run().exits(3).stderr_has("[crd-field-in-use]");
         assert_eq!(proxy.writes(), 0);
     }
 }
@@ -116,7 +116,13 @@ fn the_objects_of_a_stack_that_cannot_be_seen_are_not_adopted() {
     scene.install(&stack, &format!("--state-namespace {}", scene.name)).succeeds();
     let proxy = failing_reads(&scene, "/api/v1/configmaps", 403);
     for flags in ["", "--adopt"] {
-        thief.installing(&stack, flags).on(&proxy).run().exits(3).says("[other-stack]").never_says("with --adopt");
+        thief
+            .installing(&stack, flags)
+            .on(&proxy)
+            .run()
+            .exits(3)
+            .stderr_has("[other-stack]")
+            .never_says("with --adopt");
     }
     assert_eq!(proxy.writes(), 0);
 }
@@ -133,13 +139,13 @@ fn a_job_that_is_not_waited_for_counts_as_finished_only_once_it_is_seen_to_be() 
     scene.stack(&[job("import"), hook], json!({"ready": [{"target": {"kind": "Job"}, "wait": false}]}));
     scene.run("install").succeeds();
     assert!(scene.has("job hook"));
-    scene.run("status").succeeds().says("2 applied");
+    scene.run("status").succeeds().stdout_has("2 applied");
 
     put_pod_in_state(&scene, "import", "job-failed");
     scene.cluster.wait_for(&scene.at("job import"), |job| objects::has_condition(job, "Failed"));
-    scene.run("status").exits(4).says("backoff limit");
+    scene.run("status").exits(4).stdout_has("backoff limit");
     scene.cluster.delete(&scene.at("job import"));
-    scene.run("install").succeeds().says("1 created");
+    scene.run("install").succeeds().stdout_has("1 created");
 
     scene.cluster.wait_for(&scene.at("pods -l app=import"), |pods| {
         pods["items"].as_array().unwrap().iter().any(|pod| pod["status"]["phase"] == "Pending")
@@ -162,7 +168,7 @@ fn uninstall_deletes_nothing_if_it_cannot_record_that_it_does() {
     let proxy = Proxy::start(&scene.cluster);
     proxy.script(|call, _| (call.method == "PUT" && call.uri.contains("/configmaps/")).then_some(Fault::Answer(403)));
     let uninstall = scene.command(&format!("uninstall --yes --name {}", scene.name));
-    uninstall.on(&proxy).run().exits(1).says("cannot write the inventory");
+    uninstall.on(&proxy).run().exits(1).stderr_has("cannot write the inventory");
     assert!(scene.has("job migrate"));
 }
 
@@ -176,7 +182,7 @@ fn replicas_stay_with_their_manager_while_autoscalers_cannot_be_listed() {
     install(2).never_says("[unreadable]");
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
     scene.cluster.kubectl(&scene.at("scale deployment web --replicas 3"));
-    install(2).says("keeps the replicas").says("[unreadable]");
+    install(2).stderr_has("keeps the replicas").stderr_has("[unreadable]");
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 3);
     scene.install(&web(2), "").succeeds();
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
@@ -193,7 +199,10 @@ fn a_namespace_stays_while_an_api_that_may_have_objects_in_it_does_not_answer() 
     let api = objects::object("apiregistration.k8s.io/v1", "APIService", "", &format!("v1.{}", scene.group));
     scene.cluster.apply_objects(&[with(api, json!({"spec": spec}))]);
     eventually("discovery lists the group", || scene.cluster.kubectl("get --raw /apis").stdout.contains(&scene.group));
-    scene.by_name("uninstall --yes --delete-data --timeout 30s").exits(1).says("shop.example.com does not answer");
+    scene
+        .by_name("uninstall --yes --delete-data --timeout 30s")
+        .exits(1)
+        .stdout_has("shop.example.com does not answer");
     assert_eq!(scene.cluster.get("namespace shop")["status"]["phase"], "Active");
 }
 
@@ -203,13 +212,13 @@ fn status_hides_a_secret_that_a_container_quotes() {
     let web = objects::controlled(scene.deployment("web"), "start", "never");
     let keys = scene.secret("keys", json!({"password": "hunter2-live"}));
     let mut running = scene.stack(&[web, keys], json!({})).command("install").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     let ended = json!({"terminated": {"exitCode": 1, "message": "login failed for hunter2-live"}});
     let container =
         json!({"name": "main", "image": "app", "imageID": "", "ready": false, "restartCount": 1, "state": ended});
     set_status(&scene, "web", &json!({"phase": "Running", "containerStatuses": [container]}));
     for command in ["status", "status -o json"] {
-        scene.run(command).exits(4).says("login failed for (hidden)").never_says("hunter2");
+        scene.run(command).exits(4).stdout_has("login failed for (hidden)").never_says("hunter2");
     }
 }
 
@@ -223,5 +232,5 @@ fn a_refused_deletion_hides_a_secret_that_it_quotes() {
     other.install(&[scene.deployment("guard"), service, webhook], "").succeeds();
     let probe = scene.at("delete secret keys --dry-run=server");
     eventually("the webhook denies", || scene.cluster.kubectl_command(&probe).run().stderr.contains("saw hunter2"));
-    scene.by_name("uninstall --yes").exits(1).says("saw (hidden)").never_says("hunter2");
+    scene.by_name("uninstall --yes").exits(1).stderr_has("saw (hidden)").never_says("hunter2");
 }

@@ -63,11 +63,14 @@ stringData: {{ toJson $data }}
     install("one");
     let first = values();
     assert_eq!(scene.writes_of(|| drop(install("one"))), []);
-    install("two").says("6 updated");
+    install("two").stdout_has("6 updated");
     assert_eq!(values(), first);
 
     scene.cluster.delete(&scene.at("secret copy ca url"));
-    scene.by_name(&format!("install -f chart -n {}", scene.name)).exits(3).says("key: its private key is made anew");
+    scene
+        .by_name(&format!("install -f chart -n {}", scene.name))
+        .exits(3)
+        .stderr_has("key: its private key is made anew");
     install("two");
     let [password, copy, ca, key, alone, url] = values();
     assert!(alone == first[4] && url == first[5]);
@@ -100,7 +103,7 @@ fn the_job_that_injects_a_ca_runs_again_for_a_webhook_that_is_made_again() {
     ];
     scene.install(&stack, "").succeeds();
     scene.cluster.delete(&format!("validatingwebhookconfiguration {}-guard", scene.name));
-    scene.install(&stack, "").succeeds().says("4 created, 2 unchanged");
+    scene.install(&stack, "").succeeds().stdout_has("4 created, 2 unchanged");
     scene.by_name("status").succeeds();
 }
 
@@ -151,13 +154,13 @@ fn settings_beside_generated_values_reach_the_cluster_and_restart_their_pods() {
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds().never_says("generated-field"))), []);
 
     configure(json!({"level": "debug", "mode": "b"}));
-    scene.run("install").succeeds().says("2 updated").says("keeps its live /data/line");
+    scene.run("install").succeeds().stdout_has("2 updated").stderr_has("keeps its live /data/line");
     assert_eq!(["own", "file", "line"].map(value), [own, file.replace("info", "debug"), line]);
     scene.run("plan --check").succeeds();
     assert_eq!(generation(), 2);
 
     configure(json!({"level": "debug", "own": "mine"}));
-    scene.run("install").exits(3).says("[stale-lock]");
+    scene.run("install").exits(3).stderr_has("[stale-lock]");
     scene.run("lock --skip-images").succeeds();
     scene.run("install").succeeds();
     assert_eq!((value("own").as_str(), generation()), ("mine", json!(3)));

@@ -18,12 +18,12 @@ fn a_second_run_names_the_holder_and_waits_and_both_end_well() {
         scene.after(scene.config_map("later"), "apps/Deployment/web"),
     ];
     let mut first = scene.installing(&stack, "").spawn();
-    first.until_it_says("0 of 1 pods ready");
+    first.until_stderr_has("0 of 1 pods ready");
     let mut second = scene.command(&format!("install --name {} -f site.yaml", scene.name)).spawn();
-    second.until_it_says(&format!("process {}", first.pid().as_raw_nonzero()));
+    second.until_stderr_has(&format!("process {}", first.pid().as_raw_nonzero()));
     let_pod_start(&scene);
-    first.wait().succeeds().says("2 created");
-    second.wait().succeeds().says("2 unchanged");
+    first.wait().succeeds().stdout_has("2 created");
+    second.wait().succeeds().stdout_has("2 unchanged");
 }
 
 #[test]
@@ -49,11 +49,11 @@ fn a_run_that_loses_its_lease_stops_writing() {
         scene.after(scene.config_map("later"), "apps/Deployment/web"),
     ];
     let mut running = scene.installing(&stack, "").spawn();
-    running.until_it_says("0 of 1 pods ready");
+    running.until_stderr_has("0 of 1 pods ready");
     let lease = format!("lease lockstep-{} -n kube-system", scene.name);
     let writes = scene.writes_of(|| {
         scene.cluster.patch(&lease, json!({"spec": {"holderIdentity": "another run"}}));
-        running.wait().exits(1).says("lost its Lease").says("another run");
+        running.wait().exits(1).stderr_has("lost its Lease").stderr_has("another run");
     });
     assert_eq!(writes, []);
     assert_eq!(scene.cluster.get(&lease)["spec"]["holderIdentity"], "another run");
@@ -64,7 +64,7 @@ fn the_lease_of_a_killed_run_expires() {
     let scene = Scene::new();
     let stack = [controlled(scene.deployment("web"), "start", "never")];
     let mut killed = scene.installing(&stack, "").spawn();
-    killed.until_it_says("0 of 1 pods ready");
+    killed.until_stderr_has("0 of 1 pods ready");
     killed.signal(Signal::KILL);
     killed.wait().exits(137);
     assert_eq!(
@@ -72,6 +72,6 @@ fn the_lease_of_a_killed_run_expires() {
         15
     );
     let_pod_start(&scene);
-    scene.install(&stack, "").succeeds().says("which is held by");
+    scene.install(&stack, "").succeeds().stderr_has("which is held by");
     scene.by_name("status").succeeds();
 }

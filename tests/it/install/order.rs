@@ -31,7 +31,7 @@ fn r1_a_kind_that_another_server_does_not_know_yet_is_tried_again() {
         .on(&proxy)
         .run()
         .succeeds()
-        .says("trying again");
+        .stderr_has("trying again");
     assert_eq!(proxy.faults().len(), 2);
 }
 
@@ -41,7 +41,7 @@ fn r1_a_name_conflict_fails_the_crd_and_holds_back_its_objects() {
     let short = |kind| with(scene.crd(kind), json!({"spec": {"names": {"shortNames": ["w"]}}}));
     scene.define(short("Wheel"));
     let run = scene.install(&[short("Widget"), scene.custom("Widget", "first")], "-o json").exits(1);
-    assert_eq!(outcome(&run.says("its names were not accepted").json(), "/first"), "not-started");
+    assert_eq!(outcome(&run.stderr_has("its names were not accepted").json(), "/first"), "not-started");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn r3_a_kind_that_a_bundle_provides_is_waited_for() {
         ("rules", &[rule], json!({"namespace": scene.name})),
     ]);
     let mut running = scene.command("install").spawn();
-    running.until_it_says("does not serve");
+    running.until_stderr_has("does not serve");
     scene.define(scene.crd("Rule"));
     running.wait().succeeds();
     assert!(scene.has(&format!("rules.{} first", scene.group)));
@@ -86,7 +86,7 @@ fn r5_bundles_may_need_each_other_in_a_circle() {
     let scene = Scene::new();
     scene.work.write("a.yaml", objects::stream(&[scene.crd("Apple"), scene.custom("Berry", "one")]));
     scene.work.write("b.yaml", objects::stream(&[scene.crd("Berry"), scene.custom("Apple", "one")]));
-    scene.by_name("install -f a.yaml -f b.yaml").succeeds().says("4 created");
+    scene.by_name("install -f a.yaml -f b.yaml").succeeds().stdout_has("4 created");
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
 }
 
@@ -103,14 +103,14 @@ fn a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
     scene.cluster.patch(&format!("apiservice {name}"), json!({"metadata": managed, "spec": spec}));
     scene.cluster.wait_for(&format!("apiservice {name}"), |service| !has_condition(service, "Available"));
 
-    scene.install(&[namespace.clone(), kept.clone()], "--yes").succeeds().says("cannot be read");
+    scene.install(&[namespace.clone(), kept.clone()], "--yes").succeeds().stderr_has("cannot be read");
     assert!(scene.has("configmap settings"));
 
     scene.cluster.delete(&format!("apiservice {name}"));
     crate::support::eventually("the API's return", || {
         scene.cluster.kubectl_command("api-resources").run().stdout.contains("widgets")
     });
-    scene.install(&[namespace, kept], "--yes").succeeds().says("1 deleted");
+    scene.install(&[namespace, kept], "--yes").succeeds().stdout_has("1 deleted");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn a_placeholder_ca_neither_blocks_a_crd_nor_overwrites_the_real_one() {
     };
     let injected = ca();
     stack[0]["metadata"]["labels"] = json!({"release": "two"});
-    scene.install(&stack, "").succeeds().says("1 updated");
+    scene.install(&stack, "").succeeds().stdout_has("1 updated");
     assert!(injected.as_str().unwrap().len() > 100 && ca() == injected);
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
 }
@@ -159,7 +159,7 @@ fn what_does_not_depend_on_a_hang_goes_on() {
         scene.after(scene.config_map("d"), "apps/Deployment/b"),
     ];
     let mut running = scene.installing(&stack, "-o json").spawn();
-    running.until_it_says("/c created");
+    running.until_stderr_has("/c created");
     running.signal(rustix::process::Signal::TERM);
     let summary = running.wait().exits(143).json();
     assert_eq!(
@@ -212,8 +212,8 @@ fn a_binding_follows_its_role_and_a_workload_its_class_for_an_installer_with_few
     let more = [&stack[..], &[scene.service("web"), scene.secret("keys", json!({"a": "b"}))]].concat();
     let before = limited.audit();
     let run = scene.installing(&more, "").on(&limited).run().exits(3);
-    run.says(&format!("create, get, patch secrets in {}", scene.name))
-        .says(&format!("create, get, patch services in {}", scene.name));
+    run.stderr_has(&format!("create, get, patch secrets in {}", scene.name))
+        .stderr_has(&format!("create, get, patch services in {}", scene.name));
     assert_eq!(limited.audit().since(&before).writes(), []);
 }
 
@@ -229,12 +229,12 @@ fn only_installs_a_bundle_with_what_it_needs_and_prunes_nothing_else() {
         ]);
     };
     write("old");
-    scene.run("install --only other").succeeds().says("1 done");
+    scene.run("install --only other").succeeds().stdout_has("1 done");
     write("new");
-    scene.run("install --only site").succeeds().says("3 created");
+    scene.run("install --only site").succeeds().stdout_has("3 created");
     assert!(scene.has("configmap old") && !scene.has("configmap new"));
-    scene.run("install --only sight").exits(2).says("operator, site, other");
-    scene.run("install --yes").succeeds().says("1 created, 1 deleted");
+    scene.run("install --only sight").exits(2).stderr_has("operator, site, other");
+    scene.run("install --yes").succeeds().stdout_has("1 created, 1 deleted");
 }
 
 #[test]
@@ -244,7 +244,7 @@ fn the_quickstart_installs_into_the_sandbox_and_leaves_nothing_behind() {
         .arg(in_repository("examples/quickstart"))
         .run()
         .succeeds()
-        .says("0 failed");
+        .stdout_has("0 failed");
     assert_eq!(std::fs::read_dir(work.tmp()).unwrap().count(), 0);
 }
 

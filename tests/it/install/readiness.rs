@@ -17,11 +17,11 @@ fn an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
         scene.cluster.patch(&scene.at(&format!("widgets.{} ruled --subresource status", scene.group)), status);
     };
     let mut running = scene.command("install -o json").spawn();
-    running.until_it_says("no condition Ready yet");
+    running.until_stderr_has("no condition Ready yet");
     report(0);
-    running.until_it_says("has not seen this version");
+    running.until_stderr_has("has not seen this version");
     report(1);
-    let summary = running.wait().succeeds().says("readiness unknown").json();
+    let summary = running.wait().succeeds().stderr_has("readiness unknown").json();
     assert_eq!([outcome(&summary, "/ruled"), outcome(&summary, "/unruled")], ["ready", "applied"]);
 }
 
@@ -35,7 +35,7 @@ fn an_odd_status_can_be_given_a_rule_or_left_unawaited() {
     let never = objects::controlled(scene.deployment("slow"), "start", "never");
     scene.stack(&[scene.crd("Rollout"), scene.custom("Rollout", "web"), never], json!({"ready": rules}));
     let mut running = scene.command("install").spawn();
-    running.until_it_says("/status/phase is not set yet");
+    running.until_stderr_has("/status/phase is not set yet");
     let report = |phase: &str| {
         let status = json!({"status": {"observedGeneration": "1", "phase": phase}});
         scene.cluster.patch(&scene.at(&format!("rollouts.{} web --subresource status", scene.group)), status);
@@ -44,7 +44,7 @@ fn an_odd_status_can_be_given_a_rule_or_left_unawaited() {
     running.wait().succeeds();
     scene.by_name("status").succeeds();
     report("Degraded");
-    scene.by_name("status").exits(4).says("/status/phase is Degraded, not Healthy");
+    scene.by_name("status").exits(4).stdout_has("/status/phase is Degraded, not Healthy");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approve
     };
     let subscription = olm("Subscription", "hub", json!({"installPlanApproval": "Manual", "startingCSV": "hub.v1.4"}));
     let mut running = scene.installing(&[objects::namespace("operators"), subscription], "").spawn();
-    running.until_it_says("OLM has installed no version yet");
+    running.until_stderr_has("OLM has installed no version yet");
     scene.cluster.apply_objects(&[
         plan("hub.v1.5"),
         plan("hub.v1.4"),
@@ -85,7 +85,7 @@ fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approve
     };
     report("clusterserviceversion hub.v1.4", json!({"phase": "Installing"}));
     report("subscription hub", json!({"installedCSV": "hub.v1.4", "currentCSV": "hub.v1.5"}));
-    running.until_it_says("hub.v1.4 is Installing");
+    running.until_stderr_has("hub.v1.4 is Installing");
     report("clusterserviceversion hub.v1.4", json!({"phase": "Succeeded"}));
     running.wait().succeeds();
     assert_eq!(scene.get("installplan hub.v1.5")["spec"]["approved"], false);

@@ -10,17 +10,17 @@ fn pruning_needs_consent_and_comes_after_success() {
     let scene = Scene::new();
     scene.install(&[scene.config_map("old"), scene.config_map("kept")], "").succeeds();
     let before = scene.cluster.audit();
-    scene.install(&[scene.config_map("kept")], "").exits(3).says("--yes").says("delete ConfigMap");
+    scene.install(&[scene.config_map("kept")], "").exits(3).stderr_has("--yes").stderr_has("delete ConfigMap");
     assert_eq!(scene.cluster.audit().since(&before).writes(), []);
 
     let hanging = objects::controlled(scene.deployment("new"), "start", "never");
     let mut running = scene.installing(&[scene.config_map("kept"), hanging], "--yes").spawn();
-    running.until_it_says("0 of 1 pods");
+    running.until_stderr_has("0 of 1 pods");
     running.signal(rustix::process::Signal::INT);
     running.wait().exits(130);
     assert!(scene.has("configmap old"));
 
-    scene.install(&[scene.config_map("kept")], "--yes").succeeds().says("2 deleted");
+    scene.install(&[scene.config_map("kept")], "--yes").succeeds().stdout_has("2 deleted");
     assert!(!scene.has("configmap old") && !scene.has("deployment new"));
 }
 
@@ -53,7 +53,7 @@ fn uninstall_goes_in_reverse_and_leaves_a_namespace_that_was_there_before() {
     deletes.assert_written_in_order("deployments/web", "serviceaccounts/web");
     assert_eq!(deletes.of("namespaces"), []);
     assert!(!scene.cluster.exists(&format!("configmap lockstep-{} -n kube-system", scene.name)));
-    scene.by_name("status").exits(4).says("no stack named");
+    scene.by_name("status").exits(4).stderr_has("no stack named");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn an_object_that_someone_made_again_is_not_deleted() {
     let copy = with(scene.get("configmap settings"), json!({"metadata": {"uid": null, "resourceVersion": null}}));
     scene.cluster.delete(&scene.at("configmap settings"));
     scene.cluster.kubectl_command("create -f -").stdin(copy.to_string()).run().succeeds();
-    scene.by_name("uninstall --yes").succeeds().says("no longer the object that lockstep made");
+    scene.by_name("uninstall --yes").succeeds().stderr_has("no longer the object that lockstep made");
     assert!(scene.has("configmap settings"));
 }
 
@@ -74,16 +74,20 @@ fn data_stays_until_it_is_asked_for_and_a_later_install_takes_it_back() {
     scene.install(&stack, "").succeeds();
     scene.cluster.apply_objects(&[scene.custom("Task", "someones")]);
     let (task, claim) = (format!("tasks.{} someones", scene.group), scene.uid("pvc data"));
-    scene.by_name("uninstall --yes").succeeds().says("1 deleted, 3 kept").says("it has 1 object; --delete-data");
+    scene
+        .by_name("uninstall --yes")
+        .succeeds()
+        .stdout_has("1 deleted, 3 kept")
+        .stdout_has("it has 1 object; --delete-data");
     scene.by_name("status").succeeds();
 
-    scene.install(&stack, "").succeeds().says("1 created, 3 unchanged");
-    scene.install(&stack[3..], "").succeeds().says("3 kept");
+    scene.install(&stack, "").succeeds().stdout_has("1 created, 3 unchanged");
+    scene.install(&stack[3..], "").succeeds().stdout_has("3 kept");
     assert_eq!(scene.writes_of(|| drop(scene.install(&stack[3..], "").succeeds())), []);
     assert!(scene.has(&task) && scene.uid("pvc data") == claim);
 
-    scene.install(&stack[3..], "--delete-data").exits(3).says("it takes 1 object with it: 1 Task");
-    scene.install(&stack[3..], "--delete-data --yes").succeeds().says("which is still in the stack");
+    scene.install(&stack[3..], "--delete-data").exits(3).stderr_has("it takes 1 object with it: 1 Task");
+    scene.install(&stack[3..], "--delete-data --yes").succeeds().stdout_has("which is still in the stack");
     assert!(!scene.has(&task) && !scene.has("pvc data") && scene.has("configmap settings"));
     scene.by_name("uninstall --delete-data --yes").succeeds();
     assert!(!scene.cluster.exists(&format!("namespace {}", scene.name)));
@@ -121,9 +125,12 @@ fn an_owner_of_claims_is_data_and_the_keep_policy_always_holds() {
     )]);
     scene.cluster.apply_objects(&[owned(scene.claim("data"), "v1", "ConfigMap", "link", scene.uid("configmap link"))]);
 
-    scene.by_name("uninstall --yes").succeeds().says("it owns PersistentVolumeClaim");
+    scene.by_name("uninstall --yes").succeeds().stdout_has("it owns PersistentVolumeClaim");
     assert!(scene.has(&database("main")) && !scene.has(&database("empty")));
-    scene.by_name("uninstall --yes --delete-data").succeeds().says("which is marked helm.sh/resource-policy: keep");
+    scene
+        .by_name("uninstall --yes --delete-data")
+        .succeeds()
+        .stdout_has("which is marked helm.sh/resource-policy: keep");
     assert!(!scene.has(&database("main")) && scene.has("configmap precious"));
 }
 
@@ -136,7 +143,7 @@ fn finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
     scene.cluster.apply_objects(&[finalized("theirs")]);
     let mut running = scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)).spawn();
     for name in ["theirs", "ours"] {
-        running.until_it_says(&format!("/{name}: it is held by the finalizer example.com/clean-up"));
+        running.until_stderr_has(&format!("/{name}: it is held by the finalizer example.com/clean-up"));
         assert!(scene.has("deployment operator"));
         scene
             .cluster
@@ -152,8 +159,8 @@ fn a_webhook_that_outlives_its_backend_is_reported() {
     scene.install(&[scene.deployment("guard"), scene.service("guard")], "").succeeds();
     scene.cluster.apply_objects(&[webhook(&scene.name, "guard", "", "secrets")]);
     let command = format!("kubectl delete validatingwebhookconfiguration {}-guard", scene.name);
-    scene.by_name("uninstall --yes").succeeds().says("left behind with no backend").says(&command);
-    scene.install(&[scene.secret("keys", json!({"a": "b"}))], "").exits(3).says("[dead-webhook]");
+    scene.by_name("uninstall --yes").succeeds().stderr_has("left behind with no backend").stderr_has(&command);
+    scene.install(&[scene.secret("keys", json!({"a": "b"}))], "").exits(3).stderr_has("[dead-webhook]");
 }
 
 #[test]
@@ -171,7 +178,7 @@ fn an_object_is_found_and_pruned_after_its_version_is_gone() {
     });
     let uid = scene.uid(&format!("widgets.v2.{} stays", scene.group));
     let moved = with(scene.custom("Widget", "stays"), json!({"apiVersion": format!("{}/v2", scene.group)}));
-    scene.install(&[moved], "--yes").succeeds().says("1 deleted");
+    scene.install(&[moved], "--yes").succeeds().stdout_has("1 deleted");
     assert_eq!(scene.uid(&format!("widgets.v2.{} stays", scene.group)), uid);
 }
 
@@ -188,7 +195,7 @@ fn moving_an_object_or_renaming_its_bundle_touches_nothing() {
     scene.bundles(&[("renamed", &[settings], json!({})), ("b", &[other, namespace], json!({}))]);
     let writes = scene.writes_of(|| drop(scene.run("install --delete-data --yes").succeeds()));
     assert_eq!(writes.in_namespace(&scene.name), []);
-    scene.run("status").succeeds().says("renamed");
+    scene.run("status").succeeds().stdout_has("renamed");
 }
 
 #[test]
@@ -197,7 +204,7 @@ fn a_namespace_that_holds_another_stacks_objects_is_not_deleted() {
     scene.install(&[objects::namespace(&scene.name)], "").succeeds();
     let guest = Scene::bare();
     guest.install(&[objects::namespace(&scene.name), scene.config_map("guests")], "").succeeds();
-    scene.by_name("uninstall --yes --delete-data").succeeds().says("belongs to another stack");
+    scene.by_name("uninstall --yes --delete-data").succeeds().stdout_has("belongs to another stack");
     assert!(scene.has("configmap guests"));
 }
 
@@ -206,7 +213,7 @@ fn uninstall_takes_no_flag_that_would_seem_to_narrow_it() {
     let scene = Scene::new();
     scene.install(&[scene.config_map("settings")], "").succeeds();
     for flag in ["-f site.yaml", "-n other"] {
-        scene.by_name(&format!("uninstall --yes {flag}")).exits(2).says("--only");
+        scene.by_name(&format!("uninstall --yes {flag}")).exits(2).stderr_has("--only");
     }
     assert!(scene.has("configmap settings"));
 }
@@ -220,10 +227,10 @@ fn uninstalling_one_bundle_spares_what_the_others_hold_or_need() {
         ("b", &[scene.config_map("both"), web], json!({})),
     ]);
     scene.run("install").succeeds();
-    scene.run("uninstall --yes --only a").exits(3).says("the bundle b stays, and needs ServiceAccount");
-    scene.run("uninstall --yes --only a --allow still-needed").succeeds().says("1 deleted");
+    scene.run("uninstall --yes --only a").exits(3).stderr_has("the bundle b stays, and needs ServiceAccount");
+    scene.run("uninstall --yes --only a --allow still-needed").succeeds().stdout_has("1 deleted");
     assert!(scene.has("configmap both"));
-    scene.run("uninstall --yes --only b").succeeds().says("2 deleted");
+    scene.run("uninstall --yes --only b").succeeds().stdout_has("2 deleted");
 }
 
 #[test]
@@ -236,5 +243,5 @@ fn a_kept_crd_that_loses_its_conversion_webhook_is_reported() {
     scene
         .by_name("uninstall --yes")
         .succeeds()
-        .says(&format!("widgets.{} is left behind with no backend", scene.group));
+        .stderr_has(&format!("widgets.{} is left behind with no backend", scene.group));
 }

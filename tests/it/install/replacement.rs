@@ -15,10 +15,10 @@ fn a_changed_selector_is_replaced_with_consent() {
         json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}}),
     )];
     let uid = scene.uid("deployment web");
-    scene.install(&changed, "").exits(3).says("spec.selector cannot be changed in place");
-    scene.by_name("plan -f site.yaml").succeeds().says("replace");
+    scene.install(&changed, "").exits(3).stderr_has("spec.selector cannot be changed in place");
+    scene.by_name("plan -f site.yaml").succeeds().stdout_has("replace");
     assert_eq!(scene.uid("deployment web"), uid);
-    scene.install(&changed, "--yes").succeeds().says("1 replaced");
+    scene.install(&changed, "--yes").succeeds().stdout_has("1 replaced");
     assert_ne!(scene.uid("deployment web"), uid);
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
 }
@@ -29,7 +29,7 @@ fn a_finished_job_is_replaced_unasked_when_it_changes_and_only_then() {
     let job = objects::job(&scene.name, "migrate");
     scene.install(std::slice::from_ref(&job), "").succeeds();
     assert_eq!(scene.writes_of(|| drop(scene.install(std::slice::from_ref(&job), "").succeeds())), []);
-    scene.install(&[with_image(job, "registry.example/app:2.0")], "").succeeds().says("1 replaced");
+    scene.install(&[with_image(job, "registry.example/app:2.0")], "").succeeds().stdout_has("1 replaced");
     assert_eq!(
         scene.get("job migrate")["spec"]["template"]["spec"]["containers"][0]["image"],
         "registry.example/app:2.0"
@@ -42,7 +42,7 @@ fn nothing_is_deleted_for_a_successor_that_the_server_would_refuse() {
     let job = objects::job(&scene.name, "migrate");
     scene.install(std::slice::from_ref(&job), "").succeeds();
     let broken = super::with_pod(job, json!({"restartPolicy": "Always"}));
-    assert_eq!(scene.writes_of(|| drop(scene.install(&[broken], "--yes").exits(3).says("restartPolicy"))), []);
+    assert_eq!(scene.writes_of(|| drop(scene.install(&[broken], "--yes").exits(3).stderr_has("restartPolicy"))), []);
 }
 
 #[test]
@@ -51,9 +51,9 @@ fn what_holds_data_is_replaced_only_with_delete_data() {
     scene.install(&[scene.claim("data")], "").succeeds();
     let (changed, uid) =
         ([with(scene.claim("data"), json!({"spec": {"accessModes": ["ReadWriteMany"]}}))], scene.uid("pvc data"));
-    scene.install(&changed, "--yes --allow data-loss").exits(3).says("--delete-data");
+    scene.install(&changed, "--yes --allow data-loss").exits(3).stderr_has("--delete-data");
     assert_eq!(scene.uid("pvc data"), uid);
-    scene.install(&changed, "--yes --delete-data").succeeds().says("1 replaced");
+    scene.install(&changed, "--yes --delete-data").succeeds().stdout_has("1 replaced");
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_new_field_can_be_used_in_the_run_that_adds_it() {
     let number = json!({"type": "integer"});
     scene.install(&[crd(json!({"size": number})), scene.custom("Widget", "first")], "").succeeds();
     let wider = with(scene.custom("Widget", "first"), json!({"spec": {"depth": 2}}));
-    scene.install(&[crd(json!({"size": number, "depth": number})), wider], "").succeeds().says("2 updated");
+    scene.install(&[crd(json!({"size": number, "depth": number})), wider], "").succeeds().stdout_has("2 updated");
     assert_eq!(scene.get(&format!("widgets.{} first", scene.group))["spec"]["depth"], 2);
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
 }

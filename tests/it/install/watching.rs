@@ -18,9 +18,9 @@ fn a_live_patch_waits_for_its_object_and_never_owns_it() {
     let add = json!([{"op": "add", "path": "/spec/ports/-", "value": {"name": "http", "port": 80}}]);
     scene.stack(&[scene.config_map("settings")], json!({"patches": [{"target": target, "json": add, "live": true}]}));
     let mut running = scene.command("install").spawn();
-    running.until_it_says("it does not exist yet");
+    running.until_stderr_has("it does not exist yet");
     scene.cluster.apply_objects(&[their_service(&scene)]);
-    running.wait().succeeds().says("1 patched");
+    running.wait().succeeds().stdout_has("1 patched");
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
     scene.run("uninstall --yes --delete-data").succeeds();
     assert_eq!(scene.get("service theirs")["spec"]["ports"].as_array().unwrap().len(), 2);
@@ -48,20 +48,20 @@ fn incident_5_a_reset_is_seen_and_repaired() {
     let repaired =
         || scene.cluster.wait_for(&scene.at("service profiles"), |service| service["spec"]["ports"][0]["port"] == 80);
     reset();
-    lockstep("install --stack failing.yaml").run().exits(3).says("65535");
-    lockstep("install").run().succeeds().says("1 patched");
+    lockstep("install --stack failing.yaml").run().exits(3).stderr_has("65535");
+    lockstep("install").run().succeeds().stdout_has("1 patched");
     lockstep("plan --check").run().succeeds();
     replace();
     lockstep("plan --check").run().exits(4);
-    scene.run("status --name incident-5").exits(4).says("its live patch was undone by kubectl-patch");
+    scene.run("status --name incident-5").exits(4).stdout_has("its live patch was undone by kubectl-patch");
 
     let mut watching = lockstep("install --watch").spawn();
-    watching.until_it_says("Watching for drift");
+    watching.until_stderr_has("Watching for drift");
     for _ in 0..4 {
         repaired();
         replace();
     }
-    watching.until_it_says("something keeps changing it back");
+    watching.until_stderr_has("something keeps changing it back");
     repaired();
     watching.signal(Signal::INT);
     assert!([0, 130].contains(&watching.wait().code));
@@ -72,18 +72,18 @@ fn watch_stays_blocked_until_the_api_appears_then_installs_and_repairs() {
     let scene = Scene::new();
     let mut watching =
         scene.installing(&[scene.custom("Widget", "first"), scene.config_map("settings")], "--watch").spawn();
-    watching.until_it_says("Blocked until");
+    watching.until_stderr_has("Blocked until");
     assert!(watching.stderr().contains(&format!("{}/v1 Widget", scene.group)));
     assert_eq!(scene.cluster.audit().writes(), []);
     scene.define(scene.crd("Widget"));
-    watching.until_it_says("Watching for drift");
+    watching.until_stderr_has("Watching for drift");
 
     scene.cluster.patch(&scene.at("configmap settings"), json!({"data": {"colour": "red"}}));
     scene.cluster.wait_for(&scene.at("configmap settings"), |settings| settings["data"]["colour"] == "blue");
     let widget = scene.at(&format!("widgets.{} first", scene.group));
     scene.cluster.delete(&format!("{widget} --wait=false"));
     scene.cluster.wait_for(&widget, |_| true);
-    watching.until_it_says("it was deleted");
+    watching.until_stderr_has("it was deleted");
     assert!(watching.stderr().contains("data.colour was changed by kubectl-patch"));
 }
 
@@ -100,7 +100,7 @@ fn a_live_patch_that_would_remove_another_item_each_time_is_refused() {
     scene.run("install").succeeds();
     assert_eq!(scene.get("service theirs")["spec"]["ports"].as_array().unwrap().len(), 2);
     scene.work.write("lockstep.yaml", scene.work.read("lockstep.yaml").replace("ports/0/name", "type"));
-    scene.run("install").exits(2).says("each run would take another");
+    scene.run("install").exits(2).stderr_has("each run would take another");
 }
 
 #[test]
@@ -113,14 +113,14 @@ fn watch_stops_rather_than_undo_another_run() {
     let widened = [stack("blue", "one"), vec![scene.config_map("new")]].concat();
     for other in [Some(stack("red", "one")), Some(stack("blue", "two")), Some(widened), None] {
         let mut watching = scene.installing(&stack("blue", "one"), "--watch --yes").spawn();
-        watching.until_it_says("Watching for drift");
+        watching.until_stderr_has("Watching for drift");
         match &other {
             Some(objects) => drop(scene.install(objects, "").succeeds()),
             None => drop(scene.by_name("uninstall --yes").succeeds()),
         }
         let writes = scene.writes_of(|| {
             scene.cluster.kubectl(&scene.at("delete configmap bait --ignore-not-found")).succeeds();
-            watching.wait().exits(3).says("[superseded]");
+            watching.wait().exits(3).stderr_has("[superseded]");
         });
         assert_eq!(writes, []);
     }

@@ -16,7 +16,7 @@ fn install_behind_a_slow_webhook(control: &str) -> Scene {
         scene.deployment("guard"),
     ];
     let run = scene.install(&stack, "").succeeds();
-    run.says(if control == "inject-after" { "no CA injected" } else { "failed calling webhook" });
+    run.stderr_has(if control == "inject-after" { "no CA injected" } else { "failed calling webhook" });
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
     scene
 }
@@ -42,7 +42,7 @@ fn r8_a_denial_is_never_retried() {
         denying,
         scene.deployment("guard"),
     ];
-    scene.install(&stack, "").exits(1).says("not on a Friday").says("site.yaml:2");
+    scene.install(&stack, "").exits(1).stderr_has("not on a Friday").stderr_has("site.yaml:2");
     assert_eq!(scene.cluster.audit().rejected_writes().lines(), ["patch configmaps/guarded"]);
 }
 
@@ -61,7 +61,7 @@ fn r9_a_webhook_holds_up_other_bundles_but_not_its_own_backend() {
     audit.assert_written_in_order("services/guard", &configuration);
     audit.assert_written_in_order(&configuration, "services/shop");
     assert_eq!(audit.rejected_writes(), []);
-    scene.run("why Service/guard").succeeds().says("would close a cycle").says("(reversed)");
+    scene.run("why Service/guard").succeeds().stdout_has("would close a cycle").stdout_has("(reversed)");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_new_webhook_whose_backend_fails_is_removed_again() {
         [backend, scene.service("guard"), webhook(&scene.name, "guard", "", "configmaps"), scene.config_map("guarded")];
     let running = scene.installing(&stack, "-o json").spawn();
     diagnosis::put_pod_in_state(&scene, "guard", "image-not-found");
-    let summary = running.wait().exits(1).says("removed again").json();
+    let summary = running.wait().exits(1).stderr_has("removed again").json();
     assert_eq!(outcome(&summary, "/guarded"), "not-started");
     scene.cluster.apply_objects(&[scene.config_map("someone-elses")]);
 }
@@ -115,11 +115,11 @@ fn a_webhook_that_a_killed_run_left_with_no_backend_does_not_block_the_repair() 
         ]
     };
     let mut running = scene.installing(&stack("never"), "").spawn();
-    running.until_it_says("its backend");
+    running.until_stderr_has("its backend");
     running.signal(rustix::process::Signal::KILL);
     running.wait().exits(137);
     scene.cluster.delete(&format!("lease lockstep-{} -n kube-system", scene.name));
-    scene.install(&stack("0s"), "").succeeds().says("an unfinished run left");
+    scene.install(&stack("0s"), "").succeeds().stderr_has("an unfinished run left");
     scene.by_name("status").succeeds();
     assert_eq!(scene.cluster.audit().rejected_writes(), []);
 }

@@ -53,7 +53,7 @@ fn a_chart_repository_is_pinned_by_the_archive_and_uses_helms_credentials() {
     let first: String = publish("1.2.0", "first");
     publish("2.0.0", "second");
     stack(&work, json!([{"name": "web", "version": "^1", "helm": {"repo": web.url("/charts"), "chart": "web"}}]));
-    run(&work, "lock").exits(2).says("401");
+    run(&work, "lock").exits(2).stderr_has("401");
     let helm = work.command(programs::path("helm")).args([
         "repo",
         "add",
@@ -67,12 +67,12 @@ fn a_chart_repository_is_pinned_by_the_archive_and_uses_helms_credentials() {
     assert_eq!(pin(&work, "web")["sha256"], first["sha256:".len()..]);
 
     publish("1.2.0", "replaced");
-    run(&work, "render --offline").succeeds().says("first");
+    run(&work, "render --offline").succeeds().stdout_has("first");
     empty_the_cache(&work);
-    run(&work, "render").exits(3).says("[source-changed]");
-    run(&work, "lock update").succeeds().says("[moved-tag]");
+    run(&work, "render").exits(3).stderr_has("[source-changed]");
+    run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
     stack(&work, json!([{"name": "web", "helm": {"repo": web.url("/charts"), "chart": "wbe"}}]));
-    run(&work, "lock").exits(2).says("did you mean `web`?");
+    run(&work, "lock").exits(2).stderr_has("did you mean `web`?");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
     let bundles: Value = json!([bundle, local, {"name": "other", "helm": {"chart": "other"}}]);
     stack_with(&work, json!({"kubernetes": "1.31", "assumes": ["assumed.example.com/v1/Widget"]}), bundles);
     run(&work, "lock").succeeds();
-    let output: String = run(&work, "render").succeeds().says("minor: v31").stdout;
+    let output: String = run(&work, "render").succeeds().stdout_has("minor: v31").stdout;
     for (_, name) in apis {
         assert_eq!(output.contains(&format!("name: {name}\n")), name != "absent", "{name}");
     }
@@ -151,7 +151,7 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
     work.write("local.yaml", crd("local") + &crd("unrelated"));
     run(&work, "lock --check").succeeds();
     work.write("local.yaml", crd("absent"));
-    run(&work, "lock --check").exits(4).says("the APIs that the stack shows to a chart");
+    run(&work, "lock --check").exits(4).stderr_has("the APIs that the stack shows to a chart");
 }
 
 #[test]
@@ -170,14 +170,14 @@ fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
         .on(&cluster)
         .run()
         .succeeds()
-        .says("it would add ConfigMap/monitor")
-        .says(&format!("{group}/v1/Widget"));
+        .stderr_has("it would add ConfigMap/monitor")
+        .stderr_has(&format!("{group}/v1/Widget"));
     work.lockstep("plan -o json -f")
         .arg(repository.path.join("chart"))
         .on(&cluster)
         .run()
         .succeeds()
-        .says("ConfigMap/default/monitor");
+        .stdout_has("ConfigMap/default/monitor");
 }
 
 #[test]
@@ -192,7 +192,7 @@ fn generated_values_are_neither_locked_nor_cached() {
         json!({"ConfigMap/web": ["/data/day", "/data/password", "/data/stamp"]})
     );
     run(&work, "lock --check").succeeds();
-    run(&work, "lock").succeeds().says("unchanged");
+    run(&work, "lock").succeeds().stdout_has("unchanged");
     assert_ne!(
         rendered(&work, "ConfigMap", "web")["data"]["password"],
         rendered(&work, "ConfigMap", "web")["data"]["password"]
@@ -216,7 +216,7 @@ fn only_hooks_of_an_install_are_rendered_and_their_names_hold_still() {
     assert_eq!(all["objects"][2]["metadata"]["namespace"], "web");
 
     repository.write("chart/templates/a.yaml", config_map("x-{{ randAlpha 8 | lower }}", "a: b")).release("v1.1.0");
-    run(&work, "lock update").exits(2).says("differently each time");
+    run(&work, "lock update").exits(2).stderr_has("differently each time");
 }
 
 #[test]
@@ -233,11 +233,11 @@ fn values_are_read_as_helm_reads_them_and_secret_ones_stay_secret() {
     with("hunter2", "lock").succeeds();
     with("other", "lock --check").succeeds();
     run(&work, "check").succeeds();
-    run(&work, "render").exits(2).says("KEY is not set");
-    with("hunter2", "render").succeeds().says("key: hunter2").says("name: shop");
+    run(&work, "render").exits(2).stderr_has("KEY is not set");
+    with("hunter2", "render").succeeds().stdout_has("key: hunter2").stdout_has("name: shop");
     let all: Value = with("hunter2", "render -o json").json()["objects"][0]["data"]["all"].clone();
     assert_eq!(all, r#"{"both":"inline","file":1,"flag":true,"kept":1,"mode":420}"#);
-    with("*hunter2", "render -v").exits(2).says("with the values of KEY").never_says("hunter2");
+    with("*hunter2", "render -v").exits(2).stderr_has("with the values of KEY").never_says("hunter2");
     let search =
         work.command("grep").args(["-r", "hunter2"]).args([work.cache(), work.root(), work.tmp(), work.home()]);
     search.run().exits(1);

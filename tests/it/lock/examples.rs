@@ -18,7 +18,7 @@ fn the_quickstart_is_locked_and_needs_no_network() {
         .arg(in_repository("examples/quickstart"))
         .run()
         .succeeds()
-        .says("no findings");
+        .stdout_has("no findings");
 }
 
 #[test]
@@ -30,13 +30,16 @@ fn the_metal3_lock_fits_its_stack() {
 
 #[test]
 fn incident_2_fails_and_is_fixed() {
-    script("incident-2-held-back").says("updated hub 1.4.2").says("[requires]").says("held back hub 1.5.0");
+    script("incident-2-held-back")
+        .stdout_has("updated hub 1.4.2")
+        .stderr_has("[requires]")
+        .stdout_has("held back hub 1.5.0");
 }
 
 #[test]
 fn incident_4_fails_and_is_fixed() {
     script("incident-4-image-and-commit")
-        .says("[image-pairing]")
-        .says("machines.metal.example.com")
-        .says("pairing matched");
+        .stderr_has("[image-pairing]")
+        .stderr_has("machines.metal.example.com")
+        .stdout_has("pairing matched");
 }

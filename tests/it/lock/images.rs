@@ -43,7 +43,11 @@ fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
         &work,
         json!([{"name": "site", "manifests": "site.yaml", "images": [{"name": format!("{}/solver", registry.host)}]}]),
     );
-    run(&work, "lock").succeeds().says("[image-in-text]").says("registry.example/stray:v2").never_says("redis");
+    run(&work, "lock")
+        .succeeds()
+        .stderr_has("[image-in-text]")
+        .stderr_has("registry.example/stray:v2")
+        .never_says("redis");
 
     let pod: Value = rendered(&work, "Pod", "web")["spec"].clone();
     assert_eq!([&pod["containers"][0]["image"], &pod["initContainers"][0]["image"]], [&main.0, &init.0]);
@@ -65,14 +69,14 @@ fn a_moved_tag_is_flagged_and_a_lost_image_is_found() {
 
     let second: String = registry.push("web:v1", json!({}));
     run(&work, "lock").succeeds();
-    run(&work, "images --check").succeeds().says(&first).says("[moved-tag]");
-    run(&work, "lock update").succeeds().says("[moved-tag]");
+    run(&work, "images --check").succeeds().stderr_has(&first).stderr_has("[moved-tag]");
+    run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
     assert_eq!(pin(&work, "site")["images"][0]["digest"], second);
 
     registry.delete("web", "v1");
-    run(&work, "images --check").succeeds().says("is gone");
+    run(&work, "images --check").succeeds().stderr_has("is gone");
     registry.delete("web", &second);
-    run(&work, "images --check").exits(4).says("[image-missing]").says(&second);
+    run(&work, "images --check").exits(4).stderr_has("[image-missing]").stderr_has(&second);
 }
 
 #[test]
@@ -90,7 +94,7 @@ fn mirrors_rewrite_names_and_leave_the_lock_valid() {
     run(&work, "lock --check").succeeds();
     run(&work, "render")
         .succeeds()
-        .says(&format!("mirror.example/copy/team/web:v1@{digest}"))
+        .stdout_has(&format!("mirror.example/copy/team/web:v1@{digest}"))
         .never_says(&registry.host);
     assert_eq!(
         run(&work, "images -o json").json()["images"][0]["source"],
@@ -104,18 +108,18 @@ fn skip_images_invents_no_digest_and_a_later_lock_adds_them() {
     let registry = Registry::new(&work);
     let name: String = format!("{}/web", registry.host);
     site(&work, &name);
-    run(&work, "lock").exits(3).says(&format!("has no image {name}:latest"));
-    run(&work, "lock --skip-images").succeeds().says("no digest for 1 image");
+    run(&work, "lock").exits(3).stderr_has(&format!("has no image {name}:latest"));
+    run(&work, "lock --skip-images").succeeds().stdout_has("no digest for 1 image");
     assert_eq!(pin(&work, "site"), json!({"images": [{"name": name, "tag": "latest", "unpinned": true}]}));
-    run(&work, "check").succeeds().says("[unpinned-image]");
+    run(&work, "check").succeeds().stderr_has("[unpinned-image]");
 
     let digest: String = registry.push("web:latest", json!({}));
     run(&work, "lock").succeeds();
     run(&work, "lock update --skip-images").succeeds();
     assert_eq!(pin(&work, "site")["images"][0]["digest"], digest);
-    run(&work, "images --only nothing").exits(2).says("the bundles are: site");
+    run(&work, "images --only nothing").exits(2).stderr_has("the bundles are: site");
     site(&work, &format!("{name}:v2"));
-    run(&work, "check").exits(3).says(&format!("it lacks {name}:v2"));
+    run(&work, "check").exits(3).stderr_has(&format!("it lacks {name}:v2"));
 }
 
 #[test]
@@ -129,7 +133,7 @@ fn a_placeholder_is_replaced_or_left_alone() {
     run(&work, "lock --skip-images").succeeds();
     assert_eq!(pin(&work, "site")["images"].as_array().unwrap().len(), 1);
     run(&work, "lock").succeeds();
-    run(&work, "render").succeeds().says(&format!("{name}:v1@{digest}")).says("image: auto\n");
+    run(&work, "render").succeeds().stdout_has(&format!("{name}:v1@{digest}")).stdout_has("image: auto\n");
 }
 
 #[test]
@@ -159,8 +163,8 @@ fn a_private_registry_takes_dockers_config_or_its_helper_and_no_password_is_show
             .run()
             .never_says("hunter2")
     };
-    lock(json!({}), "").exits(2).says(&format!("docker login {}", front.address)).says("--skip-images");
-    lock(json!({"credsStore": "test"}), "echo hunter2; exit 1").exits(2).says("gave no credentials");
+    lock(json!({}), "").exits(2).stderr_has(&format!("docker login {}", front.address)).stderr_has("--skip-images");
+    lock(json!({"credsStore": "test"}), "echo hunter2; exit 1").exits(2).stderr_has("gave no credentials");
     lock(json!({"credsStore": "test"}), r#"echo '{"Username": "me", "Secret": "hunter2"}'"#).succeeds();
     lock(json!({"auths": {&front.address: {"auth": "bWU6aHVudGVyMg=="}}}), "").succeeds();
     assert_eq!(pin(&work, "site")["images"][0]["digest"], digest);

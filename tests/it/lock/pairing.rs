@@ -36,9 +36,9 @@ fn a_branch_whose_crds_have_left_the_image_behind_is_blocked_and_from_image_mend
     follow(&work, &repository, ("ref", "main"), &image, "main");
     run(&work, "lock")
         .exits(3)
-        .says("[image-pairing]")
-        .says("only at the image's commit: CustomResourceDefinition.apiextensions.k8s.io/widgets.old.example.com")
-        .says("only at the pinned commit: CustomResourceDefinition.apiextensions.k8s.io/widgets.new.example.com");
+        .stderr_has("[image-pairing]")
+        .stderr_has("only at the image's commit: CustomResourceDefinition.apiextensions.k8s.io/widgets.old.example.com")
+        .stderr_has("only at the pinned commit: CustomResourceDefinition.apiextensions.k8s.io/widgets.new.example.com");
     assert!(!work.path("lockstep.lock").exists());
 
     follow(&work, &repository, ("commit", "from-image"), &image, "main");
@@ -64,7 +64,7 @@ fn an_update_of_a_branch_waits_for_an_image_that_fits() {
 
     let before: String = work.read("lockstep.lock");
     let third: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
-    run(&work, "lock update").succeeds().says("held back op main at").says("widgets.new.example.com");
+    run(&work, "lock update").succeeds().stdout_has("held back op main at").stdout_has("widgets.new.example.com");
     assert_eq!(work.read("lockstep.lock"), before);
 
     let digest: String = registry.push("operator:main", json!({REVISION: third}));
@@ -103,13 +103,16 @@ fn the_image_comes_from_the_version_whatever_the_manifests_name() {
     registry.push("operator:latest", json!({}));
     let first: String = registry.push("operator:v1.0.0", json!({REVISION: repository.release("v1.0.0")}));
     follow(&work, &repository, ("version", "^1"), &image, "v{version}");
-    run(&work, "lock").succeeds().says("pairing matched");
+    run(&work, "lock").succeeds().stdout_has("pairing matched");
     assert_eq!(image_of(&work), format!("{image}:v1.0.0@{first}"));
 
     repository.write("all.yaml", operator("old.example.com", &format!("{image}:v1.0.0"))).release("v1.1.0");
-    run(&work, "lock update").succeeds().says("held back op 1.1.0").says(&format!("has no image {image}:v1.1.0"));
+    run(&work, "lock update")
+        .succeeds()
+        .stdout_has("held back op 1.1.0")
+        .stdout_has(&format!("has no image {image}:v1.1.0"));
     let second: String = registry.push("operator:v1.1.0", json!({}));
-    run(&work, "lock update").succeeds().says("pairing unknown");
+    run(&work, "lock update").succeeds().stdout_has("pairing unknown");
     assert_eq!(image_of(&work), format!("{image}:v1.1.0@{second}"));
 }
 
@@ -135,9 +138,9 @@ fn each_kind_of_evidence_counts_unless_it_is_about_another_repository() {
     }
     registry.push("operator:short", json!({REVISION: &first[..10]}));
     follow(&work, &repository, ("ref", "main"), &image, "short");
-    run(&work, "lock").exits(3).says("widgets.old.example.com");
+    run(&work, "lock").exits(3).stderr_has("widgets.old.example.com");
     follow(&work, &repository, ("commit", "from-image"), &image, "stranger");
-    run(&work, "lock").exits(2).says("does not say which commit");
+    run(&work, "lock").exits(2).stderr_has("does not say which commit");
 }
 
 #[test]
@@ -148,9 +151,9 @@ fn a_digest_that_upstream_wrote_is_paired_once_its_registry_is_asked() {
     let digest: String = registry.push("operator:v1.0.0", json!({REVISION: first}));
     repository.write("all.yaml", operator("old.example.com", &format!("{image}:v1.0.0@{digest}"))).release("v1.0.0");
     follow(&work, &repository, ("version", "^1"), &image, "v{version}");
-    run(&work, "lock --skip-images").succeeds().says("pairing unchecked");
+    run(&work, "lock --skip-images").succeeds().stdout_has("pairing unchecked");
     assert_eq!(pin(&work, "op")["images"][0]["digest"], digest);
-    run(&work, "lock").succeeds().says("pairing compatible");
+    run(&work, "lock").succeeds().stdout_has("pairing compatible");
 }
 
 #[test]
@@ -164,9 +167,9 @@ fn a_commit_in_the_cache_is_not_taken_for_one_of_another_repository() {
     let (repository, image, _) = project(&work, &registry);
     registry.push("operator:main", json!({REVISION: foreign}));
     follow(&work, &repository, ("commit", "from-image"), &image, "main");
-    run(&work, "lock").exits(2).says("which is not of that repository");
+    run(&work, "lock").exits(2).stderr_has("which is not of that repository");
     follow(&work, &repository, ("commit", &foreign), &image, "main");
-    run(&work, "lock").exits(2).says("has no commit");
+    run(&work, "lock").exits(2).stderr_has("has no commit");
     follow(&work, &repository, ("ref", "main"), &image, "main");
     run(&work, "lock").succeeds();
     assert_eq!(pin(&work, "op")["images"][0]["pairing"], "unknown");

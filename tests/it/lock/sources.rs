@@ -54,7 +54,7 @@ fn what_a_repository_lacks_is_named_with_what_it_has() {
             &work,
             json!([objects::with(json!({"name": "app", "git": repository.url(), "manifests": "all.yaml"}), keys)]),
         );
-        run(&work, "lock").exits(2).says(said).says("lockstep.yaml:").says("hint:");
+        run(&work, "lock").exits(2).stderr_has(said).stderr_has("lockstep.yaml:").stderr_has("hint:");
     }
 }
 
@@ -65,14 +65,14 @@ fn a_release_file_is_pinned_by_its_content_and_retried() {
     let web = Web::answering(move |_| (calls.fetch_add(1, Ordering::SeqCst) == 0).then(|| Message::response(503, "")));
     web.put("/1.0.0/all.yaml", note("app", "released"));
     stack(&work, json!([{"name": "app", "git": repository.url(), "manifests": web.url("/{version}/all.yaml")}]));
-    run(&work, "lock").succeeds().says("held back app 1.1.0").says("there is no file at");
+    run(&work, "lock").succeeds().stdout_has("held back app 1.1.0").stdout_has("there is no file at");
 
     web.put("/1.0.0/all.yaml", note("app", "replaced"));
-    run(&work, "render --offline").succeeds().says("released");
+    run(&work, "render --offline").succeeds().stdout_has("released");
     empty_the_cache(&work);
-    run(&work, "render").exits(3).says("[source-changed]");
-    run(&work, "lock update").succeeds().says("[moved-tag]");
-    run(&work, "render").succeeds().says("replaced");
+    run(&work, "render").exits(3).stderr_has("[source-changed]");
+    run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
+    run(&work, "render").succeeds().stdout_has("replaced");
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn credentials_in_a_url_reach_no_lockfile_and_no_message() {
     run(&work, "lock -v --summary summary.md").succeeds().never_says("hunter2");
     assert!(!(work.read("lockstep.lock") + &work.read("summary.md")).contains("hunter2"));
     empty_the_cache(&work);
-    run(&work, "render -v").succeeds().says("private").never_says("hunter2");
+    run(&work, "render -v").succeeds().stdout_has("private").never_says("hunter2");
 
     let refusing = Web::answering(|_| Some(Message::response(403, "")));
     let at = |path: &str| format!("http://me:hunter2@{}{path}", refusing.address);
@@ -112,7 +112,7 @@ fn credentials_in_a_url_reach_no_lockfile_and_no_message() {
         json!({"helm": {"repo": at(""), "chart": "a"}}),
     ] {
         stack(&work, json!([objects::with(json!({"name": "app"}), keys)]));
-        run(&work, "lock -v").exits(2).says("403").says("credentials").never_says("hunter2");
+        run(&work, "lock -v").exits(2).stderr_has("403").stderr_has("credentials").never_says("hunter2");
     }
 }
 
@@ -121,7 +121,7 @@ fn a_host_that_does_not_answer_ends_at_the_timeout() {
     let work = Workspace::new();
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     stack(&work, json!([{"name": "app", "manifests": format!("http://{}/a.yaml", silent.local_addr().unwrap())}]));
-    run(&work, "lock --timeout 1s").exits(1).says("raise --timeout");
+    run(&work, "lock --timeout 1s").exits(1).stderr_has("raise --timeout");
 }
 
 #[test]
@@ -140,15 +140,15 @@ fn a_fetched_source_cannot_read_outside_itself() {
         stack(&work, json!([objects::with(json!({"name": "app", "git": repository.url()}), keys)]));
         run(&work, "lock")
     };
-    lock(json!({"manifests": "absolute.yaml"})).exits(2).says("does not exist");
-    lock(json!({"manifests": "relative.yaml"})).exits(2).says("does not exist");
+    lock(json!({"manifests": "absolute.yaml"})).exits(2).stderr_has("does not exist");
+    lock(json!({"manifests": "relative.yaml"})).exits(2).stderr_has("does not exist");
     for keys in [
         json!({"manifests": "../all.yaml"}),
         json!({"manifests": secret}),
         json!({"kustomize": "climbs"}),
         json!({"kustomize": "clones"}),
     ] {
-        lock(keys).exits(2).says("outside its repository");
+        lock(keys).exits(2).stderr_has("outside its repository");
     }
     lock(json!({"manifests": "inside.yaml"})).succeeds();
 }
@@ -164,7 +164,7 @@ fn no_value_becomes_an_option_of_a_program() {
         json!({"helm": {"chart": "."}, "namespace": "--help"}),
     ] {
         stack(&work, json!([objects::with(json!({"name": "app", "git": repository.url()}), keys)]));
-        run(&work, "lock").exits(2).says("is no valid");
+        run(&work, "lock").exits(2).stderr_has("is no valid");
     }
     work.write(
         "--help/kustomization.yaml",
@@ -172,7 +172,10 @@ fn no_value_becomes_an_option_of_a_program() {
     );
     work.write("--debug/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}");
     work.write("--debug/templates/a.yaml", note("templated", "red"));
-    run(&work, "render --filename=--help --filename=--debug").succeeds().says("name: built").says("name: templated");
+    run(&work, "render --filename=--help --filename=--debug")
+        .succeeds()
+        .stdout_has("name: built")
+        .stdout_has("name: templated");
 }
 
 #[test]
@@ -183,7 +186,7 @@ fn the_cache_serves_offline_and_survives_a_kill_and_concurrent_runs() {
     run(&work, "lock").succeeds();
     let expected: String = run(&work, "render").succeeds().stdout;
     empty_the_cache(&work);
-    run(&work, "render --offline").exits(2).says("--offline forbids fetching");
+    run(&work, "render --offline").exits(2).stderr_has("--offline forbids fetching");
 
     let path: String =
         wrapped(&work, "git", "\"$REAL\" \"$@\"; case \"$*\" in *archive*) touch \"$HOME/stalled\"; sleep 60; esac");
@@ -213,12 +216,12 @@ fn another_renderer_is_blocked_only_if_it_renders_differently() {
         let script: String = format!("if [ \"$1\" = version ]; then echo v9.9.9; else \"$REAL\" \"$@\" | {filter}; fi");
         work.lockstep(words).env("PATH", wrapped(&work, "kustomize", &script)).run()
     };
-    with("cat", "lock").succeeds().says("unchanged");
+    with("cat", "lock").succeeds().stdout_has("unchanged");
     with("sed s/blue/green/", "render")
         .exits(3)
-        .says(&format!("locked with kustomize {locked}, and is now rendered with kustomize v9.9.9"));
-    with("sed s/blue/green/", "lock").succeeds().says("[renderer-drift]");
-    with("sed s/blue/green/", "render --offline").succeeds().says("green");
+        .stderr_has(&format!("locked with kustomize {locked}, and is now rendered with kustomize v9.9.9"));
+    with("sed s/blue/green/", "lock").succeeds().stderr_has("[renderer-drift]");
+    with("sed s/blue/green/", "render --offline").succeeds().stdout_has("green");
 }
 
 #[test]
@@ -228,11 +231,11 @@ fn a_remote_base_that_floats_is_reported_and_blocks_once_it_moves() {
     let (floating, fixed) = (web.put("/main/a.yaml", note("a", "blue")), web.put("/v1.2.3/b.yaml", note("b", "blue")));
     repository.write("kustomization.yaml", format!("resources: ['{floating}', '{fixed}']")).release("v1.0.0");
     stack(&work, json!([{"name": "app", "git": repository.url(), "kustomize": "."}]));
-    run(&work, "lock").succeeds().says(&format!("builds on {floating}")).never_says(&fixed);
+    run(&work, "lock").succeeds().stderr_has(&format!("builds on {floating}")).never_says(&fixed);
     web.put("/main/a.yaml", note("a", "green"));
     run(&work, "render --offline").succeeds().never_says("green");
     empty_the_cache(&work);
-    run(&work, "render").exits(3).says("a remote base may have moved");
+    run(&work, "render").exits(3).stderr_has("a remote base may have moved");
 }
 
 #[test]
@@ -249,8 +252,8 @@ fn each_dash_f_is_one_bundle_whatever_its_form_and_place() {
         ["site", "shop", "remote", "stdin"]
     );
     assert_eq!(render(format!("render -f - -f {url} -f ./shop/manifests.yaml -f site/")), forward);
-    run(&work, "render -f site -f -").exits(2).says("stdin holds no object");
-    run(&work, "render -f nowhere").exits(2).says("cannot read nowhere");
+    run(&work, "render -f site -f -").exits(2).stderr_has("stdin holds no object");
+    run(&work, "render -f nowhere").exits(2).stderr_has("cannot read nowhere");
 }
 
 #[test]
@@ -271,7 +274,7 @@ fn a_pre_release_meets_a_requirement_as_its_release_would() {
     run(&work, "lock").succeeds();
     run(&work, "check").succeeds();
     requiring("<1.20");
-    run(&work, "check").exits(3).says("but the stack has 1.20.0-rc.1");
+    run(&work, "check").exits(3).stderr_has("but the stack has 1.20.0-rc.1");
 }
 
 #[test]

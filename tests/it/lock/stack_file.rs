@@ -33,7 +33,7 @@ fn a_mistake_gets_its_line_its_cause_and_the_next_step() {
         ("versions: [{when: '1', git: a}]", "`git` cannot differ by version", "move it up"),
     ] {
         work.write("lockstep.yaml", format!("name: test\nbundles:\n  - name: a\n    manifests: a.yaml\n    {line}\n"));
-        run(&work, "lock").exits(2).says("lockstep.yaml:5\n").says(cause).says(hint);
+        run(&work, "lock").exits(2).stderr_has("lockstep.yaml:5\n").stderr_has(cause).stderr_has(hint);
     }
     for (bundles, cause) in [
         ("[{name: a}]", "does not say what to install"),
@@ -46,10 +46,10 @@ fn a_mistake_gets_its_line_its_cause_and_the_next_step() {
         ("[{name: a, manifests: a.yaml}, {name: a, manifests: a.yaml}]", "two bundles are named a"),
     ] {
         work.write("lockstep.yaml", format!("bundles: {bundles}\n"));
-        run(&work, "lock").exits(2).says(cause).says("lockstep.yaml:1").says("hint:");
+        run(&work, "lock").exits(2).stderr_has(cause).stderr_has("lockstep.yaml:1").stderr_has("hint:");
     }
-    run(&work, "render --stack a.yaml").exits(2).says("is a manifest, not a stack file");
-    run(&work, "render --stack nowhere.yaml").exits(2).says("lockstep init");
+    run(&work, "render --stack a.yaml").exits(2).stderr_has("is a manifest, not a stack file");
+    run(&work, "render --stack nowhere.yaml").exits(2).stderr_has("lockstep init");
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_damaged_lock_says_how_to_mend_it() {
     ] {
         work.write("lockstep.lock", &text);
         for command in ["render", "lock"] {
-            run(&work, command).exits(2).says(said).says("--> lockstep.lock");
+            run(&work, command).exits(2).stderr_has(said).stderr_has("--> lockstep.lock");
         }
         assert_eq!(work.read("lockstep.lock"), text);
     }
@@ -85,7 +85,7 @@ fn files_as_people_save_them_give_the_same_result() {
     );
     work.write("my stack/lockstep.yaml", &text);
     let with = |words: &str| work.lockstep(words).args(["--stack", "my stack"]).run().succeeds();
-    with("lock").says("locked app 1.10.0");
+    with("lock").stdout_has("locked app 1.10.0");
     let (lock, expected) = (work.read("my stack/lockstep.lock"), with("render").stdout);
     let forms: [fn(&str) -> Vec<u8>; 5] = [
         |text| format!("\u{feff}{text}").into(),
@@ -119,7 +119,7 @@ fn a_bundle_file_is_overridden_by_version_and_then_by_the_stack() {
         );
     }
     work.write("bundles/app.yaml", "use: ./app.yaml");
-    run(&work, "lock").exits(2).says("no bundle file uses itself");
+    run(&work, "lock").exits(2).stderr_has("no bundle file uses itself");
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn identical_crds_merge_and_different_ones_need_an_owner() {
     assert_eq!(run(&work, "render -o json").succeeds().json()["objects"], json!([crd]));
 
     work.write("two.yaml", objects::with(crd.clone(), json!({"spec": {"scope": "Cluster"}})).to_string());
-    run(&work, "render").exits(3).says("bundle one").says("bundle two").says("delete: true");
+    run(&work, "render").exits(3).stderr_has("bundle one").stderr_has("bundle two").stderr_has("delete: true");
     both(json!([{"target": {"kind": "CustomResourceDefinition"}, "delete": true}]));
     assert_eq!(run(&work, "render -o json").succeeds().json()["objects"], json!([crd]));
 }
@@ -169,7 +169,7 @@ fn a_url_under_a_key_for_paths_is_refused_without_its_password() {
         json!({"helm": {"chart": "a", "valuesFiles": [url]}}),
     ] {
         stack(&work, json!([crate::support::objects::with(json!({"name": "a"}), keys)]));
-        run(&work, "lock").exits(2).says("this key takes a path").never_says("s3cret");
+        run(&work, "lock").exits(2).stderr_has("this key takes a path").never_says("s3cret");
     }
 }
 
@@ -182,8 +182,8 @@ fn manifests_may_lie_beside_the_stack_file_and_a_rule_that_matches_none_is_repor
     let ready = json!([{"target": {"kind": "Confgmap"}, "wait": false}]);
     stack(&work, json!([{"name": "a", "manifests": ".", "ignore": ignore, "ready": ready}]));
     run(&work, "lock").succeeds();
-    run(&work, "check").succeeds().says("under `ready` matches no object").never_says("`ignore`");
-    run(&work, "check -o markdown").exits(2).says("only plan and diff");
+    run(&work, "check").succeeds().stderr_has("under `ready` matches no object").never_says("`ignore`");
+    run(&work, "check -o markdown").exits(2).stderr_has("only plan and diff");
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn a_required_bundle_that_the_cluster_has_already_can_be_waived() {
     let app =
         json!([{"name": "app", "git": repository.url(), "manifests": "all.yaml", "requires": [{"bundle": "base"}]}]);
     stack(&work, app.clone());
-    run(&work, "lock").exits(3).says("override `requires`");
+    run(&work, "lock").exits(3).stderr_has("override `requires`");
     super::stack_with(&work, json!({"allow": [{"check": "requires"}]}), app);
     run(&work, "lock").succeeds();
     run(&work, "check").succeeds();

@@ -25,8 +25,8 @@ fn init_links_a_schema_and_overwrites_nothing() {
             && entry["properties"]["use"].is_object()
             && entry["properties"]["place"].is_null()
     );
-    run(&work, "init").exits(2).says("exists already");
-    run(&work, "check").exits(2).says("lockstep add");
+    run(&work, "init").exits(2).stderr_has("exists already");
+    run(&work, "check").exits(2).stderr_has("lockstep add");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn add_keeps_comments_and_offers_what_a_bundle_requires() {
     work.write("lockstep.yaml", format!("{before}\n# last\nname: test\n"));
     run(&work, "add baremetal-operator --version ^0.13")
         .succeeds()
-        .says("requires cert-manager: lockstep add cert-manager");
+        .stdout_has("requires cert-manager: lockstep add cert-manager");
     assert_eq!(
         work.read("lockstep.yaml"),
         format!("{before}    - use: baremetal-operator\n      version: \"^0.13\"\n\n# last\nname: test\n")
@@ -45,9 +45,9 @@ fn add_keeps_comments_and_offers_what_a_bundle_requires() {
     assert_eq!(added["added"], json!(["ironic-standalone-operator", "cert-manager"]));
 
     let before: String = work.read("lockstep.yaml");
-    run(&work, "add cert-manager").exits(2).says("two bundles are named cert-manager");
-    run(&work, "add metacontroler").exits(2).says("did you mean `metacontroller`?");
-    run(&work, "add argo-cd --version soon").exits(2).says("is no version range");
+    run(&work, "add cert-manager").exits(2).stderr_has("two bundles are named cert-manager");
+    run(&work, "add metacontroler").exits(2).stderr_has("did you mean `metacontroller`?");
+    run(&work, "add argo-cd --version soon").exits(2).stderr_has("is no version range");
     assert_eq!(work.read("lockstep.yaml"), before);
 }
 
@@ -64,7 +64,7 @@ fn add_takes_repositories_charts_and_paths() {
     run(&work, &format!("add {}", repository.url())).succeeds();
     run(&work, "add site -n web").succeeds();
     run(&work, "lock").succeeds();
-    run(&work, "check").succeeds().says("3 objects in 2 bundles");
+    run(&work, "check").succeeds().stdout_has("3 objects in 2 bundles");
     run(&work, "add --offline https://charts.example.com --chart web --version 1.10").succeeds();
     run(&work, "add --offline oci://registry.example/charts/cache").succeeds();
     run(&work, "add --offline git@example.com:team/op.git --manifests deploy --image registry.example/op:v{version}")
@@ -86,8 +86,8 @@ fn the_catalog_lists_and_prints_its_bundles() {
     let work = Workspace::new();
     let listed: Value = run(&work, "catalog -o json").succeeds().json();
     assert_eq!(run(&work, "catalog").succeeds().stdout.lines().count(), listed["bundles"].as_array().unwrap().len());
-    run(&work, "catalog cert-manager").succeeds().says("git: https://github.com/cert-manager/cert-manager");
-    run(&work, "catalog nothing").exits(2).says("no built-in bundle");
+    run(&work, "catalog cert-manager").succeeds().stdout_has("git: https://github.com/cert-manager/cert-manager");
+    run(&work, "catalog nothing").exits(2).stderr_has("no built-in bundle");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_missing_api_names_its_built_in_bundle_and_stays_missing_in_a_version_withou
     let site: Value = json!({"name": "site", "manifests": "route.yaml"});
     stack(&work, json!([site]));
     run(&work, "lock").succeeds();
-    run(&work, "check").exits(3).says("the built-in bundle `gateway-api` provides it: lockstep add gateway-api");
+    run(&work, "check").exits(3).stderr_has("the built-in bundle `gateway-api` provides it: lockstep add gateway-api");
 
     let repository = Repository::new(&work, "gateway-api");
     repository
@@ -105,7 +105,7 @@ fn a_missing_api_names_its_built_in_bundle_and_stays_missing_in_a_version_withou
         .release("v1.0.0");
     stack(&work, json!([site, {"use": "gateway-api", "git": repository.url()}]));
     run(&work, "lock").succeeds();
-    run(&work, "check").exits(3).says("[missing-api]").says("lockstep lock update gateway-api");
+    run(&work, "check").exits(3).stderr_has("[missing-api]").stderr_has("lockstep lock update gateway-api");
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn add_looks_into_a_commit_and_names_a_ref_that_is_missing() {
     let repository = Repository::new(&work, "shop");
     let commit: String = repository.write("deploy/a.yaml", note("shop", "red")).commit();
     run(&work, "init").succeeds();
-    run(&work, &format!("add {} --ref mian", repository.url())).exits(2).says("did you mean `main`?");
+    run(&work, &format!("add {} --ref mian", repository.url())).exits(2).stderr_has("did you mean `main`?");
     run(&work, &format!("add {} --ref {commit}", repository.url())).succeeds();
     assert_eq!(
         bundles(&work),
@@ -128,5 +128,5 @@ fn a_required_bundle_that_is_built_in_is_offered_by_check() {
     work.write("a.yaml", note("site", "red"));
     stack(&work, json!([{"name": "site", "manifests": "a.yaml", "requires": [{"bundle": "cert-manager"}]}]));
     run(&work, "lock").succeeds();
-    run(&work, "check").exits(3).says("lockstep add cert-manager");
+    run(&work, "check").exits(3).stderr_has("lockstep add cert-manager");
 }

@@ -21,13 +21,13 @@ fn a_version_that_needs_a_missing_api_is_held_back_until_the_api_is_assumed() {
     for command in ["lock", "lock update"] {
         run(&work, command)
             .succeeds()
-            .says("held back hub 1.5.0")
-            .says("requires apps.openshift.io/v1 DeploymentConfig");
+            .stdout_has("held back hub 1.5.0")
+            .stdout_has("requires apps.openshift.io/v1 DeploymentConfig");
         assert_eq!(pin(&work, "hub")["version"], "1.4.2");
     }
     stack_with(&work, json!({"assumes": [api]}), bundles);
-    run(&work, "lock").succeeds().says("unchanged");
-    run(&work, "lock update").succeeds().says("updated hub 1.4.2").never_says("held back");
+    run(&work, "lock").succeeds().stdout_has("unchanged");
+    run(&work, "lock update").succeeds().stdout_has("updated hub 1.4.2").never_says("held back");
     assert_eq!(pin(&work, "hub")["version"], "1.5.0");
 }
 
@@ -46,11 +46,11 @@ fn a_requirement_is_for_a_kind_and_all_that_are_missing_are_listed() {
     };
     stack(&work, json!([bundle("collector", &repository, "^1", requires), {"name": "crds", "manifests": "crds.yaml"}]));
     define(&["ServiceMonitor"]);
-    run(&work, "lock").exits(3).says("v1 PodMonitor").says("v1 Probe").never_says("v1 ServiceMonitor");
+    run(&work, "lock").exits(3).stderr_has("v1 PodMonitor").stderr_has("v1 Probe").never_says("v1 ServiceMonitor");
     define(&["ServiceMonitor", "PodMonitor", "Probe"]);
     run(&work, "lock").succeeds();
     define(&["ServiceMonitor"]);
-    run(&work, "check").exits(3).says("v1 PodMonitor").says("v1 Probe").never_says("v1 ServiceMonitor");
+    run(&work, "check").exits(3).stderr_has("v1 PodMonitor").stderr_has("v1 Probe").never_says("v1 ServiceMonitor");
 }
 
 #[test]
@@ -62,12 +62,12 @@ fn an_unmet_range_says_who_asked_for_what() {
     let both =
         |range: &str| json!([bundle("app", &app, "^1", requires.clone()), bundle("base", &base, range, json!([]))]);
     stack_with(&work, json!({"kubernetes": "1.34"}), both("^2"));
-    run(&work, "lock").exits(3).says("app 1.1.0 requires base <2, but the stack has base 2.0.0");
+    run(&work, "lock").exits(3).stderr_has("app 1.1.0 requires base <2, but the stack has base 2.0.0");
     stack_with(&work, json!({"kubernetes": "1.34"}), both("*"));
     run(&work, "lock")
         .succeeds()
-        .says("held back base 2.0.0\n  app 1.1.0 requires base <2")
-        .says("app 1.2.0 requires Kubernetes >=1.35");
+        .stdout_has("held back base 2.0.0\n  app 1.1.0 requires base <2")
+        .stdout_has("app 1.2.0 requires Kubernetes >=1.35");
     assert_eq!([&pin(&work, "app")["version"], &pin(&work, "base")["version"]], ["1.1.0", "1.0.0"]);
 }
 
@@ -85,7 +85,7 @@ fn a_version_that_drops_an_api_that_another_bundle_requires_is_held_back() {
     );
     run(&work, "lock").succeeds();
     base.write("all.yaml", objects::stream(&[objects::crd("new.example.com", "Widget")])).release("v1.1.0");
-    run(&work, "lock update").succeeds().says("which base 1.1.0 no longer defines").says("unchanged");
+    run(&work, "lock update").succeeds().stdout_has("which base 1.1.0 no longer defines").stdout_has("unchanged");
 }
 
 #[test]
@@ -98,8 +98,8 @@ fn only_the_named_bundle_moves_and_a_failure_leaves_the_lock_whole() {
     one.release("v1.10.0");
     one.release("v1.11.0-rc.1");
     two.write("all.yaml", "kind: [").release("v1.1.0");
-    run(&work, "lock update").exits(2).says("all.yaml:1");
-    run(&work, "lock update tow").exits(2).says("did you mean `two`?");
+    run(&work, "lock update").exits(2).stderr_has("all.yaml:1");
+    run(&work, "lock update tow").exits(2).stderr_has("did you mean `two`?");
     assert_eq!(work.read("lockstep.lock"), before);
     let result: Value = run(&work, "lock update one -o json").succeeds().json();
     assert_eq!(result["changes"][0]["after"]["version"], "1.10.0");
@@ -118,7 +118,7 @@ fn with_nothing_new_an_update_changes_no_byte_and_fetches_nothing() {
     empty_the_cache(&work);
     wrapped(&work, "kustomize", "echo kustomize >>\"$HOME/calls\"; exec \"$REAL\" \"$@\"");
     let path: String = wrapped(&work, "git", "echo \"$@\" >>\"$HOME/calls\"; exec \"$REAL\" \"$@\"");
-    work.lockstep("lock update").env("PATH", path).run().succeeds().says("unchanged");
+    work.lockstep("lock update").env("PATH", path).run().succeeds().stdout_has("unchanged");
     assert_eq!(work.read("lockstep.lock"), before);
     let calls: String = std::fs::read_to_string(work.home().join("calls")).unwrap();
     assert!(calls.lines().count() == 1 && calls.contains("ls-remote"), "{calls}");
@@ -133,7 +133,7 @@ fn a_moved_git_tag_changes_nothing_until_an_update_reports_it() {
     let moved: String = repository.write("all.yaml", note("app", "replaced")).release("v1.0.0");
     empty_the_cache(&work);
     run(&work, "render").succeeds().never_says("replaced");
-    run(&work, "lock update").succeeds().says("the tag v1.0.0 of bundle app has moved");
+    run(&work, "lock update").succeeds().stderr_has("the tag v1.0.0 of bundle app has moved");
     assert_eq!(pin(&work, "app")["commit"], moved);
 }
 
@@ -145,8 +145,8 @@ fn a_missing_or_stale_lock_is_refused_with_its_reason() {
     let app = |keys: Value| objects::with(bundle("app", &repository, "^2", json!([])), keys);
     let is_stale = |bundles: Value, reason: &str| {
         stack(&work, bundles);
-        run(&work, "render").exits(3).says(reason).says("run: lockstep lock");
-        run(&work, "lock --check").exits(4).says(reason);
+        run(&work, "render").exits(3).stderr_has(reason).stderr_has("run: lockstep lock");
+        run(&work, "lock --check").exits(4).stderr_has(reason);
     };
     is_stale(json!([app(json!({}))]), "there is no lockstep.lock");
     run(&work, "lock").succeeds();
@@ -218,7 +218,7 @@ fn an_older_lock_is_compared_even_if_the_stack_no_longer_allows_it() {
     empty_the_cache(&work);
     run(&work, "diff --from-lock old.lock")
         .succeeds()
-        .says("-  colour: \"1.0.0\"")
-        .says("+  colour: \"2.0.0\"")
-        .says("ConfigMap/default/added");
+        .stdout_has("-  colour: \"1.0.0\"")
+        .stdout_has("+  colour: \"2.0.0\"")
+        .stdout_has("ConfigMap/default/added");
 }

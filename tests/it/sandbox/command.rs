@@ -30,7 +30,7 @@ fn nothing_is_left(work: &Workspace) {
 
 fn start_and_wait(work: &Workspace, script: &str) -> Running {
     let mut running: Running = work.lockstep("sandbox -- sh -c").arg(script).own_group().stdin_held_open().spawn();
-    running.until_it_says("running");
+    running.until_stdout_has("running");
     assert!(processes_of(work).iter().any(|line| line.contains("kube-apiserver")));
     running
 }
@@ -42,7 +42,7 @@ fn runs_a_command_as_an_administrator_and_passes_on_its_exit_code() {
         test "$LOCKSTEP_SANDBOX" = "$(kubectl config view -o jsonpath='{.clusters[0].cluster.server}')" &&
         kubectl auth can-i '*' '*' && kubectl auth whoami && kubectl get nodes -o name && exit 7"#;
     let run: Run = work.lockstep("sandbox -- sh -c").arg(script).run();
-    run.exits(7).says("node/sandbox").says("system:authenticated").never_says("system:masters");
+    run.exits(7).stdout_has("node/sandbox").stdout_has("system:authenticated").never_says("system:masters");
     assert!(is_empty(&work.tmp()));
     assert!(!work.home().join(".kube/cache/discovery").exists());
     nothing_is_left(&work);
@@ -54,7 +54,7 @@ fn runs_a_shell_by_default_even_under_a_long_tmpdir() {
     let deep: PathBuf = work.tmp().join("a folder with a long name ".repeat(5));
     fs::create_dir(&deep).unwrap();
     let run: Run = work.lockstep("sandbox").env("TMPDIR", &deep).stdin("kubectl get nodes -o name\n").run();
-    run.succeeds().says("node/sandbox").says("Exit to remove it");
+    run.succeeds().stdout_has("node/sandbox").stderr_has("Exit to remove it");
     assert!(is_empty(&deep));
 }
 
@@ -85,7 +85,7 @@ fn a_terminated_command_still_has_its_cluster() {
         "trap 'kubectl get nodes -o name; exit 9' TERM; echo running; while sleep 0.1; do :; done",
     );
     running.signal(Signal::TERM);
-    running.wait().exits(9).says("node/sandbox");
+    running.wait().exits(9).stdout_has("node/sandbox");
     nothing_is_left(&work);
 }
 
@@ -96,15 +96,15 @@ fn quotes_a_server_that_does_not_start() {
     fs::set_permissions(&etcd, fs::Permissions::from_mode(0o755)).unwrap();
     let path: String = format!("{}:{}", work.path("bin").display(), programs::search_path().display());
     let run: Run = work.lockstep("sandbox -- true").env("PATH", path).run();
-    run.exits(1).says("the sandbox's etcd ended (exit status: 3)").says("| no space left on device");
+    run.exits(1).stderr_has("the sandbox's etcd ended (exit status: 3)").stderr_has("| no space left on device");
     nothing_is_left(&work);
 }
 
 #[test]
 fn names_bad_usage() {
     let work = Workspace::new();
-    work.lockstep("sandbox --pod-start 3 -- true").run().exits(2).says("like 90s");
-    work.lockstep("sandbox --audit-log missing/audit.log -- true").run().exits(2).says("missing/audit.log");
-    work.lockstep("sandbox -- no-such-program").run().exits(2).says("cannot run no-such-program");
+    work.lockstep("sandbox --pod-start 3 -- true").run().exits(2).stderr_has("like 90s");
+    work.lockstep("sandbox --audit-log missing/audit.log -- true").run().exits(2).stderr_has("missing/audit.log");
+    work.lockstep("sandbox -- no-such-program").run().exits(2).stderr_has("cannot run no-such-program");
     nothing_is_left(&work);
 }

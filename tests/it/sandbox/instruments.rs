@@ -24,7 +24,7 @@ fn the_audit_log_holds_each_users_own_requests() {
     create_config_maps(&work, &namespace, &["third"]).arg("--dry-run=server").on(&cluster).run().succeeds();
     let reader: Cluster =
         cluster.as_account(json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]));
-    create_config_maps(&work, &namespace, &["fourth"]).on(&reader).run().exits(1).says("forbidden");
+    create_config_maps(&work, &namespace, &["fourth"]).on(&reader).run().exits(1).stderr_has("forbidden");
 
     let audit: Audit = cluster.audit();
     assert_eq!(audit.writes().lines(), ["patch configmaps/first", "patch configmaps/second"]);
@@ -79,8 +79,8 @@ fn the_proxy_spoils_requests_by_seed_and_passes_watches_on() {
     let proxy = Proxy::start(&cluster);
     let watch: String = format!("/api/v1/namespaces/{namespace}/configmaps?watch=true");
     let mut watching: Running = work.command("kubectl").args(["get", "--raw", &watch]).on(&proxy).spawn();
-    watching.until_it_says("kube-root-ca.crt");
+    watching.until_stdout_has("kube-root-ca.crt");
     create_config_maps(&work, &namespace, &["news"]).on(&proxy).run().succeeds();
-    watching.until_it_says("news");
+    watching.until_stdout_has("news");
     assert!(proxy.peak_connections() >= 2);
 }

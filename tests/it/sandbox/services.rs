@@ -77,7 +77,7 @@ fn a_webhook_can_listen_late_and_then_deny() {
     let guarded = Guarded::new(|service| controlled(service, "answer-after", "1h"));
     guarded.start_pod();
     eventually("the CA is injected", || guarded.has_ca());
-    guarded.probe().exits(1).says("connection refused");
+    guarded.probe().exits(1).stderr_has("connection refused");
     guarded.control("deny", "blue is out of fashion");
     guarded.until_refused_with("denied the request: blue is out of fashion");
 }

@@ -228,7 +228,7 @@ impl Sandbox {
             .own_group()
             .stdin_held_open()
             .spawn();
-        process.until_it_says("\nready\n");
+        process.until_stdout_has("\nready\n");
         let said: String = process.stdout();
         let lines: Vec<&str> = said.lines().collect();
         let home: PathBuf = Path::new(lines[0]).parent().unwrap().to_owned();

@@ -169,12 +169,20 @@ impl Running {
         self.stderr.text()
     }
 
-    /// Waits until it has printed `text` on either stream.
     #[track_caller]
-    pub fn until_it_says(&mut self, text: &str) {
-        let said = |running: &Self| running.stdout().contains(text) || running.stderr().contains(text);
-        self.poll(|running| said(running) || running.is_over());
-        assert!(said(self), "{} ended without saying `{text}`:\n{}", self.line, self.stderr());
+    pub fn until_stdout_has(&mut self, text: &str) {
+        self.until_printed(Self::stdout, text);
+    }
+
+    #[track_caller]
+    pub fn until_stderr_has(&mut self, text: &str) {
+        self.until_printed(Self::stderr, text);
+    }
+
+    #[track_caller]
+    fn until_printed(&mut self, stream: fn(&Self) -> String, text: &str) {
+        self.poll(|running| stream(running).contains(text) || running.is_over());
+        assert!(stream(self).contains(text), "{} ended without saying `{text}`:\n{}", self.line, self.stderr());
     }
 
     /// Closes its stdin and waits until it has ended, and until all that held its output has too.
@@ -229,13 +237,19 @@ impl Run {
         self.exits(0)
     }
 
-    /// Either stream holds `text`.
     #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "expected `{text}`\n{self}");
+    pub fn stdout_has(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "expected `{text}` on stdout\n{self}");
         self
     }
 
+    #[track_caller]
+    pub fn stderr_has(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "expected `{text}` on stderr\n{self}");
+        self
+    }
+
+    /// Neither stream holds `text`.
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
         assert!(!self.stdout.contains(text) && !self.stderr.contains(text), "did not expect `{text}`\n{self}");
