@@ -50,7 +50,7 @@ impl Installed {
 }
 
 #[test]
-fn r6_an_api_that_only_the_cluster_has_warns() {
+fn an_api_that_only_the_cluster_has_warns() {
     let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
     establish(&cluster, &objects::crd(&group, "Widget"));
     let workspace: Workspace = stack(json!({}), json!({}), &[widget(&group, "one", json!({}))]);

@@ -23,7 +23,7 @@ fn check(top: Value, bundle: Value, objects: &[Value]) -> Run {
 }
 
 #[test]
-fn r6_an_outside_api_must_be_declared() {
+fn an_outside_api_must_be_declared() {
     let objects: [Value; 1] = [widget("example.com", "one", json!({}))];
     let api: Value = json!(["example.com/v1/Widget"]);
     finds(check(json!({}), json!({}), &objects), &["blocked missing-api"])

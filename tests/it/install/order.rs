@@ -8,7 +8,7 @@ use crate::support::workspace::in_repository;
 use crate::support::{Cluster, Fault, Moment, Proxy, unique};
 
 #[test]
-fn r1_r4_a_custom_resource_waits_for_a_crd_that_this_run_defines() {
+fn a_custom_resource_waits_for_a_crd_that_this_run_defines() {
     let scene = Scene::bare();
     scene
         .install(&[scene.custom("Widget", "first"), scene.crd("Widget"), objects::namespace(&scene.name)], "")
@@ -18,7 +18,7 @@ fn r1_r4_a_custom_resource_waits_for_a_crd_that_this_run_defines() {
 }
 
 #[test]
-fn r1_a_kind_that_another_server_does_not_know_yet_is_tried_again() {
+fn a_kind_that_another_server_does_not_know_yet_is_tried_again() {
     let scene = Scene::new();
     let proxy = Proxy::start(&scene.cluster);
     let refusals = std::sync::atomic::AtomicUsize::new(0);
@@ -36,7 +36,7 @@ fn r1_a_kind_that_another_server_does_not_know_yet_is_tried_again() {
 }
 
 #[test]
-fn r1_a_name_conflict_fails_the_crd_and_holds_back_its_objects() {
+fn a_name_conflict_fails_the_crd_and_holds_back_its_objects() {
     let scene = Scene::new();
     let short = |kind| with(scene.crd(kind), json!({"spec": {"names": {"shortNames": ["w"]}}}));
     scene.define(short("Wheel"));
@@ -45,7 +45,7 @@ fn r1_a_name_conflict_fails_the_crd_and_holds_back_its_objects() {
 }
 
 #[test]
-fn r2_a_controller_is_sent_only_after_its_crd_is_served() {
+fn a_controller_is_sent_only_after_its_crd_is_served() {
     let scene = Scene::new();
     let proxy = Proxy::start(&scene.cluster);
     let (judge, group) = (scene.cluster.as_another_user(), scene.group.clone());
@@ -64,7 +64,7 @@ fn r2_a_controller_is_sent_only_after_its_crd_is_served() {
 }
 
 #[test]
-fn r3_a_kind_that_a_bundle_provides_is_waited_for() {
+fn a_kind_that_a_bundle_provides_is_waited_for() {
     let scene = Scene::new();
     let provides = json!({"provides": [format!("{}/v1/Rule", scene.group)]});
     let rule = with(scene.custom("Rule", "first"), json!({"metadata": {"namespace": null}}));
@@ -82,7 +82,7 @@ fn r3_a_kind_that_a_bundle_provides_is_waited_for() {
 }
 
 #[test]
-fn r5_bundles_may_need_each_other_in_a_circle() {
+fn bundles_may_need_each_other_in_a_circle() {
     let scene = Scene::new();
     scene.work.write("a.yaml", objects::stream(&[scene.crd("Apple"), scene.custom("Berry", "one")]));
     scene.work.write("b.yaml", objects::stream(&[scene.crd("Berry"), scene.custom("Apple", "one")]));

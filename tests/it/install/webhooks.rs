@@ -22,18 +22,18 @@ fn install_behind_a_slow_webhook(control: &str) -> Scene {
 }
 
 #[test]
-fn r7_a_ready_pod_is_not_enough_until_the_ca_is_injected() {
+fn a_ready_pod_is_not_enough_until_the_ca_is_injected() {
     assert!(install_behind_a_slow_webhook("inject-after").has("configmap guarded"));
 }
 
 #[test]
-fn r8_a_backend_that_listens_late_is_met_by_dry_runs_only() {
+fn a_backend_that_listens_late_is_met_by_dry_runs_only() {
     let scene = install_behind_a_slow_webhook("answer-after");
     assert!(!scene.cluster.audit().dry_runs().filter(|request| request.code == 500).is_empty());
 }
 
 #[test]
-fn r8_a_denial_is_never_retried() {
+fn a_denial_is_never_retried() {
     let scene = Scene::new();
     let denying = controlled(scene.service("guard"), "deny", "not on a Friday");
     let stack = [
@@ -47,7 +47,7 @@ fn r8_a_denial_is_never_retried() {
 }
 
 #[test]
-fn r9_a_webhook_holds_up_other_bundles_but_not_its_own_backend() {
+fn a_webhook_holds_up_other_bundles_but_not_its_own_backend() {
     let scene = Scene::new();
     let backend = [
         controlled(scene.deployment("guard"), "start", "2s"),
