@@ -28,7 +28,7 @@ pub fn fuzz(bytes: &[u8]) {
         Ok(lock) => {
             let written: String = lock.to_yaml().unwrap();
             assert_eq!(Lockfile::parse("written", written.as_bytes()).unwrap(), lock, "{written}");
-            lock.bundles.values().for_each(|pin| drop(pin.label()));
+            lock.bundles.values().for_each(|pin| drop(pin.source.label()));
         }
         Err(failure) => is_explained(&failure),
     }

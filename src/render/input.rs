@@ -15,7 +15,7 @@ use super::renderers::RenderContext;
 use super::{generated, kustomize};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
-use crate::lockfile::{Pin, RendererPin, short};
+use crate::lockfile::{Pin, RendererPin, SourcePin, short};
 use crate::manifest::{self, Manifests, Object, write};
 use crate::source::charts::Address;
 use crate::source::files::{self, Text};
@@ -59,9 +59,7 @@ impl Root {
 
 impl RenderInput {
     pub fn new(project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
-        let version: Option<&Version> =
-            if let Origin::Here { version } = &definition.origin { version.as_ref() } else { pin.version.as_ref() };
-        let mut recipe: Recipe = definition.recipe(version, pin.commit.as_deref())?;
+        let mut recipe = definition.recipe(definition.version(pin.source.version()), pin.source.commit())?;
         recipe.bundle.namespace = recipe.bundle.namespace.or(project.namespace.clone());
         Ok(Self::of(definition.origin.clone(), recipe, pin, apis::kubernetes(&project.config.settings)))
     }
@@ -122,7 +120,7 @@ impl RenderInput {
     }
 
     async fn root(&self, context: &RenderContext) -> Result<Root> {
-        let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, &self.pin.commit) else {
+        let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, self.pin.source.commit()) else {
             return Ok(Root { path: self.recipe.folder.clone(), shown: None });
         };
         Ok(Root {
@@ -136,16 +134,11 @@ impl RenderInput {
             if stack::is_url(path) {
                 let name: String = redact::url(path);
                 let position: Option<usize> = self.recipe.urls().position(|url| url == path);
-                let bytes: Vec<u8> = match position.and_then(|position| self.pin.files.get(position)) {
-                    Some(file) => {
-                        context
-                            .sources
-                            .downloads
-                            .pinned(if file.url == name { path } else { &file.url }, &file.sha256)
-                            .await?
-                    }
-                    None => return Ok(Vec::new()),
+                let Some(file) = position.and_then(|position| self.pin.source.files().get(position)) else {
+                    return Ok(Vec::new());
                 };
+                let url = if file.url == name { path } else { &file.url };
+                let bytes = context.sources.downloads.pinned(url, &file.sha256).await?;
                 return Ok(vec![Text { name, bytes }]);
             }
             let (root, path): (Root, String) = (self.root(context).await?, path.clone());
@@ -173,7 +166,7 @@ impl RenderInput {
         let (shown, name): (String, String) = (root.show(&folder), format!("kustomize output of {}", self.name()));
         let remote: BTreeSet<String> =
             kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
-        let key: Value = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.commit, path]);
+        let key: Value = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.source.commit(), path]);
         let mut output: RenderOutput = match self.recall(&key, &name, manifest::read).await {
             Some(output) => output,
             None => {
@@ -199,10 +192,10 @@ impl RenderInput {
     }
 
     async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
-        let (path, shown): (PathBuf, String) = match (&self.origin, &self.pin.tag, &self.pin.sha256) {
-            (Origin::Chart { repo, chart, .. }, Some(version), Some(sha256)) => {
+        let (path, shown): (PathBuf, String) = match (&self.origin, &self.pin.source) {
+            (Origin::Chart { repo, chart, .. }, SourcePin::Chart(pin)) => {
                 let address = Address { repo, chart };
-                (context.sources.charts.archive(address, version, sha256).await?, address.shown())
+                (context.sources.charts.archive(address, &pin.tag, &pin.sha256).await?, address.shown())
             }
             _ => {
                 let root: Root = self.root(context).await?;
@@ -219,12 +212,12 @@ impl RenderInput {
             values: release::values(chart)?,
             time_zone: "UTC",
         };
-        let key: Value = json!([
+        let inputs = self.inputs(sees)?;
+        let key = json!([
             context.renderers.identity(Tool::Helm).await?,
-            self.pin.commit,
-            self.pin.sha256,
+            self.pin.source.hash(),
             self.name(),
-            self.inputs(sees)?,
+            inputs,
             release.values
         ]);
         let prepared: PreparedChart =
@@ -233,8 +226,8 @@ impl RenderInput {
             Some(output) => output,
             None => {
                 // With other values, what the lock has as random may now be the user's own.
-                let is_known: bool = self.pin.rendered.is_some() && self.pin.inputs == Some(self.inputs(sees)?);
-                let known: Option<&generated::Generated> = is_known.then_some(&self.pin.generated);
+                let locked = self.pin.output.as_ref().filter(|locked| locked.inputs.as_ref() == Some(&inputs));
+                let known = locked.map(|locked| &locked.generated);
                 let (manifests, text): (Manifests, Vec<u8>) =
                     prepared.render(&context.renderers, &prepared.release, known).await?;
                 remember(&key, &text, self.finish(move || Ok(manifests)).await?)
@@ -259,9 +252,11 @@ impl RenderInput {
         name: &str,
         parse: fn(&str, &[u8]) -> Result<Manifests>,
     ) -> Option<RenderOutput> {
-        let (text, name): (Vec<u8>, String) =
-            (cache::rendering(&cache_key(key, self.pin.rendered.as_ref()?))?, name.into());
-        self.finish(move || parse(&name, &text)).await.ok().filter(|output| output.hash == self.pin.rendered)
+        let (text, name): (Vec<u8>, String) = (cache::rendering(&cache_key(key, self.pin.rendered()?))?, name.into());
+        self.finish(move || parse(&name, &text))
+            .await
+            .ok()
+            .filter(|output| output.hash.as_deref() == self.pin.rendered())
     }
 
     /// An empty bundle would prune all that it installed before.

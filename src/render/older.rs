@@ -7,7 +7,7 @@ use super::project::Project;
 use super::renderers::RenderContext;
 use super::{order, stale};
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::lockfile::{Lockfile, Pin};
+use crate::lockfile::{Lockfile, Pin, SourcePin};
 use crate::stack::Rendered;
 use crate::stack::definition::{Definition, Origin, Remote};
 
@@ -36,7 +36,7 @@ pub async fn load(project: &Project, lock: &Lockfile, context: &RenderContext) -
     for (input, output) in inputs.into_iter().zip(outputs) {
         match output {
             Ok((mut output, _)) => {
-                if output.hash != input.pin.rendered {
+                if output.hash.as_deref() != input.pin.rendered() {
                     older.doubt(input.name(), OTHER_SETTINGS.into());
                 }
                 pinned::pin_objects(project, &input, &mut output.objects, Strictness::Lenient)?;
@@ -66,17 +66,19 @@ pub fn cause(failure: &Failure) -> String {
 
 /// The input for a pin that the stack may no longer allow. None if the pin has no source to render.
 pub fn input(project: &Project, definition: &Definition, pin: Option<&Pin>) -> Option<Result<RenderInput>> {
-    let (pin, origin): (Pin, Pin) = (pin.cloned().unwrap_or_default(), stale::origin_of(definition));
-    let mut definition: Definition = definition.clone();
-    match (&mut definition.origin, &pin.git, &pin.chart) {
-        (Origin::Here { version }, None, None) => *version = pin.version.clone().or(version.take()),
-        _ if (&origin.git, &origin.chart) == (&pin.git, &pin.chart) => {}
-        (Origin::Git { remote, .. }, Some(git), _) => *remote = Remote::new(git, project.config.path.parent()?),
-        (Origin::Chart { repo, chart, .. }, _, Some(whole)) => {
-            (*repo, *chart) = whole.rsplit_once('/').map(|(repo, chart)| (repo.into(), chart.into()))?
+    let (pin, mut definition) = (pin.cloned().unwrap_or_default(), definition.clone());
+    let is_same_origin = stale::is_from(&definition.origin, &pin.source);
+    match (&mut definition.origin, &pin.source) {
+        (Origin::Here { version }, SourcePin::Local(local)) => *version = local.version.clone().or(version.take()),
+        _ if is_same_origin => {}
+        (Origin::Git { remote, .. }, SourcePin::Git(git)) => {
+            *remote = Remote::new(&git.repository, project.config.path.parent()?)
+        }
+        (Origin::Chart { repo, chart, .. }, SourcePin::Chart(pinned)) => {
+            (*repo, *chart) = pinned.chart.rsplit_once('/').map(|(repo, chart)| (repo.into(), chart.into()))?
         }
         _ => return None,
     }
-    let is_unlocked = |input: &RenderInput| input.pin.files.is_empty() && input.recipe.urls().next().is_some();
+    let is_unlocked = |input: &RenderInput| input.pin.source.files().is_empty() && input.recipe.urls().next().is_some();
     Some(RenderInput::new(project, &definition, pin)).filter(|input| !input.as_ref().is_ok_and(is_unlocked))
 }

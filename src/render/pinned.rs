@@ -40,7 +40,7 @@ pub async fn pinned<'a>(project: &'a Project, context: &RenderContext) -> Result
     let outputs = Failure::collect(order::render_all(&inputs, context, &declared).await?)?;
     let verify = async |(input, (output, saw)): (RenderInput, (RenderOutput, ApiSet))| {
         let RenderOutput { mut objects, mut warnings, hash, chart } = output;
-        if hash != input.pin.rendered {
+        if hash.as_deref() != input.pin.rendered() {
             return Err(drift(project, &input, &saw, &input.renderer(context).await?)?.blocks());
         }
         let chart = chart.map(|chart| (chart, objects.clone()));
@@ -71,9 +71,9 @@ fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
             (None, Origin::Here { .. }) => Pin::default(),
             (None, _) => return Err(refuse(Stale::Unlocked)),
         };
-        stale::of_source(definition, &pin).map_or(Ok(()), |stale| Err(refuse(stale)))?;
+        stale::of_source(definition, &pin.source).map_or(Ok(()), |stale| Err(refuse(stale)))?;
         let input: RenderInput = RenderInput::new(project, definition, pin)?;
-        stale::of_files(&input.recipe, &input.pin).map_or(Ok(input), |stale| Err(refuse(stale)))
+        stale::of_files(&input.recipe, &input.pin.source).map_or(Ok(input), |stale| Err(refuse(stale)))
     };
     let removed = lock.bundles.keys().filter(|name| project.config.bundle(name).is_none());
     Failure::collect(
@@ -118,9 +118,9 @@ pub fn drift(project: &Project, input: &RenderInput, sees: &ApiSet, now: &Render
     let named = |renderer: &RendererPin| {
         renderer.version.as_ref().map_or_else(|| "no renderer".into(), |version| format!("{} {version}", renderer.name))
     };
-    let then: &RendererPin = input.pin.renderer.as_ref().unwrap_or(now);
+    let then = input.pin.output.as_ref().and_then(|locked| locked.renderer.as_ref()).unwrap_or(now);
     let renderers: String = format!("it was locked with {}, and is now rendered with {}", named(then), named(now));
-    if input.pin.inputs != Some(input.inputs(sees)?) {
+    if input.pin.inputs() != Some(&input.inputs(sees)?) {
         return Ok(
             Stale::Settings { renderers: (then != now).then_some(renderers) }.finding(&project.config, input.name())
         );

@@ -1,11 +1,12 @@
 //! Why a lock does not fit its stack.
 
 use crate::diagnostic::{Finding, Place, abridge};
-use crate::lockfile::{ImagePin, Pin};
+use crate::lockfile::{GitSelector, ImagePin, Pin, SourcePin};
 use crate::source::charts::Address;
 use crate::stack::config::Config;
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::image_refs::{ImageRef, ImageRefs};
+use crate::stack::range::Range;
 use crate::stack::recipe::Recipe;
 use crate::stack::{image, redact};
 
@@ -62,13 +63,18 @@ impl Stale {
     }
 }
 
-/// A pin that says only where the bundle comes from.
-pub fn origin_of(definition: &Definition) -> Pin {
-    match &definition.origin {
-        Origin::Git { remote, .. } => Pin { git: Some(remote.shown.clone()), ..Pin::default() },
-        Origin::Chart { repo, chart, .. } => Pin { chart: Some(Address { repo, chart }.shown()), ..Pin::default() },
-        Origin::Here { .. } => Pin::default(),
+/// The repository or the chart, as a pin has it.
+fn address(origin: &Origin) -> Option<String> {
+    match origin {
+        Origin::Git { remote, .. } => Some(remote.shown.clone()),
+        Origin::Chart { repo, chart, .. } => Some(Address { repo, chart }.shown()),
+        Origin::Here { .. } => None,
     }
+}
+
+pub fn is_from(origin: &Origin, source: &SourcePin) -> bool {
+    matches!(origin, Origin::Git { .. }) == matches!(source, SourcePin::Git(_))
+        && address(origin).as_deref() == source.address()
 }
 
 /// The full name and tag of the image that `commit: from-image` reads.
@@ -78,39 +84,42 @@ pub fn first_image(definition: &Definition) -> Option<(String, String)> {
 }
 
 /// Whether the stack no longer allows the pinned source.
-pub fn of_source(definition: &Definition, pin: &Pin) -> Option<Stale> {
-    let origin: Pin = origin_of(definition);
-    if (&origin.git, &origin.chart) != (&pin.git, &pin.chart) {
-        let shown = |pin: &Pin| pin.git.clone().or(pin.chart.clone()).unwrap_or_else(|| "local files".into());
-        return Some(Stale::Source { locked: shown(pin), wanted: shown(&origin) });
+pub fn of_source(definition: &Definition, source: &SourcePin) -> Option<Stale> {
+    if !is_from(&definition.origin, source) {
+        let shown = |address: Option<&str>| address.unwrap_or("local files").into();
+        return Some(Stale::Source {
+            locked: shown(source.address()),
+            wanted: shown(address(&definition.origin).as_deref()),
+        });
     }
-    let (fits, wanted): (bool, String) = match &definition.origin {
-        Origin::Git { selector: Selector::Range(range), tags, .. } => {
-            let is_spelt: bool = pin.tag.as_deref().and_then(|tag| tags.version_of(tag)) == pin.version;
-            let is_inside: bool = pin.version.as_ref().is_some_and(|version| range.0.matches(version));
-            (
-                is_spelt && is_inside,
-                if is_inside && pin.tag.is_some() { "another pattern of tags".into() } else { range.to_string() },
-            )
+    let selected_by = if let SourcePin::Git(git) = source { Some(&git.selected_by) } else { None };
+    let is_within = |range: &Range| source.version().is_some_and(|version| range.0.matches(version));
+    let (fits, wanted) = match &definition.origin {
+        Origin::Git { selector: Selector::Range(range), tags, .. } => match selected_by {
+            Some(GitSelector::Tag(tag)) if is_within(range) => {
+                (tags.version_of(tag).as_ref() == source.version(), "another pattern of tags".into())
+            }
+            _ => (false, range.to_string()),
+        },
+        Origin::Git { selector: Selector::Ref(name), .. } => {
+            (selected_by == Some(&GitSelector::Ref(name.clone())), name.clone())
         }
-        Origin::Git { selector: Selector::Ref(name), .. } => (pin.reference.as_ref() == Some(name), name.clone()),
         Origin::Git { selector: Selector::FromImage, .. } => {
-            let image: Option<String> = first_image(definition).map(|(name, tag)| format!("{name}:{tag}"));
-            (pin.from_image == image, format!("the commit of {}", image.unwrap_or_default()))
+            let image = first_image(definition).map(|(name, tag)| format!("{name}:{tag}")).unwrap_or_default();
+            let wanted = format!("the commit of {image}");
+            (selected_by == Some(&GitSelector::FromImage(image)), wanted)
         }
-        Origin::Chart { range, .. } => {
-            (pin.version.as_ref().is_some_and(|version| range.0.matches(version)), range.to_string())
-        }
+        Origin::Chart { range, .. } => (is_within(range), range.to_string()),
         Origin::Here { version } => (
-            pin.files.is_empty() || pin.version == *version,
+            source.files().is_empty() || source.version() == version.as_ref(),
             version.as_ref().map_or("no version".into(), ToString::to_string),
         ),
     };
-    (!fits).then(|| Stale::Source { locked: pin.label().unwrap_or_else(|| "no version".into()), wanted })
+    (!fits).then(|| Stale::Source { locked: source.label().unwrap_or_else(|| "no version".into()), wanted })
 }
 
-pub fn of_files(recipe: &Recipe, pin: &Pin) -> Option<Stale> {
-    let is_same: bool = recipe.urls().map(|url| redact::url(url)).eq(pin.files.iter().map(|file| file.url.clone()));
+pub fn of_files(recipe: &Recipe, source: &SourcePin) -> Option<Stale> {
+    let is_same = recipe.urls().map(|url| redact::url(url)).eq(source.files().iter().map(|file| file.url.clone()));
     (!is_same).then_some(Stale::Files)
 }
 

@@ -39,11 +39,10 @@ pub fn text(locked: &Locked) -> String {
 }
 
 /// `1.4.2 (e7b4714)`
-fn source(pin: &Pin) -> String {
-    let hash: Option<&String> =
-        pin.commit.as_ref().or(pin.sha256.as_ref()).or(pin.files.first().map(|file| &file.sha256));
-    match (pin.label(), hash) {
-        (Some(label), Some(hash)) if pin.version.is_some() => format!("{label} ({})", short(hash)),
+fn source(Pin { source, .. }: &Pin) -> String {
+    let hash = source.hash().or(source.files().first().map(|file| file.sha256.as_str()));
+    match (source.label(), hash) {
+        (Some(label), Some(hash)) if source.version().is_some() => format!("{label} ({})", short(hash)),
         (Some(label), _) => label,
         (None, Some(hash)) => short(hash).into(),
         (None, None) => "local files".into(),

@@ -2,7 +2,7 @@
 
 use super::plan_markdown::span;
 use crate::diagnostic::{Finding, count};
-use crate::lockfile::{ImagePin, Pin};
+use crate::lockfile::{GitPin, GitSelector, ImagePin, Pin, SourcePin};
 use crate::manifest::Id;
 use crate::resolve::changes::{Change, Comparison, Objects};
 use crate::resolve::update::HeldBack;
@@ -47,14 +47,13 @@ fn finding(finding: &Finding) -> String {
     span(&finding.message) + &finding.notes.iter().map(|note| format!("\n  - {}", span(note))).collect::<String>()
 }
 
-fn source(pin: &Pin) -> String {
-    let named = pin.version.as_ref().map(ToString::to_string).or(pin.reference.clone()).into_iter();
-    let hashes = pin
-        .commit
-        .iter()
-        .chain(&pin.sha256)
-        .chain(pin.files.iter().map(|file| &file.sha256).filter(|_| pin.commit.is_none()));
-    let parts: Vec<String> = named.chain(hashes.cloned()).map(|part| cell(&part)).collect();
+fn source(Pin { source, .. }: &Pin) -> String {
+    let named = match source {
+        SourcePin::Git(GitPin { version: None, selected_by: GitSelector::Ref(name), .. }) => Some(name.clone()),
+        _ => source.version().map(ToString::to_string),
+    };
+    let files = source.files().iter().filter(|_| source.commit().is_none()).map(|file| file.sha256.as_str());
+    let parts = Vec::from_iter(named.as_deref().into_iter().chain(source.hash()).chain(files).map(cell));
     if parts.is_empty() { "local files".into() } else { parts.join(" ") }
 }
 

@@ -2,15 +2,16 @@
 
 use futures::future::join_all;
 
+use super::candidates::Candidate;
 use super::pairing;
 use crate::diagnostic::{Exit, Failure, Finding, Result};
-use crate::lockfile::{FilePin, ImagePin, Pairing, Pin};
+use crate::lockfile::{ChartPin, FilePin, ImagePin, OutputPin, Pairing, Pin, SourcePin};
 use crate::manifest::Object;
 use crate::render::apis::{self, ApiSet};
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{Project, RenderContext, drift, generated, stale};
 use crate::source::charts::Address;
-use crate::stack::definition::{Definition, Origin};
+use crate::stack::definition::Definition;
 use crate::stack::image_refs::{ImageRef, ImageRefs};
 use crate::stack::{edit, redact};
 use crate::tools::http;
@@ -32,19 +33,19 @@ pub struct Built {
     pub warnings: Vec<Finding>,
 }
 
-pub fn is_same_release(one: &Pin, other: &Pin) -> bool {
-    (&one.git, &one.chart, &one.version, &one.commit) == (&other.git, &other.chart, &other.version, &other.commit)
+fn is_same_release(one: &SourcePin, other: &SourcePin) -> bool {
+    (one.address(), one.version(), one.commit()) == (other.address(), other.version(), other.commit())
 }
 
 impl Builder<'_> {
-    pub async fn build(&self, candidate: &Pin, sees: &ApiSet) -> Result<Built> {
-        let mut input: RenderInput = RenderInput::new(self.project, self.definition, candidate.source())?;
-        self.pin_downloads(&mut input).await?;
-        let inputs: Option<String> = (!input.is_local()).then(|| input.inputs(sees)).transpose()?;
-        let unmoved: Option<&Pin> = self.old.filter(|old| old.source() == input.pin);
-        if let Some(old) = unmoved.filter(|old| inputs.is_some() && old.inputs == inputs) {
+    pub async fn build(&self, candidate: &Candidate, sees: &ApiSet) -> Result<Built> {
+        let mut input = RenderInput::new(self.project, self.definition, Pin::of(self.pin_source(candidate).await?))?;
+        self.pin_files(&mut input).await?;
+        let inputs = (!input.is_local()).then(|| input.inputs(sees)).transpose()?;
+        let unmoved = self.old.filter(|old| old.source == input.pin.source);
+        if let Some(old) = unmoved.filter(|old| inputs.is_some() && old.inputs() == inputs.as_deref()) {
             if self.refreshes && self.has_same_images(old).await {
-                return Ok(Built { pin: old.clone(), apis: old.apis.clone(), warnings: Vec::new() });
+                return Ok(Built { pin: old.clone(), apis: old.apis(), warnings: Vec::new() });
             }
             input.pin = old.clone();
         }
@@ -54,7 +55,7 @@ impl Builder<'_> {
         edit::apply(&input.recipe, &mut objects, false)?;
         let refs: ImageRefs = ImageRefs::find(&objects, &input.recipe.images);
         warnings.extend(refs.warnings(&input.recipe.bundle, &objects));
-        let mut pin: Pin = input.pin.source();
+        let mut pin = Pin::of(input.pin.source.clone());
         let pinning = refs.wanted.iter().map(|wanted| self.pin_image(wanted, &input, &output, sees));
         let mut images: Vec<Result<(ImagePin, Option<Finding>)>> = join_all(pinning).await;
         // A registry that cannot be reached says nothing about the candidate, so that failure decides.
@@ -64,16 +65,22 @@ impl Builder<'_> {
             warnings.extend(warning);
         }
         let apis: ApiSet = apis::defined_by(&output.objects);
-        if !input.is_local() {
-            (pin.rendered, pin.generated, pin.apis) = (output.hash, generated::of(&output.objects), apis.clone());
-            // Hints alone are no reason to rewrite a lock.
-            match unmoved.filter(|old| Pin { renderer: None, inputs: None, ..(*old).clone() } == pin) {
-                Some(old) => pin = old.clone(),
-                None => (pin.renderer, pin.inputs) = (Some(input.renderer(self.context).await?), inputs),
-            }
+        let Some(rendered) = output.hash else { return Ok(Built { pin, apis, warnings }) };
+        let mut new = OutputPin {
+            renderer: None,
+            inputs: None,
+            rendered,
+            generated: generated::of(&output.objects),
+            apis: apis.clone(),
+        };
+        // Hints alone are no reason to rewrite a lock.
+        let locked = unmoved.filter(|old| old.images == pin.images).and_then(|old| old.output.as_ref());
+        match locked.filter(|old| OutputPin { renderer: None, inputs: None, ..(*old).clone() } == new) {
+            Some(old) => new = old.clone(),
+            None => (new.renderer, new.inputs) = (Some(input.renderer(self.context).await?), inputs),
         }
         if let Some(renderer) =
-            pin.renderer.as_ref().filter(|_| input.pin.rendered.is_some() && input.pin.rendered != pin.rendered)
+            new.renderer.as_ref().filter(|_| input.pin.rendered().is_some_and(|old| old != new.rendered))
         {
             let drift = drift(self.project, &input, sees, renderer)?;
             let warning =
@@ -82,24 +89,36 @@ impl Builder<'_> {
                 warning.hint("the lock now has the new output: review it with `lockstep diff` before you install"),
             );
         }
-        Ok(Built { pin, apis, warnings })
+        Ok(Built { pin: Pin { output: Some(new), ..pin }, apis, warnings })
     }
 
-    /// Fills in the sha256 of a chart and of each URL.
-    async fn pin_downloads(&self, input: &mut RenderInput) -> Result<()> {
-        if input.is_local() {
-            input.pin.version = input.recipe.urls().next().and(input.recipe.bundle.version.clone());
+    async fn pin_source(&self, candidate: &Candidate) -> Result<SourcePin> {
+        let (address, version, tag) = match candidate {
+            Candidate::Git(git) => return Ok(SourcePin::Git(git.clone())),
+            Candidate::Local => return Ok(SourcePin::default()),
+            Candidate::Chart { repo, chart, version, tag } => (Address { repo, chart }, version, tag),
+        };
+        let chart = address.shown();
+        let known = match self.old.map(|old| &old.source) {
+            Some(SourcePin::Chart(old)) if old.chart == chart && old.version == *version => Some(old.sha256.as_str()),
+            _ => None,
+        };
+        let sha256 = match known {
+            Some(known) if !self.refreshes => known.into(),
+            known => self.context.sources.charts.sha256(address, tag, known).await?,
+        };
+        Ok(SourcePin::Chart(ChartPin { chart, version: version.clone(), tag: tag.clone(), sha256, files: Vec::new() }))
+    }
+
+    /// Fills in the sha256 of each URL.
+    async fn pin_files(&self, input: &mut RenderInput) -> Result<()> {
+        if let SourcePin::Local(local) = &mut input.pin.source {
+            local.version = input.recipe.urls().next().and(input.recipe.bundle.version.clone());
         }
-        let old: Option<&Pin> = self.old.filter(|old| is_same_release(old, &input.pin));
-        if let (Origin::Chart { repo, chart, .. }, Some(version)) = (&input.origin, &input.pin.tag) {
-            input.pin.sha256 = Some(match old.and_then(|old| old.sha256.as_deref()) {
-                Some(known) if !self.refreshes => known.into(),
-                known => self.context.sources.charts.sha256(Address { repo, chart }, version, known).await?,
-            });
-        }
+        let old = self.old.map(|old| &old.source).filter(|old| is_same_release(old, &input.pin.source));
         let pin_file = async |(position, address): (usize, &String)| -> Result<FilePin> {
             let url: String = redact::url(address);
-            let files: &[FilePin] = old.filter(|_| !self.refreshes).map_or(&[], |old| &old.files);
+            let files = old.filter(|_| !self.refreshes).map(SourcePin::files).unwrap_or_default();
             if let Some(file) = files.get(position).into_iter().chain(files).find(|file| file.url == url) {
                 return Ok(file.clone());
             }
@@ -112,7 +131,8 @@ impl Builder<'_> {
                     .blocks()),
             }
         };
-        input.pin.files = Failure::collect(join_all(input.recipe.urls().enumerate().map(pin_file)).await)?;
+        *input.pin.source.files_mut() =
+            Failure::collect(join_all(input.recipe.urls().enumerate().map(pin_file)).await)?;
         Ok(())
     }
 
@@ -139,7 +159,7 @@ impl Builder<'_> {
         output: &RenderOutput,
         sees: &ApiSet,
     ) -> Result<(ImagePin, Option<Finding>)> {
-        let is_same_release: bool = self.old.is_some_and(|old| is_same_release(old, &input.pin));
+        let is_same_release: bool = self.old.is_some_and(|old| is_same_release(&old.source, &input.pin.source));
         // A listed image goes with its commit, even if its tag stays the same.
         let old: Option<&ImagePin> = (self.old.iter().flat_map(|old| &old.images))
             .find(|old| stale::is_pin_of(old, wanted) && (is_same_release || !wanted.is_listed));
@@ -163,7 +183,7 @@ impl Builder<'_> {
         let still_holds = |old: &&ImagePin| match old.pairing {
             None | Some(Pairing::Unchecked) => false,
             // Compatibility is a fact about what is rendered.
-            Some(Pairing::Compatible) => self.old.is_some_and(|old| old.rendered == output.hash),
+            Some(Pairing::Compatible) => self.old.is_some_and(|old| old.rendered() == output.hash.as_deref()),
             Some(Pairing::Matched | Pairing::Unknown) => true,
         };
         if let Some(old) = old.filter(|old| old.digest == image.digest).filter(still_holds) {

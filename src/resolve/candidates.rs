@@ -4,7 +4,7 @@ use semver::Version;
 
 use super::pairing;
 use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
-use crate::lockfile::Pin;
+use crate::lockfile::{ChartPin, GitPin, GitSelector, SourcePin};
 use crate::render::stale;
 use crate::source::Sources;
 use crate::source::charts::Address;
@@ -13,46 +13,71 @@ use crate::stack::definition::{Definition, Origin, Remote, Selector};
 use crate::stack::range::{self, Range, TagPattern};
 use crate::stack::validate;
 
-/// Each pin says only where its content comes from. `floor` is a pin that the stack still allows: nothing older is listed.
+/// A source whose downloads are not pinned yet.
+#[derive(Clone)]
+pub enum Candidate {
+    Git(GitPin),
+    Chart { repo: String, chart: String, version: Version, tag: String },
+    Local,
+}
+
+impl Candidate {
+    /// `source` is a pin that `origin` still allows.
+    pub fn of(origin: &Origin, source: &SourcePin) -> Self {
+        match (origin, source.clone()) {
+            (_, SourcePin::Git(git)) => Self::Git(git),
+            (Origin::Chart { repo, chart, .. }, SourcePin::Chart(ChartPin { version, tag, .. })) => {
+                Self::Chart { repo: repo.clone(), chart: chart.clone(), version, tag }
+            }
+            _ => Self::Local,
+        }
+    }
+
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Git(git) => git.version.as_ref(),
+            Self::Chart { version, .. } => Some(version),
+            Self::Local => None,
+        }
+    }
+
+    pub fn label(&self) -> Option<String> {
+        if let Self::Git(git) = self { Some(git.label()) } else { self.version().map(Version::to_string) }
+    }
+}
+
+/// `floor` is a pin that the stack still allows: nothing older is listed.
 pub async fn list(
     definition: &Definition,
-    floor: Option<&Pin>,
+    floor: Option<&SourcePin>,
     sources: &Sources,
     skip_images: bool,
-) -> Result<Vec<Pin>> {
-    let origin: Pin = stale::origin_of(definition);
+) -> Result<Vec<Candidate>> {
+    let git = |remote: &Remote, selected_by, version, commit| {
+        Candidate::Git(GitPin { repository: remote.shown.clone(), selected_by, version, commit, files: Vec::new() })
+    };
     match &definition.origin {
-        Origin::Here { .. } => Ok(vec![origin]),
+        Origin::Here { .. } => Ok(vec![Candidate::Local]),
         Origin::Chart { repo, chart, range } => {
             let address = Address { repo, chart };
-            let pin = |tag: &String| {
-                Some(Pin { version: Some(range::version(tag)?), tag: Some(tag.clone()), ..origin.clone() })
+            let candidate = |tag: &String| {
+                let version = range::version(tag)?;
+                Some(Candidate::Chart { repo: repo.clone(), chart: chart.clone(), version, tag: tag.clone() })
             };
-            let all: Vec<String> = sources.charts.versions(address).await?;
-            within(range, floor, all.iter().filter_map(pin).collect(), &address.shown(), &all)
+            within(range, floor, &address.shown(), &sources.charts.versions(address).await?, candidate)
         }
         Origin::Git { remote, selector: Selector::Range(range), tags } => {
             let refs = sources.git.tags(remote).await?;
-            let all = refs.iter().filter_map(|(name, commit)| Some((name.strip_prefix("refs/tags/")?, commit)));
-            let pin = |(tag, commit): (&str, &String)| {
-                Some(Pin {
-                    version: Some(tags.version_of(tag)?),
-                    tag: Some(tag.into()),
-                    commit: Some(commit.clone()),
-                    ..origin.clone()
-                })
+            let all = Vec::from_iter(refs.keys().filter_map(|name| name.strip_prefix("refs/tags/")).map(String::from));
+            let candidate = |tag: &String| {
+                let (version, commit) = (tags.version_of(tag)?, refs.get(&format!("refs/tags/{tag}"))?);
+                Some(git(remote, GitSelector::Tag(tag.clone()), Some(version), commit.clone()))
             };
-            within(
-                range,
-                floor,
-                all.clone().filter_map(pin).collect(),
-                &remote.shown,
-                &all.map(|(tag, _)| tag.into()).collect::<Vec<String>>(),
-            )
+            within(range, floor, &remote.shown, &all, candidate)
         }
         Origin::Git { remote, selector: Selector::Ref(name), tags } => {
-            let (commit, version): (String, Option<Version>) = resolve(remote, name, tags, sources).await?;
-            Ok(vec![Pin { reference: Some(name.clone()), commit: Some(commit), version, ..origin }])
+            let (commit, version) = resolve(remote, name, tags, sources).await?;
+            Ok(vec![git(remote, GitSelector::Ref(name.clone()), version, commit)])
         }
         Origin::Git { selector: Selector::FromImage, .. } if skip_images => match floor {
             Some(_) => Ok(Vec::new()),
@@ -60,31 +85,37 @@ pub async fn list(
                 .refuse("has `commit: from-image`, which needs its registry", "lock it once without --skip-images")),
         },
         Origin::Git { remote, selector: Selector::FromImage, .. } => {
-            let (name, tag): (String, String) = stale::first_image(definition).unwrap_or_default();
-            let commit: String = pairing::commit_of(remote, &name, &tag, sources).await?;
-            Ok(vec![Pin { from_image: Some(format!("{name}:{tag}")), commit: Some(commit), ..origin }])
+            let (name, tag) = stale::first_image(definition).unwrap_or_default();
+            let commit = pairing::commit_of(remote, &name, &tag, sources).await?;
+            Ok(vec![git(remote, GitSelector::FromImage(format!("{name}:{tag}")), None, commit)])
         }
     }
 }
 
-fn within(range: &Range, floor: Option<&Pin>, mut pins: Vec<Pin>, source: &str, tags: &[String]) -> Result<Vec<Pin>> {
-    pins.sort_by(|one, other| (&other.version, &other.tag).cmp(&(&one.version, &one.tag)));
-    pins.dedup_by(|later, earlier| later.version == earlier.version);
-    let is_allowed = |pin: &&Pin| pin.version.as_ref().is_some_and(|version| range.0.matches(version));
-    let allowed: Vec<Pin> = pins
-        .iter()
-        .filter(is_allowed)
-        .filter(|pin| floor.is_none_or(|floor| pin.version >= floor.version))
-        .cloned()
-        .collect();
+fn within(
+    range: &Range,
+    floor: Option<&SourcePin>,
+    source: &str,
+    tags: &[String],
+    candidate: impl Fn(&String) -> Option<Candidate>,
+) -> Result<Vec<Candidate>> {
+    let mut all = Vec::from_iter(tags.iter().filter_map(|tag| Some((tag, candidate(tag)?))));
+    all.sort_by(|(one_tag, one), (other_tag, other)| (other.version(), other_tag).cmp(&(one.version(), one_tag)));
+    let mut all = Vec::from_iter(all.into_iter().map(|(_, candidate)| candidate));
+    all.dedup_by(|later, earlier| later.version() == earlier.version());
+    let is_allowed = |candidate: &&Candidate| {
+        candidate.version().is_some_and(|version| range.0.matches(version))
+            && floor.is_none_or(|floor| candidate.version() >= floor.version())
+    };
+    let allowed = Vec::from_iter(all.iter().filter(is_allowed).cloned());
     if !allowed.is_empty() || floor.is_some() {
         return Ok(allowed);
     }
     let finding: Finding = Finding::error(format!("{source} has no version in the range {range}"));
-    Err(match (pins.is_empty(), tags.is_empty()) {
-        (false, _) => {
-            finding.note(format!("it has {}", abridge(pins.iter().filter_map(Pin::label), 6))).hint("change `version`")
-        }
+    Err(match (all.is_empty(), tags.is_empty()) {
+        (false, _) => finding
+            .note(format!("it has {}", abridge(all.iter().filter_map(Candidate::label), 6)))
+            .hint("change `version`"),
         (true, false) => finding
             .note(format!("none of its tags spells a version as expected: {}", abridge(tags.iter().rev(), 6)))
             .hint("say how they do, such as tag: \"release-{version}\", or name one with `ref`"),

@@ -10,7 +10,7 @@ use super::update::Resolution;
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::diff::grants::new_permissions;
-use crate::lockfile::{ImagePin, Pin, short};
+use crate::lockfile::{ImagePin, Pin};
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
@@ -66,50 +66,6 @@ impl Change {
     }
 }
 
-/// Warnings for what has other content under the same name.
-pub fn moved(bundle: &str, old: &Pin, new: &Pin) -> Vec<Finding> {
-    let mut moves: Vec<(String, &String, &String)> = Vec::new();
-    if let Some(version) =
-        new.version.as_ref().filter(|_| (&old.git, &old.chart, &old.version) == (&new.git, &new.chart, &new.version))
-    {
-        let tag: String = new.tag.clone().or(new.reference.clone()).unwrap_or_else(|| version.to_string());
-        moves.extend(old.commit.iter().zip(&new.commit).map(|(old, new)| (format!("the tag {tag}"), old, new)));
-        moves.extend(
-            old.sha256.iter().zip(&new.sha256).map(|(old, new)| (format!("the chart's version {tag}"), old, new)),
-        );
-    }
-    for file in &new.files {
-        moves.extend(
-            old.files
-                .iter()
-                .filter(|old| old.url == file.url)
-                .take(1)
-                .map(|old| (file.url.clone(), &old.sha256, &file.sha256)),
-        );
-    }
-    // A listed image is meant to move with its branch.
-    let follows_branch =
-        |image: &ImagePin| image.pairing.is_some() && new.version.is_none() && old.commit != new.commit;
-    for image in new.images.iter().filter(|image| !image.as_written && !follows_branch(image)) {
-        let before = old
-            .images
-            .iter()
-            .filter(|old| !old.as_written && old.tagged() == image.tagged())
-            .filter_map(|old| old.digest.as_ref());
-        moves.extend(
-            before.zip(&image.digest).map(|(old, new)| (format!("the image tag {}", image.tagged()), old, new)),
-        );
-    }
-    let warn = |(what, old, new): (String, &String, &String)| {
-        Finding::warning(
-            "moved-tag",
-            format!("{what} of bundle {bundle} has moved from {} to {}", short(old), short(new)),
-        )
-        .hint("the lock follows it: if this is a release, find out why before you install")
-    };
-    moves.into_iter().filter(|(_, old, new)| old != new).map(warn).collect()
-}
-
 /// One comparison for each change.
 pub async fn objects(
     project: &Project,
@@ -144,7 +100,7 @@ async fn render(
 ) -> Result<Vec<Object>> {
     let input: RenderInput = input?;
     let RenderOutput { mut objects, hash, .. } = input.render(context, sees).await?;
-    if hash != input.pin.rendered {
+    if hash.as_deref() != input.pin.rendered() {
         return Err(Finding::error(older::OTHER_SETTINGS).bad_input());
     }
     pin_objects(project, &input, &mut objects, Strictness::Lenient).map(|_| objects)

@@ -4,5 +4,6 @@ mod build;
 pub mod candidates;
 pub mod changes;
 mod choose;
+mod moved;
 mod pairing;
 pub mod update;

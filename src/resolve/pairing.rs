@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::diagnostic::{Exit, Finding, Result, abridge};
-use crate::lockfile::{ImagePin, Pairing, Pin, short};
+use crate::lockfile::{GitPin, ImagePin, Pairing, Pin, SourcePin, short};
 use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
@@ -62,11 +62,12 @@ pub async fn pair(
 ) -> Result<Option<Finding>> {
     let sources = &context.sources;
     image.pairing = Some(Pairing::Unknown);
-    let (Origin::Git { remote, .. }, Some(commit), Some(digest)) = (&input.origin, &input.pin.commit, &image.digest)
+    let (Origin::Git { remote, .. }, SourcePin::Git(pinned), Some(digest)) =
+        (&input.origin, &input.pin.source, &image.digest)
     else {
         return Ok(None);
     };
-    let mut warning: Option<Finding> = None;
+    let (commit, mut warning) = (&pinned.commit, None);
     for evidence in evidence(&image.name, image.tag.as_deref(), digest, sources).await? {
         if commit.starts_with(&evidence.revision) {
             image.pairing = Some(Pairing::Matched);
@@ -92,8 +93,8 @@ pub async fn pair(
                 short(commit)
             ))));
         }
-        let other =
-            RenderInput { pin: Pin { commit: Some(tree.commit.clone()), ..input.pin.source() }, ..input.clone() };
+        let source = SourcePin::Git(GitPin { commit: tree.commit.clone(), ..pinned.clone() });
+        let other = RenderInput { pin: Pin::of(source), ..input.clone() };
         let notes: Vec<String> = match other.render(context, sees).await {
             Ok(built) => differences(&built.objects, &output.objects),
             Err(failure) if failure.exit == Exit::BadInput => {

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use futures::future::join_all;
 
 use super::build::{Builder, Built};
+use super::candidates::{self, Candidate};
 use super::choose::{self, Choice, Choices, Pick};
-use super::{candidates, changes};
+use super::moved;
 use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
@@ -45,7 +46,7 @@ struct BundleResolver<'a> {
     definition: &'a Definition,
     old: Option<&'a Pin>,
     /// For each choice. The last is the old pin, if the stack still allows it.
-    candidates: Vec<Pin>,
+    candidates: Vec<Candidate>,
     keeps_old: bool,
     choices: Choices,
     /// By choice, with the APIs that it saw.
@@ -125,7 +126,7 @@ fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &
             let had_it = |(resolver, choice): &(&mut BundleResolver<'_>, &usize)| {
                 resolver.keeps_old
                     && !resolver.choices.all[**choice].is_given
-                    && resolver.old.is_some_and(|old| apis::has(&old.apis, api))
+                    && resolver.old.is_some_and(|old| apis::has(&old.apis(), api))
             };
             if let Some((provider, choice)) = resolvers.iter_mut().zip(taken).find(had_it) {
                 let reason: Finding = choose::drops_api(provider.bundle(*choice), &asker, api);
@@ -169,7 +170,7 @@ fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet
             });
         }
         resolution.warnings.extend(built.warnings);
-        resolution.warnings.extend(resolver.old.into_iter().flat_map(|old| changes::moved(name, old, &built.pin)));
+        resolution.warnings.extend(resolver.old.into_iter().flat_map(|old| moved::warnings(name, old, &built.pin)));
         if built.pin != Pin::default() {
             resolution.lock.bundles.insert(name.clone(), built.pin);
         }
@@ -186,31 +187,30 @@ impl<'a> BundleResolver<'a> {
         context: &RenderContext,
     ) -> Result<Self> {
         let old: Option<&Pin> = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
-        let allowed: Option<&Pin> = old.filter(|old| stale::of_source(definition, old).is_none());
-        let mut pins: Vec<Pin> = match allowed.is_none() || request.moves(&definition.name) {
+        let allowed = old.map(|old| &old.source).filter(|old| stale::of_source(definition, old).is_none());
+        let mut candidates = match allowed.is_none() || request.moves(&definition.name) {
             true => candidates::list(definition, allowed, &context.sources, request.skips_images)
                 .await
                 .map_err(|failure| stack::placed(failure, &definition.place))?,
             false => Vec::new(),
         };
-        pins.extend(allowed.map(Pin::source));
+        candidates.extend(allowed.map(|old| Candidate::of(&definition.origin, old)));
         let has_range: bool =
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
         let is_waived: bool =
             project.config.settings.allow.iter().any(|waiver| waiver.check == "requires" && waiver.object.is_none());
         let is_absent =
             |need: &Need| matches!(need, Need::Bundle { name, .. } if project.config.bundle(name).is_none());
-        let choice = |pin: &Pin| {
-            let version = if let Origin::Here { version } = &definition.origin { version } else { &pin.version };
-            let mut bundle: Bundle = definition.bundle(version.as_ref());
+        let choice = |candidate: &Candidate| {
+            let mut bundle = definition.bundle(definition.version(candidate.version()));
             bundle.requires.retain(|requirement| !(is_waived && is_absent(&requirement.need)));
-            Choice { bundle, is_given: !has_range || allowed.is_some_and(|old| old.version == pin.version) }
+            Choice { bundle, is_given: !has_range || allowed.is_some_and(|old| old.version() == candidate.version()) }
         };
-        let choices = Choices { all: pins.iter().map(choice).collect(), ..Choices::default() };
+        let choices = Choices { all: candidates.iter().map(choice).collect(), ..Choices::default() };
         Ok(Self {
             definition,
             old,
-            candidates: pins,
+            candidates,
             keeps_old: allowed.is_some(),
             choices,
             built: BTreeMap::new(),
@@ -230,7 +230,7 @@ impl<'a> BundleResolver<'a> {
     fn apis(&self, choice: usize) -> ApiSet {
         match self.built.get(&choice) {
             Some((Ok(built), _)) => built.apis.clone(),
-            _ => self.old.map(|old| old.apis.clone()).unwrap_or_default(),
+            _ => self.old.map(Pin::apis).unwrap_or_default(),
         }
     }
 
@@ -239,7 +239,7 @@ impl<'a> BundleResolver<'a> {
     }
 
     fn as_due(&self, position: usize) -> Due {
-        let has_unknown_apis = self.built.is_empty() && self.old.is_none_or(|old| old.rendered.is_none());
+        let has_unknown_apis = self.built.is_empty() && self.old.is_none_or(|old| old.output.is_none());
         Due { position, is_chart: self.definition.has_chart(), has_unknown_apis }
     }
 

@@ -108,6 +108,11 @@ impl Definition {
         self.layers.iter().filter(move |layer| layer.when.as_ref().is_none_or(|when| when.0.covers(version)))
     }
 
+    /// Files beside the stack have the version that the stack gives them, whatever is pinned.
+    pub fn version<'a>(&'a self, pinned: Option<&'a Version>) -> Option<&'a Version> {
+        if let Origin::Here { version } = &self.origin { version.as_ref() } else { pinned }
+    }
+
     /// What the graph and the checks need to know of a version.
     pub fn bundle(&self, version: Option<&Version>) -> Bundle {
         Recipe::new(self, self.layers_for(version), version).bundle
