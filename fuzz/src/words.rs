@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::diff;
-use crate::manifest::service::ServicePort;
-use crate::manifest::{Api, Id, Json, fields};
+use crate::manifest::{Api, Id, Json, ServicePort, fields};
 use crate::stack::image::{self, Image, Mirrors};
 use crate::stack::range::{self, KubernetesVersion, Range, TagPattern};
 use crate::stack::redact;

@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
-use crate::manifest::service::ServicePort;
-use crate::manifest::{Index, Json, Object, references, webhook};
+use crate::manifest::{Index, Json, Object, ServicePort, references, webhook};
 use crate::stack::Stack;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

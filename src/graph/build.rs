@@ -10,8 +10,8 @@ use petgraph::acyclic::Acyclic;
 use petgraph::data::Build;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::rules::{self, Context};
-use super::{ClusterContext, Dropped, Edge, Graph, Probe, Wait};
+use super::rules::context::Context;
+use super::{ClusterContext, Dropped, Edge, Graph, Probe, Wait, rules};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, Objects};
@@ -20,15 +20,22 @@ use crate::stack::Stack;
 /// petgraph searches recursively, and a chain may be as long as the stack has objects.
 const STACK_BYTES: usize = 256 << 20;
 
-pub fn build(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
-    std::thread::scope(|scope| {
-        let thread =
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || assemble(stack, cluster));
-        match thread {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            Err(error) => Err(Finding::error(format!("cannot start a thread: {error}")).failed()),
-        }
-    })
+impl Graph {
+    /// The graph for an empty cluster. A cycle of necessary or declared edges blocks.
+    pub fn build(stack: &Stack) -> Result<Self> {
+        Self::build_in(stack, ClusterContext::default())
+    }
+
+    pub fn build_in(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Self> {
+        std::thread::scope(|scope| {
+            let thread =
+                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || assemble(stack, cluster));
+            match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(error) => Err(Finding::error(format!("cannot start a thread: {error}")).failed()),
+            }
+        })
+    }
 }
 
 fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::*;
 use crate::diagnostic::Place;
 use crate::install::schedule::Schedule;
-use crate::manifest::Object;
-use crate::stack::{self, AssembleContext, Bundle, Need, Rendered, Requirement};
+use crate::manifest::{Index, Object};
+use crate::stack::{self, AssembleContext, Bundle, Need, Rendered, Requirement, Stack};
 
 fn object(api_version: &str, kind: &str, name: &str, rest: Value) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "app"}});

@@ -12,8 +12,7 @@ use super::put::Writer;
 use crate::cluster::{Error, Outcome};
 use crate::graph::{Edge, Probe};
 use crate::manifest::pod::{self, Pod};
-use crate::manifest::service::{self, ServicePort};
-use crate::manifest::{Index, Json, Object, webhook};
+use crate::manifest::{Index, Json, Object, ServicePort, service, webhook};
 use crate::plan::{Action, backends};
 
 impl Writer<'_> {

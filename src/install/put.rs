@@ -13,7 +13,7 @@ use super::{ledger, remove};
 use crate::cluster::{Apply, Cluster, Error, MANAGER, Outcome, Shape, Written};
 use crate::diagnostic::Finding;
 use crate::manifest::apis::Resource;
-use crate::manifest::{Id, Index, Json, Object, service, webhook};
+use crate::manifest::{Id, Index, Json, Object, ServicePort, service, webhook};
 use crate::plan::ownership::{self, Owner};
 use crate::plan::survey::Found;
 use crate::plan::{Action, Step, adoption, compare, drift, loss, step};
@@ -90,9 +90,8 @@ impl Run<'_> {
     /// Why a sandbox cannot take this object, if it cannot.
     fn beyond_rehearsal(&self, object: &Object, is_served: bool) -> Option<&'static str> {
         let objects: &crate::manifest::Objects = &self.plan.stack.objects;
-        let lacks_backend = |port: &service::ServicePort| {
-            objects.find(&port.service).is_some() && objects.behind(&port.service).is_empty()
-        };
+        let lacks_backend =
+            |port: &ServicePort| objects.find(&port.service).is_some() && objects.behind(&port.service).is_empty();
         match object {
             _ if !self.is_rehearsal => None,
             _ if !is_served => Some("its kind appears only once a real operator runs"),

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::apis::Resource;
-use super::service::ServicePort;
-use super::{Api, GroupKind, Json};
+use super::{Api, GroupKind, Json, ServicePort};
 
 #[derive(Clone, Copy)]
 pub struct Crd<'a>(pub &'a Value);

@@ -18,6 +18,7 @@ pub mod references;
 mod scalar;
 pub mod selector;
 pub mod service;
+mod service_port;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -32,3 +33,4 @@ pub use json::{Json, Step, pointer};
 pub use object::Object;
 pub use objects::{Index, Objects};
 pub use read::{MOST_BYTES, MOST_OBJECTS, Manifests, read, read_values};
+pub use service_port::ServicePort;

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use super::service::ServicePort;
-use super::{Api, Json, Object, pointer};
+use super::{Api, Json, Object, ServicePort, pointer};
 
 /// A kind that an object names, such as the parent of a metacontroller hook.
 pub struct NamedKind<'a> {

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::apis::Resource;
-use super::service::ServicePort;
-use super::{Json, selector};
+use super::{Json, ServicePort, selector};
 
 #[derive(Clone, Copy)]
 pub struct Webhook<'a>(pub &'a Value);

@@ -9,6 +9,7 @@ mod inject;
 mod node;
 mod objects;
 mod plane;
+mod random;
 mod reaper;
 mod relay;
 mod server;
@@ -20,7 +21,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use ring::rand::{SecureRandom, SystemRandom};
 use tokio::task::JoinSet;
 
 use crate::diagnostic::{Failure, Finding, Result};
@@ -156,10 +156,4 @@ fn cannot_prepare(error: io::Error) -> Failure {
     Finding::error(format!("cannot prepare a sandbox in {}: {error}", std::env::temp_dir().display()))
         .hint("a sandbox needs /bin/sh, a loopback interface, and a folder that it can write to, which TMPDIR names")
         .failed()
-}
-
-fn random_hex<const BYTES: usize>() -> io::Result<String> {
-    let mut bytes: [u8; BYTES] = [0; BYTES];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| io::Error::other("the system gave no random numbers"))?;
-    Ok(hex::encode(bytes))
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::net::{TcpSocket, UnixListener};
 
 use super::authority::Authority;
-use super::random_hex;
+use super::random::random_hex;
 
 /// The kubeconfig's user, cluster and context.
 const NAME: &str = "sandbox";

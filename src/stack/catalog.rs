@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::config;
 use super::file::Entry;
-use crate::diagnostic::Result;
+use super::validate;
+use crate::diagnostic::{Finding, Result, nearest};
 use crate::manifest::Api;
 
 macro_rules! bundles {
@@ -37,7 +37,7 @@ pub fn text(name: &str) -> Option<&'static str> {
 }
 
 pub fn entry(name: &str) -> Option<Result<Entry>> {
-    Some(config::entry(&format!("bundles/{name}.yaml (built in)"), text(name)?.as_bytes(), Path::new("")))
+    Some(validate::bundle_file(&format!("bundles/{name}.yaml (built in)"), text(name)?.as_bytes(), Path::new("")))
 }
 
 /// The entry for `use`. Its `provides` is for hints alone: in a stack it would promise an API at run time,
@@ -51,6 +51,13 @@ pub fn provider_of(api: &Api) -> Option<&'static str> {
     let provides = |entry: Entry| entry.provides.iter().flatten().any(|provided| provided.0 == *api);
     let mentioning = BUNDLES.iter().filter(|(_, text)| text.contains(&api.path())).map(|(name, _)| *name);
     mentioning.into_iter().find(|name| entry(name).and_then(Result::ok).is_some_and(provides))
+}
+
+pub fn unknown(name: &str) -> Finding {
+    Finding::error(format!("there is no built-in bundle `{name}`")).hint(match nearest(name, names()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "`lockstep catalog` lists them; a bundle file is named by its path, such as ./bundles/web.yaml".into(),
+    })
 }
 
 #[cfg(test)]

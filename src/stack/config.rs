@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 use super::definition::Definition;
 use super::file::{Allow, Entry, StackFile};
 use super::image::Mirrors;
-use super::validate::Validator;
+use super::validate::{self, KEYS_HINT, ON_CONFLICT, Validator};
 use super::{Settings, Waiver, catalog};
-use crate::diagnostic::{Exit, Failure, Finding, Place, Result, nearest};
+use crate::diagnostic::{Failure, Finding, Place, Result};
 use crate::manifest::typed::{Document, Lines};
 
 pub const FILE_NAME: &str = "lockstep.yaml";
 pub const SCHEMA_NAME: &str = "lockstep.schema.json";
 const LOCK_NAME: &str = "lockstep.lock";
-const HINT: &str = "`lockstep schema` prints every key with its type";
-const ON_CONFLICT: &str = "finish the merge";
 const MOST_USES: usize = 8;
 
 /// Gives the bytes of a bundle file.
@@ -38,7 +36,7 @@ impl Config {
             let finding: Finding = Finding::error(format!("{} is a manifest, not a stack file", path.display()));
             return Err(finding.hint("name manifests with -f").bad_input());
         }
-        let (mut file, lines): (StackFile, Lines) = (document.typed(HINT)?, document.lines());
+        let (mut file, lines): (StackFile, Lines) = (document.typed(KEYS_HINT)?, document.lines());
         let folder: &Path = path.parent().unwrap_or(Path::new(""));
         let mut validator = Validator { lines: &lines, errors: Vec::new() };
         validator.name(file.name.as_deref(), "/name", "stack name");
@@ -58,7 +56,7 @@ impl Config {
                 "write a registry or the start of a name, with no https://, such as quay.io: registry.example.com/quay";
             validator.demand(mirrors.insert(from, to), "/mirrors", format!("`{from}: {to}` is no mirror"), hint);
         }
-        finish(validator)?;
+        validator.finish()?;
         let define = |entry: Entry| Definition::new(layers(entry, read, 0)?);
         let bundles: Vec<Definition> = Failure::collect(file.bundles.into_iter().map(define))?;
         let mut names: BTreeSet<&str> = BTreeSet::new();
@@ -92,20 +90,6 @@ impl Config {
     }
 }
 
-fn finish(validator: Validator<'_>) -> Result<()> {
-    if validator.errors.is_empty() { Ok(()) } else { Err(Failure::new(Exit::BadInput, validator.errors)) }
-}
-
-/// Reads a bundle file.
-pub(super) fn entry(file: &str, bytes: &[u8], folder: &Path) -> Result<Entry> {
-    let document = Document::new(file, bytes, ON_CONFLICT)?;
-    let (mut entry, lines): (Entry, Lines) = (document.typed(HINT)?, document.lines());
-    entry.folder = folder.into();
-    let mut validator = Validator { lines: &lines, errors: Vec::new() };
-    validator.entry(&mut entry, &document.tree, "", false);
-    finish(validator).map(|()| entry)
-}
-
 /// Whether `use` names a file, not a built-in bundle.
 pub fn is_path(base: &str) -> bool {
     base.contains('/') || base.ends_with(".yaml") || base.ends_with(".yml")
@@ -122,22 +106,16 @@ fn layers(top: Entry, read: Reader<'_>, depth: usize) -> Result<Vec<Entry>> {
     let below: Entry = if is_path(base) {
         let path: PathBuf = top.folder.join(base);
         let bytes: Vec<u8> = read(&path).map_err(|failure| super::placed(failure, &place))?;
-        let mut below: Entry = entry(&path.display().to_string(), &bytes, path.parent().unwrap_or(Path::new("")))?;
+        let mut below: Entry =
+            validate::bundle_file(&path.display().to_string(), &bytes, path.parent().unwrap_or(Path::new("")))?;
         if below.name.is_none() && below.base.is_none() {
             below.name = path.file_stem().map(|stem| stem.to_string_lossy().into());
         }
         below
     } else {
-        catalog::base(base).ok_or_else(|| unknown_bundle(base).at(place).bad_input())??
+        catalog::base(base).ok_or_else(|| catalog::unknown(base).at(place).bad_input())??
     };
     let mut all: Vec<Entry> = layers(below, read, depth + 1)?;
     all.push(top);
     Ok(all)
-}
-
-pub fn unknown_bundle(name: &str) -> Finding {
-    Finding::error(format!("there is no built-in bundle `{name}`")).hint(match nearest(name, catalog::names()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => "`lockstep catalog` lists them; a bundle file is named by its path, such as ./bundles/web.yaml".into(),
-    })
 }

@@ -104,8 +104,11 @@ impl Definition {
         Ok(())
     }
 
-    fn layers_for(&self, version: Option<&Version>) -> impl Iterator<Item = &Entry> {
-        self.layers.iter().filter(move |layer| layer.when.as_ref().is_none_or(|when| when.0.covers(version)))
+    /// The recipe of a version, with nothing filled in.
+    fn template(&self, version: Option<&Version>) -> Recipe {
+        let (name, place) = (self.name.clone(), Some(self.place.clone()));
+        let layers = self.layers.iter().filter(|layer| layer.when.as_ref().is_none_or(|when| when.0.covers(version)));
+        Recipe::new(Bundle { name, place, version: version.cloned(), ..Bundle::default() }, layers)
     }
 
     /// Files beside the stack have the version that the stack gives them, whatever is pinned.
@@ -115,12 +118,12 @@ impl Definition {
 
     /// What the graph and the checks need to know of a version.
     pub fn bundle(&self, version: Option<&Version>) -> Bundle {
-        Recipe::new(self, self.layers_for(version), version).bundle
+        self.template(version).bundle
     }
 
     /// With `{version}` and `{commit}` not filled in.
     pub fn images(&self, version: Option<&Version>) -> Vec<ImageRule> {
-        Recipe::new(self, self.layers_for(version), version).images
+        self.template(version).images
     }
 
     pub fn has_chart(&self) -> bool {
@@ -129,7 +132,7 @@ impl Definition {
 
     /// How to make a version, with `{version}` and `{commit}` filled in.
     pub fn recipe(&self, version: Option<&Version>, commit: Option<&str>) -> Result<Recipe> {
-        let mut recipe: Recipe = Recipe::new(self, self.layers_for(version), version);
+        let mut recipe: Recipe = self.template(version);
         let spelt: Option<String> = version.map(Version::to_string);
         let short: Option<&str> = commit.and_then(|commit| commit.get(..7));
         let fill = |text: &mut String| -> Result<()> {

@@ -19,17 +19,4 @@ pub use assemble::{AssembleContext, Stack, assemble};
 pub use bundle::{
     Bundle, Ignore, LivePatch, Need, Patch, Ready, ReadyWhen, Rendered, Requirement, Settings, Target, Waiver,
 };
-
-use crate::diagnostic::{Failure, Place};
-
-pub fn is_url(text: &str) -> bool {
-    text.starts_with("https://") || text.starts_with("http://")
-}
-
-/// Gives a place to the findings that have none.
-pub fn placed(mut failure: Failure, place: &Place) -> Failure {
-    for finding in &mut failure.findings {
-        finding.place.get_or_insert_with(|| place.clone());
-    }
-    failure
-}
+pub use validate::{is_url, placed};

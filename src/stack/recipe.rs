@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use semver::Version;
 use serde_json::{Value, json};
 
-use super::definition::Definition;
 use super::file::{Entry, Helm, ImageRule, PatchRule, ReadyRule, Require, Selection};
 use super::{Bundle, Ignore, LivePatch, Need, Patch, Ready, ReadyWhen, Requirement, Target};
 use crate::diagnostic::Place;
@@ -60,15 +59,11 @@ impl Recipe {
         Self { bundle, renderer, folder: PathBuf::new(), images: Vec::new(), edits: Vec::new() }
     }
 
-    pub(super) fn new<'a>(
-        definition: &Definition,
-        layers: impl Iterator<Item = &'a Entry>,
-        version: Option<&Version>,
-    ) -> Self {
-        let (name, place): (String, Option<Place>) = (definition.name.clone(), Some(definition.place.clone()));
-        let bundle = Bundle { name, place, version: version.cloned(), ..Bundle::default() };
+    /// `bundle` has its name, its place and its version. The layers give it the rest.
+    pub(super) fn new<'a>(bundle: Bundle, layers: impl Iterator<Item = &'a Entry>) -> Self {
+        let version = bundle.version.clone();
         let mut recipe = Self::plain(bundle, Renderer::Manifests(Vec::new()));
-        layers.for_each(|layer| recipe.overlay(layer, version));
+        layers.for_each(|layer| recipe.overlay(layer, version.as_ref()));
         recipe
     }
 

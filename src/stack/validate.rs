@@ -1,16 +1,24 @@
 //! What the types of the stack file cannot say: which keys go together, and what their text may hold.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::file::{Entry, Helm, ImageRule, PatchRule, ReadyRule, Require};
 use super::image::Image;
 use super::redact;
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::manifest::Json;
-use crate::manifest::typed::Lines;
+use crate::manifest::typed::{Document, Lines};
 
 pub const FROM_IMAGE: &str = "from-image";
 pub const NAME_HINT: &str = "use at most 63 lower-case letters, digits and dashes";
+pub(super) const KEYS_HINT: &str = "`lockstep schema` prints every key with its type";
+pub(super) const ON_CONFLICT: &str = "finish the merge";
+
+pub fn is_url(text: &str) -> bool {
+    text.starts_with("https://") || text.starts_with("http://")
+}
 
 /// A DNS label, which is what Kubernetes asks of a namespace.
 pub fn is_name(text: &str) -> bool {
@@ -23,6 +31,24 @@ pub fn is_commit(text: &str) -> bool {
     (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// Gives a place to the findings that have none.
+pub fn placed(mut failure: Failure, place: &Place) -> Failure {
+    for finding in &mut failure.findings {
+        finding.place.get_or_insert_with(|| place.clone());
+    }
+    failure
+}
+
+/// Reads a bundle file.
+pub(super) fn bundle_file(file: &str, bytes: &[u8], folder: &Path) -> Result<Entry> {
+    let document = Document::new(file, bytes, ON_CONFLICT)?;
+    let (mut entry, lines): (Entry, Lines) = (document.typed(KEYS_HINT)?, document.lines());
+    entry.folder = folder.into();
+    let mut validator = Validator { lines: &lines, errors: Vec::new() };
+    validator.entry(&mut entry, &document.tree, "", false);
+    validator.finish().map(|()| entry)
+}
+
 /// Collects the faults of one file.
 pub struct Validator<'a> {
     pub lines: &'a Lines,
@@ -30,6 +56,10 @@ pub struct Validator<'a> {
 }
 
 impl Validator<'_> {
+    pub fn finish(self) -> Result<()> {
+        if self.errors.is_empty() { Ok(()) } else { Err(Failure::new(Exit::BadInput, self.errors)) }
+    }
+
     pub fn demand(&mut self, holds: bool, pointer: &str, cause: impl Into<String>, hint: &str) {
         if !holds {
             self.errors.push(Finding::error(redact::text(&cause.into())).at(self.lines.place(pointer)).hint(hint));

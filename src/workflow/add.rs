@@ -119,7 +119,7 @@ async fn entry(editor: &StackEditor, request: &AddRequest, sources: &Sources) ->
             .hint("for a repository, write its whole URL")
             .bad_input());
     } else {
-        return Err(config::unknown_bundle(source).bad_input());
+        return Err(catalog::unknown(source).bad_input());
     }
     keys.extend(
         selector

@@ -1,8 +1,8 @@
 //! `lockstep catalog`
 
 use crate::diagnostic::{Failure, Result};
+use crate::stack::catalog;
 use crate::stack::file::Entry;
-use crate::stack::{catalog, config};
 
 pub struct Catalog {
     pub entries: Vec<Entry>,
@@ -11,7 +11,7 @@ pub struct Catalog {
 }
 
 pub fn run(wanted: Option<&str>) -> Result<Catalog> {
-    let definition = |name| catalog::text(name).ok_or_else(|| config::unknown_bundle(name).bad_input());
+    let definition = |name| catalog::text(name).ok_or_else(|| catalog::unknown(name).bad_input());
     let definition = wanted.map(definition).transpose()?;
     let names = catalog::names().filter(|name| wanted.is_none_or(|wanted| wanted == *name));
     Ok(Catalog { entries: Failure::collect(names.filter_map(catalog::entry))?, definition })

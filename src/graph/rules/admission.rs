@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::{Context, Edge};
-use crate::graph::Probe;
+use super::context::Context;
+use crate::graph::{Edge, Probe};
 use crate::manifest::apis::Resource;
 use crate::manifest::hook::Phase;
 use crate::manifest::webhook::{self, Admission, Webhook};

@@ -1,8 +1,9 @@
 //! A webhook configuration or an APIService waits for the Service that it calls, and for the workload behind it.
 //! It cannot wait for them to be ready, as many backends start by patching their own configuration.
 
-use super::{Context, Edge};
-use crate::manifest::service::{self, ServicePort};
+use super::context::Context;
+use crate::graph::Edge;
+use crate::manifest::{ServicePort, service};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     let mut edges: Vec<Edge> = Vec::new();

@@ -3,7 +3,8 @@
 
 use serde_json::Value;
 
-use super::{Context, Edge};
+use super::context::Context;
+use crate::graph::Edge;
 use crate::manifest::builtin::{ADMISSION, RBAC};
 use crate::manifest::{Id, Index, Json, Object, access};
 

@@ -1,7 +1,8 @@
 //! No pod runs before the network does: other workloads wait for a `bootstrap` bundle, and it waits for no
 //! other bundle's webhook.
 
-use super::{Context, Edge, every_pair};
+use super::context::{Context, every_pair};
+use crate::graph::Edge;
 use crate::manifest::Index;
 use crate::stack::{Bundle, Need};
 

@@ -1,7 +1,7 @@
 //! A custom resource waits for its CRD's conversion webhook, without which it can be neither written nor read.
 
-use super::{Context, Edge};
-use crate::graph::Probe;
+use super::context::Context;
+use crate::graph::{Edge, Probe};
 use crate::manifest::Id;
 use crate::manifest::crd::Crd;
 

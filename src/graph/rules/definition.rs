@@ -1,6 +1,7 @@
 //! A custom resource waits for the CRD or the APIService that serves its kind.
 
-use super::{Context, Edge};
+use super::context::Context;
+use crate::graph::Edge;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     let edges = context.objects.iter().filter(|(_, object)| object.id.is_custom()).filter_map(|(index, object)| {

@@ -1,7 +1,8 @@
 //! The annotation `config.kubernetes.io/depends-on`.
 
-use super::{Context, Edge};
+use super::context::Context;
 use crate::diagnostic::{Finding, Result};
+use crate::graph::Edge;
 use crate::manifest::Id;
 
 const KEY: &str = "config.kubernetes.io/depends-on";

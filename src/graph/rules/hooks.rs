@@ -1,7 +1,7 @@
 //! Helm hook phases: pre-hooks, then the bundle's ordinary objects, then post-hooks.
 
-use super::{Context, Edge, every_pair, in_ranks};
-use crate::graph::Wait;
+use super::context::{Context, every_pair, in_ranks};
+use crate::graph::{Edge, Wait};
 use crate::manifest::hook::{self, Phase};
 use crate::manifest::{Index, Object};
 

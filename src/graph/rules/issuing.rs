@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Context, Edge};
+use super::context::Context;
+use crate::graph::Edge;
 use crate::manifest::{Id, Index, Json};
 
 /// The widely used APIs that make a Secret: group, kind, and where the Secret's name is.

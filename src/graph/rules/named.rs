@@ -1,6 +1,7 @@
 //! A custom resource waits for the kinds and the Services that it names: its controller will use them at once.
 
-use super::{Context, Edge};
+use super::context::Context;
+use crate::graph::Edge;
 use crate::manifest::{Index, references};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {

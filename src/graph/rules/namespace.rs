@@ -1,6 +1,7 @@
 //! A namespaced object waits for its Namespace: the API server refuses it otherwise.
 
-use super::{Context, Edge};
+use super::context::Context;
+use crate::graph::Edge;
 use crate::manifest::Id;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {

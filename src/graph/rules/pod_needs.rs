@@ -3,7 +3,8 @@
 
 use std::collections::HashMap;
 
-use super::{Context, Edge, Workload};
+use super::context::{Context, Workload};
+use crate::graph::Edge;
 use crate::manifest::Index;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {

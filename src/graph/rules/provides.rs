@@ -1,6 +1,7 @@
 //! A custom resource whose CRD appears at run time waits for the bundle that `provides` it.
 
-use super::{Context, Edge};
+use super::context::Context;
+use crate::graph::Edge;
 use crate::manifest::{GroupKind, Index};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {

@@ -2,7 +2,8 @@
 //! inferred edge from causing a deadlock, as when cert-manager's pods would wait for a webhook whose certificate
 //! cert-manager has yet to issue.
 
-use super::{Context, issuing, setup_job};
+use super::context::{Context, Workload};
+use super::{issuing, setup_job};
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::crd::Crd;
 use crate::manifest::{Id, Index, service};
@@ -56,7 +57,7 @@ fn controllers(context: &Context<'_>) -> Vec<(Index, Index)> {
 
 /// A webhook that asks cert-manager for its CA relies on that Certificate, and on the injector.
 fn ca_injection(context: &Context<'_>) -> Vec<(Index, Index)> {
-    let injects = |workload: &&super::Workload<'_>| {
+    let injects = |workload: &&Workload<'_>| {
         workload.grant.names(WRITES, ADMISSION, "validatingwebhookconfigurations")
             && workload.grant.names(&["watch"], "cert-manager.io", "certificates")
     };

@@ -1,7 +1,9 @@
 //! A bundle's workloads and custom resources wait for what it `requires`.
 //! Its other objects do not, so two bundles may each need the other's CRDs.
 
-use super::{Context, Edge, every_pair, provides};
+use super::context::{Context, every_pair};
+use super::provides;
+use crate::graph::Edge;
 use crate::manifest::{Api, Index};
 use crate::stack::Need;
 

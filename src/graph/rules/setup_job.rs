@@ -1,7 +1,8 @@
 //! Jobs that set up a webhook: one makes its serving certificate, another writes the CA into its configuration.
 //! Only their permissions and their arguments say so.
 
-use super::{Context, Edge, Workload};
+use super::context::{Context, Workload};
+use crate::graph::Edge;
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::hook::Phase;
 use crate::manifest::{Id, Index};

@@ -1,6 +1,7 @@
 //! Argo CD sync waves, within a bundle and within a hook phase.
 
-use super::{Context, Edge, in_ranks};
+use super::context::{Context, in_ranks};
+use crate::graph::Edge;
 use crate::manifest::hook::Phase;
 use crate::manifest::{Index, Object};
 

@@ -1,7 +1,8 @@
 //! A workload waits for the CRDs that it may use. An operator that starts first crashes, or worse, runs on
 //! without the controller whose kind it did not find.
 
-use super::{Context, Edge, Workload};
+use super::context::{Context, Workload};
+use crate::graph::Edge;
 use crate::manifest::Index;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
