@@ -10,8 +10,8 @@ use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{RenderContext, generated};
-use crate::source::Sources;
 use crate::source::registry::Evidence;
+use crate::source::{Sources, git};
 use crate::stack::definition::{Origin, Remote};
 
 const MOST_DIFFERENCES: usize = 10;
@@ -29,7 +29,8 @@ async fn evidence(name: &str, tag: Option<&str>, digest: &str, sources: &Sources
 
 /// A date or a build number in a tag looks like a commit too, and is not worth fetching a history for.
 fn is_worth_seeking(evidence: &Evidence, remote: &Remote) -> bool {
-    evidence.is_about(&remote.address) && (evidence.place != "tag" || evidence.revision.contains(char::is_alphabetic))
+    evidence.is_about(&git::address(remote))
+        && (evidence.place != "tag" || evidence.revision.contains(char::is_alphabetic))
 }
 
 /// For `commit: from-image`.
@@ -39,7 +40,7 @@ pub async fn commit_of(remote: &Remote, name: &str, tag: &str, sources: &Sources
     let mut finding: Finding =
         Finding::error(format!("{name}:{tag} does not say which commit of {} it was built from", remote.shown));
     for evidence in evidence(name, Some(tag), &digest, sources).await? {
-        if evidence.is_about(&remote.address)
+        if evidence.is_about(&git::address(remote))
             && let Some(tree) = sources.git.find_tree(remote, &evidence.revision).await?
         {
             return Ok(tree.commit);

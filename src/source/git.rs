@@ -64,6 +64,12 @@ fn git(repository: Option<&Path>) -> Command {
     command
 }
 
+/// For git, and for keys in the cache, which runs in other folders share.
+pub fn address(remote: &Remote) -> String {
+    let path = std::path::absolute(&remote.address).ok().filter(|_| remote.is_path);
+    path.map_or_else(|| remote.address.clone(), |path| path.display().to_string())
+}
+
 fn is_any(said: &str, signs: &[&str]) -> bool {
     let said: String = said.to_lowercase();
     signs.iter().any(|sign| said.contains(sign))
@@ -107,16 +113,17 @@ impl Git {
     }
 
     async fn list(&self, remote: &Remote, flags: &'static str) -> Result<Arc<Refs>> {
+        let address = address(remote);
         let list = async {
             self.network.require_online(&format!("the tags and branches of {}", remote.shown))?;
             let _task: Task = self.network.events.task(format!("asking {}", remote.shown));
             let arguments: Vec<&str> =
-                ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &remote.address]).collect();
+                ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &address]).collect();
             let ended = tokio::time::timeout(LISTING_TIMEOUT, self.run_remote(remote, None, &arguments)).await;
             let ended: Completed = ended.unwrap_or_else(|_| Ok(Err("it did not answer in time".into())))?;
             Ok(Arc::new(refs::parse(&String::from_utf8_lossy(&ended.map_err(|said| unreachable(remote, said))?))))
         };
-        self.refs.get((remote.address.clone(), flags), list).await
+        self.refs.get((address.clone(), flags), list).await
     }
 
     /// Runs git against the remote, again if the fault is transient.
@@ -146,7 +153,7 @@ impl Git {
     /// None if this repository lacks the commit, whatever the cache has from others.
     /// `commit` is a hash in lower case, whole or shortened.
     pub async fn find_tree(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
-        self.trees.get((remote.address.clone(), commit.into()), self.fetch(remote, commit)).await
+        self.trees.get((address(remote), commit.into()), self.fetch(remote, commit)).await
     }
 
     async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
@@ -161,12 +168,13 @@ impl Git {
         let repository: PathBuf = scratch.path().join("repository");
         let format: &str = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         local(git(None).args(["init", "--quiet", "--bare", "--template=", format]).arg(&repository)).await?;
-        let shallow: [&str; 7] = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &remote.address, commit];
+        let address = address(remote);
+        let shallow: [&str; 7] = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &address, commit];
         let is_whole: bool = matches!(commit.len(), 40 | 64);
         // Not every server hands out a commit by its hash, and none does by a shortened one.
         if !is_whole || self.run_remote(remote, Some(&repository), &shallow).await?.is_err() {
             let all: [&str; 6] =
-                ["fetch", "--quiet", "--", &remote.address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+                ["fetch", "--quiet", "--", &address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
             self.run_remote(remote, Some(&repository), &all).await?.map_err(|said| unreachable(remote, said))?;
         }
         let found: Completed =
@@ -182,7 +190,7 @@ impl Git {
 
 /// The name of the empty entry which says that a repository had a commit.
 fn origin(remote: &Remote, commit: &str) -> String {
-    format!("{commit}-{}", cache::sha256(redact::url(&remote.address).as_bytes()))
+    format!("{commit}-{}", cache::sha256(redact::url(&address(remote)).as_bytes()))
 }
 
 async fn local(command: &mut Command) -> Result<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! A bundle's definition: where its versions come from, and how each of them is made.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use semver::Version;
 
@@ -40,8 +40,9 @@ pub enum Origin {
 
 #[derive(Clone)]
 pub struct Remote {
-    /// For git. It may hold credentials.
+    /// A URL, which may hold credentials, or a path from the working folder.
     pub address: String,
+    pub is_path: bool,
     /// For messages and the lock.
     pub shown: String,
 }
@@ -58,11 +59,8 @@ impl Remote {
     /// A relative path is taken from `folder`.
     pub fn new(written: &str, folder: &Path) -> Self {
         let is_path: bool = !written.split('/').next().unwrap_or("").contains(':');
-        let path: Option<PathBuf> = std::path::absolute(folder.join(written)).ok().filter(|_| is_path);
-        Self {
-            address: path.map_or_else(|| written.into(), |path| path.display().to_string()),
-            shown: redact::url(written),
-        }
+        let address = if is_path { folder.join(written).display().to_string() } else { written.into() };
+        Self { address, is_path, shown: redact::url(written) }
     }
 }
 
