@@ -1,5 +1,6 @@
 //! Lenient access to JSON. Manifests and server replies can hold anything, so nothing here can fail.
 
+use json_patch::jsonptr::{PointerBuf, Token};
 use serde_json::{Map, Value};
 
 /// One step of a path into a value.
@@ -10,13 +11,12 @@ pub enum Step<'a> {
 }
 
 /// The path as a JSON pointer (RFC 6901).
-pub fn pointer(path: &[Step<'_>]) -> String {
-    path.iter()
-        .map(|step| match step {
-            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-            Step::Item(position) => format!("/{position}"),
-        })
-        .collect()
+pub fn pointer<'a>(path: &[Step<'a>]) -> String {
+    let token = |step: &Step<'a>| match *step {
+        Step::Key(key) => Token::new(key),
+        Step::Item(position) => position.into(),
+    };
+    PointerBuf::from_tokens(path.iter().map(token)).to_string()
 }
 
 pub trait Json {
@@ -34,7 +34,7 @@ pub trait Json {
     fn walk<'a>(&'a self, visit: &mut impl FnMut(&[Step<'a>], &'a Value));
     /// Sets a nested key, making maps on the way in place of anything else.
     fn set(&mut self, keys: &[&str], value: Value);
-    /// Takes out what a JSON pointer names.
+    /// Takes out what a JSON pointer names. As in `Value::pointer`, and unlike in `jsonptr`, a lone `~` stands for itself.
     fn remove_at(&mut self, pointer: &str) -> Option<Value>;
 }
 
