@@ -1,6 +1,6 @@
 //! `lockstep completions`
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
 use crate::diagnostic::{Exit, Result};
@@ -15,9 +15,9 @@ pub struct Arguments {
     shell: Shell,
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit> {
+pub fn run(arguments: &Arguments, mut lockstep: Command) -> Result<Exit> {
     // The generator panics if it cannot write, as on a closed pipe.
     let mut script: Vec<u8> = Vec::new();
-    clap_complete::generate(arguments.shell, &mut super::Arguments::command(), "lockstep", &mut script);
+    clap_complete::generate(arguments.shell, &mut lockstep, "lockstep", &mut script);
     report::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
 }

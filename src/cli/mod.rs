@@ -120,7 +120,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Schema(arguments) => schema::run(arguments),
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,
         Command::Tools(arguments) => tools::run(arguments, context).await,
-        Command::Completions(arguments) => completions::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments, Arguments::command()),
     }
 }
 

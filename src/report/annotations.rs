@@ -1,16 +1,11 @@
 //! Findings as GitHub Actions annotations. The runner reads commands from stderr too, so stdout stays the result.
 
-use std::sync::LazyLock;
-
-use super::printable;
+use super::escape::{IS_GITHUB_ACTIONS, printable};
 use crate::diagnostic::Finding;
-
-static IS_ON: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
 
 /// The workflow command for a finding, ending in a newline. Empty anywhere but under GitHub Actions.
 pub fn line(finding: &Finding) -> String {
-    if !*IS_ON {
+    if !*IS_GITHUB_ACTIONS {
         return String::new();
     }
     let mut properties: Vec<String> = Vec::new();
@@ -32,14 +27,4 @@ fn data(text: &str) -> String {
 
 fn property(text: &str) -> String {
     data(text).replace(':', "%3A").replace(',', "%2C")
-}
-
-/// Under GitHub Actions, keeps the runner from obeying a command in text from a manifest or a server.
-pub fn defuse(text: String) -> String {
-    if !*IS_ON {
-        return text;
-    }
-    let line =
-        |line: &str| if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line.into() };
-    text.replace("##[", "## [").split_inclusive('\n').map(line).collect()
 }

@@ -4,6 +4,7 @@ pub mod add;
 mod annotations;
 pub mod catalog;
 pub mod closing;
+mod escape;
 pub mod finding;
 pub mod graph_diagram;
 pub mod html;
@@ -25,6 +26,7 @@ use std::io::{ErrorKind, Write};
 use serde::Serialize;
 
 use crate::diagnostic::{Finding, Result};
+pub use escape::printable;
 
 /// Writes a result to stdout. A reader that has gone away is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -53,17 +55,4 @@ pub fn print_json(body: &impl Serialize) -> Result<()> {
 /// Writes a line to stderr. A closed stderr must not stop an install halfway.
 pub fn say(text: &str) {
     let _ = writeln!(std::io::stderr().lock(), "{text}");
-}
-
-/// Makes text from a manifest or a server safe for a terminal: control characters are spelt out.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    annotations::defuse(safe)
 }

@@ -36,7 +36,7 @@ fn is_host(text: &str) -> bool {
     let address: Option<&str> = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
     port.parse::<u16>().is_ok()
         && address
-            .map_or_else(|| host.split('.').all(is_label), |address| address.parse::<std::net::Ipv6Addr>().is_ok())
+            .map_or_else(|| host.split('.').all(is_label), |address| address.parse::<core::net::Ipv6Addr>().is_ok())
 }
 
 fn is_component(text: &str) -> bool {
