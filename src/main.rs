@@ -10,6 +10,7 @@ mod lockfile;
 mod manifest;
 mod plan;
 mod readiness;
+mod redact;
 mod render;
 mod report;
 mod resolve;

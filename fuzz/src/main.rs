@@ -19,6 +19,7 @@ mod product {
     pub mod lockfile;
     pub mod manifest;
     pub mod readiness;
+    pub mod redact;
     pub mod stack;
 }
 use product::*;

@@ -50,7 +50,7 @@ fn examine(object: &Object) {
     }
     if live.entries().next().is_some() {
         let after: Value = diff::predict(live, desired, owned);
-        diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&[]);
+        diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&Default::default());
     }
 }
 

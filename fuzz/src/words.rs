@@ -6,7 +6,7 @@ use crate::diff;
 use crate::manifest::{Api, Id, Json, ServicePort, fields};
 use crate::stack::image::{self, Image, Mirrors};
 use crate::stack::range::{self, KubernetesVersion, Range, TagPattern};
-use crate::stack::redact;
+use crate::redact;
 
 #[path = "../../src/diff/quantity.rs"]
 #[allow(clippy::duplicate_mod, reason = "it is private to `diff`")]
@@ -76,7 +76,7 @@ fn answers(text: &str, one: &str) {
 fn redaction(one: &str, other: &str) {
     const SECRET: &str = "s3cr3tw0rd";
     assert!(redact::url(one).len() <= one.len() && redact::text(one).len() <= one.len());
-    diff::redact_values(one, &[other.into()]);
+    redact::Redactor::new([other.into()]).text(one);
     if one.contains(SECRET) || other.contains(SECRET) {
         return;
     }

@@ -10,7 +10,7 @@ use kube::{Client, Config};
 
 use super::error::describe;
 use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
-use crate::stack::redact;
+use crate::redact;
 
 pub struct Options {
     pub kubeconfig: Option<PathBuf>,

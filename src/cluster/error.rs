@@ -111,7 +111,7 @@ pub(super) fn describe(error: &kube::Error) -> String {
         kube::Error::Auth(other) => other.to_string(),
         _ => {
             let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-            crate::stack::redact::text(&chain.last().map(ToString::to_string).unwrap_or_default())
+            crate::redact::text(&chain.last().map(ToString::to_string).unwrap_or_default())
         }
     }
 }

@@ -1,18 +1,14 @@
-//! Keeps secret values out of diffs and messages.
-
-use std::cmp::Reverse;
+//! Keeps secret values out of diffs.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use crate::manifest::Json;
+use crate::redact::{HIDDEN, Redactor};
 
-const HIDDEN: &str = "(hidden)";
 /// What differs must still differ once it is masked, or the change would not show.
 const CHANGED: [&str; 2] = ["(hidden, before)", "(hidden, after)"];
-/// A shorter value is removed only where it stands alone: `1` or `on` is part of too many words.
-const SHORTEST_ANYWHERE: usize = 6;
 
 fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
@@ -28,7 +24,7 @@ pub fn fold_string_data(object: &mut Value) {
     }
 }
 
-pub fn mask([before, after]: &mut [Option<Value>; 2], secrets: &[String]) {
+pub fn mask([before, after]: &mut [Option<Value>; 2], secrets: &Redactor) {
     if [&*before, &*after].into_iter().flatten().any(is_secret) {
         // A misspelt `data` holds the same values, so everything is hidden but what is known to be harmless.
         let is_private = |key: &&str| !matches!(*key, "apiVersion" | "kind" | "metadata" | "type" | "immutable");
@@ -44,15 +40,12 @@ pub fn mask([before, after]: &mut [Option<Value>; 2], secrets: &[String]) {
         let [before, after] = [before.as_mut(), after.as_mut()].map(|side| side?.pointer_mut("/metadata/annotations"));
         hide_where(before, after, &copies);
     }
-    if !secrets.is_empty() {
-        let forms: Vec<String> = forms(secrets.iter().cloned());
-        let holds_one = |value: &Value| match value {
-            Value::String(text) => forms.iter().any(|form| find(text, form, 0).is_some()),
-            Value::Number(number) => forms.contains(&number.to_string()),
-            _ => false,
-        };
-        hide_where(before.as_mut(), after.as_mut(), &holds_one);
-    }
+    let holds_one = |value: &Value| match value {
+        Value::String(text) => secrets.is_in(text),
+        Value::Number(number) => secrets.is_in(&number.to_string()),
+        _ => false,
+    };
+    hide_where(before.as_mut(), after.as_mut(), &holds_one);
 }
 
 fn child<'a>(parent: Option<&'a mut Value>, key: &str) -> Option<&'a mut Value> {
@@ -106,70 +99,4 @@ fn pair_items(before: &[Value], after: &[Value]) -> Vec<(Option<usize>, Option<u
         named.into_iter().enumerate().map(|(at, found)| (found.or_else(|| left.next()), Some(at))).collect();
     pairs.extend(left.map(|at| (Some(at), None)));
     pairs
-}
-
-/// The text without the values of any of these Secrets.
-pub fn redact_all(text: &str, secrets: &[Value]) -> String {
-    secrets.iter().fold(text.into(), |text, secret| redact(&text, secret))
-}
-
-/// A server's message about `secret` without its values, plain or in base64. Any other object leaves it as it is.
-pub fn redact(text: &str, secret: &Value) -> String {
-    let mut values: Vec<String> = Vec::new();
-    for field in ["data", "stringData"].into_iter().filter(|_| secret["kind"] == "Secret") {
-        secret[field].walk(&mut |_, value| match value {
-            Value::String(written) => {
-                let decoded: Option<Vec<u8>> = STANDARD.decode(written.replace(['\r', '\n'], "")).ok();
-                values.extend(decoded.and_then(|bytes| String::from_utf8(bytes).ok()));
-                values.push(written.clone());
-            }
-            Value::Number(number) => values.push(number.to_string()),
-            _ => {}
-        });
-    }
-    redact_values(text, &values)
-}
-
-/// The text without any of the values: as they are, in base64, quoted as in JSON, or as Go prints bytes.
-pub fn redact_values(text: &str, values: &[String]) -> String {
-    let mut text: String = text.into();
-    for form in forms(values.iter().cloned()) {
-        let mut from: usize = 0;
-        while let Some(start) = find(&text, &form, from) {
-            text.replace_range(start..start + form.len(), HIDDEN);
-            from = start + HIDDEN.len();
-        }
-    }
-    text
-}
-
-/// Every way in which the values may be spelt, longest first, so that none is left half removed.
-fn forms(values: impl Iterator<Item = String>) -> Vec<String> {
-    let escape = |text: &str| {
-        let quoted: String = Value::from(text).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
-    };
-    let mut forms: Vec<String> = Vec::new();
-    for value in values.filter(|value| !value.trim().is_empty()) {
-        let quoted: String = escape(&value);
-        let by_go: String = quoted.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
-        let bytes = |spell: fn(u8) -> String, gap: &str| value.bytes().map(spell).collect::<Vec<String>>().join(gap);
-        forms.extend([STANDARD.encode(&value), escape(&quoted), escape(&by_go), quoted, by_go, value.trim().into()]);
-        if value.len() > 1 {
-            forms.extend([bytes(|byte| byte.to_string(), " "), bytes(|byte| format!("{byte:#x}"), ", ")]);
-        }
-        forms.extend(value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_ANYWHERE).map(String::from));
-    }
-    forms.sort_by(|one, other| (Reverse(one.len()), one).cmp(&(Reverse(other.len()), other)));
-    forms.dedup();
-    forms
-}
-
-fn find(text: &str, form: &str, from: usize) -> Option<usize> {
-    let stands_alone = |start: &usize| {
-        !text[..*start].ends_with(char::is_alphanumeric)
-            && !text[start + form.len()..].starts_with(char::is_alphanumeric)
-    };
-    let mut starts = text.get(from..)?.match_indices(form).map(|(start, _)| from + start);
-    starts.find(|start| form.len() >= SHORTEST_ANYWHERE || stands_alone(start))
 }

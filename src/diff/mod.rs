@@ -12,7 +12,7 @@ use serde_json::Value;
 use similar::{ChangeTag, DiffOp, TextDiff};
 
 use crate::manifest::{Json, write};
-pub use mask::{redact, redact_all, redact_values};
+use crate::redact::Redactor;
 use outline::Outline;
 pub use predict::predict;
 pub use stacks::{Pair, pairs};
@@ -62,7 +62,7 @@ pub struct Change {
 impl Change {
     /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
     /// A Secret's values are masked, and so is each of `secrets` wherever it appears.
-    pub fn unified(&self, secrets: &[String]) -> String {
+    pub fn unified(&self, secrets: &Redactor) -> String {
         let mut sides: [Option<Value>; 2] = [&self.before, &self.after].map(|side| side.as_ref().map(comparable));
         mask::mask(&mut sides, secrets);
         let [before, after]: [String; 2] = sides.map(|side| side.as_ref().map(write::yaml).unwrap_or_default());

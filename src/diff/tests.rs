@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn unified(before: Value, after: Value, secrets: &[&str]) -> String {
-    let secrets: Vec<String> = secrets.iter().map(|secret| (*secret).into()).collect();
+    let secrets = Redactor::new(secrets.iter().map(|secret| (*secret).into()));
     Change { before: Some(before), after: Some(after) }.unified(&secrets)
 }
 
@@ -62,15 +62,6 @@ fn a_value_from_the_environment_is_hidden_with_the_one_that_it_replaces() {
     );
     let diff: String = unified(before, after, &["new-licence"]);
     assert!(!diff.contains("licence") && diff.contains("(hidden, after)") && diff.contains("value: b"), "{diff}");
-}
-
-#[test]
-fn a_message_loses_every_spelling_of_a_secret() {
-    let secret: Value =
-        json!({"kind": "Secret", "data": {"a": "aHVudGVyMg=="}, "stringData": {"b": "x\"<y>\"z", "c": 42}});
-    let message: &str = r#"hunter2 aHVudGVyMg== "x\"\u003cy\u003e\"z" [104 117 110 116 101 114 50] Value:42 code 422"#;
-    assert_eq!(redact(message, &secret), r#"(hidden) (hidden) "(hidden)" [(hidden)] Value:(hidden) code 422"#);
-    assert_eq!(redact("hunter2", &json!({"kind": "ConfigMap", "data": {"a": "hunter2"}})), "hunter2");
 }
 
 #[test]

@@ -30,6 +30,7 @@ use crate::cluster::{Cluster, Outcome};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
+use crate::manifest::Json;
 use crate::plan::{self, Action, Item, Plan, Start};
 use crate::readiness::{self, Verdict};
 use crate::stack::Rendered;
@@ -152,7 +153,7 @@ impl Decision for Plan {
         };
         events.notice(format!("Plan: {}.", counts.into_iter().map(part).collect::<Vec<String>>().join(", ")));
         for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
-            item.notes.iter().for_each(|note| events.notice(format!("  {}: {}", item.id, self.redact(note))));
+            item.notes.iter().for_each(|note| events.notice(format!("  {}: {}", item.id, self.redactor.text(note))));
         }
     }
 }

@@ -116,7 +116,7 @@ impl<'a> Remover<'a> {
         let ending: Ending = loop {
             let mut outcome = delete_and_wait(self.cluster, resource, id, live["metadata"]["uid"].text(), &say).await;
             if let Err(error) = &mut outcome {
-                error.message = crate::diff::redact_all(&error.message, &self.planned.secrets);
+                error.message = self.planned.redactor.text(&error.message);
             }
             match outcome {
                 Ok(()) => break Ending::Deleted,

@@ -24,7 +24,7 @@ use crate::event::{Event, Events, StepState};
 use crate::graph::Wait;
 use crate::graph::timeline::Span;
 use crate::manifest::apis::Resource;
-use crate::manifest::{Id, Index, Object};
+use crate::manifest::{Id, Index, Json, Object};
 use crate::plan::{Action, Plan};
 
 /// After a failure, how long the run stays for what only a cure of that failure could move.
@@ -250,7 +250,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        self.plan.redact(text)
+        self.plan.redactor.text(text)
     }
 
     /// Why an object failed. Nothing secret of the stack is left in it.

@@ -10,7 +10,6 @@ use super::{diagnose, olm};
 use crate::cluster::inventory::{Entry, Home, PatchRecord, State};
 use crate::cluster::{Cluster, Shape};
 use crate::diagnostic::{Exit, Failure, Finding, Result, abridge};
-use crate::diff;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
 use crate::plan::desired::Exceptions;
@@ -18,6 +17,7 @@ use crate::plan::survey::{self, Found, ImageRef};
 use crate::plan::{Start, drift, patches, step};
 use crate::readiness::trouble::Health;
 use crate::readiness::{self, Awaits, Verdict};
+use crate::redact::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -86,9 +86,8 @@ pub async fn status(cluster: &Cluster, home: &Home, only: &[String], is_rehearsa
         .filter(|record| is_chosen(&record.bundle))
         .map(|record| patch_report(cluster, record));
     let (objects, patched): (Vec<Report>, Vec<Report>) = tokio::join!(join_all(objects), join_all(patched));
-    let secrets = survey.secrets();
-    let redact =
-        |report: Report| Report { reason: report.reason.map(|reason| diff::redact_all(&reason, &secrets)), ..report };
+    let redactor = Redactor::new(survey.secrets());
+    let redact = |report: Report| Report { reason: report.reason.map(|reason| redactor.text(&reason)), ..report };
     Ok(objects.into_iter().chain(patched).map(redact).collect())
 }
 

@@ -28,14 +28,15 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use crate::check;
 use crate::cluster::Cluster;
 use crate::cluster::inventory::{Entry, Stored};
 use crate::diagnostic::{Finding, Result, count};
 use crate::graph::{self, ClusterContext, Graph};
 use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Index, Object, hook};
+use crate::redact::{self, Redactor};
 use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
-use crate::{check, diff};
 pub use items::Item;
 use ownership::Owner;
 use patches::PatchStep;
@@ -79,6 +80,7 @@ pub struct Plan {
     /// Namespaces that objects need, and that neither the stack nor the cluster has.
     pub awaited_namespaces: BTreeSet<String>,
     pub delete_data: bool,
+    pub redactor: Redactor,
     pub warnings: Vec<Finding>,
 }
 
@@ -92,6 +94,7 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let scope: Scope = to_prune(&stack, &stored, options, is_named);
     survey.complete(cluster, scope.leaving.iter().map(ImageRef::any_version).collect()).await;
     survey.expect_autoscalers(&stack.objects, &scope.leaving);
+    let redactor = redactor(&stack, &survey);
     let made: Instant = Instant::now();
 
     let (mut steps, bundles): (Vec<Step>, Vec<BundleState>) = steps::decide(&stack, &graph, &apis, &stored, &survey);
@@ -107,7 +110,7 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     let (_, removals, (patches, patch_findings)) = tokio::join!(
         steps::settle(cluster, &stack, &stored, &survey, &mut steps, options.purpose),
         Removals::plan(cluster, &stored, &survey, scope),
-        patches::plan(cluster, &stack, &cluster.endpoint().namespace),
+        patches::plan(cluster, &stack, &redactor, &cluster.endpoint().namespace),
     );
     findings.extend(patch_findings);
     findings.extend(loss::findings(cluster, &stack.objects, &mut steps, options.delete_data).await);
@@ -139,6 +142,7 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
         autoscaled,
         awaited_namespaces,
         delete_data: options.delete_data,
+        redactor,
         warnings,
     };
     findings.extend(judge(cluster, &plan, options, is_administrator).await?);
@@ -215,7 +219,7 @@ async fn judge(cluster: &Cluster, plan: &Plan, options: &Options, is_administrat
         permitted,
     );
     let mut findings: Vec<Finding> = check::run(stack, Some(&live?));
-    findings.extend(rejections::findings(stack, graph, steps, &findings));
+    findings.extend(rejections::findings(stack, graph, steps, &plan.redactor, &findings));
     findings.extend(refusals?.into_iter().chain(lacking).chain(unreadable(pairs())));
     findings.extend(
         pairs().flat_map(|(object, step)| step.frozen.iter().map(|pointer| generated::frozen(object, pointer))),
@@ -252,27 +256,19 @@ fn missing_home(stored: &Stored, survey: &Survey) -> Option<Finding> {
     })
 }
 
-/// Text from the cluster, such as an error or a log, without any secret value of the stack, new or live.
-pub fn redact(stack: &Stack, steps: &[Step], text: &str) -> String {
-    let secrets = stack.objects.of_kind("", "Secret");
-    let versions =
-        secrets.flat_map(|(index, secret)| [Some(secret.value()), steps.get(index).and_then(|step| step.found.live())]);
-    versions
-        .flatten()
-        .fold(diff::redact_values(text, &stack.settings.secrets), |text, secret| diff::redact(&text, secret))
+/// Hides each secret value of the stack, new or live.
+fn redactor(stack: &Stack, survey: &Survey) -> Redactor {
+    let new = stack.objects.of_kind("", "Secret").flat_map(|(_, secret)| redact::secret_values(secret.value()));
+    Redactor::new(new.chain(survey.secrets()).chain(stack.settings.secrets.iter().cloned()))
 }
 
 impl Plan {
     /// The values to mask in a diff of one object. What a chart made at random may have one of the stack's mixed in.
-    pub fn secrets_in(&self, id: &Id) -> Vec<String> {
+    pub fn secrets_in(&self, id: &Id) -> Redactor {
         let secrets: &[String] = &self.stack.settings.secrets;
         let step: Option<&Step> =
             self.stack.objects.find(id).map(|index| &self.steps[index]).filter(|_| !secrets.is_empty());
         let kept = step.into_iter().flat_map(|step| &step.kept_values).filter_map(|(_, value)| value.as_str());
-        kept.map(String::from).chain(secrets.iter().cloned()).collect()
-    }
-
-    pub fn redact(&self, text: &str) -> String {
-        redact(&self.stack, &self.steps, text)
+        Redactor::new(kept.map(String::from).chain(secrets.iter().cloned()))
     }
 }

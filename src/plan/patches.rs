@@ -3,13 +3,15 @@
 use futures::future::join_all;
 use serde_json::Value;
 
+use super::drift;
+use super::step::{Action, Validation};
 use super::survey::Found;
-use super::{Action, Validation, drift};
 use crate::cluster::{Cluster, Shape};
 use crate::diagnostic::Finding;
 use crate::diff::{self, Change};
 use crate::manifest::apis::Apis;
 use crate::manifest::{GroupKind, Id, Json};
+use crate::redact::Redactor;
 use crate::stack::{Bundle, LivePatch, Patch, Stack};
 
 /// Not `lockstep`, under which a later apply could remove the patched fields.
@@ -26,7 +28,12 @@ pub struct PatchStep {
     pub change: Option<Change>,
 }
 
-pub async fn plan(cluster: &Cluster, stack: &Stack, default_namespace: &str) -> (Vec<PatchStep>, Vec<Finding>) {
+pub async fn plan(
+    cluster: &Cluster,
+    stack: &Stack,
+    redactor: &Redactor,
+    default_namespace: &str,
+) -> (Vec<PatchStep>, Vec<Finding>) {
     let apis: std::sync::Arc<Apis> = cluster.apis();
     let (mut steps, mut findings): (Vec<PatchStep>, Vec<Finding>) = Default::default();
     for (position, bundle) in stack.bundles.iter().enumerate() {
@@ -48,8 +55,9 @@ pub async fn plan(cluster: &Cluster, stack: &Stack, default_namespace: &str) -> 
             }
         }
     }
-    findings
-        .extend(join_all(steps.iter_mut().map(|step| settle(cluster, &apis, stack, step))).await.into_iter().flatten());
+    findings.extend(
+        join_all(steps.iter_mut().map(|step| settle(cluster, &apis, redactor, step))).await.into_iter().flatten(),
+    );
     (steps, findings)
 }
 
@@ -98,7 +106,7 @@ fn target(
     Ok(id)
 }
 
-async fn settle(cluster: &Cluster, apis: &Apis, stack: &Stack, step: &mut PatchStep) -> Option<Finding> {
+async fn settle(cluster: &Cluster, apis: &Apis, redactor: &Redactor, step: &mut PatchStep) -> Option<Finding> {
     let resource = apis.preferred(&step.id.group_kind());
     let found: Found = match resource {
         Some(resource) => Found::of(cluster.get(resource, &step.id.namespace, &step.id.name, Shape::Full).await),
@@ -122,7 +130,7 @@ async fn settle(cluster: &Cluster, apis: &Apis, stack: &Stack, step: &mut PatchS
         }
         Err(error) if matches!(error.code, Some(400 | 422)) => {
             let message: String =
-                format!("the API server refuses the patch for {}: {}", step.id, redact(stack, step, &error.message));
+                format!("the API server refuses the patch for {}: {}", step.id, redact(redactor, step, &error.message));
             return Some(Finding::blocked("rejected", message).about(&step.id).hint("correct the patch"));
         }
         Err(_) => applied(&step.patch, &live)?,
@@ -141,11 +149,11 @@ fn note(step: &mut PatchStep, note: String) -> Option<Finding> {
 }
 
 /// The server quotes the whole object when it refuses a patch, and nothing is known of someone else's Secret.
-pub fn redact(stack: &Stack, step: &PatchStep, message: &str) -> String {
+pub fn redact(redactor: &Redactor, step: &PatchStep, message: &str) -> String {
     if step.id.is_secret() {
         "its message is left out, as it may quote the Secret".into()
     } else {
-        super::redact(stack, &[], message)
+        redactor.text(message)
     }
 }
 

@@ -1,15 +1,16 @@
 //! What a refused dry run proves.
 
-use super::Step;
+use super::step::Step;
 use crate::cluster::Error;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::manifest::builtin::ADMISSION;
-use crate::manifest::{Index, Object};
+use crate::manifest::{Index, Json, Object};
+use crate::redact::Redactor;
 use crate::stack::Stack;
 
 /// `known` are the checks' findings: an object that they block already is not reported twice.
-pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], known: &[Finding]) -> Vec<Finding> {
+pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], redactor: &Redactor, known: &[Finding]) -> Vec<Finding> {
     let rejected = steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.rejection.as_ref()?)));
     let finding = |(index, error): (Index, &Error)| {
         let object: &Object = &stack.objects[index];
@@ -20,8 +21,7 @@ pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], known: &[Finding])
         if known.iter().any(|finding| finding.object == id && blocks(finding)) {
             return None;
         }
-        let message: String =
-            format!("the API server refuses {}: {}", object.id, super::redact(stack, steps, &error.message));
+        let message: String = format!("the API server refuses {}: {}", object.id, redactor.text(&error.message));
         let is_malformed: bool =
             !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
         Some(object.blame(if is_malformed {

@@ -1,16 +1,19 @@
 //! What has left the stack: whether it is deleted or kept, and in which order it goes.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use super::data::{self, Held};
 use super::ownership::{self, Owner};
+use super::step::Action;
 use super::survey::{Found, ImageRef, Survey};
-use super::{Action, keeping, orphans};
+use super::{keeping, orphans};
 use crate::cluster::Cluster;
 use crate::cluster::inventory::{Entry, Stored};
 use crate::diagnostic::Finding;
 use crate::manifest::builtin::RBAC;
 use crate::manifest::{Id, Json};
+use crate::redact::Redactor;
 
 #[derive(Clone)]
 pub struct Removal {
@@ -55,8 +58,8 @@ pub struct Removals {
     /// How many stay in the inventory because they, or what they hold, could not be read.
     pub unreadable: usize,
     pub findings: Vec<Finding>,
-    /// The stack's live Secrets, whose values a refusal may quote.
-    pub secrets: Vec<serde_json::Value>,
+    /// For the stack's live Secrets, whose values a refusal may quote.
+    pub redactor: Arc<Redactor>,
     scope: Scope,
 }
 
@@ -98,7 +101,7 @@ impl Removals {
         removals
             .list
             .sort_by_key(|removal| (!has_operator_finalizer(&removal.object), std::cmp::Reverse(removal.stage)));
-        Self { scope, secrets: survey.secrets(), ..removals }
+        Self { scope, redactor: Redactor::new(survey.secrets()).into(), ..removals }
     }
 
     /// A warning for each thing that stays, and calls a Service that goes.

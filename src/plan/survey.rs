@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Error, MANAGER, Outcome, Query, Shape};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::fields::Field;
 use crate::manifest::{Api, GroupKind, Id, Json, Objects};
-use crate::readiness;
+use crate::{readiness, redact};
 
 /// From this many objects of one kind in one namespace, a list is cheaper than a request for each.
 const WORTH_A_LIST: usize = 4;
@@ -171,8 +171,8 @@ impl Survey {
         self.found.iter().filter_map(|(id, found)| Some((id, found.live()?)))
     }
 
-    pub fn secrets(&self) -> Vec<Value> {
-        self.present().filter(|(id, _)| id.is_secret()).map(|(_, live)| live.clone()).collect()
+    pub fn secrets(&self) -> Vec<String> {
+        self.present().filter(|(id, _)| id.is_secret()).flat_map(|(_, live)| redact::secret_values(live)).collect()
     }
 
     /// What someone else has scaled, where the autoscalers cannot be listed.

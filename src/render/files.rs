@@ -12,11 +12,12 @@ use super::{names, order};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::Pin;
 use crate::manifest::Manifests;
+use crate::redact;
 use crate::source::blocking;
 use crate::source::files::{self, Text};
 use crate::stack::definition::Origin;
 use crate::stack::recipe::{Chart, Recipe, Renderer};
-use crate::stack::{self, Bundle, Rendered, redact};
+use crate::stack::{self, Bundle, Rendered};
 use crate::tools::http;
 
 /// With no lock to keep valid, a chart sees the cluster's APIs too.

@@ -22,8 +22,8 @@ use crate::source::files::{self, Text};
 use crate::source::{blocking, cache};
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::recipe::{Chart, Recipe, Renderer};
-use crate::stack::{self, redact};
 use crate::tools::Tool;
+use crate::{redact, stack};
 
 /// One bundle at one pin.
 #[derive(Clone)]

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::renderers::Renderers;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{self, Json};
+use crate::redact;
 use crate::source::files;
-use crate::stack::{range, redact, validate};
+use crate::stack::{range, validate};
 use crate::tools::{Tool, program};
 
 /// The keys that can name a folder. kustomize itself keeps files within their kustomization's folder.

@@ -2,13 +2,14 @@
 
 use crate::diagnostic::{Finding, Place, abridge};
 use crate::lockfile::{GitSelector, ImagePin, Pin, SourcePin};
+use crate::redact;
 use crate::source::charts::Address;
 use crate::stack::config::Config;
 use crate::stack::definition::{Definition, Origin, Selector};
+use crate::stack::image;
 use crate::stack::image_refs::{ImageRef, ImageRefs};
 use crate::stack::range::Range;
 use crate::stack::recipe::Recipe;
-use crate::stack::{image, redact};
 
 pub enum Stale {
     NoLockfile,

@@ -8,8 +8,9 @@ use crate::check;
 use crate::diagnostic::{Finding, count};
 use crate::diff::{self, Change, Pair};
 use crate::graph::Graph;
-use crate::manifest::{Id, Object};
+use crate::manifest::{Id, Json, Object};
 use crate::plan::{Action, Item, Plan, Validation};
+use crate::redact::Redactor;
 use crate::stack::Stack;
 
 const ACTIONS: [Action; 7] =
@@ -77,7 +78,7 @@ impl Preview {
             stage: item.stage,
             action: item.action,
             validation: item.validation,
-            notes: item.notes.iter().map(|note| plan.redact(note)).collect(),
+            notes: item.notes.iter().map(|note| plan.redactor.text(note)).collect(),
             diff: (with_diffs.then(|| item.change()).flatten())
                 .map_or_else(String::new, |change| change.unified(&plan.secrets_in(item.id))),
         };
@@ -93,6 +94,7 @@ impl Preview {
         is_shown: impl Fn(&Row) -> bool,
         doubts: Vec<Finding>,
     ) -> Self {
+        let secrets = Redactor::new(new.settings.secrets.iter().cloned());
         let row = |pair: Pair<'_>| {
             let (stack, object): (&Stack, &Object) =
                 pair.new.map(|object| (new, object)).or(pair.old.map(|object| (old, object)))?;
@@ -112,7 +114,7 @@ impl Preview {
                 action,
                 validation: None,
                 notes: risks.iter().map(ToString::to_string).collect(),
-                diff: change.map_or_else(String::new, |change| change.unified(&new.settings.secrets)),
+                diff: change.map_or_else(String::new, |change| change.unified(&secrets)),
             })
         };
         let preview =

@@ -7,13 +7,14 @@ use super::pairing;
 use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::lockfile::{ChartPin, FilePin, ImagePin, OutputPin, Pairing, Pin, SourcePin};
 use crate::manifest::Object;
+use crate::redact;
 use crate::render::apis::{self, ApiSet};
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{Project, RenderContext, drift, generated, stale};
 use crate::source::charts::Address;
 use crate::stack::definition::Definition;
+use crate::stack::edit;
 use crate::stack::image_refs::{ImageRef, ImageRefs};
-use crate::stack::{edit, redact};
 use crate::tools::http;
 
 /// A failure that blocks means that the candidate is of no use, and another may be.

@@ -14,8 +14,8 @@ use super::{Memo, Network, blocking, cache, credentials};
 use crate::diagnostic::{Failure, Finding, Result, nearest};
 use crate::event::Task;
 use crate::manifest::Json;
+use crate::redact;
 use crate::stack::image::{self, Image};
-use crate::stack::redact;
 use crate::tools::http;
 
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@
 
 use super::{Memo, Network, blocking, cache};
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::stack::redact;
+use crate::redact;
 use crate::tools::http;
 
 pub struct Downloads {

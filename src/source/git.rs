@@ -12,8 +12,8 @@ use super::{Memo, Network, blocking, cache, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::short;
+use crate::redact;
 use crate::stack::definition::Remote;
-use crate::stack::redact;
 use crate::tools::program::{self, Completed};
 use crate::tools::retry::{Fault, retry};
 

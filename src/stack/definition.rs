@@ -4,12 +4,13 @@ use std::path::{Component, Path};
 
 use semver::Version;
 
+use super::bundle::Bundle;
 use super::file::{Entry, Helm, ImageRule};
 use super::range::{Range, TagPattern, VERSION};
 use super::recipe::{Recipe, Renderer};
 use super::validate::{self, FROM_IMAGE};
-use super::{Bundle, redact};
 use crate::diagnostic::{Failure, Finding, Place, Result};
+use crate::redact;
 
 #[derive(Clone)]
 pub struct Definition {

@@ -12,7 +12,6 @@ pub mod image;
 pub mod image_refs;
 pub mod range;
 pub mod recipe;
-pub mod redact;
 pub mod validate;
 
 pub use assemble::{AssembleContext, Stack, assemble};

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use semver::Version;
 use serde_json::{Value, json};
 
+use super::bundle::{Bundle, Ignore, LivePatch, Need, Patch, Ready, ReadyWhen, Requirement, Target};
 use super::file::{Entry, Helm, ImageRule, PatchRule, ReadyRule, Require, Selection};
-use super::{Bundle, Ignore, LivePatch, Need, Patch, Ready, ReadyWhen, Requirement, Target};
 use crate::diagnostic::Place;
 
 #[derive(Clone)]
@@ -128,7 +128,7 @@ impl Recipe {
     pub fn fingerprint(&self) -> Value {
         let renderer: Value = match &self.renderer {
             Renderer::Manifests(paths) => {
-                json!({"manifests": paths.iter().map(|path| super::redact::url(path)).collect::<Vec<String>>()})
+                json!({"manifests": paths.iter().map(|path| crate::redact::url(path)).collect::<Vec<String>>()})
             }
             Renderer::Kustomize(path) => json!({"kustomize": path}),
             Renderer::Helm(chart) => json!({"helm": chart.chart, "release": chart.release}),

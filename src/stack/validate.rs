@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::file::{Entry, Helm, ImageRule, PatchRule, ReadyRule, Require};
 use super::image::Image;
-use super::redact;
 use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::manifest::Json;
 use crate::manifest::typed::{Document, Lines};
+use crate::redact;
 
 pub const FROM_IMAGE: &str = "from-image";
 pub const NAME_HINT: &str = "use at most 63 lower-case letters, digits and dashes";

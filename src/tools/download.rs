@@ -12,7 +12,7 @@ use super::pins::{self, Package, Release};
 use super::retry::{Fault, retry};
 use super::{Tool, http};
 use crate::event::Events;
-use crate::stack::redact;
+use crate::redact;
 
 /// Names a server that has each download under `HOST/PATH`.
 pub const MIRROR: &str = "LOCKSTEP_TOOLS_MIRROR";

@@ -14,7 +14,7 @@ use super::retry::{Fault, retry};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Events, Task};
 use crate::manifest::MOST_BYTES;
-use crate::stack::redact;
+use crate::redact;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);

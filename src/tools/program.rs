@@ -10,7 +10,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::diagnostic::{Finding, Result};
-use crate::stack::redact;
+use crate::redact;
 
 const MOST_LINES: usize = 12;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 
 use crate::event::Events;
-use crate::stack::redact;
+use crate::redact;
 
 /// Three tries within a second.
 const BACKOFF: ExponentialBuilder =

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::stack_editor::StackEditor;
 use crate::diagnostic::{Finding, Result};
-use crate::manifest;
 use crate::render::names;
 use crate::resolve::candidates;
 use crate::source::refs::Refs;
@@ -18,7 +17,8 @@ use crate::stack::append::{self, Keys};
 use crate::stack::config::{self, Config};
 use crate::stack::definition::Remote;
 use crate::stack::range::TagPattern;
-use crate::stack::{self, catalog, redact};
+use crate::stack::{self, catalog};
+use crate::{manifest, redact};
 
 /// Where repositories tend to keep what they install, the likeliest first.
 const USUAL_PLACES: [&str; 7] = ["config/default", ".", "deploy", "manifests", "chart", "k8s", "install.yaml"];

@@ -5,10 +5,11 @@ use std::path::{Component, Path, PathBuf};
 use super::project;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::{self, text};
+use crate::redact;
 use crate::source::files;
 use crate::stack::append::{self, Keys};
 use crate::stack::config::Config;
-use crate::stack::{Need, catalog, redact};
+use crate::stack::{Need, catalog};
 
 pub struct StackEditor {
     pub config: Config,

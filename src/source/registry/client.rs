@@ -14,9 +14,9 @@ use url::Url;
 
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::Json;
+use crate::redact;
 use crate::source::{Memo, Network, blocking, credentials};
 use crate::stack::image::{self, DOCKER_HUB};
-use crate::stack::redact;
 use crate::tools::http;
 use crate::tools::retry::{Fault, retry};
 
