@@ -1,3 +1,4 @@
+mod api;
 mod check;
 mod cli;
 mod cluster;
@@ -6,6 +7,7 @@ mod diff;
 mod event;
 mod graph;
 mod install;
+mod inventory;
 mod lockfile;
 mod manifest;
 mod plan;

@@ -9,12 +9,12 @@ use clap::Args;
 use super::options::{Input, Output, duration};
 use super::session::{self, Connection, Licence};
 use super::{Context, input};
-use crate::cluster::inventory::Home;
 use crate::cluster::{Cluster, Prepared};
 use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::install::summary::Stop;
 use crate::install::watch::{self, Backoff};
 use crate::install::{Confirm, Installed, Installer, SUPERSEDED, Session, Stopper};
+use crate::inventory::InventoryRef;
 use crate::plan::{self, Purpose};
 use crate::report::{self, closing, html};
 use crate::sandbox::{self, Sandbox};
@@ -61,7 +61,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
 async fn install(arguments: &Arguments, context: &Context, sandbox: &RefCell<Option<Sandbox>>) -> Result<Exit> {
     let began: Instant = Instant::now();
     let opened = input::open(&arguments.input)?;
-    let home: Home = arguments.connection.home(opened.name().or(arguments.sandbox.then_some("rehearsal")))?;
+    let home: InventoryRef = arguments.connection.home(opened.name().or(arguments.sandbox.then_some("rehearsal")))?;
     if let Some(folder) = arguments
         .report
         .as_deref()

@@ -11,11 +11,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::options::{Global, Input};
 use super::{Context, input};
-use crate::cluster::inventory::Home;
 use crate::cluster::{self, Cluster, Prepared};
 use crate::diagnostic::{Exit, Failure, Finding, Result, count};
 use crate::install::Stopper;
 use crate::install::summary::Stop;
+use crate::inventory::InventoryRef;
 use crate::plan::{self, Item, Plan, Purpose, Start};
 use crate::report::{self, closing};
 use crate::sandbox;
@@ -63,7 +63,7 @@ impl Connection {
                 context: name.map(Into::into),
                 concurrency: self.concurrency.into(),
             };
-            Cluster::prepare(&options, &context.events).await
+            Prepared::new(&options, &context.events).await
         };
         if sandbox.is_some() {
             return prepare(sandbox, None).await;
@@ -85,13 +85,13 @@ impl Connection {
         }
     }
 
-    pub fn home(&self, name: Option<&str>) -> Result<Home> {
+    pub fn home(&self, name: Option<&str>) -> Result<InventoryRef> {
         let unnamed = || {
             Finding::error("this install has no name")
                 .hint("give it one with --name: later runs find its objects by that")
                 .bad_input()
         };
-        Home::new(name.ok_or_else(unnamed)?, &self.state_namespace)
+        InventoryRef::new(name.ok_or_else(unnamed)?, &self.state_namespace)
     }
 }
 
@@ -121,7 +121,7 @@ pub async fn load_beside<T>(
 /// The plan for `plan` and `diff`.
 pub async fn preview(input: &Input, connection: &Connection, licence: &Licence, context: &Context) -> Result<Plan> {
     let opened = input::open(input)?;
-    let home: Option<Home> = opened.name().map(|name| connection.home(Some(name))).transpose()?;
+    let home: Option<InventoryRef> = opened.name().map(|name| connection.home(Some(name))).transpose()?;
     let work = async {
         let connect = async { connection.prepare(context, opened.context(), None).await?.connect().await };
         let read = async |cluster: Cluster| {
@@ -204,7 +204,7 @@ pub fn confirm<'a>(losses: &'a [Item<'a>], yes: bool) -> LocalBoxFuture<'a, Resu
 }
 
 /// The name and the context for a command that works from the inventory alone.
-pub fn identify(input: &Input, connection: &Connection, context: &Context) -> Result<(Home, Option<String>)> {
+pub fn identify(input: &Input, connection: &Connection, context: &Context) -> Result<(InventoryRef, Option<String>)> {
     if !input.files.is_empty() {
         return Ok((connection.home(input.name.as_deref())?, None));
     }

@@ -7,9 +7,9 @@ use super::Context;
 use super::options::{Input, Output};
 use super::session::{self, Connection};
 use crate::cluster::Cluster;
-use crate::cluster::inventory::Home;
 use crate::diagnostic::{Exit, Result};
 use crate::install::status::{self, Report};
+use crate::inventory::InventoryRef;
 use crate::report;
 
 /// Show the health and the drift of an installed stack; exit 4 if either is off
@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { input, connection }: Arguments, context: &Context) -> Result<Exit> {
-    let (home, guard): (Home, Option<String>) = session::identify(&input, &connection, context)?;
+    let (home, guard): (InventoryRef, Option<String>) = session::identify(&input, &connection, context)?;
     let work = async {
         let cluster: Cluster = connection.prepare(context, guard.as_deref(), None).await?.connect().await?;
         status::status(&cluster, &home, &input.only, session::is_sandbox(cluster.endpoint())).await

@@ -8,10 +8,10 @@ use super::Context;
 use super::options::{Input, Output};
 use super::session::{self, Connection};
 use crate::cluster::Prepared;
-use crate::cluster::inventory::Home;
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::install::summary::Summary;
 use crate::install::{self, Confirm, Removing, Session, Stopper};
+use crate::inventory::InventoryRef;
 use crate::report::closing;
 
 /// Remove a stack in reverse dependency order; data stays unless --delete-data
@@ -39,7 +39,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         return Err(finding.hint("give --name alone; or --only BUNDLE to remove one bundle").bad_input());
     }
     let began: Instant = Instant::now();
-    let (home, guard): (Home, Option<String>) = session::identify(&input, &connection, context)?;
+    let (home, guard): (InventoryRef, Option<String>) = session::identify(&input, &connection, context)?;
     let prepared: Prepared = connection.prepare(context, guard.as_deref(), None).await?;
     context.events.notice(format!("Uninstalling {} from {}", home.name, prepared.endpoint()));
     let stop: Stopper = session::stopper(&session::signals()?, context.global.timeout);

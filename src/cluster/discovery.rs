@@ -1,19 +1,22 @@
 //! What the cluster serves.
 
+use std::sync::Arc;
+
 use http::Method;
 use semver::Version;
 use serde_json::Value;
 
+use super::client::Cluster;
+use super::limiter::locked;
 use super::request::Request;
-use super::{Cluster, Outcome};
+use crate::api::ApiResult;
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Api, Json};
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 impl Cluster {
-    pub(super) async fn read_version(&self) -> Outcome<Version> {
+    pub(super) async fn read_version(&self) -> ApiResult<Version> {
         let info: Value = self.send(&Request::new(Method::GET, ["version"])).await?.parse()?;
         let text: &str = info["gitVersion"].text().trim_start_matches('v');
         let mut numbers =
@@ -22,8 +25,14 @@ impl Cluster {
         Ok(Version::new(next(), next(), next()))
     }
 
+    pub async fn refresh_apis(&self) -> ApiResult<Arc<Apis>> {
+        let apis: Arc<Apis> = Arc::new(self.discover().await?);
+        *locked(&self.apis) = apis.clone();
+        Ok(apis)
+    }
+
     /// Two requests where the server aggregates its discovery, and one more for each group version where it does not.
-    pub(super) async fn discover(&self) -> Outcome<Apis> {
+    async fn discover(&self) -> ApiResult<Apis> {
         let root = async |root: &str| {
             self.send(&Request::new(Method::GET, [root]).accepting(AGGREGATED)).await?.parse::<Value>()
         };
@@ -70,13 +79,13 @@ impl Cluster {
         Ok(apis)
     }
 
-    async fn resources_of(&self, api: &Api) -> Outcome<Value> {
+    async fn resources_of(&self, api: &Api) -> ApiResult<Value> {
         let root: &str = if api.group.is_empty() { "api" } else { "apis" };
         self.send(&Request::new(Method::GET, [root, &api.group, &api.version])).await?.parse()
     }
 
     /// Asks afresh whether one API is served.
-    pub async fn look_up(&self, api: &Api) -> Outcome<Option<Resource>> {
+    pub async fn look_up(&self, api: &Api) -> ApiResult<Option<Resource>> {
         let listed: Value = match self.resources_of(api).await {
             Err(error) if error.is(404) => return Ok(None),
             other => other?,

@@ -1,103 +1,16 @@
-//! What a request can end in, and which of those pass by themselves.
+//! The client library's errors, in words that are safe to show.
 
-use serde_json::Value;
+use crate::api::ApiError;
 
-use crate::diagnostic::Finding;
-use crate::manifest::Json;
-
-pub type Outcome<T> = Result<T, Error>;
-
-#[derive(Clone, Debug)]
-pub struct Error {
-    /// The HTTP status. None if no answer came.
-    pub code: Option<u16>,
-    pub message: String,
-    /// For an invalid object: each field, with what is wrong with it.
-    pub causes: Vec<(String, String)>,
-    /// Whether the connection failed in a way that may pass.
-    pub(super) is_lost: bool,
-}
-
-impl Error {
-    pub fn other(message: impl Into<String>) -> Self {
-        Self { code: None, message: message.into(), causes: Vec::new(), is_lost: false }
-    }
-
-    pub(super) fn lost(message: impl Into<String>) -> Self {
-        Self { is_lost: true, ..Self::other(message) }
-    }
-
-    pub(super) fn from_client(error: &kube::Error) -> Self {
-        let message: String = describe(error);
-        let is_lost: bool =
-            matches!(error, kube::Error::HyperError(_) | kube::Error::Service(_)) && !message.contains("certificate");
-        Self { is_lost, ..Self::other(message) }
-    }
-
-    /// A proxy, and sometimes the API server itself, answers in plain text.
-    pub(super) fn from_reply(code: u16, body: &[u8]) -> Self {
-        let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let text: String = String::from_utf8_lossy(body).trim().chars().take(300).collect();
-        let cause = |cause: &Value| (cause["field"].text().into(), cause["message"].text().into());
-        Self {
-            code: Some(code),
-            message: status["message"]
-                .as_str()
-                .map_or_else(|| format!("HTTP {code} {text}").trim().into(), String::from),
-            causes: status["details"]["causes"].items().iter().map(cause).collect(),
-            is_lost: false,
-        }
-    }
-
-    pub fn is(&self, code: u16) -> bool {
-        self.code == Some(code)
-    }
-
-    /// The user may not do this, as opposed to admission not allowing it.
-    pub fn is_unauthorized(&self) -> bool {
-        self.is(403) && self.message.contains(" cannot ") && self.message.contains(" in API group ")
-    }
-
-    /// A webhook or a policy has said no.
-    pub fn is_denial(&self) -> bool {
-        self.message.contains("denied the request") || self.message.contains("denied request")
-    }
-
-    /// The API server could not reach an admission or conversion webhook.
-    pub fn is_webhook_down(&self) -> bool {
-        let message: &str = &self.message;
-        !self.is_denial()
-            && (message.contains("failed calling webhook")
-                || (message.contains("conversion webhook for") && message.contains("failed")))
-    }
-
-    /// The object does not fit its schema. Server-side apply answers this with a 500.
-    pub fn is_misfit(&self) -> bool {
-        ["failed to create typed patch object", "strict decoding error", "request is too large", "larger than max"]
-            .iter()
-            .any(|sign| self.message.contains(sign))
-    }
-
-    /// Whether the same request may succeed later.
-    pub fn passes(&self) -> bool {
-        let overloaded: bool = matches!(self.code, Some(408 | 429 | 500 | 502..=504));
-        self.is_lost || self.is_webhook_down() || (overloaded && !self.is_denial() && !self.is_misfit())
-    }
-
-    /// `doing` says what could not be done.
-    pub fn finding(&self, doing: &str) -> Finding {
-        let finding: Finding = Finding::error(format!("{doing}: {}", self.message));
-        match self.code {
-            None => finding.hint("check that the cluster is up and reachable, and that the kubeconfig is current"),
-            Some(401) => finding.hint("the credentials were refused; log in again"),
-            Some(403) if self.is_unauthorized() => finding.hint("ask for this permission, or use other credentials"),
-            _ => finding,
-        }
-    }
+pub fn from_client(error: &kube::Error) -> ApiError {
+    let message = describe(error);
+    let is_lost =
+        matches!(error, kube::Error::HyperError(_) | kube::Error::Service(_)) && !message.contains("certificate");
+    ApiError { is_lost, ..ApiError::other(message) }
 }
 
 /// The root cause. A credential plugin's output is left out, since it may hold a token.
-pub(super) fn describe(error: &kube::Error) -> String {
+pub fn describe(error: &kube::Error) -> String {
     use kube::client::AuthError;
     match error {
         kube::Error::Auth(AuthError::AuthExecRun { out, .. }) => {

@@ -8,18 +8,18 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::inventory::Home;
+use super::client::Cluster;
 use super::request::Request;
-use super::write::{deletion, whole};
-use super::{Cluster, Error, Outcome};
+use crate::api::{ApiError, ApiResult, Write};
 use crate::event::{Events, Task};
+use crate::inventory::InventoryRef;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Api, Id, Json};
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(3);
 /// How long after a renewal writes may start. The rest of the duration is for those in flight.
-const TENURE: Duration = Duration::from_secs(11);
+const WRITE_WINDOW: Duration = Duration::from_secs(11);
 const POLL: Duration = Duration::from_millis(500);
 
 pub fn resource() -> Resource {
@@ -35,8 +35,8 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(cluster: &Cluster, home: &Home) -> Self {
-        let id = Id::new("coordination.k8s.io", "Lease", &home.namespace, &home.object_name());
+    pub fn new(cluster: &Cluster, location: &InventoryRef) -> Self {
+        let id = Id::new("coordination.k8s.io", "Lease", &location.namespace, &location.object_name());
         let user: String = std::env::var("USER").unwrap_or_else(|_| "someone".into());
         let host: String = host_name();
         // Two containers can share a host name and a process id.
@@ -46,13 +46,13 @@ impl Lease {
     }
 
     /// Outside the limit on requests, where a renewal could queue behind slow writes.
-    async fn call(&self, request: &Request) -> Outcome<Value> {
+    async fn call(&self, request: &Request) -> ApiResult<Value> {
         let mut tries: u32 = 0;
         loop {
             self.cluster.transport.recover().await;
-            let sent = tokio::time::timeout(TENURE, self.cluster.transport.once(request)).await;
-            match sent.unwrap_or_else(|_| Err(Error::lost("no answer"))) {
-                Err(error) if error.passes() && !error.is_webhook_down() && tries < 20 => {
+            let sent = tokio::time::timeout(WRITE_WINDOW, self.cluster.transport.once(request)).await;
+            match sent.unwrap_or_else(|_| Err(ApiError::lost("no answer"))) {
+                Err(error) if error.is_transient() && !error.is_webhook_down() && tries < 20 => {
                     sleep(Duration::from_millis(150)).await
                 }
                 outcome => return outcome?.parse(),
@@ -61,7 +61,7 @@ impl Lease {
         }
     }
 
-    async fn look(&mut self) -> Outcome<()> {
+    async fn look(&mut self) -> ApiResult<()> {
         match self.call(&Request::to(Method::GET, &resource(), &self.id.namespace, &self.id.name)).await {
             Ok(lease) if self.last.as_ref().is_some_and(|(last, _)| *last == lease) => {}
             Ok(lease) => self.last = Some((lease, Instant::now())),
@@ -84,7 +84,7 @@ impl Lease {
     }
 
     /// Waits until no other run holds it, and writes nothing. True if it had to wait.
-    pub async fn wait_until_free(&mut self, events: &Events) -> Outcome<bool> {
+    pub async fn wait_until_free(&mut self, events: &Events) -> ApiResult<bool> {
         let mut waiting: Option<Task> = None;
         loop {
             self.look().await?;
@@ -99,7 +99,7 @@ impl Lease {
     }
 
     /// Call [`Lease::wait_until_free`] first. True if another run came between.
-    pub async fn acquire(&mut self, events: &Events) -> Outcome<bool> {
+    pub async fn acquire(&mut self, events: &Events) -> ApiResult<bool> {
         let mut waited: bool = false;
         loop {
             match self.write().await {
@@ -111,7 +111,7 @@ impl Lease {
         }
     }
 
-    async fn write(&mut self) -> Outcome<()> {
+    async fn write(&mut self) -> ApiResult<()> {
         let since: Instant = Instant::now();
         let mut lease: Value = json!({
             "apiVersion": "coordination.k8s.io/v1",
@@ -126,9 +126,9 @@ impl Lease {
         if let Some((last, _)) = &self.last {
             lease["metadata"] = last["metadata"].clone();
         }
-        let method: Method = if self.last.is_some() { Method::PUT } else { Method::POST };
-        self.last = Some((self.call(&whole(method, &resource(), &lease)).await?, since));
-        self.cluster.transport.allow_writes(since, TENURE);
+        let write = if self.last.is_some() { Write::update } else { Write::create };
+        self.last = Some((self.call(&Request::write(&write(&resource(), &lease))).await?, since));
+        self.cluster.transport.allow_writes(since, WRITE_WINDOW);
         Ok(())
     }
 
@@ -138,7 +138,7 @@ impl Lease {
         let mut pause: Duration = RENEWAL;
         loop {
             sleep(pause).await;
-            let outcome: Outcome<()> = self.write().await;
+            let outcome: ApiResult<()> = self.write().await;
             pause = if outcome.is_ok() { RENEWAL } else { POLL };
             // The conflict may be with a renewal of ours whose answer was lost.
             if outcome.is_err_and(|error| error.is(409) || error.is(404))
@@ -160,7 +160,7 @@ impl Lease {
         for _ in 0..2 {
             let Some((lease, _)) = self.last.as_ref().filter(|_| self.seen_holder() == self.holder) else { break };
             let preconditions: Value = json!({"resourceVersion": lease["metadata"]["resourceVersion"]});
-            match self.call(&deletion(&resource(), &self.id, preconditions)).await {
+            match self.call(&Request::delete(&resource(), &self.id, preconditions)).await {
                 Err(error) if error.is(409) && self.look().await.is_ok() => {}
                 _ => break,
             }

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
 
-use super::locked;
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[derive(Clone)]
 pub struct Limiter(Arc<Mutex<State>>);
@@ -20,10 +22,10 @@ struct State {
     round: u64,
     in_flight: usize,
     arrivals: u64,
-    waiting: BTreeMap<(Reverse<u64>, u64), oneshot::Sender<Permit>>,
+    waiting: BTreeMap<(Reverse<u64>, u64), oneshot::Sender<Slot>>,
 }
 
-pub struct Permit {
+pub struct Slot {
     limiter: Limiter,
     round: u64,
 }
@@ -36,8 +38,8 @@ impl Limiter {
         Self(Arc::new(Mutex::new(state)))
     }
 
-    pub async fn acquire(&self, priority: u64) -> Option<Permit> {
-        let (sender, receiver): (oneshot::Sender<Permit>, oneshot::Receiver<Permit>) = oneshot::channel();
+    pub async fn acquire(&self, priority: u64) -> Option<Slot> {
+        let (sender, receiver): (oneshot::Sender<Slot>, oneshot::Receiver<Slot>) = oneshot::channel();
         {
             let mut state = locked(&self.0);
             state.arrivals += 1;
@@ -49,22 +51,22 @@ impl Limiter {
     }
 
     fn admit(&self) {
-        let mut admitted: Vec<(oneshot::Sender<Permit>, Permit)> = Vec::new();
+        let mut admitted: Vec<(oneshot::Sender<Slot>, Slot)> = Vec::new();
         let mut state = locked(&self.0);
         while state.in_flight < state.limit {
             let Some((_, sender)) = state.waiting.pop_first() else { break };
             if !sender.is_closed() {
                 state.in_flight += 1;
-                admitted.push((sender, Permit { limiter: self.clone(), round: state.round }));
+                admitted.push((sender, Slot { limiter: self.clone(), round: state.round }));
             }
         }
-        // A permit that nobody takes is dropped, which needs the lock.
+        // A slot that nobody takes is dropped, which needs the lock.
         drop(state);
-        admitted.into_iter().for_each(|(sender, permit)| drop(sender.send(permit)));
+        admitted.into_iter().for_each(|(sender, slot)| drop(sender.send(slot)));
     }
 }
 
-impl Permit {
+impl Slot {
     pub fn report(&self, throttled: bool) {
         let mut state = locked(&self.limiter.0);
         if !throttled {
@@ -78,7 +80,7 @@ impl Permit {
     }
 }
 
-impl Drop for Permit {
+impl Drop for Slot {
     fn drop(&mut self) {
         locked(&self.limiter.0).in_flight -= 1;
         self.limiter.admit();
@@ -107,7 +109,7 @@ mod tests {
     async fn a_burst_of_429s_halves_the_limit_once_and_successes_restore_it() {
         let limiter = Limiter::new(8);
         let burst = futures::future::join_all((0..8).map(|_| limiter.acquire(0))).await;
-        burst.into_iter().flatten().for_each(|permit| permit.report(true));
+        burst.into_iter().flatten().for_each(|slot| slot.report(true));
         assert_eq!(locked(&limiter.0).limit, 4);
         for _ in 0..50 {
             limiter.acquire(0).await.unwrap().report(false);

@@ -1,26 +1,18 @@
 //! A request to the API server. Names and queries are escaped here, and nowhere else.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Error, Outcome};
+use crate::api::{ApiError, ApiResult, Projection, Selector, Verb, Write};
 use crate::manifest::apis::Resource;
-use crate::manifest::write;
+use crate::manifest::{Id, write};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
-pub const JSON: &str = "application/json";
-
-/// How much of an object is wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    Full,
-    /// The server sends no more.
-    Metadata,
-    /// Metadata and status. The server sends it all, but the rest is not kept.
-    Status,
-}
+const JSON: &str = "application/json";
 
 #[derive(Clone)]
 pub struct Request {
@@ -47,6 +39,32 @@ impl Request {
         Self::new(method, [root, &resource.api.group, &resource.api.version, home[0], home[1], &resource.plural, name])
     }
 
+    pub fn list(resource: &Resource, selector: &Selector) -> Self {
+        Self::to(Method::GET, resource, &selector.namespace, "")
+            .with("labelSelector", &selector.labels)
+            .with("fieldSelector", &selector.fields)
+    }
+
+    pub fn write(write: &Write) -> Self {
+        let Write { verb, resource, id, body, manager, reply } = write;
+        let to =
+            |method: Method, name: &str| Self::to(method, resource, &id.namespace, name).with("fieldManager", manager);
+        let patch = || to(Method::PATCH, &id.name).with("fieldValidation", "Strict");
+        let (request, content_type) = match verb {
+            Verb::Apply => (patch().with("force", "true"), "application/apply-patch+yaml"),
+            Verb::Create => (to(Method::POST, ""), JSON),
+            Verb::Update => (to(Method::PUT, &id.name), JSON),
+            Verb::MergePatch => (patch(), "application/merge-patch+json"),
+            Verb::JsonPatch => (patch(), "application/json-patch+json"),
+        };
+        request.projected(*reply).sending(content_type, Bytes::from_owner(Arc::<[u8]>::from(body.clone())))
+    }
+
+    pub fn delete(resource: &Resource, id: &Id, preconditions: Value) -> Self {
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": preconditions});
+        Self::to(Method::DELETE, resource, &id.namespace, &id.name).sending_json(&options)
+    }
+
     pub fn below(mut self, subresource: &'static str) -> Self {
         self.path = format!("{}/{subresource}", self.path);
         self
@@ -62,22 +80,22 @@ impl Request {
         Self { accept, ..self }
     }
 
-    pub fn shaped(self, shape: Shape) -> Self {
+    pub fn projected(self, projection: Projection) -> Self {
         const ONE: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-        if shape == Shape::Metadata { self.accepting(ONE) } else { self }
+        if projection == Projection::Metadata { self.accepting(ONE) } else { self }
     }
 
-    pub fn shaped_list(self, shape: Shape) -> Self {
+    pub fn projected_list(self, projection: Projection) -> Self {
         const LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-        if shape == Shape::Metadata { self.accepting(LIST) } else { self }
+        if projection == Projection::Metadata { self.accepting(LIST) } else { self }
     }
 
-    pub fn sending(self, content_type: &'static str, body: Bytes) -> Self {
+    fn sending(self, content_type: &'static str, body: Bytes) -> Self {
         Self { body: Some((content_type, body)), ..self }
     }
 
-    pub fn sending_json(self, content_type: &'static str, body: &Value) -> Self {
-        self.sending(content_type, write::json(body).into())
+    pub fn sending_json(self, body: &Value) -> Self {
+        self.sending(JSON, write::json(body).into())
     }
 
     fn has(&self, wanted: &str) -> bool {
@@ -88,7 +106,7 @@ impl Request {
         self.method != Method::GET && !self.has("dryRun") && !self.path.ends_with("/selfsubjectaccessreviews")
     }
 
-    pub fn build(&self) -> Outcome<http::Request<kube::client::Body>> {
+    pub fn build(&self) -> ApiResult<http::Request<kube::client::Body>> {
         let pairs: Vec<String> =
             self.query.iter().map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, ESCAPED))).collect();
         let uri: String =
@@ -106,6 +124,6 @@ impl Request {
             Some((content_type, body)) => builder.header("content-type", *content_type).body(body.clone().into()),
             None => builder.body(kube::client::Body::empty()),
         };
-        built.map_err(|error| Error::other(format!("cannot build the request: {error}")))
+        built.map_err(|error| ApiError::other(format!("cannot build the request: {error}")))
     }
 }

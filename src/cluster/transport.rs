@@ -1,4 +1,4 @@
-//! Sends requests: within the limit, only while the Lease is held, and again where the fault passes.
+//! Sends requests: within the limit, only while the Lease is held, and again where the fault is transient.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,12 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 use bytes::Bytes;
 use http::{Method, Response};
 use kube::client::Body;
-use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
-use super::limiter::{Limiter, Permit};
+use super::limiter::{Limiter, Slot, locked};
+use super::reply::Reply;
 use super::request::Request;
-use super::{Cluster, Error, Outcome, locked};
+use crate::api::{ApiError, ApiResult};
 use crate::event::Events;
 
 /// The API server gives up after 60 s. Silence beyond that is a dead connection.
@@ -29,25 +29,7 @@ pub struct Transport {
     may_be_restarting: AtomicBool,
     recovery: tokio::sync::Mutex<()>,
     /// When the Lease was last renewed, and for how long that allows writes.
-    tenure: Mutex<Option<(Instant, SystemTime, Duration)>>,
-}
-
-pub struct Reply {
-    pub body: Bytes,
-    pub warnings: Vec<String>,
-    pub created: bool,
-}
-
-impl Reply {
-    pub fn parse<T: DeserializeOwned>(&self) -> Outcome<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
-            Error::other(format!(
-                "the answer is not the JSON that Kubernetes sends (line {}, column {})",
-                error.line(),
-                error.column()
-            ))
-        })
-    }
+    write_window: Mutex<Option<(Instant, SystemTime, Duration)>>,
 }
 
 impl Transport {
@@ -59,46 +41,46 @@ impl Transport {
             has_answered: AtomicBool::new(false),
             may_be_restarting: AtomicBool::new(false),
             recovery: tokio::sync::Mutex::default(),
-            tenure: Mutex::default(),
+            write_window: Mutex::default(),
         }
     }
 
     /// Lets writes through until `length` after `since`.
     pub fn allow_writes(&self, since: Instant, length: Duration) {
-        *locked(&self.tenure) = Some((since, SystemTime::now() - since.elapsed(), length));
+        *locked(&self.write_window) = Some((since, SystemTime::now() - since.elapsed(), length));
     }
 
     /// The monotonic clock stands still while a laptop sleeps, so both clocks must agree.
     fn may_write(&self) -> bool {
-        locked(&self.tenure).is_none_or(|(instant, time, length)| {
+        locked(&self.write_window).is_none_or(|(instant, time, length)| {
             instant.elapsed() < length && time.elapsed().unwrap_or_default() < length
         })
     }
 
     /// The head of a response with a 2xx status.
-    pub async fn open(&self, request: &Request) -> Outcome<Response<Body>> {
+    pub async fn open(&self, request: &Request) -> ApiResult<Response<Body>> {
         let sent = tokio::time::timeout(SILENCE, self.client.send(request.build()?)).await;
         let response: Response<Body> = self.note(
-            sent.map_err(|_| Error::lost("no answer"))
-                .and_then(|sent| sent.map_err(|error| Error::from_client(&error))),
+            sent.map_err(|_| ApiError::lost("no answer"))
+                .and_then(|sent| sent.map_err(|error| super::error::from_client(&error))),
         )?;
         self.has_answered.store(true, Ordering::Relaxed);
         if response.status().is_success() {
             return Ok(response);
         }
         let code: u16 = response.status().as_u16();
-        Err(Error::from_reply(code, &self.body(response).await?))
+        Err(ApiError::from_reply(code, &self.body(response).await?))
     }
 
-    async fn body(&self, response: Response<Body>) -> Outcome<Bytes> {
+    async fn body(&self, response: Response<Body>) -> ApiResult<Bytes> {
         let read = tokio::time::timeout(SILENCE, response.into_body().collect_bytes()).await;
         self.note(
-            read.map_err(|_| Error::lost("no answer"))
-                .and_then(|read| read.map_err(|error| Error::lost(super::error::describe(&error)))),
+            read.map_err(|_| ApiError::lost("no answer"))
+                .and_then(|read| read.map_err(|error| ApiError::lost(super::error::describe(&error)))),
         )
     }
 
-    pub fn note<T>(&self, outcome: Outcome<T>) -> Outcome<T> {
+    pub fn note<T>(&self, outcome: ApiResult<T>) -> ApiResult<T> {
         if outcome.as_ref().is_err_and(|error| error.is_lost) && self.has_answered.load(Ordering::Relaxed) {
             self.may_be_restarting.store(true, Ordering::Relaxed);
         }
@@ -106,7 +88,7 @@ impl Transport {
     }
 
     /// One try, outside the limit.
-    pub async fn once(&self, request: &Request) -> Outcome<Reply> {
+    pub async fn once(&self, request: &Request) -> ApiResult<Reply> {
         let response: Response<Body> = self.open(request).await?;
         let warnings = response
             .headers()
@@ -131,7 +113,7 @@ impl Transport {
                 Err(error) if patience > 0 => {
                     patience = patience.saturating_sub(if error.is_lost {
                         0
-                    } else if error.passes() {
+                    } else if error.is_transient() {
                         1
                     } else {
                         4
@@ -149,18 +131,18 @@ impl Transport {
         drop(waiting);
     }
 
-    async fn send(&self, request: &Request, priority: u64) -> Outcome<Reply> {
+    pub async fn send(&self, request: &Request, priority: u64) -> ApiResult<Reply> {
         let mut tries: u32 = 0;
         loop {
-            let permit: Option<Permit> = self.limiter.acquire(priority).await;
+            let slot: Option<Slot> = self.limiter.acquire(priority).await;
             self.recover().await;
             if request.is_write() && !self.may_write() {
-                drop(permit);
+                drop(slot);
                 sleep(Duration::from_millis(200)).await;
                 continue;
             }
-            let outcome: Outcome<Reply> = self.once(request).await;
-            permit.into_iter().for_each(|permit| permit.report(outcome.as_ref().is_err_and(|error| error.is(429))));
+            let outcome: ApiResult<Reply> = self.once(request).await;
+            slot.into_iter().for_each(|slot| slot.report(outcome.as_ref().is_err_and(|error| error.is(429))));
             let Err(error) = &outcome else { return outcome };
             tries += 1;
             let has_answered: bool = self.has_answered.load(Ordering::Relaxed);
@@ -171,7 +153,7 @@ impl Transport {
                 && (error.message.contains("timed out")
                     || error.message.contains("elapsed")
                     || error.message == "no answer");
-            if !error.passes() || error.is_webhook_down() || is_hopeless || (tries >= TRIES && !is_endless) {
+            if !error.is_transient() || error.is_webhook_down() || is_hopeless || (tries >= TRIES && !is_endless) {
                 return outcome;
             }
             let line: String = format!(
@@ -194,10 +176,4 @@ impl Transport {
 fn warning_text(header: &str) -> String {
     let quoted: &str = header.find('"').map_or(header, |start| &header[start..]);
     serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').into())
-}
-
-impl Cluster {
-    pub(super) async fn send(&self, request: &Request) -> Outcome<Reply> {
-        self.transport.send(request, self.priority).await
-    }
 }

@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::read::shaped;
+use super::client::Cluster;
+use super::reply::projected;
 use super::request::Request;
-use super::{Cluster, Error, Outcome, Query, Shape};
+use crate::api::{ApiError, ApiResult, Projection, Selector};
 use crate::manifest::Json;
 use crate::manifest::apis::Resource;
 
@@ -29,29 +30,29 @@ impl Cluster {
     pub async fn follow(
         &self,
         resource: &Resource,
-        query: &Query,
-        shape: Shape,
+        selector: &Selector,
+        projection: Projection,
         seen: &mut (impl FnMut(Seen) + Send),
-    ) -> Error {
+    ) -> ApiError {
         // Empty until there is a list to continue from.
         let mut version = String::new();
         loop {
-            let outcome: Outcome<()> = if version.is_empty() {
-                self.list_at(resource, query, shape).await.and_then(|(objects, at)| {
+            let outcome: ApiResult<()> = if version.is_empty() {
+                self.list_at(resource, selector, projection).await.and_then(|(objects, at)| {
                     version = at;
                     seen(Seen::Listed(objects));
-                    if version.is_empty() { Err(Error::other("this API cannot be watched")) } else { Ok(()) }
+                    if version.is_empty() { Err(ApiError::other("this API cannot be watched")) } else { Ok(()) }
                 })
             } else {
-                let ended: Outcome<()> =
-                    self.transport.note(self.watch(resource, query, shape, &mut version, seen).await);
+                let ended: ApiResult<()> =
+                    self.transport.note(self.watch(resource, selector, projection, &mut version, seen).await);
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 ended
             };
             match outcome {
                 Ok(()) => {}
                 Err(error) if error.is(410) => version.clear(),
-                Err(error) if error.passes() => tokio::time::sleep(Duration::from_millis(100)).await,
+                Err(error) if error.is_transient() => tokio::time::sleep(Duration::from_millis(100)).await,
                 Err(error) => return error,
             }
         }
@@ -60,12 +61,12 @@ impl Cluster {
     async fn watch(
         &self,
         resource: &Resource,
-        query: &Query,
-        shape: Shape,
+        selector: &Selector,
+        projection: Projection,
         version: &mut String,
         seen: &mut impl FnMut(Seen),
-    ) -> Outcome<()> {
-        let request: Request = (query.request(resource).shaped(shape))
+    ) -> ApiResult<()> {
+        let request: Request = (Request::list(resource, selector).projected(projection))
             .with("watch", "true")
             .with("allowWatchBookmarks", "true")
             .with("resourceVersion", version)
@@ -77,12 +78,12 @@ impl Cluster {
             let frame = match tokio::time::timeout(Duration::from_secs(WATCH_SECONDS + 15), body.frame()).await {
                 Ok(Some(Ok(frame))) => frame,
                 Ok(None) => return Ok(()),
-                Ok(Some(Err(_))) | Err(_) => return Err(Error::lost("the watch broke off")),
+                Ok(Some(Err(_))) | Err(_) => return Err(ApiError::lost("the watch broke off")),
             };
             for piece in frame.into_data().unwrap_or_default().split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(piece);
                 if piece.ends_with(b"\n") {
-                    event(&line, resource, shape, version)?.into_iter().for_each(&mut *seen);
+                    event(&line, resource, projection, version)?.into_iter().for_each(&mut *seen);
                     line.clear();
                 }
             }
@@ -90,7 +91,7 @@ impl Cluster {
     }
 }
 
-fn event(line: &[u8], resource: &Resource, shape: Shape, version: &mut String) -> Outcome<Option<Seen>> {
+fn event(line: &[u8], resource: &Resource, projection: Projection, version: &mut String) -> ApiResult<Option<Seen>> {
     #[derive(Deserialize)]
     struct Event<'a> {
         r#type: &'a str,
@@ -98,13 +99,13 @@ fn event(line: &[u8], resource: &Resource, shape: Shape, version: &mut String) -
         object: &'a RawValue,
     }
     let event: Event<'_> =
-        serde_json::from_slice(line).map_err(|_| Error::other("the watch sent something that is no event"))?;
+        serde_json::from_slice(line).map_err(|_| ApiError::other("the watch sent something that is no event"))?;
     let text: &[u8] = event.object.get().as_bytes();
     if event.r#type == "ERROR" {
         let code: Option<u64> = serde_json::from_slice::<Value>(text).unwrap_or_default()["code"].as_u64();
-        return Err(Error::from_reply(code.and_then(|code| code.try_into().ok()).unwrap_or(500), text));
+        return Err(ApiError::from_reply(code.and_then(|code| code.try_into().ok()).unwrap_or(500), text));
     }
-    let object: Value = shaped(text, resource, shape)?;
+    let object: Value = projected(text, resource, projection)?;
     *version = object["metadata"]["resourceVersion"].text().into();
     Ok(match event.r#type {
         "BOOKMARK" => None,

@@ -9,11 +9,11 @@ use super::diagnose::Diagnosis;
 use super::run::{Placed, Run};
 use super::summary::{Ending, Line};
 use super::{ledger, remove};
-use crate::cluster::inventory::State;
-use crate::cluster::{Outcome, Shape};
+use crate::api::{ApiResult, Projection};
 use crate::diagnostic::Finding;
 use crate::graph::Wait;
 use crate::graph::timeline::{Span, Timeline};
+use crate::inventory::State;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object, hook};
 use crate::plan::data::{self, Holders};
@@ -67,9 +67,9 @@ impl Run<'_> {
     }
 
     /// A Job may have deleted itself, or be about to.
-    async fn delete_hook(&self, Placed { id, resource, live, .. }: &Placed) -> Outcome<()> {
+    async fn delete_hook(&self, Placed { id, resource, live, .. }: &Placed) -> ApiResult<()> {
         if live["spec"]["ttlSecondsAfterFinished"] == 0
-            || self.cluster.get(resource, &id.namespace, &id.name, Shape::Metadata).await?.is_none()
+            || self.cluster.get(resource, &id.namespace, &id.name, Projection::Metadata).await?.is_none()
         {
             return Ok(());
         }
@@ -100,7 +100,8 @@ impl Run<'_> {
             if may_write && self.withdraw(&placed).await {
                 fail(finding.note("it was removed again, so that it does not get in the cluster's way"));
             } else if Pod::of(self.object(index)).is_some()
-                && let Ok(Some(live)) = self.cluster.get(&placed.resource, &id.namespace, &id.name, Shape::Full).await
+                && let Ok(Some(live)) =
+                    self.cluster.get(&placed.resource, &id.namespace, &id.name, Projection::Full).await
             {
                 fail(Diagnosis::new().post_mortem(self, index, &live, &reason).await);
             }

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::pulse::Standing;
 use super::run::Run;
-use crate::cluster::{Cluster, Query, Shape};
+use crate::api::{Projection, Selector};
+use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Api, Id, Index, Json, pod, selector};
@@ -168,14 +169,14 @@ pub async fn current_pods(cluster: &Cluster, id: &Id, live: &Value) -> Vec<Value
     if id.kind == "Pod" {
         return vec![live.clone()];
     }
-    let query: Query = Query::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
+    let query: Selector = Selector::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
     let sets = Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
     let replica_sets: Vec<Value> = if id.kind == "Deployment" {
-        cluster.list(&sets, &query, Shape::Metadata).await.unwrap_or_default()
+        cluster.list(&sets, &query, Projection::Metadata).await.unwrap_or_default()
     } else {
         Vec::new()
     };
-    let mut pods: Vec<Value> = cluster.list(&pod::resource(), &query, Shape::Full).await.unwrap_or_default();
+    let mut pods: Vec<Value> = cluster.list(&pod::resource(), &query, Projection::Full).await.unwrap_or_default();
     pods.retain(|pod| trouble::is_current(id, live, &replica_sets, pod));
     // A Job's newest pod says most.
     pods.sort_by(|one, other| {
@@ -186,9 +187,9 @@ pub async fn current_pods(cluster: &Cluster, id: &Id, live: &Value) -> Vec<Value
 
 async fn events_of(cluster: &Cluster, object: &Value) -> Vec<Value> {
     let events = Resource { api: Api::new("v1", "Event"), plural: "events".into(), namespaced: true };
-    let query: Query = Query::within(object["metadata"]["namespace"].text())
+    let query: Selector = Selector::within(object["metadata"]["namespace"].text())
         .with_field("involvedObject.uid", object["metadata"]["uid"].text());
-    cluster.list(&events, &query, Shape::Full).await.unwrap_or_default()
+    cluster.list(&events, &query, Projection::Full).await.unwrap_or_default()
 }
 
 impl Examination {

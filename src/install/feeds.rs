@@ -10,7 +10,8 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::cluster::{Cluster, Outcome, Query, Seen, Shape};
+use crate::api::{ApiResult, Projection, Selector};
+use crate::cluster::{Cluster, Seen};
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Json};
 
@@ -52,8 +53,8 @@ pub struct Feeds {
     tasks: RefCell<JoinSet<()>>,
 }
 
-fn shape_of(resource: &Resource) -> Shape {
-    if resource.api.kind == "CustomResourceDefinition" { Shape::Status } else { Shape::Full }
+fn projection_of(resource: &Resource) -> Projection {
+    if resource.api.kind == "CustomResourceDefinition" { Projection::Status } else { Projection::Full }
 }
 
 impl Feeds {
@@ -81,7 +82,7 @@ impl Feeds {
         let feed = Feed { objects: Arc::default(), condition };
         let (cluster, resource, filled): (Cluster, Resource, Feed) =
             (self.cluster.clone(), resource.clone(), feed.clone());
-        let query: Query = Query::within(namespace).labelled(&self.selector);
+        let query: Selector = Selector::within(namespace).labelled(&self.selector);
         self.tasks.borrow_mut().spawn(async move {
             let show = |mut live: Value, is_deleted: bool| {
                 live.remove_at("/metadata/managedFields");
@@ -96,7 +97,7 @@ impl Feeds {
                 Seen::Changed(live) => show(live, false),
                 Seen::Deleted(live) => show(live, true),
             };
-            cluster.follow(&resource, &query, shape_of(&resource), &mut seen).await;
+            cluster.follow(&resource, &query, projection_of(&resource), &mut seen).await;
             report.send_replace(Condition::Broken);
         });
         open.insert(key, feed.clone());
@@ -159,7 +160,7 @@ pub enum News {
 
 impl Tracker {
     /// The next state of the object, or nothing after `patience`.
-    pub async fn next(&mut self, patience: Duration) -> Outcome<News> {
+    pub async fn next(&mut self, patience: Duration) -> ApiResult<News> {
         let is_watched: bool = self.feed.as_ref().is_some_and(|feed| *feed.condition.borrow() == Condition::Open);
         let due: tokio::time::Instant = self.read_at + if is_watched { RECHECK } else { POLL };
         if let Some(sight) = self.sight_before(due.min(tokio::time::Instant::now() + patience)).await {
@@ -168,8 +169,8 @@ impl Tracker {
         if tokio::time::Instant::now() < due {
             return Ok(News::None);
         }
-        let read: Outcome<Option<Value>> =
-            self.cluster.get(&self.resource, &self.id.namespace, &self.id.name, shape_of(&self.resource)).await;
+        let read: ApiResult<Option<Value>> =
+            self.cluster.get(&self.resource, &self.id.namespace, &self.id.name, projection_of(&self.resource)).await;
         self.read_at = tokio::time::Instant::now();
         Ok(match read? {
             Some(live) => News::Seen(Sight { live: Arc::new(live), is_deleted: false }),

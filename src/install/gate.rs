@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::pulse::Standing;
 use super::put::Writer;
-use crate::cluster::{Error, Outcome};
+use crate::api::{ApiError, ApiResult, Write};
 use crate::graph::{Edge, Probe};
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::{Index, Json, Object, ServicePort, service, webhook};
@@ -63,13 +63,18 @@ impl Writer<'_> {
 
     /// Any answer will do, a denial too: the real write reports that.
     async fn probe(&self, probe: Probe) {
-        let send = async || -> Outcome<()> {
+        let send = async || -> ApiResult<()> {
             match Pod::of(self.object).filter(|_| probe == Probe::Pod) {
-                Some(template) => self.cluster.create(&pod::resource(), &sample(template), true).await.map(drop),
-                None => self.apply(self.step.body(self.object, None, &self.run.plan.stored.home), true).await.map(drop),
+                Some(template) => {
+                    self.cluster.dry_run(&Write::create(&pod::resource(), &sample(template))).await.map(drop)
+                }
+                None => {
+                    self.apply(self.step.body(self.object, None, &self.run.plan.stored.location), true).await.map(drop)
+                }
             }
         };
-        let _ = self.run.persist(self.index, |error: &Error| probe == Probe::Object && self.may_lag(error), send).await;
+        let _ =
+            self.run.persist(self.index, |error: &ApiError| probe == Probe::Object && self.may_lag(error), send).await;
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::cluster::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
+use crate::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Json, Object};
 use crate::plan::{Action, Plan, Removals, Step, desired, drift, step, steps};
@@ -86,7 +86,7 @@ pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Opt
     let id: &Id = &scoped.unwrap_or(&plan.stack.objects[index]).id;
     let hash: String = scoped.map_or_else(|| step.hash.clone(), desired::hash);
     if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
-        let fields: String = drift::owned(live, &drift::manager(&plan.stored.home, step.shared));
+        let fields: String = drift::owned(live, &drift::manager(&plan.stored.location, step.shared));
         inventory
             .objects
             .insert(id.clone(), Entry { uid: live["metadata"]["uid"].text().into(), hash, fields, ..entry });

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::pulse::Standing;
 use super::run::Run;
 use super::summary::Ending;
-use crate::cluster::{Outcome, Shape};
+use crate::api::{ApiResult, Projection, Write};
+use crate::cluster::write;
 use crate::diagnostic::Finding;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index};
@@ -40,16 +41,17 @@ pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Endi
 }
 
 /// False if the object is not there.
-async fn attempt(run: &Run<'_>, step: &PatchStep) -> Outcome<bool> {
+async fn attempt(run: &Run<'_>, step: &PatchStep) -> ApiResult<bool> {
     let Id { namespace, name, .. } = &step.id;
     let mut apis = run.cluster.apis();
     if apis.preferred(&step.id.group_kind()).is_none() {
         apis = run.cluster.refresh_apis().await?;
     }
     let Some(resource): Option<&Resource> = apis.preferred(&step.id.group_kind()) else { return Ok(false) };
-    let Some(live) = run.cluster.get(resource, namespace, name, Shape::Full).await? else { return Ok(false) };
+    let Some(live) = run.cluster.get(resource, namespace, name, Projection::Full).await? else { return Ok(false) };
     if !patches::holds(&step.id, &step.patch, &live) {
-        run.cluster.patch(resource, &step.id, &guarded(&step.patch, &live), PATCH_MANAGER, false).await?;
+        write::send(run.cluster, &Write::patch(resource, &step.id, &guarded(&step.patch, &live), PATCH_MANAGER))
+            .await?;
     }
     Ok(true)
 }

@@ -25,11 +25,12 @@ pub mod watch;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use crate::cluster::inventory::Stored;
-use crate::cluster::{Cluster, Outcome};
+use crate::api::ApiResult;
+use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
+use crate::inventory::StoredInventory;
 use crate::manifest::Json;
 use crate::plan::{self, Action, Item, Plan, Start};
 use crate::readiness::{self, Verdict};
@@ -79,7 +80,7 @@ impl Installer<'_> {
             Run::new(&cluster, plan, &events, self.is_rehearsal),
             Remover::new(&cluster, &plan.stored, &plan.removals, &events),
         );
-        let widened: Outcome<()> = session.hold(stop.clone(), run.save()).await.map_err(|stop| stop.failure())?;
+        let widened: ApiResult<()> = session.hold(stop.clone(), run.save()).await.map_err(|stop| stop.failure())?;
         widened.map_err(|error| error.finding("cannot write the inventory").failed())?;
         let work = async {
             run.drive().await;
@@ -91,16 +92,16 @@ impl Installer<'_> {
             }
             None
         };
-        let ended: std::result::Result<Option<Outcome<()>>, Stop> = session.hold(stop.clone(), work).await;
+        let ended: std::result::Result<Option<ApiResult<()>>, Stop> = session.hold(stop.clone(), work).await;
         events.emit(Event::Ended);
         let mut summary = Summary {
-            name: plan.stored.home.name.clone(),
+            name: plan.stored.location.name.clone(),
             findings: plan.warnings.clone(),
             stop: ended.clone().err(),
             ..Summary::default()
         };
         let may_write: bool = !matches!(summary.stop, Some(Stop::LeaseLost(_)));
-        let saved: std::result::Result<Outcome<()>, Stop> = match ended {
+        let saved: std::result::Result<ApiResult<()>, Stop> = match ended {
             Ok(Some(saved)) => Ok(saved),
             _ if may_write => {
                 let _ = session.tidy(run.abandon(true)).await;
@@ -115,7 +116,7 @@ impl Installer<'_> {
         let timeline: Timeline = run.timeline();
         summary.critical_path = run.critical_path(&timeline);
         summary.lines = run.lines().into_iter().chain(remover.lines()).collect();
-        let left: Stored = run.stored.lock().await.clone();
+        let left: StoredInventory = run.stored.lock().await.clone();
         self.tenure.borrow_mut().end_round(Some(left));
         Ok((summary, timeline))
     }

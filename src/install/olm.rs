@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::run::{Placed, Run};
-use crate::cluster::{Cluster, MANAGER, Outcome, Query, Shape};
+use crate::api::{ApiResult, MANAGER, Projection, Selector, Write};
+use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Api, Id, Index, Json};
@@ -21,7 +22,7 @@ pub async fn see_through(run: &Run<'_>, index: Index, placed: &Placed) -> Result
     let look = async || {
         let live: Value = run
             .cluster
-            .get(&placed.resource, &placed.id.namespace, &placed.id.name, Shape::Full)
+            .get(&placed.resource, &placed.id.namespace, &placed.id.name, Projection::Full)
             .await?
             .unwrap_or_default();
         approve(run.cluster, &live).await?;
@@ -45,7 +46,7 @@ fn pinned(subscription: &Value) -> Option<&str> {
 }
 
 /// The Subscription's own verdict, and then its ClusterServiceVersion's.
-pub async fn judge(cluster: &Cluster, id: &Id, subscription: &Value) -> Outcome<Verdict> {
+pub async fn judge(cluster: &Cluster, id: &Id, subscription: &Value) -> ApiResult<Verdict> {
     let verdict: Verdict = readiness::judge(id, subscription, None);
     if verdict != Verdict::Ready {
         return Ok(verdict);
@@ -57,7 +58,7 @@ pub async fn judge(cluster: &Cluster, id: &Id, subscription: &Value) -> Outcome<
     {
         return Ok(Verdict::Waiting(format!("OLM has not moved from {name} to {wanted} yet")));
     }
-    let Some(version) = cluster.get(&versions, &id.namespace, name, Shape::Status).await? else {
+    let Some(version) = cluster.get(&versions, &id.namespace, name, Projection::Status).await? else {
         return Ok(Verdict::Waiting(format!("the ClusterServiceVersion {name} does not exist yet")));
     };
     Ok(match readiness::judge(&Id::of(&versions.api.group_kind(), &version), &version, None) {
@@ -66,17 +67,20 @@ pub async fn judge(cluster: &Cluster, id: &Id, subscription: &Value) -> Outcome<
     })
 }
 
-async fn approve(cluster: &Cluster, subscription: &Value) -> Outcome<()> {
+async fn approve(cluster: &Cluster, subscription: &Value) -> ApiResult<()> {
     let Some(wanted) = pinned(subscription).filter(|wanted| subscription["status"]["installedCSV"] != *wanted) else {
         return Ok(());
     };
     let plans: Resource = resource("InstallPlan", "installplans");
-    for plan in cluster.list(&plans, &Query::within(subscription["metadata"]["namespace"].text()), Shape::Full).await? {
+    for plan in
+        cluster.list(&plans, &Selector::within(subscription["metadata"]["namespace"].text()), Projection::Full).await?
+    {
         if plan["spec"]["approved"] != true
             && plan["spec"]["clusterServiceVersionNames"].texts().any(|name| name == wanted)
         {
             let patch = Patch::Merge(json!({"metadata": {"uid": plan["metadata"]["uid"]}, "spec": {"approved": true}}));
-            cluster.patch(&plans, &Id::of(&plans.api.group_kind(), &plan), &patch, MANAGER, false).await?;
+            write::send(cluster, &Write::patch(&plans, &Id::of(&plans.api.group_kind(), &plan), &patch, MANAGER))
+                .await?;
         }
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! Writes one object.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -10,8 +11,10 @@ use super::pulse::Standing;
 use super::run::{Placed, Put, Run};
 use super::summary::Ending;
 use super::{ledger, remove};
-use crate::cluster::{Apply, Cluster, Error, MANAGER, Outcome, Shape, Written};
+use crate::api::{ApiError, ApiResult, MANAGER, Projection, Verb, Write, Written};
+use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
+use crate::inventory::State;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object, ServicePort, service, webhook};
 use crate::plan::ownership::{self, Owner};
@@ -39,12 +42,7 @@ impl Run<'_> {
             self.plan.stack.objects.resource_of(object).or_else(|| self.cluster.apis().find(&object.api()).cloned());
         if !step.writes() {
             let is_at_rest: bool = step::is_task(object)
-                && self
-                    .inventory
-                    .borrow()
-                    .objects
-                    .get(&object.id)
-                    .is_none_or(|entry| entry.state == crate::cluster::inventory::State::Finished);
+                && self.inventory.borrow().objects.get(&object.id).is_none_or(|entry| entry.state == State::Finished);
             return Ok(match (known, step.found.live()) {
                 (Some(resource), Some(live)) if !is_at_rest => Put::Placed(Rc::new(Placed {
                     id: object.id.clone(),
@@ -136,15 +134,16 @@ impl Run<'_> {
     pub(super) async fn persist<T>(
         &self,
         index: Index,
-        may_lag: impl Fn(&Error) -> bool,
-        request: impl AsyncFn() -> Outcome<T>,
-    ) -> Outcome<T> {
+        may_lag: impl Fn(&ApiError) -> bool,
+        request: impl AsyncFn() -> ApiResult<T>,
+    ) -> ApiResult<T> {
         let began: Instant = Instant::now();
         let mut pause: Duration = FIRST_PAUSE;
         loop {
             match request().await {
                 Err(error)
-                    if error.passes() || (began.elapsed() < CACHE_LAG && !error.is_denial() && may_lag(&error)) =>
+                    if error.is_transient()
+                        || (began.elapsed() < CACHE_LAG && !error.is_denial() && may_lag(&error)) =>
                 {
                     self.stand(index, if error.is_webhook_down() { Standing::Stalled } else { Standing::Working });
                     let is_secret_patch: bool = index >= self.plan.steps.len() && self.subject(index).1.is_secret();
@@ -182,14 +181,14 @@ pub(super) struct Writer<'a> {
 impl Writer<'_> {
     async fn write(&self, is_unseen: bool) -> Result<Written, Finding> {
         let Self { run, index, object, step, .. } = *self;
-        let fail = |doing: &str, error: Error| {
+        let fail = |doing: &str, error: ApiError| {
             let finding: Finding = error.finding(doing);
             Finding { hint: finding.hint, ..run.failure(index, &finding.message) }
         };
         self.await_home().await.map_err(|error| fail("its Namespace cannot be read", error))?;
         self.await_webhooks().await;
         if step.action == Action::Replace {
-            let home = &run.plan.stored.home;
+            let home = &run.plan.stored.location;
             let dry_run = async || compare::try_successor(&self.cluster, self.resource, object, step, home).await;
             let tried = run.persist(index, |error| self.may_lag(error), dry_run).await;
             tried.map_err(|error| fail("the old one stays, since the API server refuses its successor", error))?;
@@ -212,7 +211,8 @@ impl Writer<'_> {
         }
         if let Some(live) = live.as_ref().filter(|_| is_unseen && !step.shared) {
             let known = run.plan.stored.inventory.objects.get(&object.id);
-            let is_ours: bool = ownership::owner(&object.id, live, known, &run.plan.stored.home.set_id()) == Owner::Us;
+            let is_ours: bool =
+                ownership::owner(&object.id, live, known, &run.plan.stored.location.set_id()) == Owner::Us;
             let is_by_product: bool = step.action == Action::Create && ownership::is_by_product(&object.id, live);
             if !is_ours && !is_by_product {
                 return Err(run
@@ -234,25 +234,31 @@ impl Writer<'_> {
         } else if readiness::awaits(&object.id, run.plan.stack.ready_when(index)) == readiness::Awaits::Kubernetes {
             run.feeds.prepare(self.resource);
         }
-        let body: bytes::Bytes = step.body(object, live.as_ref(), &run.plan.stored.home);
-        let written: Outcome<Written> =
+        let body: Arc<str> = step.body(object, live.as_ref(), &run.plan.stored.location);
+        let written: ApiResult<Written> =
             run.persist(index, |error| self.may_lag(error), async || self.apply(body.clone(), false).await).await;
         written.map_err(|error| fail("the API server refuses it", error))
     }
 
-    pub async fn apply(&self, body: bytes::Bytes, dry_run: bool) -> Outcome<Written> {
-        let manager: String = drift::manager(&self.run.plan.stored.home, self.step.shared);
+    pub async fn apply(&self, body: Arc<str>, dry_run: bool) -> ApiResult<Written> {
+        let manager: String = drift::manager(&self.run.plan.stored.location, self.step.shared);
         let is_judged: bool =
             readiness::awaits(&self.object.id, self.run.plan.stack.ready_when(self.index)).is_watched();
-        let reply: Shape =
-            if is_judged && !self.object.id.is_crd() && !dry_run { Shape::Full } else { Shape::Metadata };
-        self.cluster
-            .apply(&Apply { resource: self.resource, id: &self.object.id, body, manager: &manager, dry_run, reply })
-            .await
+        let reply: Projection =
+            if is_judged && !self.object.id.is_crd() && !dry_run { Projection::Full } else { Projection::Metadata };
+        let change = Write {
+            verb: Verb::Apply,
+            resource: self.resource.clone(),
+            id: self.object.id.clone(),
+            body,
+            manager,
+            reply,
+        };
+        if dry_run { self.cluster.dry_run(&change).await } else { write::send(&self.cluster, &change).await }
     }
 
     /// Whether a refusal may only mean that the server has not yet noticed a prerequisite.
-    pub fn may_lag(&self, error: &Error) -> bool {
+    pub fn may_lag(&self, error: &ApiError) -> bool {
         let plan: &crate::plan::Plan = self.run.plan;
         let is_new = |index: Index| plan.steps[index].action.is_change();
         let has_new_schema: bool = plan
@@ -265,25 +271,26 @@ impl Writer<'_> {
                 && plan.graph.prerequisites(self.index).any(|edge| is_new(edge.from)))
     }
 
-    async fn read(&self) -> Outcome<Option<Value>> {
+    async fn read(&self) -> ApiResult<Option<Value>> {
         let Id { namespace, name, .. } = &self.object.id;
         self.run
             .persist(
                 self.index,
                 |_| false,
-                async || self.cluster.get(self.resource, namespace, name, Shape::Full).await,
+                async || self.cluster.get(self.resource, namespace, name, Projection::Full).await,
             )
             .await
     }
 
     /// A Namespace that is neither in the stack nor in the cluster has been waived, as one that an operator makes.
-    async fn await_home(&self) -> Outcome<()> {
+    async fn await_home(&self) -> ApiResult<()> {
         let home: Id = Id::namespace(&self.object.id.namespace);
         if !self.run.plan.awaited_namespaces.contains(&home.name) {
             return Ok(());
         }
         let Some(namespaces) = self.cluster.apis().preferred(&home.group_kind()).cloned() else { return Ok(()) };
-        while !self.run.is_rehearsal && self.cluster.get(&namespaces, "", &home.name, Shape::Metadata).await?.is_none()
+        while !self.run.is_rehearsal
+            && self.cluster.get(&namespaces, "", &home.name, Projection::Metadata).await?.is_none()
         {
             self.run.stand(self.index, Standing::Stalled);
             self.run.say(self.index, format!("{home} does not exist yet"));
@@ -292,7 +299,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn clear_away(&self, old: &Value) -> Outcome<()> {
+    async fn clear_away(&self, old: &Value) -> ApiResult<()> {
         let uid: &str = old["metadata"]["uid"].text();
         let say = |reason: String| self.run.say(self.index, format!("the old one is not gone yet: {reason}"));
         let delete = async || remove::delete_and_wait(&self.cluster, self.resource, &self.object.id, uid, &say).await;
@@ -300,13 +307,15 @@ impl Writer<'_> {
     }
 
     /// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts.
-    async fn take_over(&self, mut live: Option<Value>) -> Outcome<()> {
+    async fn take_over(&self, mut live: Option<Value>) -> ApiResult<()> {
         let taken_over = |live: &Value| adoption::taken_over(live, &self.step.spared(self.object, live));
         while let Some((entries, version)) =
             live.as_ref().and_then(|live| Some((taken_over(live)?, &live["metadata"]["resourceVersion"])))
         {
             let patch = Patch::Merge(json!({"metadata": {"managedFields": entries, "resourceVersion": version}}));
-            let send = async || self.cluster.patch(self.resource, &self.object.id, &patch, MANAGER, false).await;
+            let send = async || {
+                write::send(&self.cluster, &Write::patch(self.resource, &self.object.id, &patch, MANAGER)).await
+            };
             match self.run.persist(self.index, |_| false, send).await {
                 Err(error) if error.is(409) => live = self.read().await?,
                 outcome => return outcome.map(drop),

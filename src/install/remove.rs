@@ -10,10 +10,11 @@ use tokio::time::sleep;
 
 use super::ledger;
 use super::summary::{Ending, Line};
-use crate::cluster::inventory::{Inventory, Stored};
-use crate::cluster::{Cluster, Outcome, Shape};
+use crate::api::{ApiResult, Projection};
+use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
+use crate::inventory::{Inventory, StoredInventory};
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Json};
 use crate::plan::data::Held;
@@ -28,13 +29,13 @@ pub async fn delete_and_wait(
     id: &Id,
     uid: &str,
     say: &impl Fn(String),
-) -> Outcome<()> {
-    if cluster.delete(resource, id, uid).await? {
+) -> ApiResult<()> {
+    if write::delete(cluster, resource, id, uid).await? {
         return Ok(());
     }
     let mut pause: Duration = Duration::from_millis(50);
     while let Some(live) = cluster
-        .get(resource, &id.namespace, &id.name, Shape::Metadata)
+        .get(resource, &id.namespace, &id.name, Projection::Metadata)
         .await?
         .filter(|live| live["metadata"]["uid"] == uid)
     {
@@ -55,7 +56,7 @@ fn holding(live: &Value) -> String {
 /// The removals of one run, and how far they have come.
 pub struct Remover<'a> {
     cluster: &'a Cluster,
-    stored: &'a Stored,
+    stored: &'a StoredInventory,
     planned: &'a Removals,
     reviewed: OnceCell<Removals>,
     events: &'a Events,
@@ -64,7 +65,7 @@ pub struct Remover<'a> {
 }
 
 impl<'a> Remover<'a> {
-    pub fn new(cluster: &'a Cluster, stored: &'a Stored, planned: &'a Removals, events: &'a Events) -> Self {
+    pub fn new(cluster: &'a Cluster, stored: &'a StoredInventory, planned: &'a Removals, events: &'a Events) -> Self {
         Self { cluster, stored, planned, reviewed: OnceCell::new(), events, states: RefCell::default() }
     }
 
@@ -120,7 +121,9 @@ impl<'a> Remover<'a> {
             }
             match outcome {
                 Ok(()) => break Ending::Deleted,
-                Err(error) if error.passes() && !(error.is_webhook_down() && began.elapsed() > WEBHOOK_PATIENCE) => {
+                Err(error)
+                    if error.is_transient() && !(error.is_webhook_down() && began.elapsed() > WEBHOOK_PATIENCE) =>
+                {
                     say(format!("trying again: {}", error.message))
                 }
                 Err(error) => break Ending::Failed(Box::new(error.finding("it cannot be deleted").about(id))),

@@ -17,12 +17,13 @@ use super::pulse::{Pulse, Standing};
 use super::schedule::Schedule;
 use super::summary::Ending;
 use super::{ledger, live_patch};
-use crate::cluster::inventory::{Inventory, Stored};
-use crate::cluster::{Cluster, Outcome};
+use crate::api::ApiResult;
+use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
 use crate::graph::Wait;
 use crate::graph::timeline::Span;
+use crate::inventory::{Inventory, StoredInventory};
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object};
 use crate::plan::{Action, Plan};
@@ -41,7 +42,7 @@ pub struct Run<'a> {
     pub pace: Pace,
     pub pulse: RefCell<Pulse>,
     pub inventory: RefCell<Inventory>,
-    pub stored: Mutex<Stored>,
+    pub stored: Mutex<StoredInventory>,
     /// For each object of the stack, and then for each live patch.
     pub tracks: Vec<Track>,
     /// The dry runs and endpoint checks that need to pass only once.
@@ -90,7 +91,7 @@ impl<'a> Run<'a> {
             plan,
             events,
             is_rehearsal,
-            feeds: Feeds::new(cluster, plan.stored.home.selector()),
+            feeds: Feeds::new(cluster, plan.stored.location.selector()),
             pace: Pace::default(),
             pulse: RefCell::new(Pulse::new()),
             inventory: RefCell::new(ledger::widened(plan)),
@@ -102,10 +103,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub async fn save(&self) -> Outcome<()> {
+    pub async fn save(&self) -> ApiResult<()> {
         let mut stored = self.stored.lock().await;
         let inventory: Inventory = self.inventory.borrow().clone();
-        stored.save(self.cluster, inventory).await
+        self.cluster.save_inventory(&mut stored, inventory).await
     }
 
     /// Ends when nothing more can happen.

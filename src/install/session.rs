@@ -6,11 +6,12 @@ use std::time::Duration;
 use futures::future::{LocalBoxFuture, Shared};
 
 use super::summary::Stop;
-use crate::cluster::inventory::Home;
+use crate::api::ApiResult;
 use crate::cluster::lease::Lease;
-use crate::cluster::{Cluster, Outcome};
+use crate::cluster::{Cluster, write};
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::event::Events;
+use crate::inventory::InventoryRef;
 use crate::manifest::{Id, Json};
 use crate::plan::data::Held;
 use crate::plan::{Action, Item, Start};
@@ -34,7 +35,7 @@ pub trait Decision {
 pub struct Session {
     pub cluster: Cluster,
     pub events: Events,
-    home: Home,
+    location: InventoryRef,
     lease: Lease,
     /// Read ahead, for the first decision.
     start: Option<Start>,
@@ -42,9 +43,9 @@ pub struct Session {
 
 impl Session {
     /// Waits for any other run of this stack, and reads where things stand.
-    pub async fn open(cluster: Cluster, home: Home, events: &Events) -> Result<Self> {
+    pub async fn open(cluster: Cluster, home: InventoryRef, events: &Events) -> Result<Self> {
         let mut session =
-            Self { lease: Lease::new(&cluster, &home), cluster, events: events.clone(), home, start: None };
+            Self { lease: Lease::new(&cluster, &home), cluster, events: events.clone(), location: home, start: None };
         session.start = Some(session.read().await?);
         Ok(session)
     }
@@ -52,7 +53,7 @@ impl Session {
     async fn read(&mut self) -> Result<Start> {
         loop {
             let (waited, start) =
-                tokio::join!(self.lease.wait_until_free(&self.events), Start::read(&self.cluster, &self.home));
+                tokio::join!(self.lease.wait_until_free(&self.events), Start::read(&self.cluster, &self.location));
             // If the Lease cannot be read, the permission check or the attempt to take it will say so.
             if !waited.unwrap_or(false) {
                 return start;
@@ -99,7 +100,7 @@ impl Session {
             let decision: D = match make(&self.cluster, start).await {
                 // What looks wrong may be another run's work in progress.
                 Err(failure)
-                    if failure.exit == Exit::Blocked && !stored.is_current(&self.cluster).await.unwrap_or(true) =>
+                    if failure.exit == Exit::Blocked && !self.cluster.is_current(&stored).await.unwrap_or(true) =>
                 {
                     self.refresh().await?;
                     continue;
@@ -118,8 +119,9 @@ impl Session {
             let waited: bool =
                 self.acquire(&stranded).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
             if !waited
-                && stored
-                    .is_current(&self.cluster)
+                && self
+                    .cluster
+                    .is_current(&stored)
                     .await
                     .map_err(|error| error.finding("cannot read the inventory").failed())?
             {
@@ -134,7 +136,7 @@ impl Session {
         }
     }
 
-    async fn acquire(&mut self, stranded: &[Held]) -> Outcome<bool> {
+    async fn acquire(&mut self, stranded: &[Held]) -> ApiResult<bool> {
         match self.lease.acquire(&self.events).await {
             Err(error) if error.is_webhook_down() && !stranded.is_empty() => {
                 self.remove(stranded).await?;
@@ -144,10 +146,10 @@ impl Session {
         }
     }
 
-    async fn remove(&self, stranded: &[Held]) -> Outcome<()> {
+    async fn remove(&self, stranded: &[Held]) -> ApiResult<()> {
         for Held { id, resource, live } in stranded {
             self.events.notice(format!("Removing {id}, which an unfinished run left with no backend."));
-            self.cluster.delete(resource, id, live["metadata"]["uid"].text()).await?;
+            write::delete(&self.cluster, resource, id, live["metadata"]["uid"].text()).await?;
         }
         Ok(())
     }
@@ -181,7 +183,7 @@ impl Session {
 }
 
 /// The finding for a last save that failed, or was cut short.
-pub fn unsaved(saved: std::result::Result<Outcome<()>, Stop>) -> Option<Finding> {
+pub fn unsaved(saved: std::result::Result<ApiResult<()>, Stop>) -> Option<Finding> {
     let cause: String = match saved {
         Ok(saved) => saved.err()?.message,
         Err(stop) => stop.finding().message,

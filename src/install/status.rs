@@ -7,13 +7,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{diagnose, olm};
-use crate::cluster::inventory::{Entry, Home, PatchRecord, State};
-use crate::cluster::{Cluster, Shape};
+use crate::api::Projection;
+use crate::cluster::Cluster;
 use crate::diagnostic::{Exit, Failure, Finding, Result, abridge};
+use crate::inventory::{Entry, InventoryRef, PatchRecord, State};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
 use crate::plan::desired::Exceptions;
-use crate::plan::survey::{self, Found, ImageRef};
+use crate::plan::survey::{self, Found, Wanted};
 use crate::plan::{Start, drift, patches, step};
 use crate::readiness::trouble::Health;
 use crate::readiness::{self, Awaits, Verdict};
@@ -49,7 +50,12 @@ impl Report {
     }
 }
 
-pub async fn status(cluster: &Cluster, home: &Home, only: &[String], is_rehearsal: bool) -> Result<Vec<Report>> {
+pub async fn status(
+    cluster: &Cluster,
+    home: &InventoryRef,
+    only: &[String],
+    is_rehearsal: bool,
+) -> Result<Vec<Report>> {
     let Start { stored, mut survey, findings, .. } = Start::read(cluster, home).await?;
     if !stored.exists() {
         return Err(findings.into_iter().next().map_or(not_installed(cluster, home).await, |finding| {
@@ -64,9 +70,10 @@ pub async fn status(cluster: &Cluster, home: &Home, only: &[String], is_rehearsa
             .bad_input());
     }
     let entries = stored.inventory.objects.iter().filter(|(_, entry)| is_chosen(&entry.bundle));
-    let wanted = entries
-        .clone()
-        .map(|(id, entry)| ImageRef { shape: survey::shape_of(id, entry.ready.as_ref()), ..ImageRef::any_version(id) });
+    let wanted = entries.clone().map(|(id, entry)| Wanted {
+        projection: survey::projection_of(id, entry.ready.as_ref()),
+        ..Wanted::any_version(id)
+    });
     survey.complete(cluster, wanted.collect()).await;
     let objects = entries.map(async |(id, entry)| {
         let (health, reason): (Condition, Option<String>) =
@@ -91,9 +98,8 @@ pub async fn status(cluster: &Cluster, home: &Home, only: &[String], is_rehearsa
     Ok(objects.into_iter().chain(patched).map(redact).collect())
 }
 
-async fn not_installed(cluster: &Cluster, home: &Home) -> Failure {
-    let others: Vec<Home> =
-        crate::cluster::inventory::Stored::homes(cluster, &home.namespace).await.unwrap_or_default();
+async fn not_installed(cluster: &Cluster, home: &InventoryRef) -> Failure {
+    let others: Vec<InventoryRef> = cluster.inventories_in(&home.namespace).await.unwrap_or_default();
     let hint: String = if others.is_empty() {
         "check --context and --state-namespace".into()
     } else {
@@ -114,7 +120,7 @@ fn is_unawaited_hook(id: &Id, entry: &Entry) -> bool {
 }
 
 /// What has happened to an object since it was installed.
-pub fn drifts(home: &Home, id: &Id, entry: &Entry, found: &Found, autoscaled: &BTreeSet<Id>) -> Vec<String> {
+pub fn drifts(home: &InventoryRef, id: &Id, entry: &Entry, found: &Found, autoscaled: &BTreeSet<Id>) -> Vec<String> {
     match found {
         _ if entry.state == State::Kept || (entry.state == State::Finished && entry.fields.is_empty()) => Vec::new(),
         Found::Unknown(_) => Vec::new(),
@@ -183,7 +189,7 @@ async fn crd_verdict(cluster: &Cluster, id: &Id) -> Verdict {
         Some(crds) if !apis.all().any(|resource| resource.plural == plural && resource.api.group == group) => {
             readiness::judge(
                 id,
-                &cluster.get(crds, "", &id.name, Shape::Status).await.ok().flatten().unwrap_or_default(),
+                &cluster.get(crds, "", &id.name, Projection::Status).await.ok().flatten().unwrap_or_default(),
                 None,
             )
         }
@@ -194,7 +200,7 @@ async fn crd_verdict(cluster: &Cluster, id: &Id) -> Verdict {
 async fn patch_report(cluster: &Cluster, record: &PatchRecord) -> Report {
     let id: &Id = &record.object;
     let found: Found = match cluster.apis().preferred(&id.group_kind()) {
-        Some(resource) => Found::of(cluster.get(resource, &id.namespace, &id.name, Shape::Full).await),
+        Some(resource) => Found::of(cluster.get(resource, &id.namespace, &id.name, Projection::Full).await),
         None => Found::Absent,
     };
     let (health, reason): (Condition, Option<String>) = match &found {

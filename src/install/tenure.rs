@@ -1,7 +1,7 @@
 //! `install --watch` reads its input once. If another run has changed the stack since, a repair would undo that run.
 
-use crate::cluster::inventory::{Entry, Inventory, State, Stored};
 use crate::diagnostic::{Finding, Result};
+use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::manifest::{Object, hook};
 use crate::plan::{Action, Plan, Step};
 
@@ -11,28 +11,28 @@ pub const SUPERSEDED: &str = "superseded";
 #[derive(Default)]
 pub struct Tenure {
     /// As it was first read, or as the last round left it.
-    known: Option<Stored>,
+    known: Option<StoredInventory>,
     is_first_round_over: bool,
 }
 
 impl Tenure {
-    pub fn read(&mut self, stored: &Stored) {
+    pub fn read(&mut self, stored: &StoredInventory) {
         if !self.is_first_round_over || self.known.is_none() {
             self.known = Some(stored.clone());
         }
     }
 
     /// `left` is the inventory as the round saved it, if it came that far.
-    pub fn end_round(&mut self, left: Option<Stored>) {
+    pub fn end_round(&mut self, left: Option<StoredInventory>) {
         self.known = left.or(self.known.take());
         self.is_first_round_over = true;
     }
 
     /// Another run with the same input, which only repaired something, is no reason to stop.
     pub fn admit(&self, plan: &Plan) -> Result<()> {
-        let known: Option<&Stored> = self.known.as_ref().filter(|known| !known.is_same_write(&plan.stored));
+        let known: Option<&StoredInventory> = self.known.as_ref().filter(|known| !known.is_same_write(&plan.stored));
         if known.is_some_and(|known| undoes(plan, &known.inventory)) {
-            let message: String = format!("another run has changed or removed the stack {}", plan.stored.home.name);
+            let message: String = format!("another run has changed or removed the stack {}", plan.stored.location.name);
             return Err(Finding::blocked(SUPERSEDED, message)
                 .note("going on would undo that, since the input was read only once")
                 .hint("start --watch again, with the current input")

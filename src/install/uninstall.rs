@@ -6,14 +6,15 @@ use std::collections::{BTreeMap, HashSet};
 use super::remove::Remover;
 use super::session::{self, Confirm, Decision, Session, Stopper};
 use super::summary::{Stop, Summary};
+use crate::api::ApiResult;
 use crate::check;
-use crate::cluster::inventory::{Entry, Inventory, State, Stored};
-use crate::cluster::{Cluster, Outcome};
+use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, Result, abridge, count};
 use crate::event::{Event, Events};
-use crate::manifest::Id;
+use crate::inventory::{Entry, Inventory, State, StoredInventory};
+use crate::manifest::{Id, Json};
 use crate::plan::permissions::Needs;
-use crate::plan::survey::ImageRef;
+use crate::plan::survey::Wanted;
 use crate::plan::{Action, Item, Removals, Scope, Start};
 use crate::stack::Waiver;
 
@@ -77,7 +78,7 @@ impl Removing<'_> {
 }
 
 struct Uninstall {
-    stored: Stored,
+    stored: StoredInventory,
     removals: Removals,
     warnings: Vec<Finding>,
 }
@@ -101,15 +102,15 @@ async fn decide(cluster: &Cluster, start: Start, removing: &Removing<'_>) -> Res
         |name: &String| inventory.objects.values().any(|entry| entry.bundle == *name || entry.copies.contains(name));
     if let Some(name) = removing.only.iter().find(|name| !is_installed(name)) {
         let finding: Finding =
-            Finding::error(format!("the stack {} has no bundle named `{name}` installed", stored.home.name));
+            Finding::error(format!("the stack {} has no bundle named `{name}` installed", stored.location.name));
         return Err(finding.hint("`lockstep status` lists its bundles").bad_input());
     }
     let scope: Scope = removing.scope(inventory);
-    survey.complete(cluster, scope.leaving.iter().map(ImageRef::any_version).collect()).await;
+    survey.complete(cluster, scope.leaving.iter().map(Wanted::any_version).collect()).await;
     let removals: Removals = Removals::plan(cluster, &stored, &survey, scope).await;
     findings.extend(removals.findings.iter().cloned().chain(removing.still_needed(inventory, &removals)));
     if !is_administrator {
-        findings.extend(Needs::to_remove(&stored.home, &removals).check(cluster, true).await);
+        findings.extend(Needs::to_remove(&stored.location, &removals).check(cluster, true).await);
     }
     let allow: Vec<Waiver> = removing.allow.iter().map(|check| Waiver::of(check)).collect();
     Ok(Uninstall { warnings: check::verdict(findings, &allow)?, stored, removals })
@@ -124,17 +125,20 @@ pub async fn uninstall(
     let make = async |cluster: &Cluster, start: Start| decide(cluster, start, removing).await;
     let Uninstall { mut stored, removals, warnings } = session.decide(confirm, stop, make).await?;
     let (cluster, events): (Cluster, Events) = (session.cluster.clone(), session.events.clone());
-    let mut summary = Summary { name: stored.home.name.clone(), findings: warnings, ..Summary::default() };
+    let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
     if !stored.exists() {
         let finding: Finding =
-            Finding::warning("not-installed", format!("no stack named {} is installed here", stored.home.name));
+            Finding::warning("not-installed", format!("no stack named {} is installed here", stored.location.name));
         summary.findings.push(finding.hint("check --name, --context and --state-namespace"));
         events.warn(summary.findings[summary.findings.len() - 1].clone());
     }
-    let planned_from: Stored = stored.clone();
+    let planned_from: StoredInventory = stored.clone();
     let remover = Remover::new(&cluster, &planned_from, &removals, &events);
     let intent = removing.intent(stored.inventory.clone());
-    let saved = session.hold(stop.clone(), stored.save(&cluster, intent.clone())).await.map_err(|stop| stop.failure());
+    let saved = session
+        .hold(stop.clone(), cluster.save_inventory(&mut stored, intent.clone()))
+        .await
+        .map_err(|stop| stop.failure());
     if let Err(failure) =
         saved.and_then(|saved| saved.map_err(|error| error.finding("cannot write the inventory").failed()))
     {
@@ -145,8 +149,8 @@ pub async fn uninstall(
     summary.stop = session.hold(stop.clone(), remover.remove(&inventory)).await.err();
     events.emit(Event::Ended);
     if !matches!(summary.stop, Some(Stop::LeaseLost(_))) {
-        let saved: std::result::Result<Outcome<()>, Stop> =
-            session.tidy(stored.save(&cluster, inventory.into_inner())).await;
+        let saved: std::result::Result<ApiResult<()>, Stop> =
+            session.tidy(cluster.save_inventory(&mut stored, inventory.into_inner())).await;
         summary.findings.extend(session::unsaved(saved));
     }
     session.release().await;

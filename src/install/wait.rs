@@ -13,8 +13,9 @@ use super::pulse::Standing;
 use super::run::{Placed, Run};
 use super::summary::Ending;
 use super::{ledger, olm};
-use crate::cluster::inventory::State;
+use crate::cluster::write;
 use crate::diagnostic::Finding;
+use crate::inventory::State;
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object, Objects, service};
@@ -91,7 +92,7 @@ impl Run<'_> {
                 .with_priority(u64::MAX)
                 .look_up(api)
                 .await
-                .map_or_else(|error| !error.passes(), |found| found.is_some())
+                .map_or_else(|error| !error.is_transient(), |found| found.is_some())
             {
                 break;
             }
@@ -121,7 +122,9 @@ impl Run<'_> {
     pub(super) async fn withdraw(&self, placed: &Placed) -> bool {
         let is_hazard: bool = placed.is_created && (placed.id.is_webhook_configuration() || placed.id.is_api_service());
         let is_removed: bool = is_hazard
-            && self.cluster.delete(&placed.resource, &placed.id, placed.live["metadata"]["uid"].text()).await.is_ok();
+            && write::delete(&self.cluster, &placed.resource, &placed.id, placed.live["metadata"]["uid"].text())
+                .await
+                .is_ok();
         if is_removed {
             self.inventory.borrow_mut().objects.remove(&placed.id);
         }
@@ -174,7 +177,7 @@ impl Run<'_> {
                 Ok(News::Missing) => {
                     return Err(self.failure(index, "it is gone, and was never seen ready").hint("run again"));
                 }
-                Err(error) if !error.passes() => {
+                Err(error) if !error.is_transient() => {
                     return Err(self.failure(index, &format!("it cannot be read: {}", error.message)));
                 }
                 _ => {}

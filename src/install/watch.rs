@@ -1,6 +1,7 @@
 //! What `install --watch` waits for between runs: an API to appear, or drift.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -10,9 +11,10 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::status;
-use crate::cluster::inventory::{Entry, PatchRecord, Stored};
-use crate::cluster::{Cluster, Query, Seen, Shape};
+use crate::api::{Projection, Selector};
+use crate::cluster::{Cluster, Seen};
 use crate::event::Events;
+use crate::inventory::{Entry, PatchRecord, StoredInventory};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{GroupKind, Id};
 use crate::plan::Plan;
@@ -32,7 +34,7 @@ pub async fn await_new_api(cluster: &Cluster) {
     let (before, changed) = (cluster.apis(), tokio::sync::Notify::new());
     let follow = async {
         if let Some(crds) = before.preferred(&GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition")) {
-            cluster.follow(crds, &Query::default(), Shape::Metadata, &mut |_| changed.notify_one()).await;
+            cluster.follow(crds, &Selector::default(), Projection::Metadata, &mut |_| changed.notify_one()).await;
         }
         std::future::pending::<()>().await;
     };
@@ -65,8 +67,10 @@ impl Backoff {
 
 /// Returns when it is time for the next run.
 pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, events: &Events) {
-    let Ok(stored) = Stored::load(cluster, &plan.stored.home).await else { return sleep(Duration::from_secs(5)).await };
-    let apis: std::sync::Arc<Apis> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
+    let Ok(stored) = cluster.read_inventory(&plan.stored.location).await else {
+        return sleep(Duration::from_secs(5)).await;
+    };
+    let apis: Arc<Apis> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
     let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
     let lookout = Lookout { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
@@ -107,7 +111,7 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
 
 struct Lookout<'a> {
     cluster: &'a Cluster,
-    stored: &'a Stored,
+    stored: &'a StoredInventory,
     autoscaled: &'a BTreeSet<Id>,
     report: mpsc::UnboundedSender<(Id, String)>,
 }
@@ -116,15 +120,15 @@ impl Lookout<'_> {
     async fn members(&self, resource: &Resource, members: &BTreeMap<&Id, &Entry>) {
         let kind: GroupKind = resource.api.group_kind();
         // A shared Namespace has no label of ours.
-        let query: Query = Query::default().labelled(if kind.kind == "Namespace" {
+        let query: Selector = Selector::default().labelled(if kind.kind == "Namespace" {
             String::new()
         } else {
-            self.stored.home.selector()
+            self.stored.location.selector()
         });
         let judge = |id: &Id, found: Found| {
             let drifts: Vec<String> = members
                 .get(id)
-                .map(|entry| status::drifts(&self.stored.home, id, entry, &found, self.autoscaled))
+                .map(|entry| status::drifts(&self.stored.location, id, entry, &found, self.autoscaled))
                 .unwrap_or_default();
             if !drifts.is_empty() {
                 let _ = self.report.send((id.clone(), drifts.join("; ")));
@@ -139,16 +143,17 @@ impl Lookout<'_> {
             Seen::Deleted(live) => judge(&Id::of(&kind, &live), Found::Absent),
         };
         // Whether a webhook's field is its operator's to change depends on values, not on metadata alone.
-        let shape: Shape = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {
-            Shape::Full
+        let projection: Projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {
+            Projection::Full
         } else {
-            Shape::Metadata
+            Projection::Metadata
         };
-        self.cluster.follow(resource, &query, shape, &mut seen).await;
+        self.cluster.follow(resource, &query, projection, &mut seen).await;
     }
 
     async fn patched(&self, resource: &Resource, record: &PatchRecord) {
-        let query: Query = Query::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
+        let query: Selector =
+            Selector::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
         let judge =
             |live: &Value| status::undone(record, live).map(|what| self.report.send((record.object.clone(), what)));
         let mut seen = |seen: Seen| match seen {
@@ -156,7 +161,7 @@ impl Lookout<'_> {
             Seen::Changed(live) => drop(judge(&live)),
             Seen::Deleted(_) => {}
         };
-        self.cluster.follow(resource, &query, Shape::Full, &mut seen).await;
+        self.cluster.follow(resource, &query, Projection::Full, &mut seen).await;
     }
 }
 

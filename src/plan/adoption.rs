@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Step, ownership};
-use crate::cluster::MANAGER;
+use super::ownership;
+use super::step::Step;
+use crate::api::MANAGER;
 use crate::diagnostic::{Finding, abridge};
 use crate::diff;
 use crate::manifest::fields::{self, Field};

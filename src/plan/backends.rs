@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::data::Held;
 use super::survey::Survey;
-use crate::cluster::inventory::{State, Stored};
-use crate::cluster::{Cluster, Query, Shape};
+use crate::api::{Projection, Selector};
+use crate::cluster::Cluster;
+use crate::inventory::{State, StoredInventory};
 use crate::manifest::apis::Resource;
 use crate::manifest::{Api, Id, Json, service};
 
@@ -16,9 +17,9 @@ pub async fn is_serving(cluster: &Cluster, service: &Id) -> Option<bool> {
         plural: "endpointslices".into(),
         namespaced: true,
     };
-    let query: Query =
-        Query::within(&service.namespace).labelled(format!("kubernetes.io/service-name={}", service.name));
-    let listed: Vec<Value> = cluster.list(&slices, &query, Shape::Full).await.ok()?;
+    let query: Selector =
+        Selector::within(&service.namespace).labelled(format!("kubernetes.io/service-name={}", service.name));
+    let listed: Vec<Value> = cluster.list(&slices, &query, Projection::Full).await.ok()?;
     Some(
         listed
             .iter()
@@ -29,7 +30,7 @@ pub async fn is_serving(cluster: &Cluster, service: &Id) -> Option<bool> {
 
 /// The webhook configurations that a run created and never saw working, and that have no backend now. They could
 /// reject the very writes that would mend them, so the next run removes them first, as the killed one would have.
-pub async fn stranded(cluster: &Cluster, stored: &Stored, survey: &Survey) -> Vec<Held> {
+pub async fn stranded(cluster: &Cluster, stored: &StoredInventory, survey: &Survey) -> Vec<Held> {
     let mut found: Vec<Held> = Vec::new();
     for (id, _) in stored
         .inventory

@@ -1,20 +1,23 @@
 //! Settles what may differ: by a dry run where one can work, else by working out what the server would do.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::step::{Action, Step, Validation, is_terminating};
 use super::survey::Found;
 use super::{adoption, desired, drift, immutable};
-use crate::cluster::inventory::Home;
-use crate::cluster::{Apply, Cluster, Error, Outcome, Shape, Written};
+use crate::api::{ApiError, ApiResult, Projection, Verb, Write, Written};
+use crate::cluster::Cluster;
 use crate::diff::{self, Change};
+use crate::inventory::InventoryRef;
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Object, fields};
 
 pub struct Comparer<'a> {
     pub cluster: &'a Cluster,
     pub apis: &'a Apis,
-    pub home: &'a Home,
+    pub home: &'a InventoryRef,
 }
 
 impl Comparer<'_> {
@@ -23,7 +26,8 @@ impl Comparer<'_> {
         let resource: Option<&Resource> = self.apis.find(&object.api()).filter(|_| can_dry_run);
         if step.action == Action::Create {
             if let Some(resource) = resource.filter(|_| !step.found.live().is_some_and(is_terminating)) {
-                let outcome: Outcome<Written> = self.dry_run(resource, object, step, None, Shape::Metadata).await;
+                let outcome: ApiResult<Written> =
+                    self.dry_run(resource, object, step, None, Projection::Metadata).await;
                 record(step, outcome);
             }
             return;
@@ -31,7 +35,7 @@ impl Comparer<'_> {
         let Some(live) = self.whole(object, step).await else { return };
         let mut after: Option<Value> = None;
         if let (Some(resource), Action::Update) = (resource, step.action) {
-            match self.dry_run(resource, object, step, Some(&live), Shape::Full).await {
+            match self.dry_run(resource, object, step, Some(&live), Projection::Full).await {
                 Err(error) if immutable::refuses(&error) && !object.id.is_crd() => {
                     replace(step, immutable::fields_in(&error))
                 }
@@ -40,7 +44,9 @@ impl Comparer<'_> {
             if let Some(applied) = after.as_ref().filter(|_| step.adopts()) {
                 // The server puts back what was only a default.
                 let left: Value = adoption::without_leftovers(applied, &step.spared(object, &live));
-                after = Some(self.cluster.update(resource, &left, true).await.unwrap_or(left));
+                after = Some(
+                    self.cluster.dry_run(&Write::update(resource, &left)).await.map_or(left, |written| written.object),
+                );
             }
         }
         let after: Value = after.unwrap_or_else(|| {
@@ -71,7 +77,7 @@ impl Comparer<'_> {
     async fn whole(&self, object: &Object, step: &mut Step) -> Option<Value> {
         step.found.live()?;
         let resource: &Resource = self.apis.find(&object.api()).or(self.apis.preferred(&object.id.group_kind()))?;
-        match self.cluster.get(resource, &object.id.namespace, &object.id.name, Shape::Full).await {
+        match self.cluster.get(resource, &object.id.namespace, &object.id.name, Projection::Full).await {
             Ok(Some(live)) => return Some(live),
             Ok(None) => (step.action, step.found) = (Action::Create, Found::Absent),
             Err(error) => step.notes.push(format!("its live state is unknown: {}", error.message)),
@@ -85,11 +91,20 @@ impl Comparer<'_> {
         object: &Object,
         step: &Step,
         live: Option<&Value>,
-        reply: Shape,
-    ) -> Outcome<Written> {
-        let (body, manager): (bytes::Bytes, String) =
+        reply: Projection,
+    ) -> ApiResult<Written> {
+        let (body, manager): (Arc<str>, String) =
             (step.body(object, live, self.home), drift::manager(self.home, step.shared));
-        self.cluster.apply(&Apply { resource, id: &object.id, body, manager: &manager, dry_run: true, reply }).await
+        self.cluster
+            .dry_run(&Write {
+                verb: Verb::Apply,
+                resource: resource.clone(),
+                id: object.id.clone(),
+                body,
+                manager,
+                reply,
+            })
+            .await
     }
 
     fn predict(&self, object: &Object, step: &Step, live: &Value) -> Value {
@@ -105,15 +120,15 @@ pub async fn try_successor(
     resource: &Resource,
     object: &Object,
     step: &Step,
-    home: &Home,
-) -> Outcome<()> {
+    home: &InventoryRef,
+) -> ApiResult<()> {
     let mut successor = object.with_schemas(step.desired(object, None));
     desired::label(&mut successor, &home.set_id());
-    let is_held = |error: &Error| {
+    let is_held = |error: &ApiError| {
         error.is(409) || ["already allocated", "exceeded quota"].iter().any(|sign| error.message.contains(sign))
     };
     cluster
-        .create(resource, &successor, true)
+        .dry_run(&Write::create(resource, &successor))
         .await
         .map(drop)
         .or_else(|error| if is_held(&error) { Ok(()) } else { Err(error) })
@@ -125,14 +140,18 @@ fn replace(step: &mut Step, fields: Vec<String>) {
 }
 
 /// An answer that says nothing about the object, such as a missing permission, leaves it as checked as it was.
-fn record<T>(step: &mut Step, outcome: Outcome<T>) -> Option<T> {
+fn record<T>(step: &mut Step, outcome: ApiResult<T>) -> Option<T> {
     match outcome {
         Ok(value) => {
             step.validation = Validation::Server;
             return Some(value);
         }
         Err(error)
-            if error.code.is_none() || error.passes() || error.is_unauthorized() || error.is(404) || error.is(409) => {}
+            if error.code.is_none()
+                || error.is_transient()
+                || error.is_unauthorized()
+                || error.is(404)
+                || error.is(409) => {}
         Err(error) => step.rejection = Some(error),
     }
     None

@@ -1,11 +1,13 @@
 //! Which objects hold data, and what would go with them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Error, Outcome, Query, Shape};
+use crate::api::{ApiError, ApiResult, Projection, Selector};
+use crate::cluster::Cluster;
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Api, GroupKind, Id, Json};
 
@@ -42,8 +44,8 @@ pub struct Holders {
     is_partial: bool,
 }
 
-async fn held(cluster: &Cluster, resource: &Resource, namespace: &str) -> Outcome<Vec<Held>> {
-    let objects: Vec<Value> = match cluster.list(resource, &Query::within(namespace), Shape::Metadata).await {
+async fn held(cluster: &Cluster, resource: &Resource, namespace: &str) -> ApiResult<Vec<Held>> {
+    let objects: Vec<Value> = match cluster.list(resource, &Selector::within(namespace), Projection::Metadata).await {
         // Its CRD has been deleted since discovery.
         Err(error) if error.is(404) => Vec::new(),
         listed => listed?,
@@ -55,7 +57,7 @@ async fn held(cluster: &Cluster, resource: &Resource, namespace: &str) -> Outcom
 impl Holders {
     /// Follows owner references upward from all the data that these objects could own.
     pub async fn find(cluster: &Cluster, candidates: &[&Id]) -> Self {
-        let apis: std::sync::Arc<Apis> = cluster.apis();
+        let apis: Arc<Apis> = cluster.apis();
         // A namespaced object can own things in its own namespace only.
         let mut homes: BTreeSet<&str> = candidates.iter().map(|id| id.namespace.as_str()).collect();
         if homes.contains("") {
@@ -90,8 +92,8 @@ impl Holders {
             if !owners.contains_key(&uid) {
                 let kind: GroupKind = Api::new(reference["apiVersion"].text(), reference["kind"].text()).group_kind();
                 let Some(resource) = apis.preferred(&kind) else { continue };
-                let owner: Outcome<Option<Value>> =
-                    cluster.get(resource, &data.id.namespace, reference["name"].text(), Shape::Metadata).await;
+                let owner: ApiResult<Option<Value>> =
+                    cluster.get(resource, &data.id.namespace, reference["name"].text(), Projection::Metadata).await;
                 self.is_partial |= owner.is_err();
                 owners.insert(
                     uid.clone(),
@@ -129,12 +131,12 @@ impl Holders {
 }
 
 /// The objects of a CRD, or in a Namespace.
-pub async fn contents(cluster: &Cluster, id: &Id) -> Outcome<Vec<Held>> {
-    let apis: std::sync::Arc<Apis> = cluster.apis();
+pub async fn contents(cluster: &Cluster, id: &Id) -> ApiResult<Vec<Held>> {
+    let apis: Arc<Apis> = cluster.apis();
     let may_be_inside =
         |group: &&String| id.is_namespace() || id.name.split_once('.').is_some_and(|(_, own)| own == *group);
     if let Some(group) = apis.stale.iter().find(may_be_inside) {
-        return Err(Error::other(format!("the API group {group} does not answer")));
+        return Err(ApiError::stale(group));
     }
     let is_inside = |resource: &&Resource| match id {
         _ if id.is_crd() => id.name == format!("{}.{}", resource.plural, resource.api.group),

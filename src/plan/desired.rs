@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use base64::Engine;
 use serde_json::Value;
 
-use crate::cluster::MANAGER;
-use crate::cluster::inventory::{self, PART_OF};
+use crate::api::MANAGER;
+use crate::inventory::{self, PART_OF};
 use crate::manifest::fields::{self, Field};
 use crate::manifest::{Id, Json, Object, webhook};
 

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::desired::Exceptions;
-use crate::cluster::MANAGER;
-use crate::cluster::inventory::{Entry, Home};
+use crate::api::MANAGER;
+use crate::inventory::{Entry, InventoryRef};
 use crate::manifest::fields::{self, Field};
 use crate::manifest::{Id, Json, write};
 
@@ -27,7 +27,7 @@ impl std::fmt::Display for Drift {
 }
 
 /// Two stacks may set labels on one shared Namespace, and under one manager each would remove the other's.
-pub fn manager(home: &Home, shared: bool) -> String {
+pub fn manager(home: &InventoryRef, shared: bool) -> String {
     if shared { format!("{MANAGER}/{}", home.name) } else { MANAGER.into() }
 }
 

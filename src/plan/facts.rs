@@ -6,8 +6,9 @@ use std::time::Duration;
 use futures::future::join_all;
 use serde_json::Value;
 
+use crate::api::{Projection, Selector};
 use crate::check::{self, Live, Question};
-use crate::cluster::{Cluster, Query, Shape};
+use crate::cluster::Cluster;
 use crate::diagnostic::Result;
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Api, Id, Index, Json};
@@ -35,13 +36,13 @@ pub async fn gather(cluster: &Cluster, stack: &Stack, writes: BTreeSet<Index>) -
 
 async fn answer(cluster: &Cluster, apis: &Apis, question: &Question) -> Option<Vec<Value>> {
     let mut found: Vec<Value> = match question {
-        Question::Object(id) => get(cluster, apis, id, Shape::Full).await?,
-        Question::Metadata(id) => get(cluster, apis, id, Shape::Metadata).await?,
-        Question::All(api) => cluster.list(apis.find(api)?, &Query::default(), Shape::Full).await.ok()?,
+        Question::Object(id) => get(cluster, apis, id, Projection::Full).await?,
+        Question::Metadata(id) => get(cluster, apis, id, Projection::Metadata).await?,
+        Question::All(api) => cluster.list(apis.find(api)?, &Selector::default(), Projection::Full).await.ok()?,
         Question::Endpoints(Id { namespace, name, .. }) => {
             let slices: &Resource = apis.find(&Api::new("discovery.k8s.io/v1", "EndpointSlice"))?;
-            let query: Query = Query::within(namespace).labelled(format!("kubernetes.io/service-name={name}"));
-            cluster.list(slices, &query, Shape::Full).await.ok()?
+            let query: Selector = Selector::within(namespace).labelled(format!("kubernetes.io/service-name={name}"));
+            cluster.list(slices, &query, Projection::Full).await.ok()?
         }
     };
     for object in &mut found {
@@ -50,9 +51,9 @@ async fn answer(cluster: &Cluster, apis: &Apis, question: &Question) -> Option<V
     Some(found)
 }
 
-async fn get(cluster: &Cluster, apis: &Apis, id: &Id, shape: Shape) -> Option<Vec<Value>> {
+async fn get(cluster: &Cluster, apis: &Apis, id: &Id, projection: Projection) -> Option<Vec<Value>> {
     let Some(resource) = apis.preferred(&id.group_kind()) else {
         return (!apis.stale.contains(&id.group)).then(Vec::new);
     };
-    Some(cluster.get(resource, &id.namespace, &id.name, shape).await.ok()?.into_iter().collect())
+    Some(cluster.get(resource, &id.namespace, &id.name, projection).await.ok()?.into_iter().collect())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::cluster::Error;
+use crate::api::ApiError;
 use crate::manifest::Id;
 
 /// How the API server, and the usual validation rule of a CRD, word it.
@@ -29,7 +29,7 @@ const KNOWN: [(&str, &[&str]); 8] = [
 ];
 
 /// Whether immutable fields are all that is wrong. Any other fault would be the new object's too.
-pub fn refuses(error: &Error) -> bool {
+pub fn refuses(error: &ApiError) -> bool {
     let is_fixed = |(_, cause): &(String, String)| WORDINGS.iter().any(|wording| cause.contains(wording));
     // A Job's old selector cannot match its new template, which is no fault of the template.
     let follows = |(_, cause): &(String, String)| cause.contains("does not match template");
@@ -39,7 +39,7 @@ pub fn refuses(error: &Error) -> bool {
         && error.causes.iter().all(|cause| is_fixed(cause) || follows(cause))
 }
 
-pub fn fields_in(error: &Error) -> Vec<String> {
+pub fn fields_in(error: &ApiError) -> Vec<String> {
     let mut fields: Vec<String> = error.causes.iter().map(|(field, _)| field.clone()).collect();
     fields.dedup();
     fields

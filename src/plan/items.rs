@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{Action, Plan, Removals, Validation};
+use super::Plan;
+use super::removal::Removals;
+use super::step::{Action, Validation};
 use crate::diff::Change;
-use crate::manifest::{Id, Index};
+use crate::manifest::{Id, Index, Json};
 
 pub struct Item<'a> {
     pub id: &'a Id,

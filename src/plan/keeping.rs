@@ -5,17 +5,24 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::Action;
 use super::data::{self, Held, Holders};
 use super::removal::{Removal, Scope};
+use super::step::Action;
 use super::survey::Survey;
-use crate::cluster::inventory::{self, Stored};
-use crate::cluster::{Cluster, Outcome};
+use crate::api::ApiResult;
+use crate::cluster::Cluster;
 use crate::diagnostic::{abridge, count};
+use crate::inventory::{self, StoredInventory};
 use crate::manifest::{Id, Json};
 
 /// Turns `Delete` into `Keep` where that is due. Returns how many stay only because what they hold cannot be listed.
-pub async fn settle(cluster: &Cluster, stored: &Stored, survey: &Survey, scope: &Scope, list: &mut [Removal]) -> usize {
+pub async fn settle(
+    cluster: &Cluster,
+    stored: &StoredInventory,
+    survey: &Survey,
+    scope: &Scope,
+    list: &mut [Removal],
+) -> usize {
     let ids: Vec<&Id> = list.iter().map(|removal| &removal.object.id).collect();
     let holders: Holders = Holders::find(cluster, &ids).await;
     let judge = Judge { cluster, stored, scope, holders, children: children(cluster, survey) };
@@ -55,7 +62,7 @@ fn keep_one_that_takes_what_is_kept(list: &mut [Removal]) -> bool {
 
 struct Judge<'a> {
     cluster: &'a Cluster,
-    stored: &'a Stored,
+    stored: &'a StoredInventory,
     scope: &'a Scope,
     holders: Holders,
     children: HashMap<String, Vec<Held>>,
@@ -68,7 +75,7 @@ impl Judge<'_> {
         let delete_data: bool = self.scope.delete_data;
         // A Namespace takes a request for each kind, so it is counted only when it is to go.
         let is_counted: bool = id.is_crd() || (id.is_namespace() && delete_data);
-        let contents: Outcome<Vec<Held>> =
+        let contents: ApiResult<Vec<Held>> =
             if is_counted { data::contents(self.cluster, id).await } else { Ok(Vec::new()) };
         let takes: Vec<Held> = self.taken_along(live, contents.as_deref().unwrap_or_default());
         let is_unlisted: bool = delete_data && contents.is_err() && !data::is_marked_keep(live);
@@ -114,7 +121,7 @@ impl Judge<'_> {
             "is still in the stack"
         } else if data::is_marked_keep(&held.live) {
             "is marked helm.sh/resource-policy: keep"
-        } else if !["", &self.stored.home.set_id()].contains(&inventory::set_of(&held.live)) {
+        } else if !["", &self.stored.location.set_id()].contains(&inventory::set_of(&held.live)) {
             "belongs to another stack"
         } else {
             return None;

@@ -4,10 +4,10 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::data::{self, Holders};
-use super::step::is_terminating;
+use super::step::{Action, Step, is_terminating};
 use super::survey::Found;
-use super::{Action, Step};
-use crate::cluster::{Cluster, MANAGER, Query, Shape};
+use crate::api::{MANAGER, Projection, Selector};
+use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, abridge};
 use crate::diff::{self, Change};
 use crate::manifest::pod::{self, Pod};
@@ -95,7 +95,7 @@ async fn claim_in_use(cluster: &Cluster, object: &Object) -> Option<Finding> {
         return None;
     }
     let pods: Vec<Value> =
-        cluster.list(&pod::resource(), &Query::within(&object.id.namespace), Shape::Full).await.ok()?;
+        cluster.list(&pod::resource(), &Selector::within(&object.id.namespace), Projection::Full).await.ok()?;
     let user = |live: &Value| {
         let id: Id = Id::of(&GroupKind::new("", "Pod"), live);
         let is_user: bool = live["spec"]["nodeName"].is_string()
@@ -126,7 +126,7 @@ async fn scaled_away(cluster: &Cluster, id: &Id, change: &Change) -> Option<(Str
     let claims = cluster.apis().preferred(&GroupKind::new("", CLAIM))?.clone();
     let look = async |name: String| {
         // One that cannot be read may well be there.
-        let found = cluster.get(&claims, &id.namespace, &name, Shape::Metadata).await;
+        let found = cluster.get(&claims, &id.namespace, &name, Projection::Metadata).await;
         found.unwrap_or(Some(Value::Null)).map(|live| (name, live))
     };
     let doomed: Vec<(String, Value)> = join_all(names.into_iter().map(look)).await.into_iter().flatten().collect();

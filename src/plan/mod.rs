@@ -24,15 +24,16 @@ pub mod steps;
 pub mod survey;
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
 
 use crate::check;
 use crate::cluster::Cluster;
-use crate::cluster::inventory::{Entry, Stored};
 use crate::diagnostic::{Finding, Result, count};
 use crate::graph::{self, ClusterContext, Graph};
+use crate::inventory::{Entry, StoredInventory};
 use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Index, Object, hook};
 use crate::redact::{self, Redactor};
@@ -45,7 +46,7 @@ pub use removal::{Removals, Scope};
 pub use start::Start;
 pub use step::{Action, Step, Validation};
 use steps::BundleState;
-use survey::{Found, ImageRef, Survey};
+use survey::{Found, Survey, Wanted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -72,7 +73,7 @@ pub struct Plan {
     pub patches: Vec<PatchStep>,
     pub removals: Removals,
     /// The inventory that the plan was made from.
-    pub stored: Stored,
+    pub stored: StoredInventory,
     /// When it was made.
     pub made: Instant,
     /// The workloads whose replicas an autoscaler sets.
@@ -87,12 +88,12 @@ pub struct Plan {
 /// Fails with exit 3 and every finding if any check blocks.
 pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: &Options) -> Result<Plan> {
     let Start { stored, mut survey, is_administrator, is_named, mut findings, .. } = start;
-    let apis: std::sync::Arc<Apis> = cluster.apis();
+    let apis: Arc<Apis> = cluster.apis();
     let stack: Stack = assemble(cluster, &stored, &mut survey, rendered, options).await?;
     let graph: Graph =
         Graph::build_in(&stack, ClusterContext { apis: Some(&apis), namespace_labels: survey.namespaces.as_ref() })?;
     let scope: Scope = to_prune(&stack, &stored, options, is_named);
-    survey.complete(cluster, scope.leaving.iter().map(ImageRef::any_version).collect()).await;
+    survey.complete(cluster, scope.leaving.iter().map(Wanted::any_version).collect()).await;
     survey.expect_autoscalers(&stack.objects, &scope.leaving);
     let redactor = redactor(&stack, &survey);
     let made: Instant = Instant::now();
@@ -150,7 +151,7 @@ pub async fn make(cluster: &Cluster, start: Start, rendered: Rendered, options: 
     Ok(plan)
 }
 
-fn to_prune(stack: &Stack, stored: &Stored, options: &Options, is_named: bool) -> Scope {
+fn to_prune(stack: &Stack, stored: &StoredInventory, options: &Options, is_named: bool) -> Scope {
     let held = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
     let staying: HashSet<Id> = held.map(|object| object.id.clone()).collect();
     let is_pruned = |entry: &Entry| is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));
@@ -161,12 +162,12 @@ fn to_prune(stack: &Stack, stored: &Stored, options: &Options, is_named: bool) -
 /// The stack for this cluster, with all its objects surveyed.
 async fn assemble(
     cluster: &Cluster,
-    stored: &Stored,
+    stored: &StoredInventory,
     survey: &mut Survey,
     rendered: Rendered,
     options: &Options,
 ) -> Result<Stack> {
-    let apis: std::sync::Arc<Apis> = cluster.apis();
+    let apis: Arc<Apis> = cluster.apis();
     let names: Vec<String> = rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()).collect();
     let build = |rendered: Rendered, survey: &Survey| {
         let is_installed = |bundle: &Bundle, objects: &[Object]| {
@@ -189,7 +190,7 @@ async fn assemble(
         graph::select(stack::assemble(rendered, &context), &options.only)
     };
     if options.adopt {
-        let wanted: Vec<ImageRef> = steps::wanted(&build(rendered.clone(), survey)?);
+        let wanted: Vec<Wanted> = steps::wanted(&build(rendered.clone(), survey)?);
         survey.complete(cluster, wanted).await;
     }
     let stack: Stack = build(rendered, survey)?;
@@ -245,8 +246,8 @@ fn unreadable<'a>(pairs: impl Iterator<Item = (&'a Object, &'a Step)> + Clone) -
     })
 }
 
-fn missing_home(stored: &Stored, survey: &Survey) -> Option<Finding> {
-    let namespace: &str = &stored.home.namespace;
+fn missing_home(stored: &StoredInventory, survey: &Survey) -> Option<Finding> {
+    let namespace: &str = &stored.location.namespace;
     survey.namespaces.as_ref().filter(|all| !all.contains_key(namespace)).map(|_| {
         let finding: Finding = Finding::blocked(
             "missing-namespace",

@@ -4,7 +4,8 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::data::Held;
-use crate::cluster::{Cluster, Query, Shape};
+use crate::api::{Projection, Selector};
+use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{GroupKind, Id, service, webhook};
@@ -22,11 +23,11 @@ pub async fn find(cluster: &Cluster, deleted: &[&Id], kept: Vec<&Held>) -> Vec<F
     }
     let of_kind = async |kind: GroupKind| {
         let resource = cluster.apis().preferred(&kind)?.clone();
-        let live: Vec<Value> = cluster.list(&resource, &Query::default(), Shape::Full).await.ok()?;
+        let live: Vec<Value> = cluster.list(&resource, &Selector::default(), Projection::Full).await.ok()?;
         Some(live.iter().filter_map(|live| judge(&Id::of(&kind, live), live, deleted)).collect::<Vec<Finding>>())
     };
     let of_crd = async |Held { id, resource, .. }: &Held| {
-        judge(id, &cluster.get(resource, "", &id.name, Shape::Full).await.ok()??, deleted)
+        judge(id, &cluster.get(resource, "", &id.name, Projection::Full).await.ok()??, deleted)
     };
     let (callers, crds) = tokio::join!(
         join_all(CALLERS.map(|(group, kind)| of_kind(GroupKind::new(group, kind)))),

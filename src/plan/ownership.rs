@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::data;
 use super::desired::is_tool;
-use crate::cluster::inventory::{self, Entry, State, Stored};
-use crate::cluster::{Cluster, MANAGER};
+use crate::api::MANAGER;
+use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, Result, count};
+use crate::inventory::{self, Entry, State, StoredInventory};
 use crate::manifest::{Id, Json, Object, fields};
 
 const KUBERNETES: [&str; 2] = ["kube-controller-manager", "kube-apiserver"];
@@ -54,7 +55,7 @@ pub fn is_by_product(id: &Id, live: &Value) -> bool {
 /// The findings for objects that exist and are not this stack's.
 pub async fn refusals(
     cluster: &Cluster,
-    stored: &Stored,
+    stored: &StoredInventory,
     strangers: Vec<(&Object, Owner, &Value)>,
     adopt: bool,
 ) -> Result<Vec<Finding>> {
@@ -65,8 +66,8 @@ pub async fn refusals(
         let mut origin: String = made_by(live);
         if let Owner::Set(set_id) = owner {
             if !others.contains_key(&set_id) {
-                let other = match Stored::home_of(cluster, &set_id, &stored.home.namespace).await {
-                    Ok(Some(home)) => Ok(Some(Stored::load(cluster, &home).await?)),
+                let other = match cluster.find_inventory(&set_id, &stored.location.namespace).await {
+                    Ok(Some(home)) => Ok(Some(cluster.read_inventory(&home).await?)),
                     found => found.map(|_| None),
                 };
                 others.insert(set_id.clone(), other);
@@ -77,10 +78,10 @@ pub async fn refusals(
             }
             if let Some(Ok(Some(other))) = others.get(&set_id) {
                 if other.inventory.objects.get(&object.id).is_some_and(|entry| entry.state != State::Kept) {
-                    by_stack.entry(other.home.name.clone()).or_default().push(object);
+                    by_stack.entry(other.location.name.clone()).or_default().push(object);
                     continue;
                 }
-                origin = format!("left in place by the stack {}", other.home.name);
+                origin = format!("left in place by the stack {}", other.location.name);
             }
         }
         unowned.push((object, origin));

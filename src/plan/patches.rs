@@ -1,12 +1,15 @@
 //! Live patches: changes to objects that belong to someone else.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::drift;
 use super::step::{Action, Validation};
 use super::survey::Found;
-use crate::cluster::{Cluster, Shape};
+use crate::api::{Projection, Write};
+use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::diff::{self, Change};
 use crate::manifest::apis::Apis;
@@ -34,7 +37,7 @@ pub async fn plan(
     redactor: &Redactor,
     default_namespace: &str,
 ) -> (Vec<PatchStep>, Vec<Finding>) {
-    let apis: std::sync::Arc<Apis> = cluster.apis();
+    let apis: Arc<Apis> = cluster.apis();
     let (mut steps, mut findings): (Vec<PatchStep>, Vec<Finding>) = Default::default();
     for (position, bundle) in stack.bundles.iter().enumerate() {
         for live_patch in &bundle.live_patches {
@@ -109,7 +112,7 @@ fn target(
 async fn settle(cluster: &Cluster, apis: &Apis, redactor: &Redactor, step: &mut PatchStep) -> Option<Finding> {
     let resource = apis.preferred(&step.id.group_kind());
     let found: Found = match resource {
-        Some(resource) => Found::of(cluster.get(resource, &step.id.namespace, &step.id.name, Shape::Full).await),
+        Some(resource) => Found::of(cluster.get(resource, &step.id.namespace, &step.id.name, Projection::Full).await),
         None => Found::Absent,
     };
     let live: Value = match found {
@@ -123,7 +126,11 @@ async fn settle(cluster: &Cluster, apis: &Apis, redactor: &Redactor, step: &mut 
     }
     step.notes
         .extend(drift::last_writer(&live, PATCH_MANAGER).map(|writer| format!("it was last written by {writer}")));
-    let after: Value = match cluster.patch(resource?, &step.id, &step.patch, PATCH_MANAGER, true).await {
+    let after: Value = match cluster
+        .dry_run(&Write::patch(resource?, &step.id, &step.patch, PATCH_MANAGER))
+        .await
+        .map(|written| written.object)
+    {
         Ok(after) => {
             step.validation = Validation::Server;
             after

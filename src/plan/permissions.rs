@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 
+use super::Plan;
+use super::removal::Removals;
+use super::step::Action;
 use super::survey::Found;
-use super::{Action, Plan, Removals};
-use crate::cluster::inventory::{self, Home};
 use crate::cluster::{Cluster, lease};
 use crate::diagnostic::Finding;
+use crate::inventory::{self, InventoryRef};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{Id, hook};
 
@@ -22,7 +24,7 @@ impl Needs {
         verbs.iter().for_each(|verb| needed.entry(verb).or_default().extend([name.into()]));
     }
 
-    pub fn to_remove(home: &Home, removals: &Removals) -> Self {
+    pub fn to_remove(home: &InventoryRef, removals: &Removals) -> Self {
         let mut needs = Self::default();
         needs.add(&inventory::resource(), &home.namespace, &home.object_name(), &["get", "create", "update"]);
         needs.add(&lease::resource(), &home.namespace, &home.object_name(), &["get", "create", "update", "delete"]);
@@ -34,7 +36,7 @@ impl Needs {
 
     /// Lists and watches are not among them: without those, lockstep reads objects one by one.
     pub fn to_install(plan: &Plan, apis: &Apis) -> Self {
-        let mut needs: Self = Self::to_remove(&plan.stored.home, &plan.removals);
+        let mut needs: Self = Self::to_remove(&plan.stored.location, &plan.removals);
         for ((_, object), step) in plan.stack.objects.iter().zip(&plan.steps) {
             let Some(resource) = plan.stack.objects.resource_of(object).or_else(|| apis.find(&object.api()).cloned())
             else {

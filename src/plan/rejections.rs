@@ -1,7 +1,7 @@
 //! What a refused dry run proves.
 
 use super::step::Step;
-use crate::cluster::Error;
+use crate::api::ApiError;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::manifest::builtin::ADMISSION;
@@ -12,7 +12,7 @@ use crate::stack::Stack;
 /// `known` are the checks' findings: an object that they block already is not reported twice.
 pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], redactor: &Redactor, known: &[Finding]) -> Vec<Finding> {
     let rejected = steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.rejection.as_ref()?)));
-    let finding = |(index, error): (Index, &Error)| {
+    let finding = |(index, error): (Index, &ApiError)| {
         let object: &Object = &stack.objects[index];
         let id: Option<String> = Some(object.id.to_string());
         let blocks = |finding: &Finding| {
@@ -39,7 +39,7 @@ pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], redactor: &Redacto
 
 /// A denial is about the cluster as it is. It proves nothing if the run changes a prerequisite, a policy, or an
 /// object that the denial names.
-fn may_be_cured(stack: &Stack, graph: &Graph, steps: &[Step], index: Index, error: &Error) -> bool {
+fn may_be_cured(stack: &Stack, graph: &Graph, steps: &[Step], index: Index, error: &ApiError) -> bool {
     let own_name: &str = &stack.objects[index].id.name;
     let words: Vec<&str> =
         error.message.split(|character: char| !(character.is_alphanumeric() || "-._".contains(character))).collect();

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::data::{self, Held};
 use super::ownership::{self, Owner};
 use super::step::Action;
-use super::survey::{Found, ImageRef, Survey};
+use super::survey::{Found, Survey, Wanted};
 use super::{keeping, orphans};
 use crate::cluster::Cluster;
-use crate::cluster::inventory::{Entry, Stored};
 use crate::diagnostic::Finding;
+use crate::inventory::{Entry, StoredInventory};
 use crate::manifest::builtin::RBAC;
 use crate::manifest::{Id, Json};
 use crate::redact::Redactor;
@@ -65,7 +65,7 @@ pub struct Removals {
 
 impl Removals {
     /// The survey must have looked for all that is leaving.
-    pub async fn plan(cluster: &Cluster, stored: &Stored, survey: &Survey, scope: Scope) -> Self {
+    pub async fn plan(cluster: &Cluster, stored: &StoredInventory, survey: &Survey, scope: Scope) -> Self {
         let mut removals: Self = Self::judge(cluster, stored, survey, scope, &[]).await;
         let orphaned: Vec<Finding> = removals.orphans(cluster).await;
         removals.findings.extend(orphaned);
@@ -74,7 +74,7 @@ impl Removals {
 
     /// Judges again, just before the first deletion: minutes may have passed, in which an object got a keep mark, a
     /// claim or another owner. Nothing that was to be kept becomes a deletion.
-    pub async fn reviewed(&self, cluster: &Cluster, stored: &Stored) -> Self {
+    pub async fn reviewed(&self, cluster: &Cluster, stored: &StoredInventory) -> Self {
         let (deleted, kept): (Vec<Removal>, Vec<Removal>) =
             self.list.iter().cloned().partition(|removal| removal.action == Action::Delete);
         if deleted.is_empty() {
@@ -82,17 +82,23 @@ impl Removals {
         }
         let leaving: Vec<Id> = deleted.into_iter().map(|removal| removal.object.id).collect();
         let mut survey: Survey = Survey::of_members(cluster, stored).await;
-        survey.complete(cluster, leaving.iter().map(ImageRef::any_version).collect()).await;
+        survey.complete(cluster, leaving.iter().map(Wanted::any_version).collect()).await;
         let mut now: Self = Self::judge(cluster, stored, &survey, Scope { leaving, ..self.scope.clone() }, &kept).await;
         now.forgotten.extend(self.forgotten.iter().cloned());
         now.unreadable += self.unreadable;
         now
     }
 
-    async fn judge(cluster: &Cluster, stored: &Stored, survey: &Survey, scope: Scope, kept: &[Removal]) -> Self {
+    async fn judge(
+        cluster: &Cluster,
+        stored: &StoredInventory,
+        survey: &Survey,
+        scope: Scope,
+        kept: &[Removal],
+    ) -> Self {
         let mut removals = Self::default();
         for (id, entry) in scope.leaving.iter().filter_map(|id| stored.inventory.objects.get_key_value(id)) {
-            removals.consider(cluster, id, entry, survey.get(id), &stored.home.set_id());
+            removals.consider(cluster, id, entry, survey.get(id), &stored.location.set_id());
         }
         removals.list.extend_from_slice(kept);
         if removals.deleted().next().is_some() {

@@ -6,12 +6,12 @@ use super::data::Held;
 use super::survey::Survey;
 use super::{backends, permissions};
 use crate::cluster::Cluster;
-use crate::cluster::inventory::{Home, Stored};
 use crate::diagnostic::{Finding, Result};
+use crate::inventory::{InventoryRef, StoredInventory};
 use crate::stack::Rendered;
 
 pub struct Start {
-    pub stored: Stored,
+    pub stored: StoredInventory,
     pub survey: Survey,
     pub is_administrator: bool,
     /// False if the stack had to be guessed, in which case nothing is pruned.
@@ -22,11 +22,11 @@ pub struct Start {
 }
 
 impl Start {
-    pub async fn read(cluster: &Cluster, home: &Home) -> Result<Self> {
-        let (loaded, is_administrator): (Result<Stored>, bool) =
-            tokio::join!(Stored::load(cluster, home), permissions::is_administrator(cluster));
+    pub async fn read(cluster: &Cluster, home: &InventoryRef) -> Result<Self> {
+        let (loaded, is_administrator): (Result<StoredInventory>, bool) =
+            tokio::join!(cluster.read_inventory(home), permissions::is_administrator(cluster));
         let mut findings: Vec<Finding> = Vec::new();
-        let stored: Stored = match loaded {
+        let stored: StoredInventory = match loaded {
             // The permission check names this with everything else that is missing.
             Err(_)
                 if cluster
@@ -39,7 +39,7 @@ impl Start {
                 findings.push(
                     Finding::warning("unreadable", message).hint("ask for access, or choose another --state-namespace"),
                 );
-                Stored::empty(home.clone())
+                StoredInventory::empty(home.clone())
             }
             other => other?,
         };
@@ -51,11 +51,11 @@ impl Start {
 
     /// For a preview with no name: starts from the stack that holds most of these objects, if any does.
     pub async fn guess(cluster: &Cluster, namespace: &str, rendered: &Rendered) -> Result<Self> {
-        let unnamed: Home = Home::new("unnamed", namespace)?;
-        let homes: Vec<Home> = Stored::homes(cluster, namespace).await.unwrap_or_default();
-        let stacks: Vec<Stored> =
-            join_all(homes.iter().map(|home| Stored::load(cluster, home))).await.into_iter().flatten().collect();
-        let overlap = |stored: &Stored| {
+        let unnamed: InventoryRef = InventoryRef::new("unnamed", namespace)?;
+        let homes: Vec<InventoryRef> = cluster.inventories_in(namespace).await.unwrap_or_default();
+        let stacks: Vec<StoredInventory> =
+            join_all(homes.iter().map(|home| cluster.read_inventory(home))).await.into_iter().flatten().collect();
+        let overlap = |stored: &StoredInventory| {
             let holds = |id: &crate::manifest::Id, namespace: &str| {
                 let moved = |namespace: &str| crate::manifest::Id { namespace: namespace.into(), ..id.clone() };
                 [id.clone(), moved(namespace), moved("")]
@@ -72,13 +72,13 @@ impl Start {
                 })
                 .count()
         };
-        let best: Option<Stored> = stacks
+        let best: Option<StoredInventory> = stacks
             .into_iter()
             .map(|stored| (overlap(&stored), stored))
             .filter(|(shared, _)| *shared > 0)
             .max_by_key(|(shared, _)| *shared)
             .map(|(_, stored)| stored);
-        let stored: Stored = best.unwrap_or_else(|| Stored::empty(unnamed));
+        let stored: StoredInventory = best.unwrap_or_else(|| StoredInventory::empty(unnamed));
         let (survey, is_administrator): (Survey, bool) =
             tokio::join!(Survey::of_members(cluster, &stored), permissions::is_administrator(cluster));
         Ok(Self { stored, survey, is_administrator, is_named: false, stranded: Vec::new(), findings: Vec::new() })

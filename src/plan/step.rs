@@ -1,5 +1,7 @@
 //! What a run does with one object, and the first decision on that, which needs only the survey.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -7,9 +9,9 @@ use super::desired::{self, Exceptions};
 use super::drift;
 use super::ownership::{self, Owner};
 use super::survey::Found;
-use crate::cluster::Error;
-use crate::cluster::inventory::{Entry, Home, State};
+use crate::api::ApiError;
 use crate::diff::Change;
+use crate::inventory::{Entry, InventoryRef, State};
 use crate::manifest::{Json, Object, hook};
 use crate::readiness::{self, Verdict};
 
@@ -89,7 +91,7 @@ pub struct Step {
     /// An update that destroys something, so that it needs consent as a deletion does.
     pub is_lossy: bool,
     /// What the dry run was refused with.
-    pub rejection: Option<Error>,
+    pub rejection: Option<ApiError>,
 }
 
 impl Step {
@@ -120,7 +122,7 @@ impl Step {
     }
 
     /// What to send, as JSON.
-    pub fn body(&self, object: &Object, live: Option<&Value>, home: &Home) -> bytes::Bytes {
+    pub fn body(&self, object: &Object, live: Option<&Value>, home: &InventoryRef) -> Arc<str> {
         let mut value: Value = self.desired(object, live);
         if !self.shared {
             desired::label(&mut value, &home.set_id());
@@ -149,7 +151,7 @@ pub fn is_task(object: &Object) -> bool {
 
 /// What is known of an object besides its live state.
 pub struct History<'a> {
-    pub home: &'a Home,
+    pub home: &'a InventoryRef,
     pub entry: Option<&'a Entry>,
     /// Whether its bundle has changed, so that its hooks run.
     pub hooks_due: bool,

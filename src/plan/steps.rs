@@ -1,6 +1,7 @@
 //! A step for every object of the stack.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use rayon::prelude::*;
@@ -8,14 +9,15 @@ use serde_json::Value;
 
 use super::compare::Comparer;
 use super::desired::{self, Exceptions};
-use super::generated::Kept;
+use super::generated::{self, Kept};
 use super::ownership::Owner;
 use super::step::{self, Action, History, Step, Validation};
-use super::survey::{self, Found, ImageRef, Survey};
-use super::{Purpose, drift, generated};
-use crate::cluster::inventory::{self, BundleRecord, Entry, Inventory, Stored};
-use crate::cluster::{Cluster, Shape};
+use super::survey::{self, Found, Survey, Wanted};
+use super::{Purpose, drift};
+use crate::api::{MANAGER, Projection};
+use crate::cluster::Cluster;
 use crate::graph::Graph;
+use crate::inventory::{self, BundleRecord, Entry, Inventory, StoredInventory};
 use crate::manifest::apis::Apis;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Object, hook};
@@ -47,14 +49,14 @@ pub fn record_of<'a, 'o>(
     })
 }
 
-pub fn wanted(stack: &Stack) -> Vec<ImageRef> {
+pub fn wanted(stack: &Stack) -> Vec<Wanted> {
     let one = |(index, object): (Index, &Object)| {
-        let shape: Shape = if object.generated.is_empty() {
-            survey::shape_of(&object.id, stack.ready_when(index))
+        let projection: Projection = if object.generated.is_empty() {
+            survey::projection_of(&object.id, stack.ready_when(index))
         } else {
-            Shape::Full
+            Projection::Full
         };
-        ImageRef { id: object.id.clone(), version: object.version.clone(), shape }
+        Wanted { id: object.id.clone(), version: object.version.clone(), projection }
     };
     stack.objects.iter().map(one).collect()
 }
@@ -69,7 +71,7 @@ pub fn decide(
     stack: &Stack,
     graph: &Graph,
     apis: &Apis,
-    stored: &Stored,
+    stored: &StoredInventory,
     survey: &Survey,
 ) -> (Vec<Step>, Vec<BundleState>) {
     let mut steps: Vec<Step> =
@@ -83,7 +85,7 @@ pub fn decide(
     }
     for ((index, object), step) in stack.objects.iter().zip(&mut steps) {
         let history = History {
-            home: &stored.home,
+            home: &stored.location,
             entry: stored.inventory.objects.get(&object.id).filter(|_| !is_undone(object)),
             hooks_due: bundles[object.bundle].hooks_due,
             regenerates: regenerated.contains(&index),
@@ -195,7 +197,7 @@ fn keep_generated(stack: &Stack, inventory: &Inventory, steps: &mut [Step]) -> H
 /// Objects with their hashes.
 type Hashed<'a> = Vec<(&'a Object, String)>;
 
-fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleState> {
+fn bundle_states(stack: &Stack, stored: &StoredInventory, steps: &[Step]) -> Vec<BundleState> {
     let mut members: Vec<Hashed<'_>> = vec![Vec::new(); stack.bundles.len()];
     let mut has_new_secret: Vec<bool> = vec![false; stack.bundles.len()];
     for ((_, object), step) in
@@ -206,8 +208,7 @@ fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleSt
         if let (true, Some(live), Some(entry)) =
             (object.id.is_secret(), step.found.live(), stored.inventory.objects.get(&object.id))
         {
-            let is_untouched: bool =
-                drift::find(&object.id, entry, live, crate::cluster::MANAGER, &step.exceptions).is_empty();
+            let is_untouched: bool = drift::find(&object.id, entry, live, MANAGER, &step.exceptions).is_empty();
             has_new_secret[object.bundle] |= is_untouched && !step.holds_same_values(object, live);
         }
     }
@@ -233,13 +234,13 @@ fn bundle_states(stack: &Stack, stored: &Stored, steps: &[Step]) -> Vec<BundleSt
 pub async fn settle(
     cluster: &Cluster,
     stack: &Stack,
-    stored: &Stored,
+    stored: &StoredInventory,
     survey: &Survey,
     steps: &mut [Step],
     purpose: Purpose,
 ) {
-    let apis: std::sync::Arc<Apis> = cluster.apis();
-    let comparer = Comparer { cluster, apis: &apis, home: &stored.home };
+    let apis: Arc<Apis> = cluster.apis();
+    let comparer = Comparer { cluster, apis: &apis, home: &stored.location };
     for custom in [false, true] {
         let changing: Vec<bool> = steps.iter().map(|step| step.action.is_change()).collect();
         let open = stack

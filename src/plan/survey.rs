@@ -1,12 +1,14 @@
 //! Reads the live state of many objects in few requests: a list for each kind, of metadata where that is enough.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::Value;
 
-use crate::cluster::inventory::Stored;
-use crate::cluster::{Cluster, Error, MANAGER, Outcome, Query, Shape};
+use crate::api::{ApiError, ApiResult, MANAGER, Projection, Selector};
+use crate::cluster::Cluster;
+use crate::inventory::StoredInventory;
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::fields::Field;
 use crate::manifest::{Api, GroupKind, Id, Json, Objects};
@@ -18,14 +20,14 @@ const WORTH_A_LIST: usize = 4;
 #[derive(Clone)]
 pub enum Found {
     Absent,
-    /// In the shape that [`shape_of`] gives for its kind, or fuller.
+    /// In the projection that [`projection_of`] gives for its kind, or fuller.
     Present(Value),
     /// It could not be read, which does not make it absent.
-    Unknown(Error),
+    Unknown(ApiError),
 }
 
 impl Found {
-    pub fn of(outcome: Outcome<Option<Value>>) -> Self {
+    pub fn of(outcome: ApiResult<Option<Value>>) -> Self {
         outcome.map_or_else(Self::Unknown, |found| found.map_or(Self::Absent, Self::Present))
     }
 
@@ -45,57 +47,57 @@ pub struct Survey {
     autoscalers: Vec<(Id, Id)>,
     /// The namespaces whose autoscalers are known. None if all are.
     autoscalers_known_in: Option<BTreeSet<String>>,
-    /// The kinds whose members have been listed, each with the shape that was read.
-    listed: HashMap<GroupKind, Shape>,
+    /// The kinds whose members have been listed, each with the projection that was read.
+    listed: HashMap<GroupKind, Projection>,
 }
 
 /// Whole objects where readiness or a Secret's values must be judged. A CRD is too large, and discovery tells as much.
-pub fn shape_of(id: &Id, rule: Option<&crate::stack::ReadyWhen>) -> Shape {
+pub fn projection_of(id: &Id, rule: Option<&crate::stack::ReadyWhen>) -> Projection {
     if id.is_secret() || id.is_job() || id.is("", "Pod") || (readiness::awaits(id, rule).is_watched() && !id.is_crd()) {
-        Shape::Full
+        Projection::Full
     } else {
-        Shape::Metadata
+        Projection::Metadata
     }
 }
 
 /// An object to look for.
-pub struct ImageRef {
+pub struct Wanted {
     pub id: Id,
     /// The version to read it in, if that is served.
     pub version: String,
-    pub shape: Shape,
+    pub projection: Projection,
 }
 
-impl ImageRef {
+impl Wanted {
     pub fn any_version(id: &Id) -> Self {
-        Self { id: id.clone(), version: String::new(), shape: shape_of(id, None) }
+        Self { id: id.clone(), version: String::new(), projection: projection_of(id, None) }
     }
 }
 
 impl Survey {
     /// Lists the members of the inventory. This needs no manifest, so it can run while they are being read.
-    pub async fn of_members(cluster: &Cluster, stored: &Stored) -> Self {
-        let apis: std::sync::Arc<Apis> = cluster.apis();
-        let mut kinds: BTreeMap<GroupKind, Shape> = BTreeMap::new();
+    pub async fn of_members(cluster: &Cluster, stored: &StoredInventory) -> Self {
+        let apis: Arc<Apis> = cluster.apis();
+        let mut kinds: BTreeMap<GroupKind, Projection> = BTreeMap::new();
         for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| !id.is_namespace()) {
-            let shape: &mut Shape = kinds.entry(id.group_kind()).or_insert(Shape::Metadata);
-            if shape_of(id, entry.ready.as_ref()) == Shape::Full {
-                *shape = Shape::Full;
+            let projection: &mut Projection = kinds.entry(id.group_kind()).or_insert(Projection::Metadata);
+            if projection_of(id, entry.ready.as_ref()) == Projection::Full {
+                *projection = Projection::Full;
             }
         }
-        let members: Query = Query::default().labelled(stored.home.selector());
-        let list = async |kind: &GroupKind, query: &Query, shape: Shape| {
+        let members: Selector = Selector::default().labelled(stored.location.selector());
+        let list = async |kind: &GroupKind, query: &Selector, projection: Projection| {
             // The slowest list goes first.
             let priority: u64 = u64::from(kind.kind == "CustomResourceDefinition");
-            cluster.with_priority(priority).list(apis.preferred(kind)?, query, shape).await.ok()
+            cluster.with_priority(priority).list(apis.preferred(kind)?, query, projection).await.ok()
         };
         let (namespace, autoscaler) =
             (GroupKind::new("", "Namespace"), GroupKind::new("autoscaling", "HorizontalPodAutoscaler"));
-        let everywhere = Query::default();
+        let everywhere = Selector::default();
         let (lists, namespaces, autoscalers) = tokio::join!(
-            join_all(kinds.iter().map(|(kind, shape)| list(kind, &members, *shape))),
-            list(&namespace, &everywhere, Shape::Metadata),
-            list(&autoscaler, &everywhere, Shape::Full),
+            join_all(kinds.iter().map(|(kind, projection)| list(kind, &members, *projection))),
+            list(&namespace, &everywhere, Projection::Metadata),
+            list(&autoscaler, &everywhere, Projection::Full),
         );
         let mut survey = Self::default();
         let autoscalers: Vec<Value> = match autoscalers {
@@ -104,8 +106,8 @@ impl Survey {
             None => {
                 let scalable = stored.inventory.objects.keys().filter(|id| id.group == "apps");
                 let homes: BTreeSet<&str> = scalable.map(|id| id.namespace.as_str()).collect();
-                let queries: Vec<Query> = homes.into_iter().map(Query::within).collect();
-                let lists = join_all(queries.iter().map(|query| list(&autoscaler, query, Shape::Full))).await;
+                let queries: Vec<Selector> = homes.into_iter().map(Selector::within).collect();
+                let lists = join_all(queries.iter().map(|query| list(&autoscaler, query, Projection::Full))).await;
                 let known = queries.into_iter().zip(&lists).filter(|(_, list)| list.is_some());
                 survey.autoscalers_known_in = Some(known.map(|(query, _)| query.namespace).collect());
                 lists.into_iter().flatten().flatten().collect()
@@ -117,23 +119,25 @@ impl Survey {
         survey.autoscaled = survey.autoscalers.iter().map(|(_, target)| target.clone()).collect();
         let labels = |one: &Value| (one["metadata"]["name"].text().into(), one["metadata"]["labels"].clone());
         survey.namespaces = namespaces.as_ref().map(|all| all.iter().map(labels).collect());
-        for ((kind, shape), objects) in kinds.into_iter().zip(lists).chain([((namespace, Shape::Metadata), namespaces)])
+        for ((kind, projection), objects) in
+            kinds.into_iter().zip(lists).chain([((namespace, Projection::Metadata), namespaces)])
         {
             let Some(objects) = objects else { continue };
             survey.found.extend(objects.into_iter().map(|live| (Id::of(&kind, &live), Found::Present(live))));
-            survey.listed.insert(kind, shape);
+            survey.listed.insert(kind, projection);
         }
         survey.autoscaled.extend(survey.perhaps_autoscaled());
         survey
     }
 
-    /// Looks for each object that the lists did not bring, or not in the wanted shape.
-    pub async fn complete(&mut self, cluster: &Cluster, wanted: Vec<ImageRef>) {
-        let apis: std::sync::Arc<Apis> = cluster.apis();
-        let mut groups: BTreeMap<(&Resource, String), Vec<ImageRef>> = BTreeMap::new();
+    /// Looks for each object that the lists did not bring, or not in the wanted projection.
+    pub async fn complete(&mut self, cluster: &Cluster, wanted: Vec<Wanted>) {
+        let apis: Arc<Apis> = cluster.apis();
+        let mut groups: BTreeMap<(&Resource, String), Vec<Wanted>> = BTreeMap::new();
         for one in wanted {
             let kind: GroupKind = one.id.group_kind();
-            let is_enough: bool = one.shape == Shape::Metadata || self.listed.get(&kind) == Some(&Shape::Full);
+            let is_enough: bool =
+                one.projection == Projection::Metadata || self.listed.get(&kind) == Some(&Projection::Full);
             if self.found.contains_key(&one.id) && is_enough {
                 continue;
             }
@@ -143,10 +147,7 @@ impl Survey {
             let api = Api { group: kind.group.clone(), version: one.version.clone(), kind: kind.kind.clone() };
             match apis.find(&api).or(apis.preferred(&kind)) {
                 None if apis.stale.contains(&kind.group) => {
-                    self.found.insert(
-                        one.id,
-                        Found::Unknown(Error::other(format!("the API group {} does not answer", kind.group))),
-                    );
+                    self.found.insert(one.id, Found::Unknown(ApiError::stale(&kind.group)));
                 }
                 Some(resource) if !is_homeless && resource.namespaced != one.id.namespace.is_empty() => {
                     groups.entry((resource, one.id.namespace.clone())).or_default().push(one);
@@ -202,19 +203,19 @@ fn scale_target(namespace: &str, autoscaler: &Value) -> Id {
     Id::new(&api.group, &api.kind, namespace, target["name"].text())
 }
 
-async fn look_for(cluster: &Cluster, resource: &Resource, namespace: String, group: Vec<ImageRef>) -> Vec<(Id, Found)> {
+async fn look_for(cluster: &Cluster, resource: &Resource, namespace: String, group: Vec<Wanted>) -> Vec<(Id, Found)> {
     let listed: Option<Vec<Value>> = if group.len() < WORTH_A_LIST {
         None
     } else {
-        cluster.list(resource, &Query::within(&namespace), Shape::Metadata).await.ok()
+        cluster.list(resource, &Selector::within(&namespace), Projection::Metadata).await.ok()
     };
     let by_name: Option<HashMap<&str, &Value>> =
         listed.as_ref().map(|all| all.iter().map(|live| (live["metadata"]["name"].text(), live)).collect());
-    let one = async |wanted: ImageRef| {
+    let one = async |wanted: Wanted| {
         let found: Found = match by_name.as_ref().map(|all| all.get(wanted.id.name.as_str())) {
             Some(None) => Found::Absent,
-            Some(Some(live)) if wanted.shape == Shape::Metadata => Found::Present((*live).clone()),
-            _ => Found::of(cluster.get(resource, &namespace, &wanted.id.name, wanted.shape).await),
+            Some(Some(live)) if wanted.projection == Projection::Metadata => Found::Present((*live).clone()),
+            _ => Found::of(cluster.get(resource, &namespace, &wanted.id.name, wanted.projection).await),
         };
         (wanted.id, found)
     };

@@ -1,10 +1,10 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::store::{decode, encode};
 use super::*;
+use crate::manifest::Id;
 
-fn home() -> Home {
-    Home::new("sample", "kube-system").unwrap()
+fn location() -> InventoryRef {
+    InventoryRef::new("sample", "kube-system").unwrap()
 }
 
 #[test]
@@ -23,28 +23,27 @@ fn fifty_thousand_objects_fit_in_config_maps_and_read_back() {
         (Id::core("ConfigMap", &format!("team-{}", number % 20_000), &format!("settings-{number}")), entry)
     };
     let inventory = Inventory { objects: (0..50_000).map(entry).collect(), ..Inventory::default() };
-    let (parent, parts) = encode(&home(), &inventory);
+    let (parent, parts) = encode(&location(), &inventory);
     assert!(parts.len() > 1);
     assert!(parts.iter().chain([&parent]).all(|part| part["binaryData"].to_string().len() < 1 << 20));
     assert!(parent["metadata"]["annotations"].to_string().len() < 256 << 10);
-    assert!(decode(&home(), &parent, &parts).unwrap() == inventory);
-    assert!(decode(&home(), &parent, &parts[1..]).unwrap_err().findings[0].message.contains("damaged"));
+    assert!(decode(&location(), &parent, &parts).unwrap() == inventory);
+    assert!(decode(&location(), &parent, &parts[1..]).unwrap_err().findings[0].message.contains("damaged"));
 }
 
 #[test]
 fn a_newer_format_and_a_stranger_of_the_same_name_are_refused() {
-    let (mut parent, _) = encode(&home(), &Inventory::default());
+    let (mut parent, _) = encode(&location(), &Inventory::default());
     parent["data"]["format"] = "2".into();
-    assert_eq!(decode(&home(), &parent, &[]).unwrap_err().findings[0].hint.as_deref(), Some("upgrade lockstep"));
+    assert_eq!(decode(&location(), &parent, &[]).unwrap_err().findings[0].hint.as_deref(), Some("upgrade lockstep"));
     parent["metadata"]["labels"] = json!({});
-    assert!(decode(&home(), &parent, &[]).unwrap_err().findings[0].message.contains("not this stack's inventory"));
+    assert!(decode(&location(), &parent, &[]).unwrap_err().findings[0].message.contains("not this stack's inventory"));
 }
 
 /// The sample must never be edited: clusters hold inventories like it.
 #[test]
 fn format_1_opens_whole() {
-    let parent: Value =
-        serde_json::from_str(include_str!("../../../tests/formats/inventory-1.configmap.json")).unwrap();
-    let content: Value = serde_json::from_str(include_str!("../../../tests/formats/inventory-1.json")).unwrap();
-    assert_eq!(serde_json::to_value(decode(&home(), &parent, &[]).unwrap()).unwrap(), content);
+    let parent: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1.configmap.json")).unwrap();
+    let content: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1.json")).unwrap();
+    assert_eq!(serde_json::to_value(decode(&location(), &parent, &[]).unwrap()).unwrap(), content);
 }

@@ -1,0 +1,48 @@
+//! The handle through which all requests go.
+
+use std::sync::{Arc, Mutex};
+
+use semver::Version;
+
+use super::kubeconfig::Endpoint;
+use super::limiter::locked;
+use super::reply::Reply;
+use super::request::Request;
+use super::transport::Transport;
+use crate::api::ApiResult;
+use crate::manifest::apis::Apis;
+
+/// Cheap to clone. All clones share one bound on requests in flight.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) transport: Arc<Transport>,
+    pub(super) endpoint: Arc<Endpoint>,
+    pub(super) version: Version,
+    pub(super) apis: Arc<Mutex<Arc<Apis>>>,
+    /// When requests queue, the higher goes first.
+    pub(super) priority: u64,
+}
+
+impl Cluster {
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Without any vendor suffix.
+    pub fn version(&self) -> Version {
+        self.version.clone()
+    }
+
+    /// What the cluster served when it was last asked.
+    pub fn apis(&self) -> Arc<Apis> {
+        locked(&self.apis).clone()
+    }
+
+    pub fn with_priority(&self, priority: u64) -> Self {
+        Self { priority, ..self.clone() }
+    }
+
+    pub(super) async fn send(&self, request: &Request) -> ApiResult<Reply> {
+        self.transport.send(request, self.priority).await
+    }
+}

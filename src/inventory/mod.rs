@@ -1,0 +1,11 @@
+//! What a stack has installed: identities, uids and hashes, never manifests.
+
+mod format;
+mod location;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+pub use format::{BundleRecord, Entry, Inventory, PatchRecord, State, hash};
+pub use location::{InventoryRef, PART_OF, set_of};
+pub use stored::{NAME, PART, SET_ID, StoredInventory, decode, encode, resource};
