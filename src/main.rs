@@ -18,6 +18,7 @@ mod report;
 mod resolve;
 mod sandbox;
 mod source;
+mod ssa;
 mod stack;
 mod tools;
 mod workflow;

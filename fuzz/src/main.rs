@@ -13,13 +13,16 @@ use std::sync::LazyLock;
 #[allow(dead_code, unused_imports, reason = "only the parsers are called")]
 #[path = "../../src"]
 mod product {
+    pub mod api;
     pub mod diagnostic;
     pub mod diff;
     pub mod graph;
+    pub mod inventory;
     pub mod lockfile;
     pub mod manifest;
     pub mod readiness;
     pub mod redact;
+    pub mod ssa;
     pub mod stack;
 }
 use product::*;

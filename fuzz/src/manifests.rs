@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::diagnostic::{Exit, Failure};
 use crate::diff;
 use crate::graph::Graph;
-use crate::manifest::{self, Id, Json, Object, fields, write};
+use crate::manifest::{self, Id, Json, Object, write};
+use crate::ssa::fields;
 use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
 
 pub fn fuzz(bytes: &[u8]) {
@@ -49,7 +50,7 @@ fn examine(object: &Object) {
         assert!(field.pointer_in(live).is_none_or(|pointer| live.pointer(&pointer).is_some()), "{text}");
     }
     if live.entries().next().is_some() {
-        let after: Value = diff::predict(live, desired, owned);
+        let after: Value = crate::ssa::predict(live, desired, owned);
         diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&Default::default());
     }
 }

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::diff;
-use crate::manifest::{Api, Id, Json, ServicePort, fields};
-use crate::stack::image::{self, Image, Mirrors};
-use crate::stack::range::{self, KubernetesVersion, Range, TagPattern};
 use crate::redact;
+use crate::manifest::{Api, Id, Json, ServicePort};
+use crate::ssa::fields;
+use crate::stack::image::{Image, Mirrors, self};
+use crate::stack::range::{KubernetesVersion, Range, TagPattern, self};
 
-#[path = "../../src/diff/quantity.rs"]
+#[path = "../../src/ssa/quantity.rs"]
 #[allow(clippy::duplicate_mod, reason = "it is private to `diff`")]
 mod quantity;
 

@@ -1,7 +1,5 @@
 //! Keeps secret values out of diffs.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use crate::manifest::Json;
@@ -12,16 +10,6 @@ const CHANGED: [&str; 2] = ["(hidden, before)", "(hidden, after)"];
 
 fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
-}
-
-/// The server stores a Secret's `stringData` under `data`.
-pub fn fold_string_data(object: &mut Value) {
-    if is_secret(object) && object["stringData"].is_object() {
-        for (key, value) in object.remove_at("/stringData").unwrap_or_default().entries() {
-            object
-                .set(&["data", key], value.as_str().map_or_else(|| value.clone(), |text| STANDARD.encode(text).into()));
-        }
-    }
 }
 
 pub fn mask([before, after]: &mut [Option<Value>; 2], secrets: &Redactor) {

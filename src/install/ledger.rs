@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Json, Object};
-use crate::plan::{Action, Plan, Removals, Step, desired, drift, step, steps};
+use crate::plan::{Action, Plan, Removals, Step, step, steps};
+use crate::ssa::{desired, drift};
 
 pub fn widened(plan: &Plan) -> Inventory {
     let old: &Inventory = &plan.stored.inventory;

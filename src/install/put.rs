@@ -19,8 +19,9 @@ use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object, ServicePort, service, webhook};
 use crate::plan::ownership::{self, Owner};
 use crate::plan::survey::Found;
-use crate::plan::{Action, Step, adoption, compare, drift, loss, step};
+use crate::plan::{Action, Step, compare, loss, step};
 use crate::readiness;
+use crate::ssa::{self, drift};
 use crate::stack::Patch;
 
 /// How long the API server's caches may lag behind what this run has just written.
@@ -308,7 +309,7 @@ impl Writer<'_> {
 
     /// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts.
     async fn take_over(&self, mut live: Option<Value>) -> ApiResult<()> {
-        let taken_over = |live: &Value| adoption::taken_over(live, &self.step.spared(self.object, live));
+        let taken_over = |live: &Value| ssa::adoption::taken_over(live, &self.step.spared(self.object, live));
         while let Some((entries, version)) =
             live.as_ref().and_then(|live| Some((taken_over(live)?, &live["metadata"]["resourceVersion"])))
         {

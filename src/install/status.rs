@@ -13,12 +13,12 @@ use crate::diagnostic::{Exit, Failure, Finding, Result, abridge};
 use crate::inventory::{Entry, InventoryRef, PatchRecord, State};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
-use crate::plan::desired::Exceptions;
 use crate::plan::survey::{self, Found, Wanted};
-use crate::plan::{Start, drift, patches, step};
+use crate::plan::{Start, patches, step};
 use crate::readiness::trouble::Health;
 use crate::readiness::{self, Awaits, Verdict};
 use crate::redact::Redactor;
+use crate::ssa::{IgnoredFields, drift, fields};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -134,7 +134,7 @@ pub fn drifts(home: &InventoryRef, id: &Id, entry: &Entry, found: &Found, autosc
             vec![format!("it was deleted and made again; now it is {}", crate::plan::ownership::made_by(live))]
         }
         Found::Present(live) => {
-            let exceptions = Exceptions::new(id, &entry.ignore, autoscaled);
+            let exceptions = IgnoredFields::new(id, &entry.ignore, autoscaled);
             drift::find(id, entry, live, &drift::manager(home, entry.shared), &exceptions)
                 .iter()
                 .map(ToString::to_string)
@@ -219,8 +219,7 @@ async fn patch_report(cluster: &Cluster, record: &PatchRecord) -> Report {
 
 /// Says so if a live patch no longer holds. The patch of a Secret is not on record, so its field manager has to tell.
 pub fn undone(record: &PatchRecord, live: &Value) -> Option<String> {
-    let is_managed =
-        || crate::manifest::fields::entries(live).iter().any(|entry| entry["manager"].text() == patches::PATCH_MANAGER);
+    let is_managed = || fields::entries(live).iter().any(|entry| entry["manager"].text() == patches::PATCH_MANAGER);
     let holds: bool =
         record.patch.as_ref().map_or_else(is_managed, |patch| patches::holds(&record.object, patch, live));
     let by: String =

@@ -5,7 +5,6 @@ pub mod apis;
 pub mod builtin;
 mod clean;
 pub mod crd;
-pub mod fields;
 pub mod hook;
 mod id;
 mod json;

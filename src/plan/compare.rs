@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::adoption;
 use super::step::{Action, Step, Validation, is_terminating};
 use super::survey::Found;
-use super::{adoption, desired, drift, immutable};
 use crate::api::{ApiError, ApiResult, Projection, Verb, Write, Written};
 use crate::cluster::Cluster;
-use crate::diff::{self, Change};
+use crate::diff::Change;
 use crate::inventory::InventoryRef;
+use crate::manifest::Object;
 use crate::manifest::apis::{Apis, Resource};
-use crate::manifest::{Object, fields};
+use crate::ssa::{self, desired, drift, fields, immutable};
 
 pub struct Comparer<'a> {
     pub cluster: &'a Cluster,
@@ -43,7 +44,7 @@ impl Comparer<'_> {
             }
             if let Some(applied) = after.as_ref().filter(|_| step.adopts()) {
                 // The server puts back what was only a default.
-                let left: Value = adoption::without_leftovers(applied, &step.spared(object, &live));
+                let left: Value = ssa::adoption::without_leftovers(applied, &step.spared(object, &live));
                 after = Some(
                     self.cluster.dry_run(&Write::update(resource, &left)).await.map_or(left, |written| written.object),
                 );
@@ -63,10 +64,7 @@ impl Comparer<'_> {
         }
         if step.adopts() {
             adoption::explain(step, &object.id, &live, &after);
-        } else if step.action == Action::Update
-            && step.rejection.is_none()
-            && diff::comparable(&live) == diff::comparable(&after)
-        {
+        } else if step.action == Action::Update && step.rejection.is_none() && ssa::is_equivalent(&live, &after) {
             (step.action, step.reclaims) = (Action::Unchanged, true);
             step.notes.clear();
         }
@@ -109,7 +107,7 @@ impl Comparer<'_> {
 
     fn predict(&self, object: &Object, step: &Step, live: &Value) -> Value {
         let desired: Value = object.with_schemas(step.desired(object, Some(live)));
-        diff::predict(live, &desired, fields::applied_by(live, &drift::manager(self.home, step.shared)))
+        ssa::predict(live, &desired, fields::applied_by(live, &drift::manager(self.home, step.shared)))
     }
 }
 

@@ -9,9 +9,10 @@ use super::survey::Found;
 use crate::api::{MANAGER, Projection, Selector};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, abridge};
-use crate::diff::{self, Change};
+use crate::diff::Change;
 use crate::manifest::pod::{self, Pod};
-use crate::manifest::{GroupKind, Id, Json, Object, Objects, fields};
+use crate::manifest::{GroupKind, Id, Json, Object, Objects};
+use crate::ssa::{self, fields};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 
@@ -70,7 +71,7 @@ pub async fn review(
     if step.action == Action::Replace {
         return replacement(&Holders::find(cluster, &[&object.id]).await, object, step, live, delete_data);
     }
-    let after = diff::predict(live, &step.desired(object, Some(live)), fields::applied_by(live, MANAGER));
+    let after = ssa::predict(live, &step.desired(object, Some(live)), fields::applied_by(live, MANAGER));
     let change = Change { before: Some(live.clone()), after: Some(after) };
     // Consent was for the loss that the plan showed.
     let (effect, is_marked) = scaled_away(cluster, &object.id, &change).await?;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::data;
-use super::desired::is_tool;
 use crate::api::MANAGER;
 use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, Result, count};
 use crate::inventory::{self, Entry, State, StoredInventory};
-use crate::manifest::{Id, Json, Object, fields};
+use crate::manifest::{Id, Json, Object};
+use crate::ssa::fields::{self, is_tool};
 
 const KUBERNETES: [&str; 2] = ["kube-controller-manager", "kube-apiserver"];
 

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::drift;
 use super::step::{Action, Validation};
 use super::survey::Found;
 use crate::api::{Projection, Write};
 use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
-use crate::diff::{self, Change};
+use crate::diff::Change;
 use crate::manifest::apis::Apis;
 use crate::manifest::{GroupKind, Id, Json};
 use crate::redact::Redactor;
+use crate::ssa::{self, drift};
 use crate::stack::{Bundle, LivePatch, Patch, Stack};
 
 /// Not `lockstep`, under which a later apply could remove the patched fields.
@@ -142,7 +142,7 @@ async fn settle(cluster: &Cluster, apis: &Apis, redactor: &Redactor, step: &mut 
         }
         Err(_) => applied(&step.patch, &live)?,
     };
-    if diff::comparable(&live) == diff::comparable(&after) {
+    if ssa::is_equivalent(&live, &after) {
         (step.action, step.notes) = (Action::Unchanged, Vec::new());
     } else {
         step.change = Some(Change { before: Some(live), after: Some(after) });
@@ -184,7 +184,7 @@ pub fn holds(id: &Id, patch: &Patch, live: &Value) -> bool {
             let mut secret: Value = merge.clone();
             secret.set(&["apiVersion"], "v1".into());
             secret.set(&["kind"], "Secret".into());
-            contains(live, &diff::comparable(&secret))
+            contains(live, &ssa::comparable(&secret))
         }
         Patch::Merge(merge) => contains(live, merge),
         Patch::Json(operations) => {

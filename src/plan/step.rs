@@ -5,8 +5,6 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::desired::{self, Exceptions};
-use super::drift;
 use super::ownership::{self, Owner};
 use super::survey::Found;
 use crate::api::ApiError;
@@ -14,6 +12,7 @@ use crate::diff::Change;
 use crate::inventory::{Entry, InventoryRef, State};
 use crate::manifest::{Json, Object, hook};
 use crate::readiness::{self, Verdict};
+use crate::ssa::{self, IgnoredFields, desired, drift};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -78,7 +77,7 @@ pub struct Step {
     pub change: Option<Change>,
     pub found: Found,
     pub hash: String,
-    pub exceptions: Exceptions,
+    pub exceptions: IgnoredFields,
     /// The live values of fields that its chart makes at random, by JSON pointer.
     pub kept_values: Vec<(String, Value)>,
     /// Those of them that keep a setting which the chart has changed, since it cannot be told from the random part.
@@ -117,8 +116,7 @@ impl Step {
 
     /// The fields of a live object that are not sent, so that they stay as they are.
     pub fn spared(&self, object: &Object, live: &Value) -> Vec<String> {
-        [self.exceptions.pointers().to_vec(), desired::filled_keys(&object.id, &desired::manifest(object), live)]
-            .concat()
+        [self.exceptions.pointers().to_vec(), ssa::filled_keys(&object.id, &desired::manifest(object), live)].concat()
     }
 
     /// What to send, as JSON.
@@ -158,7 +156,7 @@ pub struct History<'a> {
     /// Whether a random value in it is made anew, which its hash cannot show.
     pub regenerates: bool,
     /// What others may change without causing drift.
-    pub excused: &'a Exceptions,
+    pub excused: &'a IgnoredFields,
 }
 
 /// Sets the action. `Update` here means "may differ": a comparison with the whole live object settles it.

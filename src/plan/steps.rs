@@ -7,13 +7,12 @@ use futures::future::join_all;
 use rayon::prelude::*;
 use serde_json::Value;
 
+use super::Purpose;
 use super::compare::Comparer;
-use super::desired::{self, Exceptions};
 use super::generated::{self, Kept};
 use super::ownership::Owner;
 use super::step::{self, Action, History, Step, Validation};
 use super::survey::{self, Found, Survey, Wanted};
-use super::{Purpose, drift};
 use crate::api::{MANAGER, Projection};
 use crate::cluster::Cluster;
 use crate::graph::Graph;
@@ -21,6 +20,7 @@ use crate::inventory::{self, BundleRecord, Entry, Inventory, StoredInventory};
 use crate::manifest::apis::Apis;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Object, hook};
+use crate::ssa::{IgnoredFields, desired, drift};
 use crate::stack::{Bundle, Stack};
 
 /// The server takes as long to try a large CRD as to create it, so `install` leaves a new one to the local checks.
@@ -89,7 +89,7 @@ pub fn decide(
             entry: stored.inventory.objects.get(&object.id).filter(|_| !is_undone(object)),
             hooks_due: bundles[object.bundle].hooks_due,
             regenerates: regenerated.contains(&index),
-            excused: &Exceptions::new(&object.id, &ignored(stack, index), &survey.autoscaled),
+            excused: &IgnoredFields::new(&object.id, &ignored(stack, index), &survey.autoscaled),
         };
         step::decide(step, object, &history);
     }
@@ -139,7 +139,7 @@ fn undecided(stack: &Stack, apis: &Apis, survey: &Survey, index: Index) -> Step 
         // Whatever is still in a Namespace that is being deleted will go with it.
         found: if is_doomed { Found::Absent } else { survey.get(&object.id).clone() },
         hash: desired::hash(object),
-        exceptions: Exceptions::new(&object.id, &stack.ignored(index), &survey.autoscaled),
+        exceptions: IgnoredFields::new(&object.id, &stack.ignored(index), &survey.autoscaled),
         kept_values: Vec::new(),
         frozen: Vec::new(),
         owner: Owner::Us,

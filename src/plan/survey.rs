@@ -10,8 +10,8 @@ use crate::api::{ApiError, ApiResult, MANAGER, Projection, Selector};
 use crate::cluster::Cluster;
 use crate::inventory::StoredInventory;
 use crate::manifest::apis::{Apis, Resource};
-use crate::manifest::fields::Field;
 use crate::manifest::{Api, GroupKind, Id, Json, Objects};
+use crate::ssa::fields::Field;
 use crate::{readiness, redact};
 
 /// From this many objects of one kind in one namespace, a list is cheaper than a request for each.

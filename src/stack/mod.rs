@@ -15,7 +15,5 @@ pub mod recipe;
 pub mod validate;
 
 pub use assemble::{AssembleContext, Stack, assemble};
-pub use bundle::{
-    Bundle, Ignore, LivePatch, Need, Patch, Ready, ReadyWhen, Rendered, Requirement, Settings, Target, Waiver,
-};
+pub use bundle::{Bundle, LivePatch, Need, Patch, ReadyWhen, Rendered, Settings, Target, Waiver};
 pub use validate::{is_url, placed};

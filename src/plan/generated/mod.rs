@@ -9,9 +9,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::desired;
 use crate::diagnostic::Finding;
 use crate::manifest::{Json, Object};
+use crate::ssa::desired;
 
 /// A shorter random value could be part of another text by chance.
 const SHORTEST_WITHIN_TEXT: usize = 8;

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::desired::Exceptions;
+use super::fields::{self, Field};
+use super::ignored::IgnoredFields;
 use crate::api::MANAGER;
 use crate::inventory::{Entry, InventoryRef};
-use crate::manifest::fields::{self, Field};
 use crate::manifest::{Id, Json, write};
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -36,7 +36,7 @@ pub fn owned(live: &Value, manager: &str) -> String {
     Some(fields::applied_by(live, manager)).filter(|set| !set.is_null()).map(write::json).unwrap_or_default()
 }
 
-pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, exceptions: &Exceptions) -> Vec<Drift> {
+pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, exceptions: &IgnoredFields) -> Vec<Drift> {
     if entry.fields.is_empty() || entry.fields == owned(live, manager) {
         return Vec::new();
     }

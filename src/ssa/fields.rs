@@ -5,7 +5,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{Json, Step};
+use crate::api::MANAGER;
+use crate::manifest::{Json, Step, pointer};
 
 /// The keys from the root of a field set to one field.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,12 +126,12 @@ impl Field {
             };
             path.push(step);
         }
-        Some(super::pointer(&path))
+        Some(pointer(&path))
     }
 
     /// As much of its JSON pointer as can be told without the object: up to the first list item.
     pub fn plain_pointer(&self) -> String {
-        super::pointer(&self.0.iter().map_while(|key| key.strip_prefix("f:")).map(Step::Key).collect::<Vec<Step<'_>>>())
+        pointer(&self.0.iter().map_while(|key| key.strip_prefix("f:")).map(Step::Key).collect::<Vec<Step<'_>>>())
     }
 
     /// The managers that own it, or anything below it, in a live object.
@@ -159,4 +160,9 @@ impl std::fmt::Display for Field {
         }
         Ok(())
     }
+}
+
+/// Whether a manager is a tool that people install and edit with, as opposed to a controller.
+pub fn is_tool(manager: &str) -> bool {
+    manager.starts_with("kubectl") || manager.starts_with(MANAGER) || matches!(manager, "helm" | "before-first-apply")
 }

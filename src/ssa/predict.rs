@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{defaults, mask, quantity};
-use crate::manifest::{Api, Json, builtin, fields};
+use super::{comparable, defaults, fields, quantity};
+use crate::manifest::{Api, Json, builtin};
 
 /// The fields that are quantities, or maps of them.
 const QUANTITIES: &[&str] = &[
@@ -48,7 +48,7 @@ pub fn predict(live: &Value, desired: &Value, owned: &Value) -> Value {
     let api = Api::new(desired["apiVersion"].text(), desired["kind"].text());
     let is_typed: bool = builtin::find(&api.group, &api.kind).is_some();
     let mut desired: Value = desired.clone();
-    mask::fold_string_data(&mut desired);
+    comparable::fold_string_data(&mut desired);
     let at = At {
         ours: owned,
         theirs: &theirs,

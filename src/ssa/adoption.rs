@@ -1,0 +1,81 @@
+//! Taking over the fields that kubectl or Helm set.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::comparable;
+use super::fields::{self, Field};
+use crate::api::MANAGER;
+use crate::manifest::Json;
+
+/// The managers under which kubectl and Helm install. What `kubectl edit`, `scale` or `rollout` set is not theirs.
+const INSTALLERS: [&str; 6] =
+    ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "helm", "before-first-apply"];
+
+fn is_installer(entry: &Value) -> bool {
+    INSTALLERS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
+}
+
+/// The fields of these entries, less those at the `spared` JSON pointers.
+fn united<'a>(entries: impl Iterator<Item = &'a Value>, spared: &[String]) -> Value {
+    let mut set: Value = json!({});
+    entries.for_each(|entry| fields::unite(&mut set, &entry["fieldsV1"]));
+    spared.iter().for_each(|pointer| drop(set.remove_at(&pointer.replace('/', "/f:"))));
+    set
+}
+
+/// The `managedFields` in which what kubectl or Helm set is ours, so that a field that the manifest lacks really
+/// goes. The `spared` fields become nobody's, and so stay. None if they set nothing.
+pub fn taken_over(live: &Value, spared: &[String]) -> Option<Value> {
+    let version: &Value = &fields::entries(live).iter().find(|entry| is_installer(entry))?["apiVersion"];
+    let is_taken =
+        |entry: &&Value| is_installer(entry) || (entry["manager"] == MANAGER && entry["operation"] == "Apply");
+    let set: Value = united(fields::entries(live).iter().filter(is_taken), spared);
+    let ours: Value = json!({
+        "manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": set,
+    });
+    Some(fields::entries(live).iter().filter(|entry| !is_taken(entry)).cloned().chain([ours]).collect())
+}
+
+/// The fields that only kubectl or Helm still hold after a dry run: adoption will drop those.
+fn leftovers(applied: &Value, spared: &[String]) -> Vec<Field> {
+    let entries = || fields::entries(applied).iter();
+    let theirs: Value = united(entries().filter(|entry| is_installer(entry)), spared);
+    let is_above_spared = |field: &Field| {
+        let prefix: String = field.plain_pointer() + "/";
+        spared.iter().any(|pointer| pointer.starts_with(&prefix))
+    };
+    let lost = fields::difference(&theirs, &united(entries().filter(|entry| !is_installer(entry)), &[])).into_iter();
+    lost.flat_map(|field| if is_above_spared(&field) { fields::leaves_below(&theirs, field) } else { vec![field] })
+        .filter(|field| !is_above_spared(field))
+        .collect()
+}
+
+/// The outcome of a dry run as it will be after adoption.
+pub fn without_leftovers(applied: &Value, spared: &[String]) -> Value {
+    let mut value: Value = applied.clone();
+    for field in leftovers(applied, spared) {
+        field.pointer_in(&value).map(|pointer| value.remove_at(&pointer));
+    }
+    value
+}
+
+/// The keys of a live Secret whose values are gone afterwards.
+pub fn lost_keys(live: &Value, after: &Value) -> Vec<String> {
+    let after = comparable::comparable(after);
+    let is_lost = |(key, value): &(&str, &Value)| !value.text().is_empty() && after["data"][key] != **value;
+    live["data"].entries().filter(is_lost).map(|(key, _)| key.into()).collect()
+}
+
+/// The topmost fields outside the metadata that kubectl or Helm set, and that are gone afterwards.
+pub fn dropped_fields(live: &Value, after: &Value) -> BTreeSet<Field> {
+    let theirs: Value = united(fields::entries(live).iter().filter(|entry| is_installer(entry)), &[]);
+    let is_dropped = |field: &Field| {
+        field.0.first().is_some_and(|top| top != "f:metadata")
+            && field.pointer_in(live).is_some()
+            && field.pointer_in(after).is_none()
+    };
+    let topmost = |leaf: Field| (1..=leaf.0.len()).map(|depth| Field(leaf.0[..depth].to_vec())).find(is_dropped);
+    fields::leaves(&theirs).into_iter().filter_map(topmost).collect()
+}

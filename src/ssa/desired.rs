@@ -1,0 +1,100 @@
+//! What is sent for an object, and the hash that tells whether that has changed.
+
+use base64::Engine;
+use serde_json::Value;
+
+use crate::inventory::{self, PART_OF};
+use crate::manifest::{Id, Json, Object, webhook};
+
+/// The manifest as it is applied to a cluster that lacks the object.
+pub fn manifest(object: &Object) -> Value {
+    let mut value: Value = object.value().clone();
+    let injected: bool = value["metadata"]["annotations"]
+        .entries()
+        .any(|(key, _)| key.contains("/inject-ca") || key.ends_with("/inject-apiserver-ca"));
+    for pointer in ca_pointers(&object.id, &value) {
+        // A placeholder would overwrite the real CA, and keeps a CRD from being established.
+        if value.pointer(&pointer).is_some_and(|bundle| injected || !webhook::is_ca(bundle)) {
+            value.remove_at(&pointer);
+        }
+    }
+    if object.id.kind == "ClusterRole" && value["aggregationRule"].is_object() {
+        value.remove_at("/rules");
+    }
+    // The server turns `stringData` into `data` without recording an owner, so a dropped key would stay for ever.
+    if object.id.is_secret() && value["stringData"].entries().all(|(_, text)| text.is_string()) {
+        for (key, text) in value.remove_at("/stringData").filter(Value::is_object).unwrap_or_default().entries() {
+            value.set(&["data", key], base64::prelude::BASE64_STANDARD.encode(text.text()).into());
+        }
+    }
+    // To kubectl a null `spec` is no `spec`, while server-side apply refuses it.
+    if let Some(map) = value.as_object_mut() {
+        map.retain(|_, field| !field.is_null());
+    }
+    value
+}
+
+pub(super) fn ca_pointers(id: &Id, value: &Value) -> Vec<String> {
+    if id.is_webhook_configuration() {
+        (0..value["webhooks"].items().len())
+            .map(|position| format!("/webhooks/{position}/clientConfig/caBundle"))
+            .collect()
+    } else if id.is_crd() {
+        vec!["/spec/conversion/webhook/clientConfig/caBundle".into()]
+    } else if id.is_api_service() {
+        vec!["/spec/caBundle".into()]
+    } else {
+        Vec::new()
+    }
+}
+
+/// Where a manifest's field is in [`manifest`].
+pub fn folded(id: &Id, pointer: &str) -> String {
+    match pointer.strip_prefix("/stringData") {
+        Some(rest) if id.is_secret() => format!("/data{rest}"),
+        _ => pointer.into(),
+    }
+}
+
+/// Tells whether the input has changed. It leaves out what a chart makes at random, and a Secret's values, which
+/// could be guessed from a hash; those are compared with the live Secret instead.
+pub fn hash(object: &Object) -> String {
+    let mut value: Value = manifest(object);
+    for pointer in &object.generated {
+        value.pointer_mut(&folded(&object.id, pointer)).map(Value::take);
+    }
+    if object.id.is_secret() {
+        value.remove_at("/stringData");
+        value
+            .get_mut("data")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|data| data.values_mut())
+            .for_each(|entry| *entry = Value::Null);
+    }
+    inventory::hash(object.json_of(&value).as_bytes())
+}
+
+pub fn label(value: &mut Value, set_id: &str) {
+    value.set(&["metadata", "labels", PART_OF], set_id.into());
+}
+
+/// The keys that a Secret ships empty, as JSON pointers. The inventory lists them with the ignored fields.
+pub fn placeholders(object: &Object) -> Vec<String> {
+    let secret: Value = if object.id.is_secret() { manifest(object) } else { Value::Null };
+    secret["data"]
+        .entries()
+        .filter(|(_, value)| value.text().is_empty())
+        .map(|(key, _)| format!("/data/{key}"))
+        .collect()
+}
+
+/// Sets a field whose parent exists.
+pub fn put(value: &mut Value, pointer: &str, field: Value) {
+    let Some((parent, last)) = pointer.rsplit_once('/') else { return };
+    if let Some(slot) = value.pointer_mut(pointer) {
+        *slot = field;
+    } else if let Some(Value::Object(map)) = value.pointer_mut(parent) {
+        map.insert(last.replace("~1", "/").replace("~0", "~"), field);
+    }
+}

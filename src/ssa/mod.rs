@@ -1,0 +1,18 @@
+//! Server-side apply: what is sent, who owns which field, and what the server makes of it.
+
+pub mod adoption;
+mod comparable;
+mod defaults;
+pub mod desired;
+pub mod drift;
+pub mod fields;
+mod ignored;
+pub mod immutable;
+mod predict;
+mod quantity;
+#[cfg(test)]
+mod tests;
+
+pub use comparable::{comparable, is_equivalent};
+pub use ignored::{IgnoredFields, filled_keys};
+pub use predict::predict;

@@ -1,0 +1,64 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+fn pod(containers: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": containers}})
+}
+
+#[test]
+fn quantities_are_compared_by_amount() {
+    for (one, other) in
+        [(json!(0.5), "500m"), (json!("1024Mi"), "1Gi"), (json!("1e3"), "1k"), (json!("0.5Gi"), "512Mi")]
+    {
+        assert!(quantity::same(&one, &other.into()), "{one} {other}");
+    }
+    for (one, other) in [("1G", "1Gi"), ("", ""), ("1e9999", "1e9999"), ("x", "x")] {
+        assert!(!quantity::same(&one.into(), &other.into()), "{one} {other}");
+    }
+}
+
+fn managed(mut live: Value, ours: &Value, theirs: Value) -> Value {
+    live["metadata"]["managedFields"] = json!([{"fieldsV1": ours}, {"fieldsV1": theirs}]);
+    live
+}
+
+#[test]
+fn a_prediction_keeps_defaults_and_what_others_own_and_drops_what_we_gave_up() {
+    let ours: Value = json!({"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: {".": {}, "f:name": {}, "f:image": {}, "f:tty": {},
+        "f:args": {}, "f:workingDir": {}, "f:resources": {"f:limits": {"f:cpu": {}}}}, r#"k:{"name":"old"}"#: {".": {}, "f:name": {}}}}});
+    let theirs: Value = json!({"f:spec": {"f:containers": {r#"k:{"name":"proxy"}"#: {".": {}}, r#"k:{"name":"web"}"#: {"f:workingDir": {}}}}});
+    let live: Value = pod(json!([{"name": "proxy"}, {"name": "old", "imagePullPolicy": "Always"},
+        {"name": "web", "image": "web:1", "args": ["-v"], "workingDir": "/", "imagePullPolicy": "Always", "resources": {"limits": {"cpu": "500m"}}}]));
+    let desired: Value = pod(
+        json!([{"name": "web", "image": "web:2", "tty": false, "stdin": false, "resources": {"limits": {"cpu": 0.5}}}]),
+    );
+    assert_eq!(
+        predict(&managed(live, &ours, theirs), &desired, &ours)["spec"]["containers"],
+        json!([{"name": "proxy"},
+            {"name": "web", "image": "web:2", "stdin": false, "workingDir": "/", "imagePullPolicy": "Always", "resources": {"limits": {"cpu": "500m"}}}])
+    );
+}
+
+#[test]
+fn a_prediction_replaces_an_atomic_value_but_for_its_defaults() {
+    let ours: Value = json!({"f:spec": {"f:selector": {}, "f:rules": {}}});
+    let with = |spec: Value| json!({"apiVersion": "v1", "kind": "Service", "metadata": {}, "spec": spec});
+    let live: Value =
+        with(json!({"selector": {"app": "web", "tier": "a"}, "rules": [{"scope": "*", "verbs": ["get", "list"]}]}));
+    let desired: Value = with(json!({"selector": {"app": "web"}, "rules": [{"verbs": ["get"]}]}));
+    assert_eq!(
+        predict(&managed(live, &ours, json!({})), &desired, &ours)["spec"],
+        json!({"selector": {"app": "web"}, "rules": [{"scope": "*", "verbs": ["get"]}]})
+    );
+}
+
+#[test]
+fn a_prediction_knows_that_a_default_comes_back() {
+    let ours: Value = json!({"f:type": {}, "f:metadata": {"f:labels": {"f:type": {}, "f:app": {}}}});
+    let with = |labels: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"labels": labels}});
+    let mut live: Value = with(json!({"app": "web", "type": "Opaque"}));
+    live["type"] = "Opaque".into();
+    let after: Value = predict(&managed(live, &ours, json!({})), &with(json!({"app": "web"})), &ours);
+    assert_eq!((&after["type"], &after["metadata"]["labels"]), (&json!("Opaque"), &json!({"app": "web"})));
+}
