@@ -23,7 +23,7 @@ pub enum Verb {
     JsonPatch,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Write {
     pub verb: Verb,
     pub resource: Resource,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Live;
+use super::live::Live;
 use super::served::{Served, served};
 use super::verdict::is_waived;
 use crate::diagnostic::{Finding, count, nearest};
@@ -81,7 +81,11 @@ pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Api) -> String {
 fn misspelt(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
     let known: Vec<(&str, &str)> = (builtin::KINDS.iter().map(|builtin| (builtin.group, builtin.kind)))
         .chain(stack.objects.crds().map(|(_, crd)| (crd.group(), crd.kind())))
-        .chain(live.into_iter().flat_map(|live| live.apis.all()).map(|known| (&*known.api.group, &*known.api.kind)))
+        .chain(
+            live.into_iter()
+                .flat_map(|live| live.snapshot.apis.all())
+                .map(|known| (&*known.api.group, &*known.api.kind)),
+        )
         .collect();
     let kinds = known.iter().filter(|(group, _)| *group == api.group).map(|(_, kind)| *kind);
     // Sibling kinds such as Issuer and ClusterIssuer are close, so only a slip of a letter or two counts.

@@ -1,33 +1,35 @@
 //! A changed CRD must be one that the server takes, and must not strand what live objects hold.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::crd_risks::{FieldChange, Path, Risk, crd_risks};
-use super::live::{Live, Lookup, Question};
+use super::live::{Live, Question};
 use super::schema::{Fault, Problem, Validator};
 use crate::diagnostic::{Finding, abridge, count};
 use crate::manifest::crd::Crd;
-use crate::manifest::{GroupKind, Id, Json, Object};
+use crate::manifest::{Api, GroupKind, Id, Json, Object};
+use crate::snapshot::Observed;
 use crate::stack::Stack;
 
 const MOST_RISKS_SHOWN: usize = 8;
 
 /// The CRDs that the run writes and whose kind the cluster has.
-fn upgrades<'a>(stack: &'a Stack, live: &'a Live) -> impl Iterator<Item = &'a Object> {
-    let is_upgrade = |crd: Crd<'_>| !live.apis.versions(&crd.group_kind()).is_empty();
+fn upgrades<'a>(stack: &'a Stack, live: &'a Live<'a>) -> impl Iterator<Item = &'a Object> {
+    let is_upgrade = |crd: Crd<'_>| !live.snapshot.apis.versions(&crd.group_kind()).is_empty();
     let crds = stack.objects.crds().filter(move |(index, crd)| live.writes.contains(index) && is_upgrade(*crd));
     crds.map(|(index, _)| &stack.objects[index])
 }
 
 fn risks(live: &Live, crd: &Object) -> Vec<Risk> {
-    let Lookup::Found(old) = live.object(&crd.id) else { return Vec::new() };
+    let Observed::Present(old) = live.object(&crd.id) else { return Vec::new() };
     crd_risks(old, &crd.full())
 }
 
-fn instances_question(crd: &Object, version: &str) -> Question {
-    Question::All(Crd(crd.value()).resource(version).api)
+fn api_of(crd: &Object, version: &str) -> Api {
+    Crd(crd.value()).resource(version).api
 }
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
@@ -36,7 +38,7 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
         questions.push(Question::Object(crd.id.clone()));
         for risk in risks(live, crd) {
             if let Risk::Field { version, .. } = risk {
-                questions.push(instances_question(crd, &version));
+                questions.push(Question::All(api_of(crd, &version)));
             }
         }
     }
@@ -50,7 +52,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 
 fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
     let name: &str = &crd.id.name;
-    if matches!(live.object(&crd.id), Lookup::Unknown) {
+    if matches!(live.object(&crd.id), Observed::Unknown(_)) {
         let message = format!("CRD {name} cannot be read, so the new one may drop fields that live objects use");
         let hint = "run again once it can be read; to take the risk, pass --allow crd-field-in-use";
         return vec![crd.blame(Finding::blocked("crd-field-in-use", message)).hint(hint)];
@@ -113,7 +115,7 @@ fn shortened(mut notes: Vec<String>) -> Vec<String> {
 fn migration(live: &Live, crd: &Object, removed: &str) -> String {
     let name: &str = &crd.id.name;
     let storage: &str = match live.object(&crd.id) {
-        Lookup::Found(old) => {
+        Observed::Present(old) => {
             Crd(old).versions().iter().find(|one| one["storage"] == true).map_or("", |one| one["name"].text())
         }
         _ => "",
@@ -147,7 +149,8 @@ fn users(
     let uses = |object: &&Value| path.values(object).iter().any(is_stranded);
     // The run rewrites the stack's own objects, and the schema check judges what it writes.
     let is_rewritten = |id: &Id| stack.objects.find(id).is_some_and(|index| live.writes.contains(&index));
-    let users = live.answer(&instances_question(crd, version))?.iter().filter(uses).map(|object| Id::of(&kind, object));
+    let users =
+        live.all(&api_of(crd, version))?.iter().map(Arc::as_ref).filter(uses).map(|object| Id::of(&kind, object));
     Some(users.filter(|id| !is_rewritten(id)).collect())
 }
 
@@ -161,6 +164,6 @@ fn misfits(live: &Live, crd: &Object, version: &str) -> Option<String> {
             problems.iter().find(|problem| matches!(problem.fault, Fault::Missing | Fault::Invalid))?;
         Some(format!("{} ({})", Id::of(&Crd(crd.value()).group_kind(), object), problem.message))
     };
-    let misfits: Vec<String> = live.answer(&instances_question(crd, version))?.iter().filter_map(misfit).collect();
+    let misfits: Vec<String> = live.all(&api_of(crd, version))?.iter().map(Arc::as_ref).filter_map(misfit).collect();
     (!misfits.is_empty()).then(|| format!("live objects that no longer fit: {}", abridge(misfits, 3)))
 }

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::admission::{self, namespace_labels, resource_of};
-use super::live::{Live, Lookup, Question};
+use super::live::{Live, Question};
 use crate::diagnostic::{Finding, Severity, abridge};
 use crate::manifest::apis::Resource;
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::webhook::{Admission, Webhook, webhooks};
 use crate::manifest::{Id, Index, Json, Object};
+use crate::snapshot::Observed;
 use crate::stack::Stack;
 
 /// How many objects are looked up to learn whether writing them is a CREATE or an UPDATE.
@@ -59,7 +60,7 @@ fn namespace_of(object: &Object) -> &str {
     if object.id.is_namespace() { &object.id.name } else { &object.id.namespace }
 }
 
-fn suspects<'a>(stack: &'a Stack, live: &'a Live) -> Vec<Suspect<'a>> {
+fn suspects<'a>(stack: &'a Stack, live: &'a Live<'a>) -> Vec<Suspect<'a>> {
     let mut suspects: Vec<Suspect<'a>> = Vec::new();
     for (configuration, value) in admission::outside(stack, live) {
         for webhook in webhooks(value).filter(|webhook| webhook.fails_closed()) {
@@ -100,12 +101,12 @@ fn suspects<'a>(stack: &'a Stack, live: &'a Live) -> Vec<Suspect<'a>> {
 impl Suspect<'_> {
     /// Why it cannot answer, if that is known.
     fn lack(&self, stack: &Stack, live: &Live) -> Option<String> {
-        let Lookup::Found(service) = live.object(&self.service) else {
-            let is_absent: bool = matches!(live.object(&self.service), Lookup::Absent);
+        let Observed::Present(service) = live.object(&self.service) else {
+            let is_absent: bool = matches!(live.object(&self.service), Observed::Absent);
             return is_absent.then(|| format!("{} does not exist", self.service));
         };
         let is_brought: bool = !stack.objects.selected_by(&self.service.namespace, service).is_empty();
-        let slices: &[Value] = live.answer(&Question::Endpoints(self.service.clone()))?;
+        let slices = live.endpoints(&self.service)?;
         let is_ready: bool =
             slices.iter().flat_map(|slice| slice["endpoints"].items()).any(|one| one["conditions"]["ready"] != false);
         (!is_ready && !is_brought && service["spec"]["type"] != "ExternalName")
@@ -123,7 +124,9 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
     let mut questions: Vec<Question> = Vec::new();
     if !suspects.is_empty() {
         let names: BTreeSet<&str> = live.writes.iter().map(|index| namespace_of(&stack.objects[*index])).collect();
-        questions.extend(names.into_iter().filter(|name| !name.is_empty()).map(|name| live.namespace_question(name)));
+        questions.extend(
+            names.into_iter().filter(|name| !name.is_empty()).map(|name| Question::Metadata(Id::namespace(name))),
+        );
     }
     for suspect in suspects.iter().filter(|suspect| !suspect.matches.is_empty()) {
         questions.extend([Question::Object(suspect.service.clone()), Question::Endpoints(suspect.service.clone())]);
@@ -146,10 +149,10 @@ fn finding(stack: &Stack, live: &Live, suspect: &Suspect<'_>) -> Option<Finding>
         let is_selected: bool = !suspect.webhook.has_conditions()
             && (suspect.webhook.0["namespaceSelector"].entries().next().is_none()
                 || namespace_of(object).is_empty()
-                || !matches!(live.namespace(namespace_of(object)), Lookup::Unknown));
-        match (how, live.object(&object.id)) {
-            (Match::IfNew, Lookup::Found(_)) | (Match::IfPresent, Lookup::Absent) => {}
-            (Match::Always, _) | (Match::IfNew, Lookup::Absent) | (Match::IfPresent, Lookup::Found(_))
+                || !matches!(live.namespace(namespace_of(object)), Observed::Unknown(_)));
+        match (how, live.metadata(&object.id)) {
+            (Match::IfNew, Observed::Present(_)) | (Match::IfPresent, Observed::Absent) => {}
+            (Match::Always, _) | (Match::IfNew, Observed::Absent) | (Match::IfPresent, Observed::Present(_))
                 if is_selected =>
             {
                 certain.push(object);

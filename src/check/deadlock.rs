@@ -7,8 +7,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use serde_json::Value;
 
-use super::Live;
 use super::admission::namespace_labels;
+use super::live::Live;
 use crate::diagnostic::{Finding, abridge};
 use crate::manifest::apis::Resource;
 use crate::manifest::pod::{self, Pod};

@@ -1,20 +1,18 @@
-//! What the checks know of a cluster. They ask questions, and `plan::facts` fetches the answers.
+//! What the checks know of a cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use semver::Version;
 use serde_json::Value;
 
-use crate::manifest::apis::Apis;
-use crate::manifest::{Api, Id, Index, Json};
+use crate::api::{ApiError, Projection, Selector};
+use crate::manifest::{Api, Id, Index};
+use crate::snapshot::{Asking, Observed, Snapshot};
 
-pub struct Live {
-    pub apis: Apis,
-    pub version: Version,
+pub struct Live<'a> {
+    pub snapshot: &'a Snapshot,
     /// The objects that this run creates or changes.
     pub writes: BTreeSet<Index>,
-    /// The objects that each question found. None if the read was refused or failed, which proves nothing.
-    pub answers: BTreeMap<Question, Option<Vec<Value>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,49 +26,47 @@ pub enum Question {
     Endpoints(Id),
 }
 
-#[derive(Clone, Copy)]
-pub enum Lookup<'a> {
-    Found(&'a Value),
-    Absent,
-    Unknown,
-}
-
-impl Live {
-    /// With no question answered yet.
-    pub fn new(apis: Apis, version: Version, writes: BTreeSet<Index>) -> Self {
-        Self { apis, version, writes, answers: BTreeMap::new() }
-    }
-
-    pub(super) fn answer(&self, question: &Question) -> Option<&[Value]> {
-        self.answers.get(question)?.as_deref()
-    }
-
-    pub(super) fn object(&self, id: &Id) -> Lookup<'_> {
-        let answer: Option<&[Value]> =
-            self.answer(&Question::Object(id.clone())).or_else(|| self.answer(&Question::Metadata(id.clone())));
-        answer.map_or(Lookup::Unknown, |found| found.first().map_or(Lookup::Absent, Lookup::Found))
-    }
-
-    pub(super) fn namespace(&self, name: &str) -> Lookup<'_> {
-        match self.answer(&all_namespaces()) {
-            Some(all) => {
-                all.iter().find(|one| one["metadata"]["name"].text() == name).map_or(Lookup::Absent, Lookup::Found)
-            }
-            None => self.object(&Id::namespace(name)),
+impl<'a> Live<'a> {
+    pub(super) fn ask(&self, question: &Question) -> Asking<()> {
+        match question {
+            Question::Object(id) => self.snapshot.object(id, "", Projection::Full).map(drop),
+            Question::Metadata(id) => self.snapshot.object(id, "", Projection::Metadata).map(drop),
+            Question::All(api) => self.list(api).map(drop),
+            Question::Endpoints(service) => self.snapshot.endpoints(service).map(drop),
         }
     }
 
-    /// What to ask next to learn of a Namespace: one list serves for all, unless it is forbidden.
-    pub(super) fn namespace_question(&self, name: &str) -> Question {
-        match self.answers.get(&all_namespaces()) {
-            Some(None) => Question::Metadata(Id::namespace(name)),
-            _ => all_namespaces(),
-        }
+    fn list(&self, api: &Api) -> Asking<Option<&'a [Arc<Value>]>> {
+        let Some(resource) = self.snapshot.apis.find(api) else { return Ok(None) };
+        Ok(self.snapshot.list(resource, Selector::default(), Projection::Full)?.ok())
     }
-}
 
-fn all_namespaces() -> Question {
-    Question::All(Api::new("v1", "Namespace"))
+    /// None if the read was refused or failed, which proves nothing.
+    pub(super) fn all(&self, api: &Api) -> Option<&'a [Arc<Value>]> {
+        self.list(api).ok()?
+    }
+
+    pub(super) fn endpoints(&self, service: &Id) -> Option<&'a [Arc<Value>]> {
+        self.snapshot.endpoints(service).ok()?.ok()
+    }
+
+    pub(super) fn object(&self, id: &Id) -> Observed<&'a Value> {
+        self.read(id, Projection::Full)
+    }
+
+    pub(super) fn metadata(&self, id: &Id) -> Observed<&'a Value> {
+        self.read(id, Projection::Metadata)
+    }
+
+    pub(super) fn namespace(&self, name: &str) -> Observed<&'a Value> {
+        self.metadata(&Id::namespace(name))
+    }
+
+    /// A check also runs to say what it wants to know, before it has its answers.
+    fn read(&self, id: &Id, projection: Projection) -> Observed<&'a Value> {
+        let found = self.snapshot.object(id, "", projection);
+        found.unwrap_or_else(|_| Observed::Unknown(ApiError::other("it has not been read"))).map(|live| &**live)
+    }
 }
 
 /// Whether the run writes an object. On an empty cluster it writes them all.

@@ -28,9 +28,11 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use crate::diagnostic::Finding;
+use crate::snapshot::{self, Asking};
 use crate::stack::Stack;
 pub use crd_risks::{Risk, crd_risks};
-pub use live::{Live, Question};
+pub use live::Live;
+use live::Question;
 #[cfg(test)]
 pub use names::NAMES;
 pub use verdict::{is_waived, verdict};
@@ -66,9 +68,10 @@ const ASKS: &[Ask] = &[
     wiring::questions,
 ];
 
-/// What the checks still want to know of the cluster. An answer can raise more questions, so ask until none is left.
-pub fn questions(stack: &Stack, live: &Live) -> BTreeSet<Question> {
-    ASKS.iter().flat_map(|ask| ask(stack, live)).filter(|question| !live.answers.contains_key(question)).collect()
+/// Succeeds once the checks know all that they want to. An answer can raise more questions.
+pub fn ask(stack: &Stack, live: &Live) -> Asking<()> {
+    let questions = BTreeSet::from_iter(ASKS.iter().flat_map(|ask| ask(stack, live)));
+    snapshot::all(questions.iter().map(|question| live.ask(question))).map(drop)
 }
 
 /// Every finding, those of reading and rendering included. With no cluster, the checks assume an empty one.

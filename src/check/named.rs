@@ -54,7 +54,8 @@ fn kind_of(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
     }
     let in_stack = || stack.objects.crd_named(&api.group, &api.kind).map(|crd| Crd(stack.objects[crd].value()).kind());
     let built_in = || builtin::KINDS.iter().find(|known| known.group == api.group && known.plural == api.kind);
-    let in_cluster = || live?.apis.all().find(|known| known.api.group == api.group && known.plural == api.kind);
+    let in_cluster =
+        || live?.snapshot.apis.all().find(|known| known.api.group == api.group && known.plural == api.kind);
     let kind: Option<&str> =
         in_stack().or_else(|| Some(built_in()?.kind)).or_else(|| Some(in_cluster()?.api.kind.as_str()));
     let mut declared = stack.bundles.iter().flat_map(|bundle| &bundle.provides).chain(&stack.settings.assumes);

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::apis::needed_by;
-use super::live::{Live, Lookup, Question, is_written};
+use super::live::{Live, Question, is_written};
 use crate::diagnostic::Finding;
 use crate::manifest::{Id, Index, builtin};
+use crate::snapshot::Observed;
 use crate::stack::Stack;
 
 /// The Namespaces that the run writes into and does not define, with the objects in them.
@@ -24,7 +25,7 @@ pub fn is_defined(stack: &Stack, name: &str) -> bool {
 }
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
-    outside(stack, Some(live)).into_keys().map(|name| live.namespace_question(name)).collect()
+    outside(stack, Some(live)).into_keys().map(|name| Question::Metadata(Id::namespace(name))).collect()
 }
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
@@ -35,11 +36,11 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
         };
         let (message, hint): (String, String) = match live.map(|live| live.namespace(name)) {
             None => (format!("the input does not define Namespace {name}"), create),
-            Some(Lookup::Absent) => (format!("neither the cluster nor the input has Namespace {name}"), create),
-            Some(Lookup::Found(found)) if !found["metadata"]["deletionTimestamp"].is_null() => {
+            Some(Observed::Absent) => (format!("neither the cluster nor the input has Namespace {name}"), create),
+            Some(Observed::Present(found)) if !found["metadata"]["deletionTimestamp"].is_null() => {
                 (format!("Namespace {name} is being deleted"), format!("wait until it is gone; then {create}"))
             }
-            Some(Lookup::Found(_) | Lookup::Unknown) => return None,
+            Some(Observed::Present(_) | Observed::Unknown(_)) => return None,
         };
         needed_by(stack, Finding::blocked("missing-namespace", message).hint(hint), &users)
     };

@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::apis::needed_by;
-use super::live::{Live, Lookup, Question, is_written};
+use super::live::{Live, Question, is_written};
 use crate::diagnostic::Finding;
 use crate::manifest::access::{Access, Grant};
 use crate::manifest::{Id, Index, Json, builtin};
+use crate::snapshot::Observed;
 use crate::stack::Stack;
 
 fn dangling(stack: &Stack, live: Option<&Live>) -> BTreeMap<Id, Vec<Index>> {
@@ -76,10 +77,10 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let judge = |(id, users): (Id, Vec<Index>)| {
-        let message: String = match live.map(|live| live.object(&id)) {
+        let message: String = match live.map(|live| live.metadata(&id)) {
             None => format!("the input does not define {id}"),
-            Some(Lookup::Absent) => format!("neither the cluster nor the input has {id}"),
-            Some(Lookup::Found(_) | Lookup::Unknown) => return None,
+            Some(Observed::Absent) => format!("neither the cluster nor the input has {id}"),
+            Some(Observed::Present(_) | Observed::Unknown(_)) => return None,
         };
         let hint: &str = "the pods cannot start without it: add it, unless something makes it at run time";
         needed_by(stack, Finding::warning("missing-reference", message).hint(hint), &users)

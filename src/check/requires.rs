@@ -2,8 +2,8 @@
 
 use semver::{Version, VersionReq};
 
-use super::Live;
 use super::apis::how_to_provide;
+use super::live::Live;
 use super::served::{Served, kubernetes, served};
 use crate::diagnostic::{Finding, nearest};
 use crate::manifest::Api;

@@ -2,7 +2,7 @@
 
 use semver::Version;
 
-use super::Live;
+use super::live::Live;
 use super::versions::{self, Removal};
 use crate::manifest::crd::Crd;
 use crate::manifest::{Api, GroupKind, Json, builtin};
@@ -23,7 +23,7 @@ pub enum Served {
 /// The release of Kubernetes that the stack goes to, if it is known.
 pub fn kubernetes(stack: &Stack, live: Option<&Live>) -> Option<Version> {
     // A provider's suffix, as in 1.34.1-gke.100, would read as a prerelease and meet no range.
-    let version: &Version = live.map(|live| &live.version).or(stack.settings.kubernetes.as_ref())?;
+    let version: &Version = live.map(|live| &live.snapshot.version).or(stack.settings.kubernetes.as_ref())?;
     Some(Version::new(version.major, version.minor, version.patch))
 }
 
@@ -51,17 +51,18 @@ pub fn served(stack: &Stack, live: Option<&Live>, api: &Api) -> Served {
 }
 
 fn by_cluster(live: &Live, api: &Api, is_assumed: bool) -> Served {
-    if live.apis.serves(api) {
+    if live.snapshot.apis.serves(api) {
         let is_built_in: bool = builtin::find(&api.group, &api.kind).is_some() || versions::removal(api).is_some();
         return if is_assumed || is_built_in { Served::Yes } else { Served::Undeclared };
     }
-    if live.apis.stale.contains(&api.group) {
+    if live.snapshot.apis.stale.contains(&api.group) {
         return Served::Unknown(format!("the cluster's discovery of {} failed; see its APIService", api.group));
     }
-    if let Some(removal) = versions::removal(api).filter(|removal| removal.minor <= live.version.minor) {
+    if let Some(removal) = versions::removal(api).filter(|removal| removal.minor <= live.snapshot.version.minor) {
         return Served::Removed(removal);
     }
-    let others: Vec<&str> = live.apis.versions(&api.group_kind()).iter().map(|other| &*other.api.version).collect();
+    let others: Vec<&str> =
+        live.snapshot.apis.versions(&api.group_kind()).iter().map(|other| &*other.api.version).collect();
     Served::No(match (others.is_empty(), is_assumed) {
         (false, _) => Some(format!("the cluster serves {} as {}", api.kind, others.join(", "))),
         (true, true) => Some("the stack file lists it under `assumes`, which does not hold for this cluster".into()),

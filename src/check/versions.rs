@@ -1,7 +1,7 @@
 //! The Kubernetes releases in which built-in APIs came and went, by minor version.
 
-use crate::manifest::builtin::{ADMISSION, RBAC};
-use crate::manifest::{Api, builtin};
+use crate::manifest::Api;
+use crate::manifest::builtin::{self, ADMISSION, RBAC};
 
 pub struct Removal {
     group: &'static str,

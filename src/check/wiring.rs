@@ -6,12 +6,13 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::callers::{Call, Caller, calls};
-use super::live::{Live, Lookup, Question, is_written};
+use super::live::{Live, Question, is_written};
 use super::namespaces::is_defined;
 use super::verdict::is_waived;
 use crate::diagnostic::{Finding, Severity, abridge};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object};
+use crate::snapshot::Observed;
 use crate::stack::{Patch, Stack};
 
 /// Whether a host is a Service's: `example.com` has the same shape as `name.namespace`.
@@ -19,7 +20,7 @@ fn is_in_cluster(stack: &Stack, live: Option<&Live>, call: &Call) -> bool {
     let namespace: &str = &call.to.service.namespace;
     call.caller == Caller::ApiServer
         || is_defined(stack, namespace)
-        || live.is_some_and(|live| matches!(live.namespace(namespace), Lookup::Found(_)))
+        || live.is_some_and(|live| matches!(live.namespace(namespace), Observed::Present(_)))
 }
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
@@ -28,7 +29,7 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
         // These could only warn, which is not worth a request on every run.
         Caller::Pod if !live.writes.contains(&call.from) => None,
         _ if is_in_cluster(stack, Some(live), &call) => Some(Question::Object(call.to.service)),
-        _ => Some(live.namespace_question(&call.to.service.namespace)),
+        _ => Some(Question::Metadata(Id::namespace(&call.to.service.namespace))),
     };
     calls(stack).into_iter().filter_map(ask).collect()
 }
@@ -36,15 +37,15 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let judge = |call: Call| {
         let (caller, id): (&Object, &Id) = (&stack.objects[call.from], &call.to.service);
-        let found: Lookup<'_> = match (stack.objects.get(id), live) {
-            (Some(service), _) => Lookup::Found(service.value()),
+        let found: Observed<&Value> = match (stack.objects.get(id), live) {
+            (Some(service), _) => Observed::Present(service.value()),
             (None, Some(live)) => live.object(id),
-            (None, None) => Lookup::Absent,
+            (None, None) => Observed::Absent,
         };
         let finding: Finding = match found {
-            Lookup::Found(service) => broken(stack, &call, &patched(stack, id, service))?,
-            Lookup::Absent if is_written(live, call.from) => absent(stack, live, &call)?,
-            Lookup::Absent | Lookup::Unknown => return None,
+            Observed::Present(service) => broken(stack, &call, &patched(stack, id, service))?,
+            Observed::Absent if is_written(live, call.from) => absent(stack, live, &call)?,
+            Observed::Absent | Observed::Unknown(_) => return None,
         };
         // The finding is about the caller, but a waiver may as well name the Service.
         if is_waived(stack, finding.check?, id) {

@@ -13,9 +13,9 @@ use crate::cluster::{Cluster, Prepared};
 use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::install::summary::Stop;
 use crate::install::watch::{self, Backoff};
-use crate::install::{Confirm, Installed, Installer, SUPERSEDED, Session, Stopper};
+use crate::install::{Confirm, Installed, Installer, Session, Stopper};
 use crate::inventory::InventoryRef;
-use crate::plan::{self, Purpose};
+use crate::plan::{self, Purpose, SUPERSEDED};
 use crate::report::{self, closing, html};
 use crate::sandbox::{self, Sandbox};
 use crate::stack::Rendered;
@@ -109,7 +109,7 @@ async fn install(arguments: &Arguments, context: &Context, sandbox: &RefCell<Opt
         rendered.stand_in_for_assumed_apis();
     }
     let installer =
-        Installer { rendered: &rendered, options: &options, is_rehearsal, confirm, tenure: RefCell::default() };
+        Installer { rendered: &rendered, options: &options, is_rehearsal, confirm, revision_guard: RefCell::default() };
     if arguments.watch {
         return keep_watch(arguments, context, &installer, &mut session, &signals).await;
     }

@@ -16,7 +16,8 @@ use crate::diagnostic::{Exit, Failure, Finding, Result, count};
 use crate::install::Stopper;
 use crate::install::summary::Stop;
 use crate::inventory::InventoryRef;
-use crate::plan::{self, Item, Plan, Purpose, Start};
+use crate::observe::{self, Observer};
+use crate::plan::{self, Item, Plan, Purpose};
 use crate::report::{self, closing};
 use crate::sandbox;
 use crate::source::files;
@@ -49,7 +50,13 @@ pub struct Licence {
 
 impl Licence {
     pub fn options(&self, input: &Input, purpose: Purpose) -> plan::Options {
-        plan::Options { purpose, only: input.only.clone(), adopt: self.adopt, delete_data: self.delete_data }
+        plan::Options {
+            purpose,
+            is_named: true,
+            only: input.only.clone(),
+            adopt: self.adopt,
+            delete_data: self.delete_data,
+        }
     }
 }
 
@@ -125,19 +132,24 @@ pub async fn preview(input: &Input, connection: &Connection, licence: &Licence, 
     let work = async {
         let connect = async { connection.prepare(context, opened.context(), None).await?.connect().await };
         let read = async |cluster: Cluster| {
-            let start: Option<Start> =
-                if let Some(home) = &home { Some(Start::read(&cluster, home).await?) } else { None };
+            let start: Option<Observer> =
+                if let Some(home) = &home { Some(observe::start(&cluster, home).await?) } else { None };
             Ok((cluster, start))
         };
-        let (rendered, (cluster, start)): (Rendered, (Cluster, Option<Start>)) =
+        let (rendered, (cluster, start)): (Rendered, (Cluster, Option<Observer>)) =
             load_beside(&opened, context, connect, read).await?;
         context.events.notice(format!("Comparing with {}", cluster.endpoint()));
-        let start: Start = if let Some(start) = start {
+        let start = if let Some(start) = start {
             start
         } else {
-            Start::guess(&cluster, &connection.state_namespace, &rendered).await?
+            observe::guess(&cluster, &connection.state_namespace, &rendered).await?
         };
-        plan::make(&cluster, start, rendered, &licence.options(input, Purpose::Preview)).await
+        observe::plan(
+            &start,
+            &rendered,
+            &plan::Options { is_named: home.is_some(), ..licence.options(input, Purpose::Preview) },
+        )
+        .await
     };
     in_time(context, work).await
 }

@@ -10,8 +10,9 @@ use super::session::{self, Connection};
 use crate::cluster::Prepared;
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::install::summary::Summary;
-use crate::install::{self, Confirm, Removing, Session, Stopper};
+use crate::install::{self, Confirm, Session, Stopper};
 use crate::inventory::InventoryRef;
+use crate::plan::UninstallOptions;
 use crate::report::closing;
 
 /// Remove a stack in reverse dependency order; data stays unless --delete-data
@@ -46,7 +47,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let open = async { Session::open(prepared.connect().await?, home, &context.events).await };
     let mut session: Session = session::unless_stopped(&stop, open).await?;
     let confirm: Confirm<'_> = &move |losses| session::confirm(losses, yes);
-    let removing = Removing { only: &input.only, delete_data, allow: &input.allow };
+    let removing = UninstallOptions { only: input.only, delete_data, allow: input.allow };
     let summary: Summary = install::uninstall(&mut session, &removing, confirm, &stop).await?;
     closing::show(&summary, closing::Verb::Uninstall, began.elapsed(), context.global.output == Output::Json)?;
     Ok(summary.exit())

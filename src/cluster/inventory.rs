@@ -121,7 +121,7 @@ impl Cluster {
         unlisted.retain(|part| !keep.iter().any(|kept| kept["metadata"]["name"] == part["metadata"]["name"]));
         for part in &unlisted {
             let id = Id::of(&resource().api.group_kind(), part);
-            write::delete(self, &resource(), &id, part["metadata"]["uid"].text()).await?;
+            write::delete_by_uid(self, &resource(), &id, part["metadata"]["uid"].text()).await?;
         }
         Ok(())
     }

@@ -12,19 +12,14 @@ use super::client::Cluster;
 use super::request::Request;
 use crate::api::{ApiError, ApiResult, Write};
 use crate::event::{Events, Task};
-use crate::inventory::InventoryRef;
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Json};
+use crate::inventory::{self, InventoryRef};
+use crate::manifest::{Id, Json};
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(3);
 /// How long after a renewal writes may start. The rest of the duration is for those in flight.
 const WRITE_WINDOW: Duration = Duration::from_secs(11);
 const POLL: Duration = Duration::from_millis(500);
-
-pub fn resource() -> Resource {
-    Resource { api: Api::new("coordination.k8s.io/v1", "Lease"), plural: "leases".into(), namespaced: true }
-}
 
 pub struct Lease {
     cluster: Cluster,
@@ -62,7 +57,10 @@ impl Lease {
     }
 
     async fn look(&mut self) -> ApiResult<()> {
-        match self.call(&Request::to(Method::GET, &resource(), &self.id.namespace, &self.id.name)).await {
+        match self
+            .call(&Request::to(Method::GET, &inventory::lease_resource(), &self.id.namespace, &self.id.name))
+            .await
+        {
             Ok(lease) if self.last.as_ref().is_some_and(|(last, _)| *last == lease) => {}
             Ok(lease) => self.last = Some((lease, Instant::now())),
             Err(error) if error.is(404) => self.last = None,
@@ -127,7 +125,7 @@ impl Lease {
             lease["metadata"] = last["metadata"].clone();
         }
         let write = if self.last.is_some() { Write::update } else { Write::create };
-        self.last = Some((self.call(&Request::write(&write(&resource(), &lease))).await?, since));
+        self.last = Some((self.call(&Request::write(&write(&inventory::lease_resource(), &lease))).await?, since));
         self.cluster.transport.allow_writes(since, WRITE_WINDOW);
         Ok(())
     }
@@ -160,7 +158,7 @@ impl Lease {
         for _ in 0..2 {
             let Some((lease, _)) = self.last.as_ref().filter(|_| self.seen_holder() == self.holder) else { break };
             let preconditions: Value = json!({"resourceVersion": lease["metadata"]["resourceVersion"]});
-            match self.call(&Request::delete(&resource(), &self.id, preconditions)).await {
+            match self.call(&Request::delete(&inventory::lease_resource(), &self.id, preconditions)).await {
                 Err(error) if error.is(409) && self.look().await.is_ok() => {}
                 _ => break,
             }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::client::Cluster;
 use super::request::Request;
 use crate::api::{ApiResult, Write, Written};
+use crate::loss::Permit;
 use crate::manifest::Id;
 use crate::manifest::apis::Resource;
 
@@ -12,8 +13,14 @@ pub async fn send(cluster: &Cluster, write: &Write) -> ApiResult<Written> {
     cluster.send(&Request::write(write)).await?.written(write)
 }
 
-/// Deletes the object with this uid and no other. True if it is gone already, false if it may linger.
-pub async fn delete(cluster: &Cluster, resource: &Resource, id: &Id, uid: &str) -> ApiResult<bool> {
+/// True if the object is gone already, false if it may linger.
+pub async fn delete(cluster: &Cluster, permit: &Permit) -> ApiResult<bool> {
+    let object = permit.object();
+    delete_by_uid(cluster, &object.resource, &object.id, object.uid()).await
+}
+
+/// Without a permit, for lockstep's own records alone.
+pub(super) async fn delete_by_uid(cluster: &Cluster, resource: &Resource, id: &Id, uid: &str) -> ApiResult<bool> {
     match cluster.send(&Request::delete(resource, id, json!({"uid": uid}))).await {
         Ok(reply) => Ok(reply.parse::<Value>()?["kind"] == "Status"),
         Err(error) if error.is(404) => Ok(true),

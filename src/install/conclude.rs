@@ -1,23 +1,26 @@
 //! After the graph has stopped: hooks are cleared away, hazards withdrawn, and every object accounted for.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 
 use super::diagnose::Diagnosis;
+use super::remove;
 use super::run::{Placed, Run};
 use super::summary::{Ending, Line};
-use super::{ledger, remove};
 use crate::api::{ApiResult, Projection};
 use crate::diagnostic::Finding;
 use crate::graph::Wait;
 use crate::graph::timeline::{Span, Timeline};
 use crate::inventory::State;
+use crate::loss;
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Json, Object, hook};
-use crate::plan::data::{self, Holders};
-use crate::plan::step;
+use crate::manifest::{Id, Index, Object, hook};
+use crate::observe::Observer;
+use crate::plan::{self, ledger};
+use crate::snapshot::LiveObject;
 
 impl Run<'_> {
     fn placed(&self, index: Index) -> Option<Rc<Placed>> {
@@ -39,41 +42,39 @@ impl Run<'_> {
             let has_failed: bool = matches!(self.ending(index), Some(Ending::Failed(_)));
             let is_due: bool = (has_failed || is_whole[object.bundle]) && hook::is_deleted_after(object, !has_failed);
             let is_running = !has_failed
-                && step::is_task(object)
+                && plan::is_task(object)
                 && self.inventory.borrow().objects.get(&object.id).is_none_or(|entry| entry.state != State::Finished);
             self.placed(index).filter(|_| is_due && !is_running).map(|placed| (placed, has_failed))
         };
-        let mut due: Vec<(Rc<Placed>, bool)> = self.plan.stack.objects.iter().filter_map(due).collect();
-        let holders: Holders =
-            Holders::find(self.cluster, &due.iter().map(|(placed, _)| &placed.id).collect::<Vec<&Id>>()).await;
-        due.retain(|(placed, _)| {
-            holders.reason(&placed.id, &placed.live).is_none() && !data::is_marked_keep(&placed.live)
-        });
-        let clear = async |(placed, has_failed): (Rc<Placed>, bool)| match self.delete_hook(&placed).await {
-            Ok(()) if has_failed => drop(self.inventory.borrow_mut().objects.remove(&placed.id)),
-            Ok(()) => drop(ledger::reached(&mut self.inventory.borrow_mut(), &placed.id, State::Finished)),
-            Err(error) => {
-                let finding: Finding = Finding::warning(
-                    "not-pruned",
-                    format!("the hook {} was not deleted: {}", placed.id, error.message),
-                );
-                self.events.warn(finding.about(&placed.id));
+        let observer = Observer::new(self.cluster, self.plan.stored.clone());
+        let clear = async |(placed, has_failed): (Rc<Placed>, bool)| {
+            let id = &placed.object.id;
+            match self.delete_hook(&observer, &placed.object).await {
+                Ok(false) => {}
+                Ok(true) if has_failed => drop(self.inventory.borrow_mut().objects.remove(id)),
+                Ok(true) => drop(ledger::reached(&mut self.inventory.borrow_mut(), id, State::Finished)),
+                Err(error) => {
+                    let message = format!("the hook {id} was not deleted: {}", self.redact(&error.message));
+                    self.events.warn(Finding::warning("not-pruned", message).about(id));
+                }
             }
         };
-        join_all(due.into_iter().map(clear)).await;
+        join_all(self.plan.stack.objects.iter().filter_map(due).map(clear)).await;
         for (position, _) in is_whole.iter().enumerate().filter(|(_, is_whole)| **is_whole) {
             ledger::bundle_installed(&mut self.inventory.borrow_mut(), self.plan, position);
         }
     }
 
-    /// A Job may have deleted itself, or be about to.
-    async fn delete_hook(&self, Placed { id, resource, live, .. }: &Placed) -> ApiResult<()> {
-        if live["spec"]["ttlSecondsAfterFinished"] == 0
-            || self.cluster.get(resource, &id.namespace, &id.name, Projection::Metadata).await?.is_none()
-        {
-            return Ok(());
+    /// False if it stays, as data or for its keep mark. A Job may have deleted itself, or be about to.
+    async fn delete_hook(&self, observer: &Observer, hook: &LiveObject) -> ApiResult<bool> {
+        if hook.live["spec"]["ttlSecondsAfterFinished"] == 0 {
+            return Ok(true);
         }
-        remove::delete_and_wait(self.cluster, resource, id, live["metadata"]["uid"].text(), &drop).await
+        let live = self.cluster.get(&hook.resource, &hook.id.namespace, &hook.id.name, Projection::Full).await?;
+        let Some(live) = live.filter(|live| live["metadata"]["uid"] == hook.uid()) else { return Ok(true) };
+        let hook = LiveObject::new(&hook.resource, Arc::new(live));
+        let Ok(permit) = observer.resolve(|now| loss::replacement(now, &hook, false)).await else { return Ok(false) };
+        remove::delete_and_wait(self.cluster, &permit, &drop).await.map(|()| true)
     }
 
     /// Gives each object that was still under way its ending. A webhook that never came to work is taken out again.
@@ -101,7 +102,7 @@ impl Run<'_> {
                 fail(finding.note("it was removed again, so that it does not get in the cluster's way"));
             } else if Pod::of(self.object(index)).is_some()
                 && let Ok(Some(live)) =
-                    self.cluster.get(&placed.resource, &id.namespace, &id.name, Projection::Full).await
+                    self.cluster.get(&placed.object.resource, &id.namespace, &id.name, Projection::Full).await
             {
                 fail(Diagnosis::new().post_mortem(self, index, &live, &reason).await);
             }

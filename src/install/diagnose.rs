@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::pulse::Standing;
 use super::run::Run;
-use crate::api::{Projection, Selector};
 use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Index, Json, pod, selector};
+use crate::manifest::{Api, Id, Index, Json};
+use crate::observe;
 use crate::readiness::trouble::{self, Cause, Health, Outlook, Trouble};
+use crate::readiness::{self, Examination};
 
 /// Most pods are ready by then, and cost no request.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
@@ -19,8 +19,6 @@ const INTERVAL: Duration = Duration::from_secs(2);
 /// How long a workload must be out of trouble to count as recovering.
 const RECOVERY: Duration = Duration::from_secs(45);
 const LOG_LINES: usize = 10;
-/// The most pending pods of one workload whose events are read.
-const MOST_PODS: usize = 3;
 
 pub struct Diagnosis {
     next_look: Instant,
@@ -32,13 +30,6 @@ pub struct Diagnosis {
     complaint: Option<String>,
     /// When the rest of the run was last seen at work.
     busy_at: Instant,
-}
-
-/// What one look at a workload found.
-pub struct Examination {
-    pub health: Health,
-    pod: String,
-    events: Vec<Value>,
 }
 
 impl Diagnosis {
@@ -56,7 +47,8 @@ impl Diagnosis {
     pub async fn attend(&mut self, run: &Run<'_>, index: Index, live: &Value, reason: String) -> Result<(), Finding> {
         if Instant::now() >= self.next_look {
             let id: &Id = &run.object(index).id;
-            let examination: Examination = examine(run.cluster, id, live).await;
+            let examination: Examination =
+                observe::afresh(run.cluster, &run.plan.stored, |now| readiness::examine(now, id, live)).await;
             // A workload that takes minutes need not be asked every two seconds.
             self.next_look = Instant::now()
                 + if matches!(examination.health, Health::Troubled(_)) { INTERVAL } else { INTERVAL * 2 };
@@ -111,7 +103,8 @@ impl Diagnosis {
     /// The finding for a workload that has failed or has run out of time, with whatever its pods can add.
     pub async fn post_mortem(&self, run: &Run<'_>, index: Index, live: &Value, reason: &str) -> Finding {
         let id: &Id = &run.object(index).id;
-        let examination: Examination = examine(run.cluster, id, live).await;
+        let examination: Examination =
+            observe::afresh(run.cluster, &run.plan.stored, |now| readiness::examine(now, id, live)).await;
         let Health::Troubled(found) = &examination.health else {
             return examination.with_events(run, run.failure(index, reason));
         };
@@ -135,69 +128,7 @@ async fn missing_api(run: &Run<'_>, log: &str) -> Option<Api> {
     (!is_coming && run.cluster.look_up(&api).await.is_ok_and(|found| found.is_none())).then_some(api)
 }
 
-/// Whatever cannot be read is taken for no trouble.
-pub async fn examine(cluster: &Cluster, id: &Id, live: &Value) -> Examination {
-    let is_seen: bool = id.group != "apps" || live["status"]["observedGeneration"] == live["metadata"]["generation"];
-    let pods: Vec<Value> = if is_seen { current_pods(cluster, id, live).await } else { Vec::new() };
-    let unready = pods.iter().filter(|pod| {
-        crate::readiness::condition(&pod["status"], "Ready")["status"] != "True"
-            && pod["status"]["phase"] != "Succeeded"
-    });
-    let mut found = Examination { health: Health::Starting, pod: String::new(), events: Vec::new() };
-    for (position, pod) in unready.enumerate() {
-        let events: Vec<Value> = if position < MOST_PODS { events_of(cluster, pod).await } else { Vec::new() };
-        let examination =
-            Examination { health: trouble::of_pod(pod, &events), pod: pod["metadata"]["name"].text().into(), events };
-        match examination.health {
-            Health::Troubled(_) => return examination,
-            _ if position == 0 => found = examination,
-            _ => {}
-        }
-    }
-    let events: Vec<Value> = if is_seen && found.pod.is_empty() && id.kind != "Deployment" {
-        events_of(cluster, live).await
-    } else {
-        Vec::new()
-    };
-    match trouble::of_workload(live, &events).filter(|_| is_seen) {
-        Some(trouble) => Examination { health: Health::Troubled(trouble), pod: String::new(), ..found },
-        None => found,
-    }
-}
-
-pub async fn current_pods(cluster: &Cluster, id: &Id, live: &Value) -> Vec<Value> {
-    if id.kind == "Pod" {
-        return vec![live.clone()];
-    }
-    let query: Selector = Selector::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
-    let sets = Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
-    let replica_sets: Vec<Value> = if id.kind == "Deployment" {
-        cluster.list(&sets, &query, Projection::Metadata).await.unwrap_or_default()
-    } else {
-        Vec::new()
-    };
-    let mut pods: Vec<Value> = cluster.list(&pod::resource(), &query, Projection::Full).await.unwrap_or_default();
-    pods.retain(|pod| trouble::is_current(id, live, &replica_sets, pod));
-    // A Job's newest pod says most.
-    pods.sort_by(|one, other| {
-        other["metadata"]["creationTimestamp"].text().cmp(one["metadata"]["creationTimestamp"].text())
-    });
-    pods
-}
-
-async fn events_of(cluster: &Cluster, object: &Value) -> Vec<Value> {
-    let events = Resource { api: Api::new("v1", "Event"), plural: "events".into(), namespaced: true };
-    let query: Selector = Selector::within(object["metadata"]["namespace"].text())
-        .with_field("involvedObject.uid", object["metadata"]["uid"].text());
-    cluster.list(&events, &query, Projection::Full).await.unwrap_or_default()
-}
-
 impl Examination {
-    pub fn headline(&self, found: &Trouble) -> String {
-        let message: &str = found.message.lines().next().unwrap_or("");
-        if self.pod.is_empty() { message.into() } else { format!("pod {}: {message}", self.pod) }
-    }
-
     async fn log(&self, cluster: &Cluster, id: &Id, found: &Trouble) -> String {
         if !matches!(found.cause, Cause::Crash | Cause::OutOfMemory) {
             return String::new();

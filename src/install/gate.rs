@@ -9,15 +9,16 @@ use tokio::sync::OnceCell;
 
 use super::pulse::Standing;
 use super::put::Writer;
-use crate::api::{ApiError, ApiResult, Write};
+use crate::api::{ApiError, Write};
 use crate::graph::{Edge, Probe};
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::{Index, Json, Object, ServicePort, service, webhook};
-use crate::plan::{Action, backends};
+use crate::observe;
+use crate::plan::{Action, Plan};
 
 impl Writer<'_> {
     pub async fn await_webhooks(&self) {
-        let plan: &crate::plan::Plan = self.run.plan;
+        let plan: &Plan = self.run.plan;
         let is_gate = |edge: &&Edge| {
             edge.probe.is_some()
                 && self.run.tracks[edge.from].placed.borrow().is_some()
@@ -42,7 +43,7 @@ impl Writer<'_> {
         }
         // A changed CRD is Established all along, while the server takes a moment to use the new schema.
         let crd: Option<Index> = plan.stack.objects.crd_of(&self.object.id.group_kind());
-        if crd.is_some_and(|crd| plan.steps[crd].action == Action::Update) {
+        if crd.is_some_and(|crd| plan.steps[crd].action() == Action::Update) {
             self.probe(Probe::Object).await;
         }
     }
@@ -55,7 +56,7 @@ impl Writer<'_> {
     }
 
     async fn await_endpoints(&self, port: &ServicePort) {
-        while backends::is_serving(&self.cluster, &port.service).await == Some(false) {
+        while observe::afresh(&self.cluster, &self.run.plan.stored, |now| now.lacks_endpoints(&port.service)).await {
             self.run.say(self.index, format!("{} has no ready endpoint yet", port.service));
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
@@ -63,16 +64,11 @@ impl Writer<'_> {
 
     /// Any answer will do, a denial too: the real write reports that.
     async fn probe(&self, probe: Probe) {
-        let send = async || -> ApiResult<()> {
-            match Pod::of(self.object).filter(|_| probe == Probe::Pod) {
-                Some(template) => {
-                    self.cluster.dry_run(&Write::create(&pod::resource(), &sample(template))).await.map(drop)
-                }
-                None => {
-                    self.apply(self.step.body(self.object, None, &self.run.plan.stored.location), true).await.map(drop)
-                }
-            }
+        let write = match Pod::of(self.object).filter(|_| probe == Probe::Pod) {
+            Some(template) => Write::create(&pod::resource(), &sample(template)),
+            None => self.step.apply(self.resource, self.object, None, &self.run.plan.stored.location),
         };
+        let send = async || self.cluster.dry_run(&write).await;
         let _ =
             self.run.persist(self.index, |error: &ApiError| probe == Probe::Object && self.may_lag(error), send).await;
     }

@@ -33,7 +33,7 @@ pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Endi
             }
             Err(error) => {
                 let message: String =
-                    format!("it cannot be patched: {}", patches::redact(&run.plan.redactor, step, &error.message));
+                    format!("it cannot be patched: {}", run.redact(patches::quotable(&step.id, &error)));
                 return Err(Finding::error(message).about(&step.id));
             }
         }

@@ -4,7 +4,6 @@ mod conclude;
 mod diagnose;
 mod feeds;
 mod gate;
-mod ledger;
 mod live_patch;
 mod olm;
 mod pace;
@@ -15,9 +14,7 @@ mod remove;
 mod run;
 pub mod schedule;
 mod session;
-pub mod status;
 pub mod summary;
-mod tenure;
 mod uninstall;
 mod wait;
 pub mod watch;
@@ -32,16 +29,15 @@ use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
 use crate::inventory::StoredInventory;
 use crate::manifest::Json;
-use crate::plan::{self, Action, Item, Plan, Start};
-use crate::readiness::{self, Verdict};
+use crate::observe::{self, Observer};
+use crate::plan::{self, Action, Item, Plan, Removals, RevisionGuard, ledger};
 use crate::stack::Rendered;
 use remove::Remover;
 use run::Run;
 use session::Decision;
 pub use session::{Confirm, Session, Stopper};
 use summary::{Stop, Summary};
-pub use tenure::{SUPERSEDED, Tenure};
-pub use uninstall::{Removing, uninstall};
+pub use uninstall::uninstall;
 
 pub struct Installer<'a> {
     pub rendered: &'a Rendered,
@@ -49,7 +45,7 @@ pub struct Installer<'a> {
     /// In a sandbox, where the waits that only a real operator could end are skipped.
     pub is_rehearsal: bool,
     pub confirm: Confirm<'a>,
-    pub tenure: RefCell<Tenure>,
+    pub revision_guard: RefCell<RevisionGuard>,
 }
 
 pub struct Installed {
@@ -61,13 +57,13 @@ pub struct Installed {
 impl Installer<'_> {
     /// Fails only if nothing of the stack was written. From then on, the summary says what happened.
     pub async fn install(&self, session: &mut Session, stop: &Stopper) -> Result<Installed> {
-        let make = async |cluster: &Cluster, start: Start| {
-            self.tenure.borrow_mut().read(&start.stored);
-            let plan: Plan = plan::make(cluster, start, self.rendered.clone(), self.options).await?;
-            self.tenure.borrow().admit(&plan).map(|()| plan)
+        let make = async |observer: &Observer| {
+            self.revision_guard.borrow_mut().read(&observer.snapshot().stored);
+            let plan: Plan = observe::plan(observer, self.rendered, self.options).await?;
+            self.revision_guard.borrow().admit(&plan).map(|()| plan)
         };
         let decided: Result<Plan> = session.decide(self.confirm, stop, make).await;
-        self.tenure.borrow_mut().end_round(None);
+        self.revision_guard.borrow_mut().end_round(None);
         let plan: Plan = decided?;
         let outcome: Result<(Summary, Timeline)> = self.carry_out(session, &plan, stop).await;
         session.release().await;
@@ -78,7 +74,7 @@ impl Installer<'_> {
         let (cluster, events): (Cluster, Events) = (session.cluster.clone(), session.events.clone());
         let (run, remover) = (
             Run::new(&cluster, plan, &events, self.is_rehearsal),
-            Remover::new(&cluster, &plan.stored, &plan.removals, &events),
+            Remover::new(&cluster, &plan.stored, &plan.removals, &plan.redactor, &events),
         );
         let widened: ApiResult<()> = session.hold(stop.clone(), run.save()).await.map_err(|stop| stop.failure())?;
         widened.map_err(|error| error.finding("cannot write the inventory").failed())?;
@@ -117,31 +113,18 @@ impl Installer<'_> {
         summary.critical_path = run.critical_path(&timeline);
         summary.lines = run.lines().into_iter().chain(remover.lines()).collect();
         let left: StoredInventory = run.stored.lock().await.clone();
-        self.tenure.borrow_mut().end_round(Some(left));
+        self.revision_guard.borrow_mut().end_round(Some(left));
         Ok((summary, timeline))
     }
 }
 
 impl Decision for Plan {
     fn losses(&self) -> Vec<Item<'_>> {
-        let is_finished = |id: &crate::manifest::Id| {
-            let stays = self.stack.objects.find(id).and_then(|index| self.steps[index].found.live());
-            let leaves = || {
-                self.removals.list.iter().find(|removal| removal.object.id == *id).map(|removal| &removal.object.live)
-            };
-            let has_ended = |live: &serde_json::Value| {
-                live["spec"]["suspend"] != true && !matches!(readiness::judge(id, live, None), Verdict::Waiting(_))
-            };
-            stays.or_else(leaves).is_some_and(|live| {
-                (id.is_job() || (id.is("", "Pod") && crate::manifest::hook::is_hook_value(live))) && has_ended(live)
-            })
-        };
-        self.items()
-            .into_iter()
-            .filter(|item| {
-                item.is_lossy || (matches!(item.action, Action::Delete | Action::Replace) && !is_finished(item.id))
-            })
-            .collect()
+        self.items().into_iter().filter(Item::needs_consent).collect()
+    }
+
+    fn removals(&self) -> &Removals {
+        &self.removals
     }
 
     fn announce(&self, events: &Events) {

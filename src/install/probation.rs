@@ -1,14 +1,16 @@
 //! A pod with no probe counts as ready from the moment that it starts, even if it crashes a moment later. So its
 //! workload has to stay ready until the kubelet would have noticed.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::diagnose;
 use crate::cluster::Cluster;
+use crate::inventory::StoredInventory;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json, Object};
+use crate::{observe, readiness};
 
 /// The kubelet looks at its containers once a second.
 const TERM: Duration = Duration::from_secs(2);
@@ -42,9 +44,15 @@ impl Probation {
     }
 
     /// How much longer the workload has to stay ready. None once it has passed.
-    pub async fn left(&mut self, cluster: &Cluster, id: &Id, live: &Value) -> Option<Duration> {
+    pub async fn left(
+        &mut self,
+        cluster: &Cluster,
+        stored: &Arc<StoredInventory>,
+        id: &Id,
+        live: &Value,
+    ) -> Option<Duration> {
         if Instant::now() >= self.until {
-            let pods: Vec<Value> = diagnose::current_pods(cluster, id, live).await;
+            let pods: Vec<Value> = observe::afresh(cluster, stored, |now| readiness::current_pods(now, id, live)).await;
             let containers = pods.iter().flat_map(|pod| pod["status"]["containerStatuses"].items());
             let restarts: u64 =
                 containers.filter_map(|status| status["restartCount"].as_u64()).fold(0, u64::saturating_add);

@@ -8,21 +8,20 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::pulse::Standing;
+use super::remove;
 use super::run::{Placed, Put, Run};
 use super::summary::Ending;
-use super::{ledger, remove};
-use crate::api::{ApiError, ApiResult, MANAGER, Projection, Verb, Write, Written};
+use crate::api::{ApiError, ApiResult, MANAGER, Projection, Write, Written};
 use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
-use crate::inventory::State;
+use crate::inventory::{State, Uid};
 use crate::manifest::apis::Resource;
-use crate::manifest::{Id, Index, Json, Object, ServicePort, service, webhook};
+use crate::manifest::{Id, Index, Object, ServicePort, service, webhook};
 use crate::plan::ownership::{self, Owner};
-use crate::plan::survey::Found;
-use crate::plan::{Action, Step, compare, loss, step};
-use crate::readiness;
-use crate::ssa::{self, drift};
+use crate::plan::{self, Action, Operation, Plan, Step, ledger};
+use crate::snapshot::{LiveObject, Observed, Snapshot};
 use crate::stack::Patch;
+use crate::{observe, readiness, ssa};
 
 /// How long the API server's caches may lag behind what this run has just written.
 const CACHE_LAG: Duration = Duration::from_secs(10);
@@ -42,16 +41,13 @@ impl Run<'_> {
         let known: Option<Resource> =
             self.plan.stack.objects.resource_of(object).or_else(|| self.cluster.apis().find(&object.api()).cloned());
         if !step.writes() {
-            let is_at_rest: bool = step::is_task(object)
+            let is_at_rest: bool = plan::is_task(object)
                 && self.inventory.borrow().objects.get(&object.id).is_none_or(|entry| entry.state == State::Finished);
-            return Ok(match (known, step.found.live()) {
-                (Some(resource), Some(live)) if !is_at_rest => Put::Placed(Rc::new(Placed {
-                    id: object.id.clone(),
-                    resource,
-                    live: live.clone(),
-                    is_created: false,
-                })),
-                _ if matches!(step.found, Found::Unknown(_)) => Put::Ended(Ending::Applied),
+            return Ok(match (known, &step.found) {
+                (Some(resource), Observed::Present(live)) if !is_at_rest => {
+                    Put::Placed(Rc::new(Placed { object: LiveObject::new(&resource, live.clone()), is_created: false }))
+                }
+                (_, Observed::Unknown(_)) => Put::Ended(Ending::Applied),
                 _ => Put::Ended(Ending::Ready),
             });
         }
@@ -77,13 +73,16 @@ impl Run<'_> {
             step,
             resource: &resource,
         };
-        let is_unseen: bool = is_late || matches!(step.found, Found::Unknown(_));
+        let is_unseen: bool = is_late || matches!(step.found, Observed::Unknown(_));
         let Written { object: live, created, warnings } = writer.write(is_unseen).await?;
         self.pass_on(index, warnings);
         ledger::applied(&mut self.inventory.borrow_mut(), self.plan, index, scoped.as_ref(), &live);
         self.pulse.borrow_mut().moved();
-        let is_created: bool = created || step.action == Action::Create;
-        Ok(Put::Placed(Rc::new(Placed { id: object.id.clone(), resource, live, is_created })))
+        let is_created: bool = created || step.action() == Action::Create;
+        Ok(Put::Placed(Rc::new(Placed {
+            object: LiveObject { id: object.id.clone(), resource, live: Arc::new(live) },
+            is_created,
+        })))
     }
 
     /// Why a sandbox cannot take this object, if it cannot.
@@ -180,41 +179,29 @@ pub(super) struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    fn failure(&self, doing: &str, error: &ApiError) -> Finding {
+        let finding = error.finding(doing);
+        Finding { hint: finding.hint, ..self.run.failure(self.index, &finding.message) }
+    }
+
     async fn write(&self, is_unseen: bool) -> Result<Written, Finding> {
         let Self { run, index, object, step, .. } = *self;
-        let fail = |doing: &str, error: ApiError| {
-            let finding: Finding = error.finding(doing);
-            Finding { hint: finding.hint, ..run.failure(index, &finding.message) }
-        };
+        let fail = |doing: &str, error: ApiError| self.failure(doing, &error);
         self.await_home().await.map_err(|error| fail("its Namespace cannot be read", error))?;
         self.await_webhooks().await;
-        if step.action == Action::Replace {
-            let home = &run.plan.stored.location;
-            let dry_run = async || compare::try_successor(&self.cluster, self.resource, object, step, home).await;
-            let tried = run.persist(index, |error| self.may_lag(error), dry_run).await;
-            tried.map_err(|error| fail("the old one stays, since the API server refuses its successor", error))?;
-        }
-        if (step.action == Action::Replace || (step.action == Action::Update && object.id.is("apps", "StatefulSet")))
-            && let Some(live) = self.read().await.map_err(|error| fail("it cannot be read", error))?
-            && let Some(refusal) = loss::review(&self.cluster, object, step, &live, run.plan.delete_data).await
-        {
-            return Err(refusal);
-        }
-        if let Some(old) = step.found.live().filter(|live| step.action == Action::Replace || step::is_terminating(live))
-        {
-            self.clear_away(old).await.map_err(|error| fail("the old one cannot be deleted", error))?;
-        }
-        let stays: bool = !matches!(step.action, Action::Create | Action::Replace);
+        let is_taken = self.make_way().await?;
+        let is_unseen = is_unseen || is_taken;
+        let stays: bool = !matches!(step.action(), Action::Create | Action::Replace);
         let mut live: Option<Value> = None;
-        let is_unseen: bool = is_unseen || (matches!(step.found, Found::Absent) && run.plan.made.elapsed() > STALE);
-        if is_unseen || (stays && (step.adopts() || step.exceptions.need_live(&object.id))) {
+        let is_unseen: bool = is_unseen || (matches!(step.found, Observed::Absent) && run.began.elapsed() > STALE);
+        if is_unseen || (stays && (step.is_foreign() || step.payload.ignored.need_live(&object.id))) {
             live = self.read().await.map_err(|error| fail("it cannot be read", error))?;
         }
-        if let Some(live) = live.as_ref().filter(|_| is_unseen && !step.shared) {
+        if let Some(live) = live.as_ref().filter(|_| is_unseen && !step.is_shared) {
             let known = run.plan.stored.inventory.objects.get(&object.id);
             let is_ours: bool =
                 ownership::owner(&object.id, live, known, &run.plan.stored.location.set_id()) == Owner::Us;
-            let is_by_product: bool = step.action == Action::Create && ownership::is_by_product(&object.id, live);
+            let is_by_product: bool = step.action() == Action::Create && ownership::is_by_product(&object.id, live);
             if !is_ours && !is_by_product {
                 return Err(run
                     .failure(index, &format!("it exists already, {}", ownership::made_by(live)))
@@ -226,47 +213,72 @@ impl Writer<'_> {
                     .hint("run again"));
             }
         }
-        if stays && step.adopts() {
+        if stays && step.is_foreign() {
             self.take_over(live.clone()).await.map_err(|error| fail("it cannot be adopted", error))?;
         }
-        if step::is_task(object) {
+        if plan::is_task(object) {
             // It may finish and delete itself at once.
             run.feeds.track(self.resource, &object.id).await;
         } else if readiness::awaits(&object.id, run.plan.stack.ready_when(index)) == readiness::Awaits::Kubernetes {
             run.feeds.prepare(self.resource);
         }
-        let body: Arc<str> = step.body(object, live.as_ref(), &run.plan.stored.location);
-        let written: ApiResult<Written> =
-            run.persist(index, |error| self.may_lag(error), async || self.apply(body.clone(), false).await).await;
+        let is_judged = readiness::awaits(&object.id, run.plan.stack.ready_when(index)).is_watched();
+        let reply = if is_judged && !object.id.is_crd() { Projection::Full } else { Projection::Metadata };
+        let apply = Write { reply, ..step.apply(self.resource, object, live.as_ref(), &run.plan.stored.location) };
+        let written =
+            run.persist(index, |error| self.may_lag(error), async || write::send(&self.cluster, &apply).await).await;
         written.map_err(|error| fail("the API server refuses it", error))
     }
 
-    pub async fn apply(&self, body: Arc<str>, dry_run: bool) -> ApiResult<Written> {
-        let manager: String = drift::manager(&self.run.plan.stored.location, self.step.shared);
-        let is_judged: bool =
-            readiness::awaits(&self.object.id, self.run.plan.stack.ready_when(self.index)).is_watched();
-        let reply: Projection =
-            if is_judged && !self.object.id.is_crd() && !dry_run { Projection::Full } else { Projection::Metadata };
-        let change = Write {
-            verb: Verb::Apply,
-            resource: self.resource.clone(),
-            id: self.object.id.clone(),
-            body,
-            manager,
-            reply,
+    /// Deletes what is replaced, or waits for what is being deleted, and judges anew whatever could lose data. True if
+    /// another object has taken the name since the plan.
+    async fn make_way(&self) -> Result<bool, Finding> {
+        let Self { run, index, object, step, resource, .. } = *self;
+        let Observed::Present(old) = &step.found else { return Ok(false) };
+        let say = |reason: String| run.say(index, format!("the old one is not gone yet: {reason}"));
+        let read = async || self.read().await.map_err(|error| self.failure("it cannot be read", &error));
+        let gone = match step.operation {
+            Operation::Replace(_) => {
+                let successor = step.successor(resource, object, &run.plan.stored.location);
+                let dry_run = async || self.cluster.dry_run(&successor).await;
+                if let Err(error) = run.persist(index, |error| self.may_lag(error), dry_run).await
+                    && !plan::is_held_by_predecessor(&error)
+                {
+                    return Err(self.failure("the old one stays, since the API server refuses its successor", &error));
+                }
+                let Some(live) = read().await? else { return Ok(false) };
+                if Uid::of(&live) != Uid::of(old) {
+                    return Ok(true);
+                }
+                let old = LiveObject::new(resource, Arc::new(live));
+                let review = |now: &Snapshot| plan::review_replacement(now, object, step, &old, run.plan.delete_data);
+                let permit = observe::afresh(&self.cluster, &run.plan.stored, review).await?;
+                run.persist(index, |_| false, async || remove::delete_and_wait(&self.cluster, &permit, &say).await)
+                    .await
+            }
+            Operation::Create => {
+                let old = LiveObject::new(resource, old.clone());
+                run.persist(index, |_| false, async || remove::await_deletion(&self.cluster, &old, &say).await).await
+            }
+            Operation::Update(_) | Operation::Adopt(_) if object.id.is("apps", "StatefulSet") => {
+                let Some(live) = read().await? else { return Ok(false) };
+                let review = |now: &Snapshot| plan::review_scale(now, object, step, &live);
+                return observe::afresh(&self.cluster, &run.plan.stored, review).await.map_or(Ok(false), Err);
+            }
+            _ => Ok(()),
         };
-        if dry_run { self.cluster.dry_run(&change).await } else { write::send(&self.cluster, &change).await }
+        gone.map(|()| false).map_err(|error| self.failure("the old one cannot be deleted", &error))
     }
 
     /// Whether a refusal may only mean that the server has not yet noticed a prerequisite.
     pub fn may_lag(&self, error: &ApiError) -> bool {
-        let plan: &crate::plan::Plan = self.run.plan;
-        let is_new = |index: Index| plan.steps[index].action.is_change();
+        let plan: &Plan = self.run.plan;
+        let is_new = |index: Index| plan.steps[index].action().is_change();
         let has_new_schema: bool = plan
             .stack
             .objects
             .crd_of(&self.object.id.group_kind())
-            .is_some_and(|crd| plan.steps[crd].action == Action::Update);
+            .is_some_and(|crd| plan.steps[crd].action() == Action::Update);
         (has_new_schema && (error.is_misfit() || error.is(422)))
             || ((error.is(404) || LAG_SIGNS.iter().any(|sign| error.message.contains(sign)))
                 && plan.graph.prerequisites(self.index).any(|edge| is_new(edge.from)))
@@ -300,16 +312,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn clear_away(&self, old: &Value) -> ApiResult<()> {
-        let uid: &str = old["metadata"]["uid"].text();
-        let say = |reason: String| self.run.say(self.index, format!("the old one is not gone yet: {reason}"));
-        let delete = async || remove::delete_and_wait(&self.cluster, self.resource, &self.object.id, uid, &say).await;
-        self.run.persist(self.index, |_| false, delete).await
-    }
-
     /// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts.
     async fn take_over(&self, mut live: Option<Value>) -> ApiResult<()> {
-        let taken_over = |live: &Value| ssa::adoption::taken_over(live, &self.step.spared(self.object, live));
+        let taken_over = |live: &Value| ssa::adoption::taken_over(live, &self.step.payload.spared(self.object, live));
         while let Some((entries, version)) =
             live.as_ref().and_then(|live| Some((taken_over(live)?, &live["metadata"]["resourceVersion"])))
         {

@@ -2,42 +2,38 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::ledger;
 use super::summary::{Ending, Line};
 use crate::api::{ApiResult, Projection};
 use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
 use crate::inventory::{Inventory, StoredInventory};
-use crate::manifest::apis::Resource;
+use crate::loss::Permit;
 use crate::manifest::{Id, Json};
-use crate::plan::data::Held;
-use crate::plan::{Action, Removals};
+use crate::observe;
+use crate::plan::{Action, Removals, ledger};
+use crate::redact::Redactor;
+use crate::snapshot::LiveObject;
 
 /// How long a webhook that is down may hold up a deletion. Nothing that is left to do would bring it back.
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(20);
 
-pub async fn delete_and_wait(
-    cluster: &Cluster,
-    resource: &Resource,
-    id: &Id,
-    uid: &str,
-    say: &impl Fn(String),
-) -> ApiResult<()> {
-    if write::delete(cluster, resource, id, uid).await? {
-        return Ok(());
-    }
-    let mut pause: Duration = Duration::from_millis(50);
-    while let Some(live) = cluster
-        .get(resource, &id.namespace, &id.name, Projection::Metadata)
-        .await?
-        .filter(|live| live["metadata"]["uid"] == uid)
+pub async fn delete_and_wait(cluster: &Cluster, permit: &Permit, say: &impl Fn(String)) -> ApiResult<()> {
+    if write::delete(cluster, permit).await? { Ok(()) } else { await_deletion(cluster, permit.object(), say).await }
+}
+
+pub async fn await_deletion(cluster: &Cluster, object: &LiveObject, say: &impl Fn(String)) -> ApiResult<()> {
+    let LiveObject { id, resource, .. } = object;
+    let mut pause = Duration::from_millis(50);
+    while let Some(live) = cluster.get(resource, &id.namespace, &id.name, Projection::Metadata).await?
+        && live["metadata"]["uid"] == object.uid()
     {
         say(holding(&live));
         sleep(pause).await;
@@ -56,17 +52,24 @@ fn holding(live: &Value) -> String {
 /// The removals of one run, and how far they have come.
 pub struct Remover<'a> {
     cluster: &'a Cluster,
-    stored: &'a StoredInventory,
+    stored: &'a Arc<StoredInventory>,
     planned: &'a Removals,
     reviewed: OnceCell<Removals>,
+    redactor: &'a Redactor,
     events: &'a Events,
     /// For each object that has been started: what it waits for, or how it ended.
     states: RefCell<BTreeMap<Id, Result<String, Ending>>>,
 }
 
 impl<'a> Remover<'a> {
-    pub fn new(cluster: &'a Cluster, stored: &'a StoredInventory, planned: &'a Removals, events: &'a Events) -> Self {
-        Self { cluster, stored, planned, reviewed: OnceCell::new(), events, states: RefCell::default() }
+    pub fn new(
+        cluster: &'a Cluster,
+        stored: &'a Arc<StoredInventory>,
+        planned: &'a Removals,
+        redactor: &'a Redactor,
+        events: &'a Events,
+    ) -> Self {
+        Self { cluster, stored, planned, reviewed: OnceCell::new(), redactor, events, states: RefCell::default() }
     }
 
     /// As they were last judged.
@@ -81,9 +84,9 @@ impl<'a> Remover<'a> {
 
     /// Stops after a batch in which anything failed: what comes later may be what that object still needs.
     pub async fn remove(&self, inventory: &RefCell<Inventory>) -> bool {
-        let _ = self.reviewed.set(self.planned.reviewed(self.cluster, self.stored).await);
+        let _ = self.reviewed.set(observe::afresh(self.cluster, self.stored, |now| self.planned.reviewed(now)).await);
         self.warn_of_new(&self.removals().findings);
-        let batches: Vec<Vec<(&Held, &str)>> = self.removals().batches();
+        let batches = self.removals().batches();
         let mut sizes: BTreeMap<&str, usize> = BTreeMap::new();
         batches.iter().flatten().for_each(|(_, bundle)| *sizes.entry(bundle).or_default() += 1);
         self.events
@@ -91,19 +94,20 @@ impl<'a> Remover<'a> {
         let bar = |bundle: &str| sizes.keys().position(|name| *name == bundle).unwrap_or(0);
         for batch in batches {
             let deleted: Vec<bool> =
-                join_all(batch.into_iter().map(|(held, bundle)| self.remove_one(held, bar(bundle), inventory))).await;
+                join_all(batch.into_iter().map(|(permit, bundle)| self.remove_one(permit, bar(bundle), inventory)))
+                    .await;
             if deleted.contains(&false) {
                 return false;
             }
         }
         ledger::narrow(&mut inventory.borrow_mut(), self.removals());
         // An operator may have registered a webhook since the plan was made.
-        self.warn_of_new(&self.removals().orphans(self.cluster).await);
+        self.warn_of_new(&observe::afresh(self.cluster, self.stored, |now| self.removals().orphans(now)).await);
         true
     }
 
-    async fn remove_one(&self, held: &Held, bundle: usize, inventory: &RefCell<Inventory>) -> bool {
-        let Held { id, resource, live } = held;
+    async fn remove_one(&self, permit: &Permit, bundle: usize, inventory: &RefCell<Inventory>) -> bool {
+        let id = &permit.object().id;
         let emit = |state: StepState| self.events.emit(Event::Step { bundle, object: id.to_string(), state });
         let say = |reason: String| {
             if self.states.borrow_mut().insert(id.clone(), Ok(reason.clone())).and_then(Result::ok).as_ref()
@@ -115,9 +119,9 @@ impl<'a> Remover<'a> {
         self.states.borrow_mut().insert(id.clone(), Ok("its deletion is under way".into()));
         let began: Instant = Instant::now();
         let ending: Ending = loop {
-            let mut outcome = delete_and_wait(self.cluster, resource, id, live["metadata"]["uid"].text(), &say).await;
+            let mut outcome = delete_and_wait(self.cluster, permit, &say).await;
             if let Err(error) = &mut outcome {
-                error.message = self.planned.redactor.text(&error.message);
+                error.message = self.redactor.text(&error.message);
             }
             match outcome {
                 Ok(()) => break Ending::Deleted,

@@ -8,15 +8,14 @@ use std::time::{Duration, Instant};
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell, watch};
 
 use super::feeds::Feeds;
+use super::live_patch;
 use super::pace::Pace;
 use super::pulse::{Pulse, Standing};
 use super::schedule::Schedule;
 use super::summary::Ending;
-use super::{ledger, live_patch};
 use crate::api::ApiResult;
 use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
@@ -24,9 +23,9 @@ use crate::event::{Event, Events, StepState};
 use crate::graph::Wait;
 use crate::graph::timeline::Span;
 use crate::inventory::{Inventory, StoredInventory};
-use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Index, Json, Object};
-use crate::plan::{Action, Plan};
+use crate::plan::{Action, Plan, ledger};
+use crate::snapshot::LiveObject;
 
 /// After a failure, how long the run stays for what only a cure of that failure could move.
 const AFTERMATH: Duration = Duration::from_secs(10);
@@ -48,7 +47,7 @@ pub struct Run<'a> {
     /// The dry runs and endpoint checks that need to pass only once.
     pub gates: RefCell<HashMap<String, Rc<OnceCell<()>>>>,
     warned: RefCell<BTreeSet<String>>,
-    began: Instant,
+    pub began: Instant,
 }
 
 /// What has become of one object.
@@ -63,12 +62,9 @@ pub struct Track {
     pub ending: RefCell<Option<Ending>>,
 }
 
-/// An object that is in the cluster.
+/// An object of the stack that is in the cluster.
 pub struct Placed {
-    pub id: Id,
-    pub resource: Resource,
-    /// As the server returned it, which may be its metadata alone.
-    pub live: Value,
+    pub object: LiveObject,
     pub is_created: bool,
 }
 
@@ -95,7 +91,7 @@ impl<'a> Run<'a> {
             pace: Pace::default(),
             pulse: RefCell::new(Pulse::new()),
             inventory: RefCell::new(ledger::widened(plan)),
-            stored: Mutex::new(plan.stored.clone()),
+            stored: Mutex::new(StoredInventory::clone(&plan.stored)),
             tracks: std::iter::repeat_with(Track::default).take(plan.steps.len() + plan.patches.len()).collect(),
             gates: RefCell::default(),
             warned: RefCell::default(),
@@ -213,7 +209,7 @@ impl<'a> Run<'a> {
         self.plan
             .steps
             .get(index)
-            .map_or_else(|| self.plan.patches[index - self.plan.steps.len()].action, |step| step.action)
+            .map_or_else(|| self.plan.patches[index - self.plan.steps.len()].action, |step| step.action())
     }
 
     pub fn object(&self, index: Index) -> &'a Object {

@@ -12,9 +12,10 @@ use crate::cluster::{Cluster, write};
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::event::Events;
 use crate::inventory::InventoryRef;
-use crate::manifest::{Id, Json};
-use crate::plan::data::Held;
-use crate::plan::{Action, Item, Start};
+use crate::loss::Permit;
+use crate::manifest::Id;
+use crate::observe::{self, Observer};
+use crate::plan::{Action, Item, Removals};
 
 /// How long each act of tidying up may take after a run has been told to stop.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -29,6 +30,7 @@ pub type Confirm<'a> = &'a dyn for<'i> Fn(&'i [Item<'i>]) -> LocalBoxFuture<'i, 
 pub trait Decision {
     /// What is deleted or replaced, and has to be confirmed.
     fn losses(&self) -> Vec<Item<'_>>;
+    fn removals(&self) -> &Removals;
     fn announce(&self, events: &Events);
 }
 
@@ -38,7 +40,7 @@ pub struct Session {
     location: InventoryRef,
     lease: Lease,
     /// Read ahead, for the first decision.
-    start: Option<Start>,
+    start: Option<Observer>,
 }
 
 impl Session {
@@ -50,10 +52,10 @@ impl Session {
         Ok(session)
     }
 
-    async fn read(&mut self) -> Result<Start> {
+    async fn read(&mut self) -> Result<Observer> {
         loop {
             let (waited, start) =
-                tokio::join!(self.lease.wait_until_free(&self.events), Start::read(&self.cluster, &self.location));
+                tokio::join!(self.lease.wait_until_free(&self.events), observe::start(&self.cluster, &self.location));
             // If the Lease cannot be read, the permission check or the attempt to take it will say so.
             if !waited.unwrap_or(false) {
                 return start;
@@ -75,7 +77,7 @@ impl Session {
         &mut self,
         confirm: Confirm<'_>,
         stop: &Stopper,
-        make: impl AsyncFn(&Cluster, Start) -> Result<D>,
+        make: impl AsyncFn(&Observer) -> Result<D>,
     ) -> Result<D> {
         let decided: Result<D> = tokio::select! {
             decided = self.decide_and_acquire(confirm, make) => decided,
@@ -90,14 +92,14 @@ impl Session {
     async fn decide_and_acquire<D: Decision>(
         &mut self,
         confirm: Confirm<'_>,
-        make: impl AsyncFn(&Cluster, Start) -> Result<D>,
+        make: impl AsyncFn(&Observer) -> Result<D>,
     ) -> Result<D> {
         let mut confirmed: Vec<(Id, Action)> = Vec::new();
         let mut is_announced: bool = false;
         loop {
-            let start: Start = if let Some(start) = self.start.take() { start } else { self.read().await? };
-            let (stored, stranded) = (start.stored.clone(), start.stranded.clone());
-            let decision: D = match make(&self.cluster, start).await {
+            let start = if let Some(start) = self.start.take() { start } else { self.read().await? };
+            let stored = start.snapshot().stored.clone();
+            let decision: D = match make(&start).await {
                 // What looks wrong may be another run's work in progress.
                 Err(failure)
                     if failure.exit == Exit::Blocked && !self.cluster.is_current(&stored).await.unwrap_or(true) =>
@@ -116,8 +118,9 @@ impl Session {
                 confirmed = losses.iter().map(|item| (item.id.clone(), item.action)).collect();
             }
             drop(losses);
+            let stranded = &decision.removals().stranded;
             let waited: bool =
-                self.acquire(&stranded).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
+                self.acquire(stranded).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
             if !waited
                 && self
                     .cluster
@@ -125,7 +128,7 @@ impl Session {
                     .await
                     .map_err(|error| error.finding("cannot read the inventory").failed())?
             {
-                self.remove(&stranded)
+                self.remove(stranded)
                     .await
                     .map_err(|error| error.finding("cannot remove a webhook that has no backend").failed())?;
                 return Ok(decision);
@@ -136,7 +139,7 @@ impl Session {
         }
     }
 
-    async fn acquire(&mut self, stranded: &[Held]) -> ApiResult<bool> {
+    async fn acquire(&mut self, stranded: &[Permit]) -> ApiResult<bool> {
         match self.lease.acquire(&self.events).await {
             Err(error) if error.is_webhook_down() && !stranded.is_empty() => {
                 self.remove(stranded).await?;
@@ -146,10 +149,11 @@ impl Session {
         }
     }
 
-    async fn remove(&self, stranded: &[Held]) -> ApiResult<()> {
-        for Held { id, resource, live } in stranded {
+    async fn remove(&self, stranded: &[Permit]) -> ApiResult<()> {
+        for permit in stranded {
+            let id = &permit.object().id;
             self.events.notice(format!("Removing {id}, which an unfinished run left with no backend."));
-            write::delete(&self.cluster, resource, id, live["metadata"]["uid"].text()).await?;
+            write::delete(&self.cluster, permit).await?;
         }
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! Waits until one object is ready.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -8,18 +7,19 @@ use tokio::time::sleep;
 
 use super::diagnose::Diagnosis;
 use super::feeds::{News, Sight, Tracker};
+use super::olm;
 use super::probation::{self, Probation};
 use super::pulse::Standing;
 use super::run::{Placed, Run};
 use super::summary::Ending;
-use super::{ledger, olm};
 use crate::cluster::write;
 use crate::diagnostic::Finding;
 use crate::inventory::State;
+use crate::loss;
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Json, Object, Objects, service};
-use crate::plan::step;
+use crate::manifest::{Id, Index, Object, Objects, service};
+use crate::plan::{self, ledger};
 use crate::readiness::{self, Awaits, Verdict};
 use crate::stack::ReadyWhen;
 
@@ -28,10 +28,10 @@ const TICK: Duration = Duration::from_secs(1);
 impl Run<'_> {
     pub(super) async fn wait(&self, index: Index, placed: &Placed) -> Result<Ending, Finding> {
         let object: &Object = self.object(index);
-        let ending: Ending = match readiness::awaits(&placed.id, self.plan.stack.ready_when(index)) {
+        let ending: Ending = match readiness::awaits(&placed.object.id, self.plan.stack.ready_when(index)) {
             Awaits::Nothing => Ending::Ready,
             Awaits::Unknown => {
-                self.pulse.borrow_mut().has_unseen_work |= self.plan.steps[index].action.is_change();
+                self.pulse.borrow_mut().has_unseen_work |= self.plan.steps[index].action().is_change();
                 Ending::Applied
             }
             Awaits::Operator if self.is_rehearsal => {
@@ -40,12 +40,12 @@ impl Run<'_> {
             _ => self.await_readiness(index, placed).await?,
         };
         // A Job that is known to have finished is not run again, so that is saved at once.
-        let has_completed =
-            self.plan.stack.ready_when(index).is_none() || readiness::has_completed(&placed.id, &placed.live);
-        let is_finished = step::is_task(object) && object.spec()["suspend"] != true && has_completed;
+        let has_completed = self.plan.stack.ready_when(index).is_none()
+            || readiness::has_completed(&placed.object.id, &placed.object.live);
+        let is_finished = plan::is_task(object) && object.spec()["suspend"] != true && has_completed;
         let is_news: bool = ledger::reached(
             &mut self.inventory.borrow_mut(),
-            &placed.id,
+            &placed.object.id,
             if is_finished { State::Finished } else { State::Applied },
         );
         if is_finished && is_news {
@@ -81,7 +81,7 @@ impl Run<'_> {
         if object.id.is_crd() && unknown.is_none() && !self.plan.steps[index].writes() {
             return Ok(Ending::Ready);
         }
-        if object.id.is("operators.coreos.com", "Subscription") && self.plan.stack.ready_when(index).is_none() {
+        if readiness::olm::is_subscription(&object.id) && self.plan.stack.ready_when(index).is_none() {
             return olm::see_through(self, index, placed).await.map(|()| Ending::Ready);
         }
         self.watch(index, placed).await?;
@@ -120,32 +120,33 @@ impl Run<'_> {
 
     /// Removes a webhook configuration or an APIService that this run created, and that would get in the cluster's way.
     pub(super) async fn withdraw(&self, placed: &Placed) -> bool {
-        let is_hazard: bool = placed.is_created && (placed.id.is_webhook_configuration() || placed.id.is_api_service());
-        let is_removed: bool = is_hazard
-            && write::delete(&self.cluster, &placed.resource, &placed.id, placed.live["metadata"]["uid"].text())
-                .await
-                .is_ok();
+        let Some(permit) = loss::withdrawal(&placed.object).filter(|_| placed.is_created) else { return false };
+        let is_removed = write::delete(self.cluster, &permit).await.is_ok();
         if is_removed {
-            self.inventory.borrow_mut().objects.remove(&placed.id);
+            self.inventory.borrow_mut().objects.remove(&placed.object.id);
         }
         is_removed
     }
 
     async fn watch(&self, index: Index, placed: &Placed) -> Result<(), Finding> {
         let rule: Option<&ReadyWhen> = self.plan.stack.ready_when(index);
-        let mut sight = Sight { live: Arc::new(placed.live.clone()), is_deleted: false };
+        let mut sight = Sight { live: placed.object.live.clone(), is_deleted: false };
         let mut tracker: Option<Tracker> = None;
         let mut diagnosis: Option<Diagnosis> = Pod::of(self.object(index)).map(|_| Diagnosis::new());
         let mut probation: Option<Probation> = None;
         loop {
             let mut patience: Duration = TICK;
-            match (readiness::judge(&placed.id, &sight.live, rule), &mut diagnosis) {
+            match (readiness::judge(&placed.object.id, &sight.live, rule), &mut diagnosis) {
                 (Verdict::Ready, Some(diagnosis))
                     if tracker.is_some() && !self.is_rehearsal && probation::applies(self.object(index)) =>
                 {
                     self.tracks[index].is_up.send_replace(Some(true));
                     let probation: &mut Probation = probation.get_or_insert_with(Probation::begin);
-                    let Some(left) = probation.left(self.cluster, &placed.id, &sight.live).await else { return Ok(()) };
+                    let Some(left) =
+                        probation.left(self.cluster, &self.plan.stored, &placed.object.id, &sight.live).await
+                    else {
+                        return Ok(());
+                    };
                     if probation.is_extended() {
                         diagnosis
                             .attend(self, index, &sight.live, "it has restarted, and must stay up for a while".into())
@@ -170,10 +171,10 @@ impl Run<'_> {
             }
             let tracker: &mut Tracker = match &mut tracker {
                 Some(tracker) => tracker,
-                none => none.insert(self.feeds.track(&placed.resource, &placed.id).await),
+                none => none.insert(self.feeds.track(&placed.object.resource, &placed.object.id).await),
             };
             match tracker.next(patience).await {
-                Ok(News::Seen(next)) if is_current(&placed.live, &next.live) => sight = next,
+                Ok(News::Seen(next)) if is_current(&placed.object.live, &next.live) => sight = next,
                 Ok(News::Missing) => {
                     return Err(self.failure(index, "it is gone, and was never seen ready").hint("run again"));
                 }

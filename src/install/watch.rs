@@ -10,15 +10,14 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::status;
 use crate::api::{Projection, Selector};
 use crate::cluster::{Cluster, Seen};
 use crate::event::Events;
 use crate::inventory::{Entry, PatchRecord, StoredInventory};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{GroupKind, Id};
-use crate::plan::Plan;
-use crate::plan::survey::Found;
+use crate::plan::{Plan, status};
+use crate::snapshot::Observed;
 
 /// Each takes a connection. The kinds past this are left to the periodic run.
 const MOST_WATCHES: usize = 64;
@@ -125,7 +124,7 @@ impl Lookout<'_> {
         } else {
             self.stored.location.selector()
         });
-        let judge = |id: &Id, found: Found| {
+        let judge = |id: &Id, found: Observed<Arc<Value>>| {
             let drifts: Vec<String> = members
                 .get(id)
                 .map(|entry| status::drifts(&self.stored.location, id, entry, &found, self.autoscaled))
@@ -137,10 +136,12 @@ impl Lookout<'_> {
         let mut seen = |seen: Seen| match seen {
             Seen::Listed(all) => {
                 let mut all: HashMap<Id, Value> = all.into_iter().map(|live| (Id::of(&kind, &live), live)).collect();
-                members.keys().for_each(|id| judge(id, all.remove(*id).map_or(Found::Absent, Found::Present)));
+                members.keys().for_each(|id| {
+                    judge(id, all.remove(*id).map_or(Observed::Absent, |live| Observed::Present(live.into())))
+                });
             }
-            Seen::Changed(live) => judge(&Id::of(&kind, &live), Found::Present(live)),
-            Seen::Deleted(live) => judge(&Id::of(&kind, &live), Found::Absent),
+            Seen::Changed(live) => judge(&Id::of(&kind, &live), Observed::Present(live.into())),
+            Seen::Deleted(live) => judge(&Id::of(&kind, &live), Observed::Absent),
         };
         // Whether a webhook's field is its operator's to change depends on values, not on metadata alone.
         let projection: Projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {

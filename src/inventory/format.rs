@@ -3,13 +3,33 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::manifest::Id;
+use crate::manifest::{Id, Json};
 use crate::stack::{Patch, ReadyWhen};
 
 /// A short, stable hash.
-pub fn hash(text: &[u8]) -> String {
-    hex::encode(&ring::digest::digest(&ring::digest::SHA256, text).as_ref()[..16])
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Hash(String);
+
+impl Hash {
+    pub fn of(text: &[u8]) -> Self {
+        Self(hex::encode(&ring::digest::digest(&ring::digest::SHA256, text).as_ref()[..16]))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Tells an object from any other that has had its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uid(String);
+
+impl Uid {
+    pub fn of(live: &Value) -> Self {
+        Self(live["metadata"]["uid"].text().into())
+    }
 }
 
 /// Format 1. Users' clusters hold it, so every later release must read it.
@@ -32,9 +52,9 @@ impl Inventory {
 /// A bundle that has been installed whole at least once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BundleRecord {
-    /// Of all its objects. Empty while its hooks are still to run.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub hash: String,
+    /// Of all its objects. None while its hooks are still to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,15 +69,15 @@ pub struct Entry {
     /// Removal goes from the highest stage down.
     pub stage: usize,
     pub state: State,
-    /// Empty while it may be about to be created.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub uid: String,
-    /// Of what was applied, without a Secret's values. Empty while it may be about to change.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub hash: String,
+    /// None while it may be about to be created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Uid>,
+    /// Of what was applied, without a Secret's values. None while it may be about to change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
     /// The names of the fields that the apply owned, as canonical JSON. One that has left this set has drifted.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub fields: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<String>,
     /// A Namespace that was there before. It is never deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
@@ -71,6 +91,13 @@ pub struct Entry {
     /// A Secret with values that a chart made at random, of which there is no other copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub generated: bool,
+}
+
+impl Entry {
+    /// Whether this very object is on record, and not another of its name.
+    pub fn records(&self, live: &Value) -> bool {
+        self.uid == Some(Uid::of(live))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

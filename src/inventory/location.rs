@@ -4,7 +4,8 @@ use base64::Engine;
 use serde_json::Value;
 
 use crate::diagnostic::{Finding, Result};
-use crate::manifest::Json;
+use crate::manifest::apis::Resource;
+use crate::manifest::{Api, Json};
 
 /// The label on each member, whose value is [`InventoryRef::set_id`].
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
@@ -52,4 +53,8 @@ impl InventoryRef {
 /// The ApplySet that a live object says it is part of, or "".
 pub fn set_of(live: &Value) -> &str {
     live["metadata"]["labels"][PART_OF].text()
+}
+/// The kind of the Lease, which has the same name and namespace as the inventory.
+pub fn lease_resource() -> Resource {
+    Resource { api: Api::new("coordination.k8s.io/v1", "Lease"), plural: "leases".into(), namespaced: true }
 }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::format::{Inventory, hash};
+use super::format::{Hash, Inventory};
 use super::location::InventoryRef;
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::apis::Resource;
@@ -71,7 +71,9 @@ pub fn encode(location: &InventoryRef, inventory: &Inventory) -> (Value, Vec<Val
         chunks.next().unwrap_or_default(),
     );
     let parts: Vec<Value> = chunks
-        .map(|chunk| map(format!("{}.{}", location.object_name(), hash(chunk)), json!({PART: location.name}), chunk))
+        .map(|chunk| {
+            map(format!("{}.{}", location.object_name(), Hash::of(chunk).as_str()), json!({PART: location.name}), chunk)
+        })
         .collect();
     let names: Vec<&str> = parts.iter().map(|part| part["metadata"]["name"].text()).collect();
     parent["data"] = json!({"format": FORMAT, "parts": names.join("\n")});

@@ -10,14 +10,14 @@ fn location() -> InventoryRef {
 #[test]
 fn fifty_thousand_objects_fit_in_config_maps_and_read_back() {
     let entry = |number: usize| {
-        let random = |salt: &str| hash(format!("{salt}{number}").as_bytes());
-        let fields = json!({"f:data": {format!("f:{}", random("key")): {}}}).to_string();
+        let random = |salt: &str| Hash::of(format!("{salt}{number}").as_bytes());
+        let fields = json!({"f:data": {format!("f:{}", random("key").as_str()): {}}}).to_string();
         let entry = Entry {
             bundle: "big".into(),
             state: State::Applied,
-            uid: random("uid"),
-            hash: random("hash"),
-            fields,
+            uid: Some(Uid::of(&json!({"metadata": {"uid": random("uid")}}))),
+            hash: Some(random("hash")),
+            fields: Some(fields),
             ..Entry::default()
         };
         (Id::core("ConfigMap", &format!("team-{}", number % 20_000), &format!("settings-{number}")), entry)

@@ -4,153 +4,135 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::adoption;
-use super::step::{Action, Step, Validation, is_terminating};
-use super::survey::Found;
-use crate::api::{ApiError, ApiResult, Projection, Verb, Write, Written};
-use crate::cluster::Cluster;
-use crate::diff::Change;
-use crate::inventory::InventoryRef;
-use crate::manifest::Object;
-use crate::manifest::apis::{Apis, Resource};
-use crate::ssa::{self, desired, drift, fields, immutable};
+use super::action::Validation;
+use super::ownership;
+use super::reason::Reason;
+use super::step::{Operation, Step};
+use crate::api::{ApiError, ApiResult, Projection, Write};
+use crate::manifest::apis::Resource;
+use crate::manifest::{Id, Object};
+use crate::snapshot::{Asking, DryRun, Observed, Snapshot, is_terminating};
+use crate::ssa::adoption::{dropped_fields, lost_keys, without_leftovers};
+use crate::ssa::{self, immutable};
 
-pub struct Comparer<'a> {
-    pub cluster: &'a Cluster,
-    pub apis: &'a Apis,
-    pub home: &'a InventoryRef,
+pub struct Comparison<'a> {
+    pub snapshot: &'a Snapshot,
+    pub object: &'a Object,
+    /// None where a dry run would be about a cluster that this run is going to change.
+    pub dry_run_as: Option<&'a Resource>,
 }
 
-impl Comparer<'_> {
-    /// `can_dry_run` is false where the answer would be about a cluster that this run is going to change.
-    pub async fn settle(&self, object: &Object, step: &mut Step, can_dry_run: bool) {
-        let resource: Option<&Resource> = self.apis.find(&object.api()).filter(|_| can_dry_run);
-        if step.action == Action::Create {
-            if let Some(resource) = resource.filter(|_| !step.found.live().is_some_and(is_terminating)) {
-                let outcome: ApiResult<Written> =
-                    self.dry_run(resource, object, step, None, Projection::Metadata).await;
-                record(step, outcome);
+impl Comparison<'_> {
+    pub fn settle(&self, step: Step) -> Asking<Step> {
+        let Self { snapshot, object, dry_run_as } = *self;
+        match (&step.operation, snapshot.resource(&object.id, &object.version), dry_run_as) {
+            (Operation::Create, _, Some(resource)) if !step.found.live().is_some_and(is_terminating) => {
+                let write = || step.apply(resource, object, None, &snapshot.stored.location);
+                let result = snapshot.dry_run(DryRun::Apply(object.id.clone()), write)?;
+                Ok(checked(step, result.err()))
             }
-            return;
-        }
-        let Some(live) = self.whole(object, step).await else { return };
-        let mut after: Option<Value> = None;
-        if let (Some(resource), Action::Update) = (resource, step.action) {
-            match self.dry_run(resource, object, step, Some(&live), Projection::Full).await {
-                Err(error) if immutable::refuses(&error) && !object.id.is_crd() => {
-                    replace(step, immutable::fields_in(&error))
+            (Operation::Update(_) | Operation::Adopt(_) | Operation::Replace(_), Some(resource), _)
+                if step.found.live().is_some() =>
+            {
+                match snapshot.get(resource, &object.id, Projection::Full)? {
+                    Observed::Present(live) => {
+                        self.existing(Step { found: Observed::Present(live.clone()), ..step }, live)
+                    }
+                    Observed::Absent => Ok(Step { operation: Operation::Create, found: Observed::Absent, ..step }),
+                    Observed::Unknown(error) => Ok(step.because([Reason::Unreadable(error)])),
                 }
-                outcome => after = record(step, outcome).map(|written| written.object),
             }
-            if let Some(applied) = after.as_ref().filter(|_| step.adopts()) {
+            _ => Ok(step),
+        }
+    }
+
+    fn existing(&self, step: Step, live: &Value) -> Asking<Step> {
+        let (object, location) = (self.object, &self.snapshot.stored.location);
+        let is_rerun = matches!(step.operation, Operation::Replace(_));
+        let applied =
+            self.dry_run_as.filter(|_| !is_rerun).map(|resource| self.try_apply(resource, &step, live)).transpose()?;
+        let predict = |step: &Step| Arc::new(step.predict(object, live, location));
+        let (after, fixed, step) = match applied {
+            Some(Ok(after)) => (after, Vec::new(), checked(step, None)),
+            Some(Err(error)) if immutable::refuses(&error) && !object.id.is_crd() => {
+                (predict(&step), immutable::fields_in(&error), step)
+            }
+            untried => {
+                let step = if let Some(Err(error)) = untried { checked(step, Some(error)) } else { step };
+                let after = predict(&step);
+                let is_open = !is_rerun && step.rejection.is_none();
+                let fixed = if is_open { immutable::changed(&object.id, live, &after) } else { Vec::new() };
+                (after, fixed, step)
+            }
+        };
+        let adoption = if step.is_foreign() { adoption_reasons(&object.id, live, &after) } else { Vec::new() };
+        if is_rerun || !fixed.is_empty() {
+            let step = step.because((!fixed.is_empty()).then_some(Reason::Immutable(fixed))).because(adoption);
+            self.try_successor(Step { operation: Operation::Replace(Some(after)), ..step })
+        } else if step.is_foreign() {
+            Ok(Step { operation: Operation::Adopt(Some(after)), ..step }.because(adoption))
+        } else if step.rejection.is_none() && ssa::is_equivalent(live, &after) {
+            Ok(Step { operation: Operation::Reclaim, reasons: Vec::new(), ..step })
+        } else {
+            Ok(Step { operation: Operation::Update(Some(after)), ..step })
+        }
+    }
+
+    /// The object as the apply would leave it, and the adoption too if there is one.
+    fn try_apply(&self, resource: &Resource, step: &Step, live: &Value) -> Asking<ApiResult<Arc<Value>>> {
+        let Self { snapshot, object, .. } = *self;
+        let write =
+            || Write { reply: Projection::Full, ..step.apply(resource, object, Some(live), &snapshot.stored.location) };
+        match snapshot.dry_run(DryRun::Apply(object.id.clone()), write)? {
+            Ok(applied) if step.is_foreign() => {
+                let left = || without_leftovers(&applied, &step.payload.spared(object, live));
                 // The server puts back what was only a default.
-                let left: Value = ssa::adoption::without_leftovers(applied, &step.spared(object, &live));
-                after = Some(
-                    self.cluster.dry_run(&Write::update(resource, &left)).await.map_or(left, |written| written.object),
-                );
+                let updated =
+                    snapshot.dry_run(DryRun::Adoption(object.id.clone()), || Write::update(resource, &left()))?;
+                Ok(Ok(updated.unwrap_or_else(|_| Arc::new(left()))))
             }
+            result => Ok(result),
         }
-        let after: Value = after.unwrap_or_else(|| {
-            let predicted: Value = self.predict(object, step, &live);
-            let fixed: Vec<String> = immutable::changed(&object.id, &live, &predicted);
-            if step.action == Action::Update && step.rejection.is_none() && !fixed.is_empty() {
-                replace(step, fixed);
-            }
-            predicted
-        });
-        if let (Some(resource), Action::Replace) = (resource, step.action) {
-            let outcome = try_successor(self.cluster, resource, object, step, self.home).await;
-            record(step, outcome);
-        }
-        if step.adopts() {
-            adoption::explain(step, &object.id, &live, &after);
-        } else if step.action == Action::Update && step.rejection.is_none() && ssa::is_equivalent(&live, &after) {
-            (step.action, step.reclaims) = (Action::Unchanged, true);
-            step.notes.clear();
-        }
-        step.change = step.action.is_change().then(|| Change { before: Some(live.clone()), after: Some(after) });
-        step.found = Found::Present(live);
     }
 
-    async fn whole(&self, object: &Object, step: &mut Step) -> Option<Value> {
-        step.found.live()?;
-        let resource: &Resource = self.apis.find(&object.api()).or(self.apis.preferred(&object.id.group_kind()))?;
-        match self.cluster.get(resource, &object.id.namespace, &object.id.name, Projection::Full).await {
-            Ok(Some(live)) => return Some(live),
-            Ok(None) => (step.action, step.found) = (Action::Create, Found::Absent),
-            Err(error) => step.notes.push(format!("its live state is unknown: {}", error.message)),
-        }
-        None
-    }
-
-    async fn dry_run(
-        &self,
-        resource: &Resource,
-        object: &Object,
-        step: &Step,
-        live: Option<&Value>,
-        reply: Projection,
-    ) -> ApiResult<Written> {
-        let (body, manager): (Arc<str>, String) =
-            (step.body(object, live, self.home), drift::manager(self.home, step.shared));
-        self.cluster
-            .dry_run(&Write {
-                verb: Verb::Apply,
-                resource: resource.clone(),
-                id: object.id.clone(),
-                body,
-                manager,
-                reply,
-            })
-            .await
-    }
-
-    fn predict(&self, object: &Object, step: &Step, live: &Value) -> Value {
-        let desired: Value = object.with_schemas(step.desired(object, Some(live)));
-        ssa::predict(live, &desired, fields::applied_by(live, &drift::manager(self.home, step.shared)))
+    /// Nothing may be deleted for a successor that the server will refuse.
+    fn try_successor(&self, step: Step) -> Asking<Step> {
+        let Self { snapshot, object, dry_run_as: Some(resource) } = *self else { return Ok(step) };
+        let write = || step.successor(resource, object, &snapshot.stored.location);
+        let result = snapshot.dry_run(DryRun::Successor(object.id.clone()), write)?;
+        Ok(checked(step, result.err().filter(|error| !is_held_by_predecessor(error))))
     }
 }
 
-/// Nothing may be deleted for a successor that the server will refuse. It validates an object before it notices
-/// that the name is taken.
-pub async fn try_successor(
-    cluster: &Cluster,
-    resource: &Resource,
-    object: &Object,
-    step: &Step,
-    home: &InventoryRef,
-) -> ApiResult<()> {
-    let mut successor = object.with_schemas(step.desired(object, None));
-    desired::label(&mut successor, &home.set_id());
-    let is_held = |error: &ApiError| {
-        error.is(409) || ["already allocated", "exceeded quota"].iter().any(|sign| error.message.contains(sign))
-    };
-    cluster
-        .dry_run(&Write::create(resource, &successor))
-        .await
-        .map(drop)
-        .or_else(|error| if is_held(&error) { Ok(()) } else { Err(error) })
-}
-
-fn replace(step: &mut Step, fields: Vec<String>) {
-    step.action = Action::Replace;
-    step.notes.push(format!("{} cannot be changed in place", fields.join(", ")));
+/// Whether a successor is refused only for what the old object still holds. The server validates an object before
+/// it notices that the name is taken.
+pub fn is_held_by_predecessor(error: &ApiError) -> bool {
+    error.is(409) || ["already allocated", "exceeded quota"].iter().any(|sign| error.message.contains(sign))
 }
 
 /// An answer that says nothing about the object, such as a missing permission, leaves it as checked as it was.
-fn record<T>(step: &mut Step, outcome: ApiResult<T>) -> Option<T> {
-    match outcome {
-        Ok(value) => {
-            step.validation = Validation::Server;
-            return Some(value);
-        }
-        Err(error)
+fn checked(step: Step, error: Option<ApiError>) -> Step {
+    match error {
+        None => Step { validation: Validation::Server, ..step },
+        Some(error)
             if error.code.is_none()
                 || error.is_transient()
                 || error.is_unauthorized()
                 || error.is(404)
-                || error.is(409) => {}
-        Err(error) => step.rejection = Some(error),
+                || error.is(409) =>
+        {
+            step
+        }
+        rejection => Step { rejection, ..step },
     }
-    None
+}
+
+/// A Secret's values may exist nowhere else, so losing one needs consent.
+fn adoption_reasons(id: &Id, live: &Value, after: &Value) -> Vec<Reason> {
+    let effect = if id.is_secret() {
+        Some(lost_keys(live, after)).filter(|keys| !keys.is_empty()).map(Reason::LosesValues)
+    } else {
+        Some(dropped_fields(live, after)).filter(|fields| !fields.is_empty()).map(Reason::DropsFields)
+    };
+    std::iter::once(Reason::Adopted(ownership::made_by(live))).chain(effect).collect()
 }

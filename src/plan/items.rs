@@ -1,12 +1,16 @@
-//! A plan as a flat list, for reports.
+//! A plan as a flat list, for reports and for consent.
 
-use std::borrow::Cow;
+use serde_json::Value;
 
-use super::Plan;
+use super::action::{Action, Validation};
+use super::payload::Payload;
+use super::planned::Plan;
+use super::reason::Reason;
 use super::removal::Removals;
-use super::step::{Action, Validation};
+use super::step::Operation;
 use crate::diff::Change;
-use crate::manifest::{Id, Index, Json};
+use crate::manifest::{Id, Json, Object, hook};
+use crate::readiness::{self, Verdict};
 
 pub struct Item<'a> {
     pub id: &'a Id,
@@ -16,32 +20,43 @@ pub struct Item<'a> {
     pub action: Action,
     /// None where nothing is sent.
     pub validation: Option<Validation>,
-    pub notes: &'a [String],
+    pub notes: Vec<String>,
     /// An update that destroys something.
     pub is_lossy: bool,
-    content: Content<'a>,
+    before: Option<&'a Value>,
+    after: After<'a>,
 }
 
-enum Content<'a> {
-    Compared(Option<&'a Change>),
-    New(&'a Plan, Index),
-    Gone(&'a serde_json::Value),
+enum After<'a> {
+    /// Nothing changes, or the live object could not be read.
+    Unknown,
+    Changed(&'a Value),
+    /// Built only when it is shown, since a CRD is large.
+    New(&'a Object, &'a Payload),
+    Gone,
 }
 
-impl<'a> Item<'a> {
-    /// None if nothing changes, or if the live object could not be read. Of a deleted object it may hold only metadata.
-    pub fn change(&self) -> Option<Cow<'a, Change>> {
-        match self.content {
-            Content::Compared(change) => change.map(Cow::Borrowed),
-            Content::New(plan, index) => {
-                let object: &crate::manifest::Object = &plan.stack.objects[index];
-                let after: serde_json::Value = object.with_schemas(plan.steps[index].desired(object, None));
-                Some(Cow::Owned(Change { before: None, after: Some(after) }))
-            }
-            Content::Gone(live) => {
-                (self.action == Action::Delete).then(|| Cow::Owned(Change { before: Some(live.clone()), after: None }))
-            }
-        }
+impl Item<'_> {
+    /// Of a deleted object it may hold only metadata.
+    pub fn change(&self) -> Option<Change> {
+        let (before, after) = match self.after {
+            After::Unknown => return None,
+            After::Changed(after) => (self.before, Some(after.clone())),
+            After::New(object, payload) => (None, Some(object.with_schemas(payload.desired(object, None)))),
+            After::Gone => (self.before, None),
+        };
+        Some(Change { before: before.cloned(), after })
+    }
+
+    /// Whether an install asks before it does this. Nothing is lost with a Job that has ended.
+    pub fn needs_consent(&self) -> bool {
+        let has_ended = |live: &Value| {
+            (self.id.is_job() || (self.id.is("", "Pod") && hook::is_hook_value(live)))
+                && live["spec"]["suspend"] != true
+                && !matches!(readiness::judge(self.id, live, None), Verdict::Waiting(_))
+        };
+        self.is_lossy
+            || (matches!(self.action, Action::Delete | Action::Replace) && !self.before.is_some_and(has_ended))
     }
 }
 
@@ -49,19 +64,19 @@ impl Plan {
     /// The stack's objects by stage, then the live patches, then the removals in the order in which they go.
     pub fn items(&self) -> Vec<Item<'_>> {
         let objects = self.graph.order().into_iter().map(|index| {
-            let step: &super::Step = &self.steps[index];
+            let (object, step) = (&self.stack.objects[index], &self.steps[index]);
             Item {
-                id: &self.stack.objects[index].id,
+                id: &object.id,
                 bundle: &self.stack.bundle_of(index).name,
                 stage: Some(self.graph.stage(index)),
-                action: step.action,
-                validation: step.action.is_change().then_some(step.validation),
-                notes: &step.notes,
-                is_lossy: step.is_lossy,
-                content: if step.action == Action::Create {
-                    Content::New(self, index)
-                } else {
-                    Content::Compared(step.change.as_ref())
+                action: step.action(),
+                validation: step.action().is_change().then_some(step.validation),
+                notes: step.reasons.iter().map(Reason::to_string).collect(),
+                is_lossy: step.reasons.iter().any(Reason::is_loss),
+                before: step.found.live(),
+                after: match step.operation {
+                    Operation::Create => After::New(object, &step.payload),
+                    _ => step.after().map_or(After::Unknown, After::Changed),
                 },
             }
         });
@@ -71,15 +86,12 @@ impl Plan {
             stage: None,
             action: step.action,
             validation: step.action.is_change().then_some(step.validation),
-            notes: &step.notes,
+            notes: step.reasons.iter().map(Reason::to_string).collect(),
             is_lossy: false,
-            content: Content::Compared(step.change.as_ref()),
+            before: step.change.as_ref().map(|[before, _]| &**before),
+            after: step.change.as_ref().map_or(After::Unknown, |[_, after]| After::Changed(after)),
         });
         objects.chain(patches).chain(self.removals.items()).collect()
-    }
-
-    pub fn changes_anything(&self) -> bool {
-        self.items().iter().any(|item| item.action.is_change())
     }
 }
 
@@ -89,11 +101,12 @@ impl Removals {
             id: &removal.object.id,
             bundle: &removal.bundle,
             stage: None,
-            action: removal.action,
+            action: removal.action(),
             validation: None,
-            notes: &removal.notes,
+            notes: removal.notes(),
             is_lossy: false,
-            content: Content::Gone(&removal.object.live),
+            before: Some(&removal.object.live),
+            after: if removal.action() == Action::Delete { After::Gone } else { After::Unknown },
         })
     }
 }

@@ -1,14 +1,12 @@
 //! What outlives its backend. Many operators register their webhooks at run time, so no inventory lists them.
 
-use futures::future::join_all;
 use serde_json::Value;
 
-use super::data::Held;
 use crate::api::{Projection, Selector};
-use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{GroupKind, Id, service, webhook};
+use crate::snapshot::{self, Asking, Observed, Snapshot};
 
 const CALLERS: [(&str, &str); 3] = [
     (ADMISSION, "MutatingWebhookConfiguration"),
@@ -17,23 +15,20 @@ const CALLERS: [(&str, &str); 3] = [
 ];
 
 /// A warning for each webhook configuration, APIService or kept CRD that stays while a Service that it calls goes.
-pub async fn find(cluster: &Cluster, deleted: &[&Id], kept: Vec<&Held>) -> Vec<Finding> {
+pub fn find(snapshot: &Snapshot, deleted: &[&Id], kept: &[&Id]) -> Asking<Vec<Finding>> {
     if !deleted.iter().any(|id| id.is("", "Service") || id.is_namespace()) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let of_kind = async |kind: GroupKind| {
-        let resource = cluster.apis().preferred(&kind)?.clone();
-        let live: Vec<Value> = cluster.list(&resource, &Selector::default(), Projection::Full).await.ok()?;
-        Some(live.iter().filter_map(|live| judge(&Id::of(&kind, live), live, deleted)).collect::<Vec<Finding>>())
+    let of_kind = |kind: GroupKind| {
+        let all = snapshot.list_kind(&kind, Selector::default(), Projection::Full)?.unwrap_or_default();
+        Ok(Vec::from_iter(all.iter().filter_map(|live| judge(&Id::of(&kind, live), live, deleted))))
     };
-    let of_crd = async |Held { id, resource, .. }: &Held| {
-        judge(id, &cluster.get(resource, "", &id.name, Projection::Full).await.ok()??, deleted)
+    let of_crd = |id: &&Id| match snapshot.object(id, "", Projection::Full)? {
+        Observed::Present(live) => Ok(Vec::from_iter(judge(id, live, deleted))),
+        _ => Ok(Vec::new()),
     };
-    let (callers, crds) = tokio::join!(
-        join_all(CALLERS.map(|(group, kind)| of_kind(GroupKind::new(group, kind)))),
-        join_all(kept.into_iter().filter(|held| held.id.is_crd()).map(of_crd)),
-    );
-    callers.into_iter().flatten().flatten().chain(crds.into_iter().flatten()).collect()
+    let callers = CALLERS.iter().map(|(group, kind)| of_kind(GroupKind::new(group, kind)));
+    Ok(snapshot::all(callers.chain(kept.iter().filter(|id| id.is_crd()).map(of_crd)))?.concat())
 }
 
 fn judge(id: &Id, live: &Value, deleted: &[&Id]) -> Option<Finding> {

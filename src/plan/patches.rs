@@ -2,18 +2,15 @@
 
 use std::sync::Arc;
 
-use futures::future::join_all;
 use serde_json::Value;
 
-use super::step::{Action, Validation};
-use super::survey::Found;
-use crate::api::{Projection, Write};
-use crate::cluster::Cluster;
+use super::action::{Action, Validation};
+use super::reason::Reason;
+use crate::api::{ApiError, Projection, Write};
 use crate::diagnostic::Finding;
-use crate::diff::Change;
 use crate::manifest::apis::Apis;
 use crate::manifest::{GroupKind, Id, Json};
-use crate::redact::Redactor;
+use crate::snapshot::{self, Asking, DryRun, Observed, Snapshot};
 use crate::ssa::{self, drift};
 use crate::stack::{Bundle, LivePatch, Patch, Stack};
 
@@ -27,41 +24,33 @@ pub struct PatchStep {
     /// `Patch` or `Unchanged`.
     pub action: Action,
     pub validation: Validation,
-    pub notes: Vec<String>,
-    pub change: Option<Change>,
+    pub reasons: Vec<Reason>,
+    /// The target before and after, if it could be read and would change.
+    pub change: Option<[Arc<Value>; 2]>,
 }
 
-pub async fn plan(
-    cluster: &Cluster,
-    stack: &Stack,
-    redactor: &Redactor,
-    default_namespace: &str,
-) -> (Vec<PatchStep>, Vec<Finding>) {
-    let apis: Arc<Apis> = cluster.apis();
-    let (mut steps, mut findings): (Vec<PatchStep>, Vec<Finding>) = Default::default();
-    for (position, bundle) in stack.bundles.iter().enumerate() {
-        for live_patch in &bundle.live_patches {
-            match target(stack, &apis, bundle, live_patch, default_namespace) {
-                Ok(id) => {
-                    let (patch, validation): (Patch, Validation) = (live_patch.patch.clone(), Validation::Unchecked);
-                    steps.push(PatchStep {
-                        bundle: position,
-                        id,
-                        patch,
-                        action: Action::Patch,
-                        validation,
-                        notes: Vec::new(),
-                        change: None,
-                    });
-                }
-                Err(finding) => findings.push(Finding { place: live_patch.place.clone(), ..finding }),
+/// A step for each live patch, and a finding for each that cannot work.
+pub fn plan(stack: &Stack, snapshot: &Snapshot) -> Asking<(Vec<PatchStep>, Vec<Finding>)> {
+    let all = stack
+        .bundles
+        .iter()
+        .enumerate()
+        .flat_map(|(bundle, one)| one.live_patches.iter().map(move |patch| (bundle, patch)));
+    let settled = snapshot::all(all.enumerate().map(|(position, (bundle, patch))| {
+        match target(stack, &snapshot.apis, &stack.bundles[bundle], patch, &snapshot.default_namespace) {
+            Ok(id) => {
+                let (action, validation, patch) = (Action::Patch, Validation::Unchecked, patch.patch.clone());
+                settle(
+                    snapshot,
+                    position,
+                    PatchStep { bundle, id, patch, action, validation, reasons: Vec::new(), change: None },
+                )
             }
+            Err(finding) => Ok((None, Some(Finding { place: patch.place.clone(), ..finding }))),
         }
-    }
-    findings.extend(
-        join_all(steps.iter_mut().map(|step| settle(cluster, &apis, redactor, step))).await.into_iter().flatten(),
-    );
-    (steps, findings)
+    }))?;
+    let (steps, findings) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
+    Ok((steps.into_iter().flatten().collect(), findings.into_iter().flatten().collect()))
 }
 
 fn target(
@@ -109,59 +98,41 @@ fn target(
     Ok(id)
 }
 
-async fn settle(cluster: &Cluster, apis: &Apis, redactor: &Redactor, step: &mut PatchStep) -> Option<Finding> {
-    let resource = apis.preferred(&step.id.group_kind());
-    let found: Found = match resource {
-        Some(resource) => Found::of(cluster.get(resource, &step.id.namespace, &step.id.name, Projection::Full).await),
-        None => Found::Absent,
-    };
-    let live: Value = match found {
-        Found::Present(live) => live,
-        Found::Absent => return note(step, "it does not exist yet, and is waited for".into()),
-        Found::Unknown(error) => return note(step, format!("its live state is unknown: {}", error.message)),
-    };
-    if holds(&step.id, &step.patch, &live) {
-        step.action = Action::Unchanged;
-        return None;
-    }
-    step.notes
-        .extend(drift::last_writer(&live, PATCH_MANAGER).map(|writer| format!("it was last written by {writer}")));
-    let after: Value = match cluster
-        .dry_run(&Write::patch(resource?, &step.id, &step.patch, PATCH_MANAGER))
-        .await
-        .map(|written| written.object)
-    {
-        Ok(after) => {
-            step.validation = Validation::Server;
-            after
+fn settle(snapshot: &Snapshot, position: usize, step: PatchStep) -> Asking<(Option<PatchStep>, Option<Finding>)> {
+    let (live, resource) = match (snapshot.object(&step.id, "", Projection::Full)?, snapshot.resource(&step.id, "")) {
+        (Observed::Present(live), Some(resource)) => (live, resource),
+        (Observed::Unknown(error), _) => {
+            return Ok((Some(PatchStep { reasons: vec![Reason::Unreadable(error)], ..step }), None));
         }
+        _ => return Ok((Some(PatchStep { reasons: vec![Reason::NotThereYet], ..step }), None)),
+    };
+    if holds(&step.id, &step.patch, live) {
+        return Ok((Some(PatchStep { action: Action::Unchanged, ..step }), None));
+    }
+    let write = || Write::patch(resource, &step.id, &step.patch, PATCH_MANAGER);
+    let (after, validation, finding) = match snapshot.dry_run(DryRun::Patch(position), write)? {
+        Ok(after) => (Some(after), Validation::Server, None),
         Err(error) if matches!(error.code, Some(400 | 422)) => {
-            let message: String =
-                format!("the API server refuses the patch for {}: {}", step.id, redact(redactor, step, &error.message));
-            return Some(Finding::blocked("rejected", message).about(&step.id).hint("correct the patch"));
+            let message = format!("the API server refuses the patch for {}: {}", step.id, quotable(&step.id, &error));
+            (
+                None,
+                step.validation,
+                Some(Finding::blocked("rejected", message).about(&step.id).hint("correct the patch")),
+            )
         }
-        Err(_) => applied(&step.patch, &live)?,
+        Err(_) => (applied(&step.patch, live).map(Arc::new), step.validation, None),
     };
-    if ssa::is_equivalent(&live, &after) {
-        (step.action, step.notes) = (Action::Unchanged, Vec::new());
-    } else {
-        step.change = Some(Change { before: Some(live), after: Some(after) });
+    if after.as_ref().is_some_and(|after| ssa::is_equivalent(live, after)) {
+        return Ok((Some(PatchStep { action: Action::Unchanged, validation, ..step }), None));
     }
-    None
+    let reasons =
+        Vec::from_iter(drift::last_writer(live, PATCH_MANAGER).map(|writer| Reason::LastWrittenBy(writer.into())));
+    Ok((Some(PatchStep { validation, reasons, change: after.map(|after| [live.clone(), after]), ..step }), finding))
 }
 
-fn note(step: &mut PatchStep, note: String) -> Option<Finding> {
-    step.notes.push(note);
-    None
-}
-
-/// The server quotes the whole object when it refuses a patch, and nothing is known of someone else's Secret.
-pub fn redact(redactor: &Redactor, step: &PatchStep, message: &str) -> String {
-    if step.id.is_secret() {
-        "its message is left out, as it may quote the Secret".into()
-    } else {
-        redactor.text(message)
-    }
+/// The server quotes the whole object when it refuses a patch, and someone else's Secret may have changed unseen.
+pub fn quotable<'a>(id: &Id, error: &'a ApiError) -> &'a str {
+    if id.is_secret() { "its message is left out, as it may quote the Secret" } else { &error.message }
 }
 
 fn applied(patch: &Patch, live: &Value) -> Option<Value> {

@@ -1,16 +1,17 @@
 //! What a refused dry run proves.
 
+use super::planned::Plan;
 use super::step::Step;
 use crate::api::ApiError;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{Index, Json, Object};
-use crate::redact::Redactor;
 use crate::stack::Stack;
 
 /// `known` are the checks' findings: an object that they block already is not reported twice.
-pub fn findings(stack: &Stack, graph: &Graph, steps: &[Step], redactor: &Redactor, known: &[Finding]) -> Vec<Finding> {
+pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
+    let Plan { stack, graph, steps, redactor, .. } = plan;
     let rejected = steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.rejection.as_ref()?)));
     let finding = |(index, error): (Index, &ApiError)| {
         let object: &Object = &stack.objects[index];
@@ -43,8 +44,8 @@ fn may_be_cured(stack: &Stack, graph: &Graph, steps: &[Step], index: Index, erro
     let own_name: &str = &stack.objects[index].id.name;
     let words: Vec<&str> =
         error.message.split(|character: char| !(character.is_alphanumeric() || "-._".contains(character))).collect();
-    let mut changed = stack.objects.iter().filter(|(other, _)| *other != index && steps[*other].action.is_change());
-    graph.prerequisites(index).any(|edge| steps[edge.from].action.is_change())
+    let mut changed = stack.objects.iter().filter(|(other, _)| *other != index && steps[*other].action().is_change());
+    graph.prerequisites(index).any(|edge| steps[edge.from].action().is_change())
         || changed.any(|(_, other)| {
             other.id.group == ADMISSION || (other.id.name != own_name && words.contains(&other.id.name.as_str()))
         })

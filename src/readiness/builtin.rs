@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::{Rule, Verdict, condition, explanation, is_true, require, unseen};
+use super::conditions::{Rule, Verdict, condition, explanation, is_true, require, unseen};
 use crate::manifest::{Id, Json, webhook};
 
 pub fn rule_for(id: &Id) -> Option<Rule> {

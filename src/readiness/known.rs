@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Rule, Verdict, condition, explanation, is_true, require, require_field};
+use super::conditions::{Rule, Verdict, condition, explanation, is_true, require, require_field};
 use crate::manifest::{Id, Json};
 
 const TABLE: &[(&str, &[&str], Rule)] = &[

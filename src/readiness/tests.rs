@@ -1,7 +1,10 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::conditions::unseen;
 use super::trouble::{self, Cause, Health, Outlook, Trouble};
 use super::*;
+use crate::manifest::Json;
+use crate::stack::ReadyWhen;
 
 fn verdict(kind: &str, live: Value) -> Verdict {
     judge(&format!("{kind}/app/one").parse().unwrap(), &live, None)

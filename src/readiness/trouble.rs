@@ -6,7 +6,7 @@ use std::time::Duration;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{condition, explanation, is_true};
+use super::conditions::{condition, explanation, is_true};
 use crate::manifest::{Api, Id, Json};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

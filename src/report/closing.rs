@@ -128,7 +128,7 @@ fn list(text: &mut String, title: &str, lines: Vec<&Line>) {
 pub fn losses(items: &[Item<'_>]) -> Vec<String> {
     const MOST: usize = 40;
     let (noted, plain): (Vec<&Item<'_>>, Vec<&Item<'_>>) =
-        items.iter().partition(|item| !item.notes.is_empty() || crate::plan::data::is_data(item.id));
+        items.iter().partition(|item| !item.notes.is_empty() || crate::loss::is_data(item.id));
     let line = |item: &&Item<'_>| {
         format!("{} {}{}{}", item.action, item.id, if item.notes.is_empty() { "" } else { ": " }, item.notes.join("; "))
     };

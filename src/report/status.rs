@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::printable;
 use crate::diagnostic::count;
-use crate::install::status::{Condition, Report};
+use crate::plan::status::{Condition, Report};
 
 fn words(condition: Condition) -> &'static str {
     match condition {

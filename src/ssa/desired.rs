@@ -3,7 +3,7 @@
 use base64::Engine;
 use serde_json::Value;
 
-use crate::inventory::{self, PART_OF};
+use crate::inventory::{Hash, PART_OF};
 use crate::manifest::{Id, Json, Object, webhook};
 
 /// The manifest as it is applied to a cluster that lacks the object.
@@ -58,7 +58,7 @@ pub fn folded(id: &Id, pointer: &str) -> String {
 
 /// Tells whether the input has changed. It leaves out what a chart makes at random, and a Secret's values, which
 /// could be guessed from a hash; those are compared with the live Secret instead.
-pub fn hash(object: &Object) -> String {
+pub fn hash(object: &Object) -> Hash {
     let mut value: Value = manifest(object);
     for pointer in &object.generated {
         value.pointer_mut(&folded(&object.id, pointer)).map(Value::take);
@@ -72,7 +72,7 @@ pub fn hash(object: &Object) -> String {
             .flat_map(|data| data.values_mut())
             .for_each(|entry| *entry = Value::Null);
     }
-    inventory::hash(object.json_of(&value).as_bytes())
+    Hash::of(object.json_of(&value).as_bytes())
 }
 
 pub fn label(value: &mut Value, set_id: &str) {

@@ -27,25 +27,25 @@ impl std::fmt::Display for Drift {
 }
 
 /// Two stacks may set labels on one shared Namespace, and under one manager each would remove the other's.
-pub fn manager(home: &InventoryRef, shared: bool) -> String {
-    if shared { format!("{MANAGER}/{}", home.name) } else { MANAGER.into() }
+pub fn manager(location: &InventoryRef, shared: bool) -> String {
+    if shared { format!("{MANAGER}/{}", location.name) } else { MANAGER.into() }
 }
 
 /// The fields that `manager` owns, as the inventory records them.
-pub fn owned(live: &Value, manager: &str) -> String {
-    Some(fields::applied_by(live, manager)).filter(|set| !set.is_null()).map(write::json).unwrap_or_default()
+pub fn owned(live: &Value, manager: &str) -> Option<String> {
+    Some(fields::applied_by(live, manager)).filter(|set| !set.is_null()).map(write::json)
 }
 
-pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, exceptions: &IgnoredFields) -> Vec<Drift> {
-    if entry.fields.is_empty() || entry.fields == owned(live, manager) {
+pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, ignored: &IgnoredFields) -> Vec<Drift> {
+    let Some(recorded) = entry.fields.as_ref().filter(|_| entry.fields != owned(live, manager)) else {
         return Vec::new();
-    }
-    let recorded: Value = serde_json::from_str(&entry.fields).unwrap_or_default();
+    };
+    let recorded: Value = serde_json::from_str(recorded).unwrap_or_default();
     let ours: &Value = fields::applied_by(live, manager);
     let mut found: Vec<Drift> = Vec::new();
     for lost in fields::difference(&recorded, ours) {
         let leaves: Vec<Field> = fields::leaves_below(&recorded, lost.clone());
-        let drifted: Vec<&Field> = leaves.iter().filter(|leaf| !exceptions.excuse(id, leaf, live)).collect();
+        let drifted: Vec<&Field> = leaves.iter().filter(|leaf| !ignored.excuse(id, leaf, live)).collect();
         // A list item that is gone is one finding, not one for each of its fields.
         let is_item_gone: bool =
             lost.0.last().is_some_and(|key| !key.starts_with("f:")) && lost.managers(live).is_empty();

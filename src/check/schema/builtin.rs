@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::{
-    admissionregistration::v1 as admission, apps::v1 as apps, autoscaling, batch::v1 as batch, certificates,
-    coordination, core::v1 as core, discovery, flowcontrol::v1 as flow, networking::v1 as networking, node, policy,
-    rbac::v1 as rbac, resource::v1 as resource, scheduling, storage::v1 as storage,
-};
+use k8s_openapi::api::admissionregistration::v1 as admission;
+use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::flowcontrol::v1 as flow;
+use k8s_openapi::api::networking::v1 as networking;
+use k8s_openapi::api::rbac::v1 as rbac;
+use k8s_openapi::api::resource::v1 as resource;
+use k8s_openapi::api::storage::v1 as storage;
+use k8s_openapi::api::{autoscaling, certificates, coordination, discovery, node, policy, scheduling};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;

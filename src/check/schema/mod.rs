@@ -11,11 +11,12 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::admission;
-use super::live::{Live, Lookup, Question, is_written};
+use super::live::{Live, Question, is_written};
 use super::served::kubernetes;
 use crate::diagnostic::{Finding, Severity};
 use crate::manifest::crd::Crd;
 use crate::manifest::{Api, Id, Index, Object};
+use crate::snapshot::Observed;
 use crate::stack::Stack;
 use builtin::Builtins;
 pub use scalar::type_of;
@@ -40,7 +41,7 @@ fn written(stack: &Stack, live: Option<&Live>) -> BTreeMap<Api, Vec<Index>> {
 fn outside_crd(stack: &Stack, live: &Live, api: &Api) -> Option<Id> {
     let is_outside: bool = crate::manifest::builtin::find(&api.group, &api.kind).is_none()
         && stack.objects.crd_of(&api.group_kind()).is_none();
-    live.apis.find(api).filter(|_| is_outside).map(|resource| crd_id(&resource.plural, &api.group))
+    live.snapshot.apis.find(api).filter(|_| is_outside).map(|resource| crd_id(&resource.plural, &api.group))
 }
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
@@ -52,7 +53,7 @@ fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Value>
         let crd: &Object = &stack.objects[index];
         return crd.schema(Crd(crd.value()).position(&api.version)?);
     }
-    let Lookup::Found(crd) = live?.object(&outside_crd(stack, live?, api)?) else { return None };
+    let Observed::Present(crd) = live?.object(&outside_crd(stack, live?, api)?) else { return None };
     Some(Crd(crd).versions().get(Crd(crd).position(&api.version)?)?["schema"]["openAPIV3Schema"].clone())
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Fault, Problem};
+use super::walk::{Fault, Problem};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Json, Object};
 

@@ -5,10 +5,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State};
+use super::payload;
+use super::planned::Plan;
+use super::removal::Removals;
+use super::step::{self, Operation, Step};
+use crate::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State, Uid};
 use crate::manifest::hook::{self, ReleaseAction};
-use crate::manifest::{Id, Index, Json, Object};
-use crate::plan::{Action, Plan, Removals, Step, step, steps};
+use crate::manifest::{Id, Index, Object};
 use crate::ssa::{desired, drift};
 
 pub fn widened(plan: &Plan) -> Inventory {
@@ -22,8 +25,8 @@ pub fn widened(plan: &Plan) -> Inventory {
     }
     for (position, bundle) in plan.stack.bundles.iter().enumerate().filter(|(_, bundle)| !bundle.is_omitted) {
         if plan.stack.actions[position] == ReleaseAction::Upgrade {
-            let state: &steps::BundleState = &plan.bundles[position];
-            let hash: String = if state.hooks_due { String::new() } else { state.hash.clone() };
+            let state = &plan.bundles[position];
+            let hash = (!state.hooks_due).then(|| state.hash.clone());
             inventory.bundles.insert(bundle.name.clone(), BundleRecord { hash });
         }
     }
@@ -56,28 +59,28 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         bundle: plan.stack.bundle_of(index).name.clone(),
         copies: names(object.bundles().collect()),
         needed_by,
-        yielded: step.exceptions.pointers().to_vec(),
+        yielded: step.payload.ignored.pointers().to_vec(),
         generated: object.id.is_secret() && !object.generated.is_empty(),
         // Stages in a part of the graph would not compare with the rest.
         stage: known.filter(|_| !plan.stack.omitted.is_empty()).map_or(plan.graph.stage(index), |entry| entry.stage),
-        shared: step.shared,
+        shared: step.is_shared,
         ready: plan.stack.ready_when(index).cloned(),
-        ignore: steps::ignored(&plan.stack, index),
+        ignore: payload::excused(&plan.stack, index),
         ..known.cloned().unwrap_or(Entry { state: State::Applied, ..Entry::default() })
     };
     if entry.state == State::Kept {
         entry.state = State::Applied;
     }
-    let uid: &str = step.found.live().map_or("", |live| live["metadata"]["uid"].text());
-    match step.action {
-        Action::Create | Action::Replace => {
-            Entry { state: State::Pending, uid: String::new(), hash: String::new(), fields: String::new(), ..entry }
+    let uid = step.found.live().map(Uid::of);
+    match step.operation {
+        Operation::Create | Operation::Replace(_) => {
+            Entry { state: State::Pending, uid: None, hash: None, fields: None, ..entry }
         }
         // What is being adopted is not ours until the write has happened.
-        _ if step.adopts() => Entry { uid: String::new(), hash: String::new(), fields: String::new(), ..entry },
-        _ if step.writes() => Entry { uid: uid.into(), hash: String::new(), ..entry },
-        _ if step.shared => Entry { uid: uid.into(), hash: step.hash.clone(), ..entry },
-        _ => entry,
+        Operation::Adopt(_) => Entry { uid: None, hash: None, fields: None, ..entry },
+        Operation::Update(_) | Operation::Reclaim => Entry { uid, hash: None, ..entry },
+        Operation::Unchanged if step.is_shared => Entry { uid, hash: Some(step.payload.hash.clone()), ..entry },
+        Operation::Unchanged => entry,
     }
 }
 
@@ -85,12 +88,10 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
 pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Option<&Object>, live: &Value) {
     let step: &Step = &plan.steps[index];
     let id: &Id = &scoped.unwrap_or(&plan.stack.objects[index]).id;
-    let hash: String = scoped.map_or_else(|| step.hash.clone(), desired::hash);
+    let hash = Some(scoped.map_or_else(|| step.payload.hash.clone(), desired::hash));
     if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
-        let fields: String = drift::owned(live, &drift::manager(&plan.stored.location, step.shared));
-        inventory
-            .objects
-            .insert(id.clone(), Entry { uid: live["metadata"]["uid"].text().into(), hash, fields, ..entry });
+        let fields = drift::owned(live, &drift::manager(&plan.stored.location, step.is_shared));
+        inventory.objects.insert(id.clone(), Entry { uid: Some(Uid::of(live)), hash, fields, ..entry });
     }
 }
 
@@ -108,23 +109,24 @@ pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize)
         // No run repairs a hook that is still at work, or one that is only for the first install. With no fields on
         // record, what becomes of it is no drift.
         if step::is_task(object) && entry.state != State::Finished {
-            entry.fields.clear();
+            entry.fields = None;
         } else if hook::phase(object, ReleaseAction::Upgrade).is_none() {
-            (entry.state, entry.fields) = (State::Finished, String::new());
+            (entry.state, entry.fields) = (State::Finished, None);
         }
     }
-    inventory
-        .bundles
-        .insert(plan.stack.bundles[position].name.clone(), BundleRecord { hash: plan.bundles[position].hash.clone() });
+    inventory.bundles.insert(
+        plan.stack.bundles[position].name.clone(),
+        BundleRecord { hash: Some(plan.bundles[position].hash.clone()) },
+    );
 }
 
 /// After pruning. The deleted objects have been taken out one by one.
 pub fn narrow(inventory: &mut Inventory, removals: &Removals) {
     removals.forgotten.iter().for_each(|id| drop(inventory.objects.remove(id)));
-    for kept in removals.list.iter().filter(|removal| removal.action == Action::Keep) {
+    for kept in removals.kept() {
         if let Some(entry) = inventory.objects.get_mut(&kept.object.id) {
             (entry.copies, entry.needed_by) = (Vec::new(), Vec::new());
-            (entry.state, entry.uid) = (State::Kept, kept.object.live["metadata"]["uid"].text().into());
+            (entry.state, entry.uid) = (State::Kept, Some(Uid::of(&kept.object.live)));
         }
     }
 }

@@ -1,21 +1,23 @@
 //! `install --watch` reads its input once. If another run has changed the stack since, a repair would undo that run.
 
+use super::planned::Plan;
+use super::reason::Reason;
+use super::step::{Operation, Step};
 use crate::diagnostic::{Finding, Result};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::manifest::{Object, hook};
-use crate::plan::{Action, Plan, Step};
 
 pub const SUPERSEDED: &str = "superseded";
 
 /// What this process has seen of the inventory, from one round to the next.
 #[derive(Default)]
-pub struct Tenure {
+pub struct RevisionGuard {
     /// As it was first read, or as the last round left it.
     known: Option<StoredInventory>,
     is_first_round_over: bool,
 }
 
-impl Tenure {
+impl RevisionGuard {
     pub fn read(&mut self, stored: &StoredInventory) {
         if !self.is_first_round_over || self.known.is_none() {
             self.known = Some(stored.clone());
@@ -45,22 +47,25 @@ impl Tenure {
 /// Whether the plan does more than repair drift.
 fn undoes(plan: &Plan, known: &Inventory) -> bool {
     let inventory: &Inventory = &plan.stored.inventory;
-    let is_other_input = |((_, object), step): ((usize, &Object), &Step)| {
+    let is_other_input = |(object, step): (&Object, &Step)| {
         let entry: Option<&Entry> = inventory.objects.get(&object.id);
         // No hash covers a Secret's values. If they differ and no drift explains it, the other run wrote them.
         let is_unexplained = |entry: &Entry| {
-            step.action == Action::Update
-                && step.notes.is_empty()
-                && entry.yielded == step.exceptions.pointers()
+            matches!(step.operation, Operation::Update(_))
+                && !step
+                    .reasons
+                    .iter()
+                    .any(|reason| matches!(reason, Reason::Drift(_) | Reason::Unreadable(_) | Reason::NewPrivateKey))
+                && entry.yielded == step.payload.ignored.pointers()
                 && (object.id.is_secret() || !object.generated.is_empty())
         };
-        step.action.is_change()
+        step.action().is_change()
             && entry.map_or(!hook::is_hook(object), |entry| {
                 entry.state == State::Kept
-                    || (!entry.hash.is_empty() && (entry.hash != step.hash || is_unexplained(entry)))
+                    || entry.hash.as_ref().is_some_and(|hash| *hash != step.payload.hash || is_unexplained(entry))
             })
     };
-    plan.stack.objects.iter().zip(&plan.steps).any(is_other_input)
+    plan.objects().any(is_other_input)
         || plan.removals.deleted().next().is_some()
         || known.bundles.keys().any(|name| !inventory.bundles.contains_key(name))
         || (known.patches != inventory.patches && plan.patches.iter().any(|step| step.action.is_change()))

@@ -1,0 +1,47 @@
+//! The claims that a StatefulSet deletes when it is scaled down.
+
+use serde_json::Value;
+
+use super::data;
+use crate::api::Projection;
+use crate::manifest::{Id, Json};
+use crate::snapshot::{self, Asking, Observed, Snapshot};
+
+pub struct LostClaims {
+    pub names: Vec<String>,
+    /// One of them has a keep mark.
+    pub is_marked: bool,
+}
+
+/// None if the change deletes no claim. One that cannot be read may well be there.
+pub fn scale_down(snapshot: &Snapshot, id: &Id, before: &Value, after: &Value) -> Asking<Option<LostClaims>> {
+    let names = claims_scaled_away(id, before, after);
+    let look = |name: &String| {
+        snapshot.object(&Id::core("PersistentVolumeClaim", &id.namespace, name), "", Projection::Metadata)
+    };
+    let found = snapshot::all(names.iter().map(look))?;
+    let is_marked = found.iter().any(|claim| matches!(claim, Observed::Present(live) if data::is_marked_keep(live)));
+    let lost = names.into_iter().zip(found).filter(|(_, claim)| !matches!(claim, Observed::Absent));
+    let names = lost.map(|(name, _)| name).collect::<Vec<_>>();
+    Ok((!names.is_empty()).then_some(LostClaims { names, is_marked }))
+}
+
+/// The claims of the pods that a StatefulSet has now and will not have afterwards, if it deletes those.
+fn claims_scaled_away(id: &Id, before: &Value, after: &Value) -> Vec<String> {
+    const MOST: usize = 1000;
+    if !id.is("apps", "StatefulSet") || after["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Delete"
+    {
+        return Vec::new();
+    }
+    let ordinals = |set: &Value| {
+        let start: u64 = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+        start..start.saturating_add(set["spec"]["replicas"].as_u64().unwrap_or(1))
+    };
+    let (had, has): (std::ops::Range<u64>, std::ops::Range<u64>) = (ordinals(before), ordinals(after));
+    let gone = (had.start..had.end.min(has.start)).chain(had.start.max(has.end)..had.end).take(MOST);
+    let templates: &[Value] = before["spec"]["volumeClaimTemplates"].items();
+    let names = |ordinal: u64| {
+        templates.iter().map(move |template| format!("{}-{}-{ordinal}", template["metadata"]["name"].text(), id.name))
+    };
+    gone.flat_map(names).collect()
+}

@@ -1,0 +1,53 @@
+//! The reads of a plan, in the order that lets most of them overlap.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::observer::Observer;
+use crate::cluster::Cluster;
+use crate::diagnostic::Result;
+use crate::inventory::{InventoryRef, StoredInventory};
+use crate::plan::{self, Draft, Options, Plan};
+use crate::snapshot::{self, Snapshot};
+use crate::stack::Rendered;
+
+/// Reads the inventory and lists its members. This needs no manifest, so it runs while they are being rendered.
+pub async fn start(cluster: &Cluster, location: &InventoryRef) -> Result<Observer> {
+    let observer = Observer::new(cluster, Arc::new(StoredInventory::empty(location.clone())));
+    let (read, _) = tokio::join!(cluster.read_inventory(location), observer.resolve(Snapshot::is_administrator));
+    match read {
+        Ok(stored) => observer.snapshot.borrow_mut().stored = Arc::new(stored),
+        // The permission check names this with everything else that is missing.
+        Err(_)
+            if cluster.may("get", "", "configmaps", &location.namespace, &location.object_name()).await
+                == Ok(false) =>
+        {
+            observer.snapshot.borrow_mut().is_inventory_forbidden = true;
+        }
+        Err(failure) => return Err(failure),
+    }
+    observer.resolve(plan::list_members).await;
+    Ok(observer)
+}
+
+/// For a preview with no name: starts from the stack that holds most of these objects, if any does.
+pub async fn guess(cluster: &Cluster, namespace: &str, rendered: &Rendered) -> Result<Observer> {
+    let unnamed = StoredInventory::empty(InventoryRef::new("unnamed", namespace)?);
+    let locations = cluster.inventories_in(namespace).await.unwrap_or_default();
+    let stacks = join_all(locations.iter().map(|location| cluster.read_inventory(location))).await;
+    let best = plan::likeliest_stack(stacks.into_iter().flatten(), rendered, &cluster.endpoint().namespace);
+    let observer = Observer::new(cluster, Arc::new(best.unwrap_or(unnamed)));
+    observer.resolve(|snapshot| snapshot::both(plan::list_members(snapshot), snapshot.is_administrator())).await;
+    Ok(observer)
+}
+
+/// Fails with exit 3 and every finding if any check blocks.
+pub async fn plan(observer: &Observer, rendered: &Rendered, options: &Options) -> Result<Plan> {
+    let stack = Arc::new(observer.resolve(|snapshot| plan::assemble(rendered, snapshot, options)).await?);
+    let draft = observer.resolve(|snapshot| Draft::new(&stack, snapshot, options)).await?;
+    // Each chain goes at its own pace, so one slow dry run holds up no other.
+    let follow = async |chain| observer.resolve(|snapshot| draft.follow(&chain, snapshot)).await;
+    join_all(draft.chains().into_iter().map(follow)).await;
+    observer.resolve(|snapshot| plan::plan(&draft, snapshot)).await
+}

@@ -1,0 +1,79 @@
+//! From rendered bundles to the stack for one cluster, and to what has left it.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::options::Options;
+use super::{hooks, members};
+use crate::diagnostic::Result;
+use crate::graph;
+use crate::inventory::{Entry, Inventory, StoredInventory};
+use crate::loss::Scope;
+use crate::manifest::{Id, Object, hook};
+use crate::snapshot::{Asking, Snapshot};
+use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
+
+pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> Asking<Result<Stack>> {
+    let names = Vec::from_iter(rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()));
+    let build = |from_helm: HashSet<&Id>| {
+        let is_installed = |bundle: &Bundle, objects: &[Object]| {
+            // What Helm installed has had its install hooks.
+            let is_adopted =
+                |object: &Object| !hook::is_hook(object) && !object.id.is_namespace() && from_helm.contains(&object.id);
+            hooks::record_of(&snapshot.stored.inventory, &bundle.name, &names, objects).is_some()
+                || objects.iter().any(is_adopted)
+        };
+        let context = AssembleContext {
+            apis: Some(&snapshot.apis),
+            namespace: &snapshot.default_namespace,
+            is_installed: &is_installed,
+        };
+        graph::select(stack::assemble(rendered.clone(), &context), &options.only)
+    };
+    match build(HashSet::new()) {
+        Ok(stack) if options.adopt => {
+            let is_helms = |live: &Value| live["metadata"]["annotations"]["meta.helm.sh/release-name"].is_string();
+            let pairs = stack.objects.iter().zip(members::find(&stack, snapshot)?);
+            Ok(build(
+                pairs
+                    .filter(|(_, found)| found.live().is_some_and(is_helms))
+                    .map(|((_, object), _)| &object.id)
+                    .collect(),
+            ))
+        }
+        built => Ok(built),
+    }
+}
+
+pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scope {
+    let held = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
+    let staying = HashSet::from_iter(held.map(|object| object.id.clone()));
+    let is_pruned =
+        |entry: &Entry| options.is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));
+    let leaving = inventory.objects.iter().filter(|(id, entry)| !staying.contains(*id) && is_pruned(entry));
+    Scope { leaving: leaving.map(|(id, _)| id.clone()).collect(), staying, delete_data: options.delete_data }
+}
+
+/// The installed stack that holds most of these objects, if any holds one.
+pub fn likeliest_stack(
+    stacks: impl Iterator<Item = StoredInventory>,
+    rendered: &Rendered,
+    default_namespace: &str,
+) -> Option<StoredInventory> {
+    let overlap = |stored: &StoredInventory| {
+        let holds = |(bundle, object): &(&Bundle, &Object)| {
+            let namespaces = [&object.id.namespace, bundle.namespace.as_deref().unwrap_or(default_namespace), ""];
+            let ids = namespaces.map(|namespace| Id { namespace: namespace.into(), ..object.id.clone() });
+            ids.iter().any(|id| stored.inventory.objects.get(id).is_some_and(|entry| !entry.shared))
+        };
+        rendered
+            .bundles
+            .iter()
+            .flat_map(|(bundle, objects)| objects.iter().map(move |object| (bundle, object)))
+            .filter(holds)
+            .count()
+    };
+    let overlapping = stacks.map(|stored| (overlap(&stored), stored)).filter(|(shared, _)| *shared > 0);
+    overlapping.max_by_key(|(shared, _)| *shared).map(|(_, stored)| stored)
+}

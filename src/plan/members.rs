@@ -1,0 +1,70 @@
+//! The live state of a stack's objects in few requests: a list for each kind, of metadata where that is enough.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::autoscaling::Autoscalers;
+use crate::api::{Projection, Selector};
+use crate::diagnostic::Finding;
+use crate::manifest::{GroupKind, Id};
+use crate::readiness;
+use crate::snapshot::{self, Asking, Observed, Snapshot, is_terminating};
+use crate::stack::{ReadyWhen, Stack};
+
+/// Whole objects where readiness or a Secret's values must be judged. A CRD is too large, and discovery tells as much.
+pub fn projection_of(id: &Id, rule: Option<&ReadyWhen>) -> Projection {
+    let is_judged = id.is_job() || id.is("", "Pod") || (readiness::awaits(id, rule).is_watched() && !id.is_crd());
+    if id.is_secret() || is_judged { Projection::Full } else { Projection::Metadata }
+}
+
+/// Asks for the lists that bring the inventory's members, the Namespaces and the autoscalers. Whatever they do not
+/// bring is read later, by name.
+pub fn list_members(snapshot: &Snapshot) -> Asking<()> {
+    let mut kinds = BTreeMap::new();
+    for (id, entry) in snapshot.stored.inventory.objects.iter().filter(|(id, _)| !id.is_namespace()) {
+        let projection = kinds.entry(id.group_kind()).or_insert(Projection::Metadata);
+        if projection_of(id, entry.ready.as_ref()) == Projection::Full {
+            *projection = Projection::Full;
+        }
+    }
+    let labelled = Selector::default().labelled(snapshot.stored.location.selector());
+    let members = kinds.iter().map(|(kind, projection)| snapshot.list_kind(kind, labelled.clone(), *projection));
+    let namespaces = snapshot.list_kind(&GroupKind::new("", "Namespace"), Selector::default(), Projection::Metadata);
+    snapshot::both(snapshot::all(members.chain([namespaces])), Autoscalers::read(snapshot)).map(drop)
+}
+
+/// Each object of the stack as the cluster has it.
+pub fn find(stack: &Stack, snapshot: &Snapshot) -> Asking<Vec<Observed<Arc<Value>>>> {
+    snapshot::all(stack.objects.iter().map(|(index, object)| {
+        let projection = if object.generated.is_empty() {
+            projection_of(&object.id, stack.ready_when(index))
+        } else {
+            Projection::Full
+        };
+        Ok(snapshot.object(&object.id, &object.version, projection)?.map(Arc::clone))
+    }))
+}
+
+/// Whether an object's Namespace is being deleted, so that whatever is still in it will go too.
+pub fn is_in_terminating_namespace(snapshot: &Snapshot, id: &Id) -> bool {
+    snapshot.seen(&Id::namespace(&id.namespace)).is_some_and(|namespace| is_terminating(&namespace.live))
+}
+
+/// Whether it is certain that an object's Namespace is missing or on its way out.
+pub fn has_no_namespace(snapshot: &Snapshot, id: &Id) -> bool {
+    snapshot.lacks_namespace(&id.namespace)
+        || (snapshot.namespaces.is_some() && is_in_terminating_namespace(snapshot, id))
+}
+
+pub fn forbidden_inventory(snapshot: &Snapshot) -> Option<Finding> {
+    snapshot.is_inventory_forbidden.then(|| {
+        let namespace = &snapshot.stored.location.namespace;
+        Finding::warning(
+            "unreadable",
+            format!("the inventory in {namespace} may not be read, so nothing is known of earlier runs"),
+        )
+        .hint("ask for access, or choose another --state-namespace")
+    })
+}

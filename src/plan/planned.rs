@@ -1,0 +1,58 @@
+//! A plan: a value that says all that a run will do.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::hooks::BundleState;
+use super::patches::PatchStep;
+use super::removal::Removals;
+use super::step::Step;
+use crate::diagnostic::Finding;
+use crate::graph::Graph;
+use crate::inventory::StoredInventory;
+use crate::manifest::{Id, Object};
+use crate::redact::Redactor;
+use crate::stack::Stack;
+
+pub struct Plan {
+    pub stack: Arc<Stack>,
+    pub graph: Arc<Graph>,
+    /// One for each object.
+    pub steps: Vec<Step>,
+    /// One for each bundle.
+    pub bundles: Vec<BundleState>,
+    pub patches: Vec<PatchStep>,
+    pub removals: Removals,
+    /// The inventory that the plan was made from.
+    pub stored: Arc<StoredInventory>,
+    /// The workloads whose replicas an autoscaler sets.
+    pub autoscaled: BTreeSet<Id>,
+    /// Namespaces that objects need, and that neither the stack nor the cluster has.
+    pub awaited_namespaces: BTreeSet<String>,
+    pub delete_data: bool,
+    /// Hides each secret value of the stack, new or live.
+    pub redactor: Arc<Redactor>,
+    pub warnings: Vec<Finding>,
+}
+
+impl Plan {
+    pub fn objects(&self) -> impl Iterator<Item = (&Object, &Step)> {
+        self.stack.objects.iter().map(|(_, object)| object).zip(&self.steps)
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.steps.iter().any(|step| step.action().is_change())
+            || self.patches.iter().any(|step| step.action.is_change())
+            || self.removals.deleted().next().is_some()
+    }
+
+    /// The values to mask in a diff of one object. What a chart made at random may have one of the stack's mixed in.
+    pub fn secrets_in(&self, id: &Id) -> Redactor {
+        let secrets: &[String] = &self.stack.settings.secrets;
+        let step: Option<&Step> =
+            self.stack.objects.find(id).map(|index| &self.steps[index]).filter(|_| !secrets.is_empty());
+        let kept =
+            step.into_iter().flat_map(|step| &step.payload.generated.values).filter_map(|(_, value)| value.as_str());
+        Redactor::new(kept.map(String::from).chain(secrets.iter().cloned()))
+    }
+}

@@ -1,0 +1,46 @@
+//! From a draft and the answers to its dry runs, to a plan that every check has passed.
+
+use std::sync::Arc;
+
+use super::draft::Draft;
+use super::planned::Plan;
+use super::removal::Removals;
+use super::{findings, patches};
+use crate::check;
+use crate::diagnostic::{Finding, Result};
+use crate::manifest::{Id, Json};
+use crate::redact::{self, Redactor};
+use crate::snapshot::{self, Asking, Snapshot};
+
+/// Fails with exit 3 and every finding if any check blocks.
+pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
+    let Draft { stack, graph, options, autoscalers, .. } = draft;
+    let objects = || stack.objects.iter().map(|(_, object)| object);
+    let settled = draft.settle(&Vec::from_iter(0..stack.objects.len()), snapshot);
+    let others = snapshot::both(patches::plan(stack, snapshot), Removals::plan(snapshot, &draft.scope));
+    let (settled, ((patches, refused_patches), removals)) = snapshot::both(settled, others)?;
+    let (steps, losses) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
+    let is_awaited =
+        |name: &&String| snapshot.lacks_namespace(name) && stack.objects.find(&Id::namespace(name)).is_none();
+    let secrets = objects()
+        .flat_map(|object| redact::secret_values(object.value()))
+        .chain(stack.settings.secrets.iter().cloned());
+    let plan = Plan {
+        stack: stack.clone(),
+        graph: graph.clone(),
+        autoscaled: autoscalers.scaled(objects().map(|object| &object.id).zip(steps.iter().map(|step| &step.found))),
+        awaited_namespaces: objects().map(|object| &object.id.namespace).filter(is_awaited).cloned().collect(),
+        steps,
+        bundles: draft.bundles.clone(),
+        patches,
+        removals,
+        stored: snapshot.stored.clone(),
+        delete_data: options.delete_data,
+        redactor: Arc::new(Redactor::new(secrets.chain(snapshot.secret_values()))),
+        warnings: Vec::new(),
+    };
+    let refused_patches =
+        refused_patches.into_iter().map(|finding| Finding { message: plan.redactor.text(&finding.message), ..finding });
+    let findings = findings::all(&plan, draft, snapshot)?.into_iter().chain(refused_patches).chain(losses.concat());
+    Ok(check::verdict(findings.collect(), &stack.settings.allow).map(|warnings| Plan { warnings, ..plan }))
+}

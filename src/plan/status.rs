@@ -1,0 +1,192 @@
+//! Health and drift of an installed stack, from its inventory alone.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::autoscaling::Autoscalers;
+use super::{members, ownership, patches};
+use crate::api::Projection;
+use crate::diagnostic::{Finding, Result, Severity};
+use crate::inventory::{Entry, InventoryRef, PatchRecord, State, StoredInventory};
+use crate::manifest::pod::Pod;
+use crate::manifest::{Id, Json};
+use crate::readiness::trouble::Health;
+use crate::readiness::{self, Awaits, Verdict, olm};
+use crate::redact::Redactor;
+use crate::snapshot::{self, Asking, Observed, Snapshot};
+use crate::ssa::{IgnoredFields, drift, fields};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    Ready,
+    /// It is there, and nothing says when it is ready.
+    Applied,
+    Kept,
+    NotReady,
+    Missing,
+    /// It could not be read.
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub id: Id,
+    pub bundle: String,
+    pub health: Condition,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// How it differs from what was installed.
+    pub drift: Vec<String>,
+}
+
+impl Report {
+    pub fn is_well(&self) -> bool {
+        self.health <= Condition::Kept && self.drift.is_empty()
+    }
+}
+
+/// A report for each object of the chosen bundles, and then for each of their live patches.
+pub fn reports(snapshot: &Snapshot, only: &[String], is_rehearsal: bool) -> Asking<Result<Vec<Report>>> {
+    let StoredInventory { inventory, location, .. } = &*snapshot.stored;
+    if let Some(finding) = members::forbidden_inventory(snapshot) {
+        return Ok(Err(Finding { severity: Severity::Error, ..finding }.failed()));
+    }
+    if let Some(name) = only.iter().find(|name| !inventory.objects.values().any(|entry| entry.bundle == **name)) {
+        let finding = Finding::error(format!("the stack {} has no bundle named `{name}` installed", location.name));
+        return Ok(Err(finding.hint("leave out --only to see its bundles").bad_input()));
+    }
+    members::list_members(snapshot)?;
+    let is_chosen = |bundle: &String| only.is_empty() || only.contains(bundle);
+    let entries = Vec::from_iter(inventory.objects.iter().filter(|(_, entry)| is_chosen(&entry.bundle)));
+    let find = |(id, entry): &(&Id, &Entry)| {
+        Ok(snapshot.object(id, "", members::projection_of(id, entry.ready.as_ref()))?.map(Arc::clone))
+    };
+    let found = snapshot::all(entries.iter().map(find))?;
+    let autoscaled = Autoscalers::read(snapshot)?.scaled(entries.iter().map(|(id, _)| *id).zip(&found));
+    let objects = entries.into_iter().zip(&found).map(|((id, entry), found)| {
+        let (health, reason) = health(snapshot, id, entry, found, is_rehearsal)?;
+        let drift = drifts(location, id, entry, found, &autoscaled);
+        Ok(Report { id: id.clone(), bundle: entry.bundle.clone(), health, reason, drift })
+    });
+    let patched = inventory
+        .patches
+        .iter()
+        .filter(|record| is_chosen(&record.bundle))
+        .map(|record| patch_report(snapshot, record));
+    let reports = snapshot::all(objects.chain(patched))?;
+    let redactor = Redactor::new(snapshot.secret_values());
+    let redact = |report: Report| Report { reason: report.reason.map(|reason| redactor.text(&reason)), ..report };
+    Ok(Ok(reports.into_iter().map(redact).collect()))
+}
+
+/// A hook that was left running. It may delete itself, and no run makes it again.
+fn is_unawaited_hook(id: &Id, entry: &Entry) -> bool {
+    (id.is_job() || id.is("", "Pod")) && entry.state == State::Applied && entry.fields.is_none() && entry.hash.is_some()
+}
+
+/// What has happened to an object since it was installed.
+pub fn drifts(
+    location: &InventoryRef,
+    id: &Id,
+    entry: &Entry,
+    found: &Observed<Arc<Value>>,
+    autoscaled: &BTreeSet<Id>,
+) -> Vec<String> {
+    match found {
+        _ if entry.state == State::Kept || (entry.state == State::Finished && entry.fields.is_none()) => Vec::new(),
+        Observed::Unknown(_) => Vec::new(),
+        Observed::Absent if entry.state == State::Finished || is_unawaited_hook(id, entry) => Vec::new(),
+        _ if entry.hash.is_none() => vec!["the last install did not finish with it".into()],
+        Observed::Absent => vec!["it was deleted".into()],
+        Observed::Present(live) if snapshot::is_terminating(live) => {
+            (entry.state != State::Finished).then(|| "it is being deleted".into()).into_iter().collect()
+        }
+        Observed::Present(live) if !entry.records(live) => {
+            vec![format!("it was deleted and made again; now it is {}", ownership::made_by(live))]
+        }
+        Observed::Present(live) => {
+            let ignored = IgnoredFields::new(id, &entry.ignore, autoscaled);
+            drift::find(id, entry, live, &drift::manager(location, entry.shared), &ignored)
+                .iter()
+                .map(ToString::to_string)
+                .collect()
+        }
+    }
+}
+
+fn health(
+    snapshot: &Snapshot,
+    id: &Id,
+    entry: &Entry,
+    found: &Observed<Arc<Value>>,
+    is_rehearsal: bool,
+) -> Asking<(Condition, Option<String>)> {
+    let live = match found {
+        _ if entry.state == State::Kept => return Ok((Condition::Kept, None)),
+        _ if entry.state == State::Finished => return Ok((Condition::Ready, None)),
+        Observed::Absent if is_unawaited_hook(id, entry) => return Ok((Condition::Applied, None)),
+        Observed::Absent => return Ok((Condition::Missing, None)),
+        Observed::Unknown(error) => return Ok((Condition::Unknown, Some(error.message.clone()))),
+        Observed::Present(live) => live,
+    };
+    let verdict = match readiness::awaits(id, entry.ready.as_ref()) {
+        Awaits::Unknown if id.is_job() || id.is("", "Pod") => match readiness::judge(id, live, None) {
+            Verdict::Waiting(_) => return Ok((Condition::Applied, None)),
+            ended => ended,
+        },
+        Awaits::Unknown => return Ok((Condition::Applied, None)),
+        Awaits::Operator if is_rehearsal => return Ok((Condition::Applied, None)),
+        _ if id.is_crd() => crd_verdict(snapshot, id)?,
+        _ if olm::is_subscription(id) && entry.ready.is_none() => {
+            olm::verdict(snapshot, id, live)?.unwrap_or_else(|error| Verdict::Waiting(error.message))
+        }
+        _ => readiness::judge(id, live, entry.ready.as_ref()),
+    };
+    let (Verdict::Waiting(reason) | Verdict::Failed(reason)) = verdict else { return Ok((Condition::Ready, None)) };
+    if Pod::of_value(id, live).is_some() {
+        let examination = readiness::examine(snapshot, id, live)?;
+        if let Health::Troubled(trouble) = &examination.health {
+            return Ok((Condition::NotReady, Some(format!("{reason}; {}", examination.headline(trouble)))));
+        }
+    }
+    Ok((Condition::NotReady, Some(reason)))
+}
+
+/// A CRD that discovery lists is established, which saves reading it.
+fn crd_verdict(snapshot: &Snapshot, id: &Id) -> Asking<Verdict> {
+    let (plural, group) = id.name.split_once('.').unwrap_or_default();
+    if snapshot.apis.all().any(|resource| resource.plural == plural && resource.api.group == group) {
+        return Ok(Verdict::Ready);
+    }
+    let found = snapshot.object(id, "", Projection::Status)?.map(Arc::clone);
+    Ok(readiness::judge(id, found.live().unwrap_or(&Value::Null), None))
+}
+
+fn patch_report(snapshot: &Snapshot, record: &PatchRecord) -> Asking<Report> {
+    let (health, reason, drift) = match snapshot.object(&record.object, "", Projection::Full)? {
+        Observed::Present(live) => (Condition::Applied, None, undone(record, live)),
+        Observed::Absent => (Condition::Missing, Some("the target of a live patch".into()), None),
+        Observed::Unknown(error) => (Condition::Unknown, Some(error.message), None),
+    };
+    Ok(Report {
+        id: record.object.clone(),
+        bundle: record.bundle.clone(),
+        health,
+        reason,
+        drift: Vec::from_iter(drift),
+    })
+}
+
+/// Says so if a live patch no longer holds. The patch of a Secret is not on record, so its field manager has to tell.
+pub fn undone(record: &PatchRecord, live: &Value) -> Option<String> {
+    let is_managed = || fields::entries(live).iter().any(|entry| entry["manager"].text() == patches::PATCH_MANAGER);
+    let holds: bool =
+        record.patch.as_ref().map_or_else(is_managed, |patch| patches::holds(&record.object, patch, live));
+    let by: String =
+        drift::last_writer(live, patches::PATCH_MANAGER).map_or_else(String::new, |writer| format!(" by {writer}"));
+    (!holds).then(|| format!("its live patch was undone{by}"))
+}

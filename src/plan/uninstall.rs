@@ -1,0 +1,113 @@
+//! The removal of a stack, planned from its inventory alone.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::action::Action;
+use super::members;
+use super::permissions::{self, Needs};
+use super::removal::Removals;
+use crate::check;
+use crate::diagnostic::{Finding, Result, abridge};
+use crate::inventory::{Entry, Inventory, State, StoredInventory};
+use crate::loss::Scope;
+use crate::manifest::Id;
+use crate::redact::Redactor;
+use crate::snapshot::{Asking, Snapshot};
+use crate::stack::Waiver;
+
+/// What to remove.
+pub struct UninstallOptions {
+    /// These bundles, or with none the whole stack.
+    pub only: Vec<String>,
+    pub delete_data: bool,
+    pub allow: Vec<String>,
+}
+
+impl UninstallOptions {
+    fn takes(&self, bundle: &String) -> bool {
+        self.only.is_empty() || self.only.contains(bundle)
+    }
+
+    /// An object stays for as long as any bundle that holds a copy does.
+    fn scope(&self, inventory: &Inventory) -> Scope {
+        let is_leaving = |entry: &Entry| self.takes(&entry.bundle) && entry.copies.iter().all(|copy| self.takes(copy));
+        let (leaving, staying): (Vec<Id>, Vec<Id>) =
+            inventory.objects.keys().cloned().partition(|id| is_leaving(&inventory.objects[id]));
+        Scope { leaving, staying: HashSet::from_iter(staying), delete_data: self.delete_data }
+    }
+
+    /// One finding for each bundle that stays and needs what goes.
+    fn still_needed(&self, inventory: &Inventory, removals: &Removals) -> Vec<Finding> {
+        let mut needs: BTreeMap<&String, Vec<&Id>> = BTreeMap::new();
+        let stays = |bundle: &&String| {
+            !self.takes(bundle)
+                && inventory.objects.values().any(|entry| entry.bundle == **bundle && entry.state != State::Kept)
+        };
+        // A CRD that is kept is of no use without its operator.
+        let lost = removals.list.iter().filter(|one| one.action() == Action::Delete || one.object.id.is_crd());
+        for (id, entry) in lost.filter_map(|one| inventory.objects.get_key_value(&one.object.id)) {
+            let users = entry.needed_by.iter().filter(stays);
+            users.for_each(|user| needs.entry(user).or_default().push(id));
+        }
+        let finding = |(user, needed): (&String, Vec<&Id>)| {
+            Finding::blocked("still-needed", format!("the bundle {user} stays, and needs {}", abridge(needed, 3)))
+                .hint(format!("add --only {user}; or go on all the same, with --allow still-needed"))
+        };
+        needs.into_iter().map(finding).collect()
+    }
+
+    /// The inventory without the bundles that go.
+    fn intent(&self, mut inventory: Inventory) -> Inventory {
+        inventory.bundles.retain(|name, _| !self.takes(name));
+        inventory.patches.retain(|record| !self.takes(&record.bundle));
+        for entry in inventory.objects.values_mut() {
+            entry.copies.retain(|copy| !self.takes(copy));
+            entry.needed_by.retain(|user| !self.takes(user));
+            if self.takes(&entry.bundle) && !entry.copies.is_empty() {
+                entry.bundle = entry.copies.remove(0);
+            } else if self.takes(&entry.bundle) && entry.state == State::Finished {
+                // If this run is killed, a later install must not take a deleted Job for one that has done its work.
+                entry.hash = None;
+            }
+        }
+        inventory
+    }
+}
+
+pub struct Uninstall {
+    /// The inventory that the plan was made from.
+    pub stored: Arc<StoredInventory>,
+    /// To be saved before the first deletion.
+    pub intent: Inventory,
+    pub removals: Removals,
+    /// Hides the values of the stack's live Secrets.
+    pub redactor: Arc<Redactor>,
+    pub warnings: Vec<Finding>,
+}
+
+impl Uninstall {
+    pub fn plan(snapshot: &Snapshot, options: &UninstallOptions) -> Asking<Result<Self>> {
+        let StoredInventory { inventory, location, .. } = &*snapshot.stored;
+        let is_installed = |name: &String| {
+            inventory.objects.values().any(|entry| entry.bundle == *name || entry.copies.contains(name))
+        };
+        if let Some(name) = options.only.iter().find(|name| !is_installed(name)) {
+            let finding = Finding::error(format!("the stack {} has no bundle named `{name}` installed", location.name));
+            return Ok(Err(finding.hint("`lockstep status` lists its bundles").bad_input()));
+        }
+        members::list_members(snapshot)?;
+        let removals = Removals::plan(snapshot, &options.scope(inventory))?;
+        let mut findings = [removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
+        findings.extend(permissions::missing(snapshot, || Needs::to_remove(location, &removals), true)?);
+        findings.extend(members::forbidden_inventory(snapshot));
+        let allow = Vec::from_iter(options.allow.iter().map(|check| Waiver::of(check)));
+        Ok(check::verdict(findings, &allow).map(|warnings| Self {
+            stored: snapshot.stored.clone(),
+            intent: options.intent(inventory.clone()),
+            removals,
+            redactor: Arc::new(Redactor::new(snapshot.secret_values())),
+            warnings,
+        }))
+    }
+}

@@ -1,0 +1,89 @@
+//! Follows a workload to its pods and their events. Whatever cannot be read is taken for no trouble.
+
+use std::cmp::Reverse;
+
+use serde_json::Value;
+
+use super::conditions::condition;
+use super::trouble::{self, Health, Trouble};
+use crate::api::{Projection, Selector};
+use crate::manifest::apis::Resource;
+use crate::manifest::{Api, Id, Json, pod, selector};
+use crate::snapshot::{self, Asking, Snapshot};
+
+/// The most pending pods of one workload whose events are read.
+const MOST_PODS: usize = 3;
+
+/// What one look at a workload found.
+pub struct Examination {
+    pub health: Health,
+    /// Empty if no one pod tells.
+    pub pod: String,
+    pub events: Vec<Value>,
+}
+
+impl Examination {
+    pub fn headline(&self, found: &Trouble) -> String {
+        let message: &str = found.message.lines().next().unwrap_or("");
+        if self.pod.is_empty() { message.into() } else { format!("pod {}: {message}", self.pod) }
+    }
+}
+
+pub fn examine(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Examination> {
+    let is_seen = id.group != "apps" || live["status"]["observedGeneration"] == live["metadata"]["generation"];
+    let pods = if is_seen { current_pods(snapshot, id, live)? } else { Vec::new() };
+    let unready = pods
+        .iter()
+        .filter(|pod| condition(&pod["status"], "Ready")["status"] != "True" && pod["status"]["phase"] != "Succeeded");
+    let mut found = Examination { health: Health::Starting, pod: String::new(), events: Vec::new() };
+    for (position, pod) in unready.enumerate() {
+        let events = if position < MOST_PODS { events_of(snapshot, pod)? } else { Vec::new() };
+        let examination =
+            Examination { health: trouble::of_pod(pod, &events), pod: pod["metadata"]["name"].text().into(), events };
+        match examination.health {
+            Health::Troubled(_) => return Ok(examination),
+            _ if position == 0 => found = examination,
+            _ => {}
+        }
+    }
+    let events = if is_seen && found.pod.is_empty() && id.kind != "Deployment" {
+        events_of(snapshot, live)?
+    } else {
+        Vec::new()
+    };
+    Ok(match trouble::of_workload(live, &events).filter(|_| is_seen) {
+        Some(trouble) => Examination { health: Health::Troubled(trouble), pod: String::new(), ..found },
+        None => found,
+    })
+}
+
+/// The pods of a workload's present template, newest first.
+pub fn current_pods(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Vec<Value>> {
+    if id.kind == "Pod" {
+        return Ok(vec![live.clone()]);
+    }
+    let selected = || Selector::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
+    let sets = Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
+    let sets =
+        if id.kind == "Deployment" { list(snapshot, &sets, selected(), Projection::Metadata) } else { Ok(Vec::new()) };
+    let (sets, mut pods) = snapshot::both(sets, list(snapshot, &pod::resource(), selected(), Projection::Full))?;
+    pods.retain(|pod| trouble::is_current(id, live, &sets, pod));
+    pods.sort_by_key(|pod| Reverse(pod["metadata"]["creationTimestamp"].text().to_owned()));
+    Ok(pods)
+}
+
+fn events_of(snapshot: &Snapshot, object: &Value) -> Asking<Vec<Value>> {
+    let events = Resource { api: Api::new("v1", "Event"), plural: "events".into(), namespaced: true };
+    let about = Selector::within(object["metadata"]["namespace"].text())
+        .with_field("involvedObject.uid", object["metadata"]["uid"].text());
+    list(snapshot, &events, about, Projection::Full)
+}
+
+fn list(snapshot: &Snapshot, resource: &Resource, selector: Selector, projection: Projection) -> Asking<Vec<Value>> {
+    Ok(snapshot
+        .list(resource, selector, projection)?
+        .unwrap_or_default()
+        .iter()
+        .map(|live| Value::clone(live))
+        .collect())
+}
