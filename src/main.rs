@@ -1,4 +1,5 @@
 mod api;
+mod apply;
 mod check;
 mod cli;
 mod cluster;
@@ -6,7 +7,6 @@ mod diagnostic;
 mod diff;
 mod event;
 mod graph;
-mod install;
 mod inventory;
 mod lockfile;
 mod loss;

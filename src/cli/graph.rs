@@ -2,8 +2,9 @@
 
 use clap::{Args, ValueEnum};
 
+use super::context::Context;
+use super::input;
 use super::options::{Input, Output};
-use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
 use crate::report::{self, graph_diagram, html, order};
 use crate::workflow;

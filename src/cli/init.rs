@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Context;
+use super::context::Context;
 use super::options::Output;
 use crate::diagnostic::{Exit, Result};
 use crate::{report, workflow};

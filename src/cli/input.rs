@@ -1,18 +1,36 @@
 //! From the shared flags to what `workflow` takes.
 
-use super::Context;
-use super::options::Input;
+use super::context::Context;
+use super::options::{Connection, Input, OwnershipFlags};
 use crate::diagnostic::Result;
+use crate::plan::{self, Purpose};
 use crate::workflow::{self, InputRequest};
 
-impl Context {
-    pub fn workflow(&self) -> workflow::Context {
-        workflow::Context { offline: self.global.offline, timeout: self.global.timeout, events: self.events.clone() }
-    }
+pub fn request(input: &Input) -> InputRequest {
+    let Input { stack, files, name, namespace, only, allow } = input.clone();
+    InputRequest { stack, files, name, namespace, only, allow }
 }
 
 /// Reads the stack file and its lock, and fetches nothing.
 pub fn open(input: &Input) -> Result<workflow::Input> {
-    let Input { stack, files, name, namespace, only, allow } = input.clone();
-    workflow::Input::open(InputRequest { stack, files, name, namespace, only, allow })
+    workflow::Input::open(request(input))
+}
+
+pub fn connection(flags: &Connection, Context { global, .. }: &Context) -> workflow::Connection {
+    workflow::Connection {
+        kubeconfig: global.kubeconfig.clone(),
+        context: global.context.clone(),
+        state_namespace: flags.state_namespace.clone(),
+        concurrency: flags.concurrency.into(),
+    }
+}
+
+pub fn plan_options(input: &Input, flags: &OwnershipFlags, purpose: Purpose) -> plan::Options {
+    plan::Options {
+        purpose,
+        is_named: true,
+        only: input.only.clone(),
+        adopt: flags.adopt,
+        delete_data: flags.delete_data,
+    }
 }

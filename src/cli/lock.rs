@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::Context;
+use super::context::Context;
 use super::options::Output;
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::report;

@@ -4,31 +4,32 @@ mod add;
 mod catalog;
 mod check;
 mod completions;
+mod context;
 mod graph;
 mod images;
 mod init;
-pub mod input;
+mod input;
 mod install;
 mod lock;
-pub mod options;
+mod options;
 mod plan;
 mod render;
 mod sandbox;
 mod schema;
-mod session;
 mod status;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod uninstall;
+mod user;
 mod why;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::json;
 
 use crate::diagnostic::{Exit, Failure, Finding, Result};
-use crate::event::Events;
 use crate::report::{self, progress::Progress};
+use context::Context;
 use options::{Global, Output};
 
 /// Installs Kubernetes operators in dependency order, on the first try.
@@ -61,13 +62,6 @@ enum Command {
     Sandbox(sandbox::Arguments),
     Tools(tools::Arguments),
     Completions(completions::Arguments),
-}
-
-/// What every command is given.
-pub struct Context {
-    pub global: Global,
-    pub events: Events,
-    pub progress: Progress,
 }
 
 pub fn run() -> Exit {

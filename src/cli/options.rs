@@ -60,6 +60,29 @@ pub struct Input {
     pub allow: Vec<String>,
 }
 
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// Where the inventory and the Lease are kept
+    #[arg(long, default_value = "kube-system", value_name = "NAMESPACE")]
+    pub state_namespace: String,
+    /// The most requests in flight
+    #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=512), value_name = "N")]
+    pub concurrency: u16,
+}
+
+/// What a plan may do to objects that exist.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Existing objects")]
+pub struct OwnershipFlags {
+    /// Take over objects that kubectl or Helm installed
+    #[arg(long)]
+    pub adopt: bool,
+    /// Allow CRDs, Namespaces, claims, volumes and their owners to be deleted or replaced
+    #[arg(long)]
+    pub delete_data: bool,
+}
+
 /// Parses `90s` or `1h 30m`. A year is the most, so that adding it to a clock cannot overflow.
 pub fn duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);

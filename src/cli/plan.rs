@@ -4,16 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::options::{Input, Output};
-use super::session::{self, Connection, Licence};
-use super::{Context, input};
+use super::context::Context;
+use super::input;
+use super::options::{Connection, Input, Output, OwnershipFlags};
 use crate::diagnostic::{Exit, Result};
-use crate::graph::Graph;
-use crate::plan::Plan;
-use crate::render::older::Older;
-use crate::report::plan::{Outcome, Preview, Row};
+use crate::plan::Purpose;
+use crate::report::plan::{Outcome, Preview};
 use crate::report::{self, plan_markdown, plan_text};
-use crate::stack::{self, AssembleContext, Stack};
 use crate::workflow;
 
 /// Show what install would do, by stage, and write nothing
@@ -26,7 +23,7 @@ pub struct Arguments {
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
-    licence: Licence,
+    ownership: OwnershipFlags,
     #[command(flatten)]
     connection: Connection,
 }
@@ -63,19 +60,18 @@ pub async fn diff(DiffArguments { from_lock, from_stack, plan }: DiffArguments, 
 }
 
 async fn against_cluster(arguments: &Arguments, with_diffs: bool, context: &Context) -> Result<Preview> {
-    let plan: Plan = session::preview(&arguments.input, &arguments.connection, &arguments.licence, context).await?;
+    let options = input::plan_options(&arguments.input, &arguments.ownership, Purpose::Preview);
+    let connection = input::connection(&arguments.connection, context);
+    let plan = workflow::plan::run(&input::open(&arguments.input)?, options, &connection, &context.workflow()).await?;
     Ok(Preview::of_plan(&plan, with_diffs))
 }
 
 async fn against_earlier(input: &Input, earlier: &Input, lock: Option<&Path>, context: &Context) -> Result<Preview> {
-    let Older { rendered, unknown, doubts } = input::open(earlier)?.older(lock, &context.workflow()).await?;
-    let old: Stack = stack::assemble(rendered, &AssembleContext::offline());
-    let (new, graph): (Stack, Graph) = workflow::graph::run(&input::open(input)?, &context.workflow()).await?;
-    let is_shown = |row: &Row| {
-        !unknown.contains(&row.bundle)
-            && (input.only.is_empty() || input.only.contains(&row.bundle) || row.stage.is_some())
-    };
-    Ok(Preview::between(&old, &new, &graph, is_shown, doubts))
+    let earlier = input::open(earlier)?;
+    Ok(Preview::between(
+        workflow::diff::run(&input::open(input)?, &earlier, lock, &context.workflow()).await?,
+        &input.only,
+    ))
 }
 
 fn show(preview: Result<Preview>, arguments: &Arguments, context: &Context) -> Result<Exit> {

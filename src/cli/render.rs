@@ -2,8 +2,9 @@
 
 use clap::Args;
 
+use super::context::Context;
+use super::input;
 use super::options::{Input, Output};
-use super::{Context, input};
 use crate::diagnostic::{Exit, Result};
 use crate::{report, workflow};
 

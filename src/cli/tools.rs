@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::Context;
+use super::context::Context;
 use super::options::Output;
 use crate::diagnostic::{Exit, Result};
 use crate::{report, workflow};

@@ -1,19 +1,14 @@
 //! `lockstep uninstall`
 
-use std::time::Instant;
-
 use clap::Args;
 
-use super::Context;
-use super::options::{Input, Output};
-use super::session::{self, Connection};
-use crate::cluster::Prepared;
+use super::context::Context;
+use super::input;
+use super::options::{Connection, Input, Output};
+use super::user::Terminal;
 use crate::diagnostic::{Exit, Finding, Result};
-use crate::install::summary::Summary;
-use crate::install::{self, Confirm, Session, Stopper};
-use crate::inventory::InventoryRef;
-use crate::plan::UninstallOptions;
 use crate::report::closing;
+use crate::workflow;
 
 /// Remove a stack in reverse dependency order; data stays unless --delete-data
 #[derive(Args)]
@@ -39,16 +34,9 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
             Finding::error("uninstall takes neither -f nor -n: it removes all that the stack installed");
         return Err(finding.hint("give --name alone; or --only BUNDLE to remove one bundle").bad_input());
     }
-    let began: Instant = Instant::now();
-    let (home, guard): (InventoryRef, Option<String>) = session::identify(&input, &connection, context)?;
-    let prepared: Prepared = connection.prepare(context, guard.as_deref(), None).await?;
-    context.events.notice(format!("Uninstalling {} from {}", home.name, prepared.endpoint()));
-    let stop: Stopper = session::stopper(&session::signals()?, context.global.timeout);
-    let open = async { Session::open(prepared.connect().await?, home, &context.events).await };
-    let mut session: Session = session::unless_stopped(&stop, open).await?;
-    let confirm: Confirm<'_> = &move |losses| session::confirm(losses, yes);
-    let removing = UninstallOptions { only: input.only, delete_data, allow: input.allow };
-    let summary: Summary = install::uninstall(&mut session, &removing, confirm, &stop).await?;
-    closing::show(&summary, closing::Verb::Uninstall, began.elapsed(), context.global.output == Output::Json)?;
+    let (connection, user) = (input::connection(&connection, context), Terminal { has_agreed: yes });
+    let summary =
+        workflow::uninstall::run(input::request(&input), delete_data, &connection, &user, &context.workflow()).await?;
+    closing::show(&summary, closing::Verb::Uninstall, context.global.output == Output::Json)?;
     Ok(summary.exit())
 }

@@ -5,8 +5,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::apply::Schedule;
 use crate::diagnostic::Place;
-use crate::install::schedule::Schedule;
 use crate::manifest::{Index, Object};
 use crate::stack::{self, AssembleContext, Bundle, Need, Rendered, Requirement, Stack};
 

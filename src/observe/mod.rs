@@ -1,7 +1,12 @@
 //! Reads and dry runs. It answers what the pure judgements ask, and never changes the cluster.
 
+mod informers;
+mod logs;
 mod observer;
 mod planning;
+pub mod watch;
 
+pub use informers::{Informers, ObjectState, Tracker, Update};
+pub use logs::crash_log;
 pub use observer::{Observer, afresh};
 pub use planning::{guess, plan, start};

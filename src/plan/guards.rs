@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::action::Action;
+use super::ownership::{self, Owner};
 use super::reason::Reason;
 use super::step::{Operation, Step};
 use crate::api::{Projection, Selector};
 use crate::diagnostic::{Finding, abridge};
+use crate::inventory::StoredInventory;
 use crate::loss::{self, LostClaims, Permit, Refusal};
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::{GroupKind, Id, Object};
@@ -55,6 +58,22 @@ pub fn review_scale(snapshot: &Snapshot, object: &Object, step: &Step, live: &Va
     let is_refused =
         |lost: &LostClaims| lost.is_marked || !step.reasons.contains(&Reason::DeletesClaims(lost.names.clone()));
     Ok(lost.filter(is_refused).map(|lost| scale_refusal(object, &lost)))
+}
+
+/// Whether an object may be written over that the plan did not see, or that has appeared since.
+pub fn review_owner(stored: &StoredInventory, object: &Object, step: &Step, live: &Value) -> Result<(), Finding> {
+    let owner = ownership::owner(&object.id, live, stored.inventory.objects.get(&object.id), &stored.location.set_id());
+    let is_by_product = step.action() == Action::Create && ownership::is_by_product(&object.id, live);
+    let refuse = |message: &str, hint: &str| Err(object.blame(Finding::error(message)).hint(hint));
+    if step.is_shared {
+        Ok(())
+    } else if owner != Owner::Us && !is_by_product {
+        refuse(&format!("it exists already, {}", ownership::made_by(live)), "run again, with --adopt to take it over")
+    } else if !object.generated.is_empty() {
+        refuse("its generated values could not be read for the plan, and would be overwritten", "run again")
+    } else {
+        Ok(())
+    }
 }
 
 /// Without the live StatefulSet, nothing tells whether a write scales it down.

@@ -10,7 +10,7 @@ use super::step::Step;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::inventory::StoredInventory;
-use crate::manifest::{Id, Object};
+use crate::manifest::{Id, Index, Object, Objects, service};
 use crate::redact::Redactor;
 use crate::stack::Stack;
 
@@ -44,6 +44,18 @@ impl Plan {
         self.steps.iter().any(|step| step.action().is_change())
             || self.patches.iter().any(|step| step.action.is_change())
             || self.removals.deleted().next().is_some()
+    }
+
+    /// The stack's workloads behind a webhook configuration or an APIService. None if the user's own annotations put
+    /// one of them after it, in which case it cannot be waited for.
+    pub fn backends(&self, index: Index) -> Option<Vec<Index>> {
+        let objects: &Objects = &self.stack.objects;
+        let ports = service::called_by(&objects[index]).into_iter().filter(|_| !objects[index].id.is_crd());
+        let backends: Vec<Index> = ports.flat_map(|port| objects.behind(&port.service)).collect();
+        backends
+            .iter()
+            .all(|backend| self.graph.prerequisites(index).any(|edge| edge.from == *backend))
+            .then_some(backends)
     }
 
     /// The values to mask in a diff of one object. What a chart made at random may have one of the stack's mixed in.

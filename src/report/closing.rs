@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{finding, print, print_json, printable, say};
-use crate::diagnostic::{Exit, Finding, Result, count};
-use crate::install::summary::{Ending, Line, Stop, Summary};
+use super::printable;
+use super::{finding, html, print, print_json, say};
+use crate::apply::{Line, Outcome, Stop, Summary};
+use crate::diagnostic::{Exit, Finding, Place, Result, count};
 use crate::plan::{Action, Item};
+use crate::workflow::Installed;
 
 /// How many objects each list names. `-o json` has them all.
 const MOST_LISTED: usize = 12;
@@ -21,10 +24,10 @@ pub enum Verb {
 }
 
 /// The failures on stderr, and then the summary on stdout.
-pub fn show(summary: &Summary, verb: Verb, took: Duration, as_json: bool) -> Result<()> {
+pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
     let is_interrupted: bool = matches!(summary.stop, Some(Stop::Signal(_)));
-    let failures = summary.lines.iter().filter(|_| !is_interrupted).filter_map(|line| match &line.ending {
-        Ending::Failed(failure) => {
+    let failures = summary.lines.iter().filter(|_| !is_interrupted).filter_map(|line| match &line.outcome {
+        Outcome::Failed(failure) => {
             Some(Finding { message: format!("{}: {}", line.id, failure.message), ..(**failure).clone() })
         }
         _ => None,
@@ -34,18 +37,25 @@ pub fn show(summary: &Summary, verb: Verb, took: Duration, as_json: bool) -> Res
     errors.iter().for_each(|error| say(&finding::text(error)));
     if as_json {
         let warnings = summary.findings.iter().filter(|finding| finding.is_warning());
-        return print_json(&document(summary, took, warnings.chain(&errors).collect()));
+        return print_json(&document(summary, warnings.chain(&errors).collect()));
     }
-    print(&printable(&text(summary, verb, took)))
+    print(&printable(&text(summary, verb)))
 }
 
-fn document(summary: &Summary, took: Duration, findings: Vec<&Finding>) -> Value {
-    let object = |line: &Line| json!({"id": line.id, "bundle": line.bundle, "action": line.action, "outcome": line.ending.name(), "reason": line.ending.reason()});
+/// The graph page, with a timeline of the run.
+pub fn write_page(path: &Path, Installed { plan, timeline, .. }: &Installed) -> Result<()> {
+    std::fs::write(path, html::page(&plan.stack, &plan.graph, Some(timeline))).map_err(|error| {
+        Finding::error(format!("cannot write the report: {error}")).at(Place::file(path.display().to_string())).failed()
+    })
+}
+
+fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {
+    let object = |line: &Line| json!({"id": line.id, "bundle": line.bundle, "action": line.action, "outcome": line.outcome.name(), "reason": line.outcome.reason()});
     let [done, failed, not_started]: [usize; 3] = tally(summary);
     json!({
         "result": match summary.exit() { Exit::Done => "done", Exit::Passed(_) => "interrupted", _ => "failed" },
         "name": summary.name,
-        "seconds": took.as_millis() as f64 / 1000.0,
+        "seconds": summary.took.as_millis() as f64 / 1000.0,
         "counts": {"done": done, "failed": failed, "notStarted": not_started},
         "objects": summary.lines.iter().map(object).collect::<Vec<Value>>(),
         "criticalPath": summary.critical_path.iter().map(|(id, _)| id).collect::<Vec<_>>(),
@@ -55,17 +65,17 @@ fn document(summary: &Summary, took: Duration, findings: Vec<&Finding>) -> Value
 
 /// Done, failed, not started.
 fn tally(summary: &Summary) -> [usize; 3] {
-    let failed: usize = summary.lines.iter().filter(|line| matches!(line.ending, Ending::Failed(_))).count();
-    let done: usize = summary.lines.iter().filter(|line| line.ending.is_good()).count();
+    let failed: usize = summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Failed(_))).count();
+    let done: usize = summary.lines.iter().filter(|line| line.outcome.is_good()).count();
     [done, failed, summary.lines.len() - done - failed]
 }
 
-fn text(summary: &Summary, verb: Verb, took: Duration) -> String {
+fn text(summary: &Summary, verb: Verb) -> String {
     let mut actions: BTreeMap<Action, usize> = BTreeMap::new();
     summary
         .lines
         .iter()
-        .filter(|line| line.ending.is_good())
+        .filter(|line| line.outcome.is_good())
         .for_each(|line| *actions.entry(line.action).or_default() += 1);
     let parts: Vec<String> = actions.iter().map(|(action, number)| format!("{number} {}", action.past())).collect();
     let detail: String = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
@@ -78,15 +88,15 @@ fn text(summary: &Summary, verb: Verb, took: Duration) -> String {
     let [done, failed, not_started]: [usize; 3] = tally(summary);
     let mut text: String = format!(
         "{opening} {:.1}s: {done} done{detail}, {failed} failed, {not_started} not started.\n",
-        took.as_secs_f64()
+        summary.took.as_secs_f64()
     );
     for (title, name) in
         [("Failed", "failed"), ("Not started", "not-started"), ("Kept", "kept"), ("Not rehearsed", "not-rehearsed")]
     {
-        list(&mut text, title, summary.lines.iter().filter(|line| line.ending.name() == name).collect());
+        list(&mut text, title, summary.lines.iter().filter(|line| line.outcome.name() == name).collect());
     }
     let unknown: usize =
-        summary.lines.iter().filter(|line| matches!(line.ending, Ending::Applied) && line.action.is_change()).count();
+        summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Applied) && line.action.is_change()).count();
     if unknown > 0 {
         let _ = writeln!(text, "Applied, readiness unknown: {}, for which there is no rule.", count(unknown, "object"));
     }
@@ -107,7 +117,7 @@ fn text(summary: &Summary, verb: Verb, took: Duration) -> String {
 /// Objects grouped by their reason.
 fn list(text: &mut String, title: &str, lines: Vec<&Line>) {
     let mut reasons: BTreeMap<&str, Vec<&Line>> = BTreeMap::new();
-    lines.into_iter().for_each(|line| reasons.entry(line.ending.reason().unwrap_or("")).or_default().push(line));
+    lines.into_iter().for_each(|line| reasons.entry(line.outcome.reason().unwrap_or("")).or_default().push(line));
     if !reasons.is_empty() {
         let _ = writeln!(text, "{title}:");
     }

@@ -3,6 +3,7 @@
 pub mod add;
 mod annotations;
 pub mod catalog;
+pub mod check;
 pub mod closing;
 mod escape;
 pub mod finding;

@@ -7,11 +7,11 @@ use serde::Serialize;
 use crate::check;
 use crate::diagnostic::{Finding, count};
 use crate::diff::{self, Change, Pair};
-use crate::graph::Graph;
 use crate::manifest::{Id, Json, Object};
 use crate::plan::{Action, Item, Plan, Validation};
 use crate::redact::Redactor;
 use crate::stack::Stack;
+use crate::workflow::diff::Versions;
 
 const ACTIONS: [Action; 7] =
     [Action::Create, Action::Update, Action::Replace, Action::Patch, Action::Delete, Action::Keep, Action::Unchanged];
@@ -85,15 +85,11 @@ impl Preview {
         Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone())
     }
 
-    /// From one rendering of a stack to another. `graph` is that of `new`. Where there are `doubts`, something
-    /// has changed that cannot be shown.
-    pub fn between(
-        old: &Stack,
-        new: &Stack,
-        graph: &Graph,
-        is_shown: impl Fn(&Row) -> bool,
-        doubts: Vec<Finding>,
-    ) -> Self {
+    /// From one rendering of a stack to another. With `only`, other bundles show no removals.
+    pub fn between(Versions { ref old, ref new, graph, unknown, doubts }: Versions, only: &[String]) -> Self {
+        let is_shown = |row: &Row| {
+            !unknown.contains(&row.bundle) && (only.is_empty() || only.contains(&row.bundle) || row.stage.is_some())
+        };
         let secrets = Redactor::new(new.settings.secrets.iter().cloned());
         let row = |pair: Pair<'_>| {
             let (stack, object): (&Stack, &Object) =

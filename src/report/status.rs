@@ -1,7 +1,9 @@
-//! The status of a stack, as text.
+//! The status of a stack.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+
+use serde_json::{Value, json};
 
 use super::printable;
 use crate::diagnostic::count;
@@ -51,4 +53,8 @@ pub fn text(name: &str, reports: &[Report]) -> String {
         ),
     };
     printable(&format!("{text}\n{name} {verdict}\n"))
+}
+
+pub fn json(name: &str, reports: &[Report]) -> Value {
+    json!({"result": if reports.iter().all(Report::is_well) { "healthy" } else { "out-of-date" }, "name": name, "objects": reports})
 }

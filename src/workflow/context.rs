@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::apply::Stop;
 use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
 use crate::render::RenderContext;
@@ -31,6 +32,11 @@ impl Context {
                 .hint("raise --timeout; what has been fetched is kept in the cache")
                 .failed())
         })
+    }
+
+    /// Gives up on the work at the timeout.
+    pub(super) async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(self.timeout, work).await.unwrap_or_else(|_| Err(Stop::Timeout(self.timeout).failure()))
     }
 
     pub(super) fn warn(&self, warnings: &[Finding]) {

@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(500);
 const RECHECK: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
-pub struct Sight {
+pub struct ObjectState {
     pub live: Arc<Value>,
     pub is_deleted: bool,
 }
@@ -35,21 +35,21 @@ enum Condition {
 }
 
 #[derive(Clone)]
-struct Feed {
-    objects: Arc<Mutex<HashMap<Id, watch::Sender<Option<Sight>>>>>,
+struct Informer {
+    objects: Arc<Mutex<HashMap<Id, watch::Sender<Option<ObjectState>>>>>,
     condition: watch::Receiver<Condition>,
 }
 
-impl Feed {
-    fn objects(&self) -> MutexGuard<'_, HashMap<Id, watch::Sender<Option<Sight>>>> {
+impl Informer {
+    fn objects(&self) -> MutexGuard<'_, HashMap<Id, watch::Sender<Option<ObjectState>>>> {
         self.objects.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub struct Feeds {
+pub struct Informers {
     cluster: Cluster,
     selector: String,
-    open: RefCell<HashMap<(Resource, String), Feed>>,
+    open: RefCell<HashMap<(Resource, String), Informer>>,
     tasks: RefCell<JoinSet<()>>,
 }
 
@@ -57,13 +57,13 @@ fn projection_of(resource: &Resource) -> Projection {
     if resource.api.kind == "CustomResourceDefinition" { Projection::Status } else { Projection::Full }
 }
 
-impl Feeds {
+impl Informers {
     pub fn new(cluster: &Cluster, selector: String) -> Self {
         Self { cluster: cluster.with_priority(u64::MAX), selector, open: RefCell::default(), tasks: RefCell::default() }
     }
 
     /// Starts the watch of a kind in a namespace, or with "" in all.
-    fn feed(&self, resource: &Resource, namespace: &str) -> Option<Feed> {
+    fn informer(&self, resource: &Resource, namespace: &str) -> Option<Informer> {
         let mut open = self.open.borrow_mut();
         let key: (Resource, String) = (resource.clone(), namespace.into());
         // A Job that deletes itself leaves nothing to poll, so built-in kinds always have room.
@@ -73,21 +73,25 @@ impl Feeds {
             MOST_WATCHES / 2
         };
         if open.contains_key(&key)
-            || open.values().filter(|feed| *feed.condition.borrow() != Condition::Broken).count() >= room
+            || open.values().filter(|informer| *informer.condition.borrow() != Condition::Broken).count() >= room
         {
             return open.get(&key).cloned();
         }
         let (report, condition): (watch::Sender<Condition>, watch::Receiver<Condition>) =
             watch::channel(Condition::Opening);
-        let feed = Feed { objects: Arc::default(), condition };
-        let (cluster, resource, filled): (Cluster, Resource, Feed) =
-            (self.cluster.clone(), resource.clone(), feed.clone());
+        let informer = Informer { objects: Arc::default(), condition };
+        let (cluster, resource, filled): (Cluster, Resource, Informer) =
+            (self.cluster.clone(), resource.clone(), informer.clone());
         let query: Selector = Selector::within(namespace).labelled(&self.selector);
         self.tasks.borrow_mut().spawn(async move {
             let show = |mut live: Value, is_deleted: bool| {
                 live.remove_at("/metadata/managedFields");
                 let id: Id = Id::of(&resource.api.group_kind(), &live);
-                filled.objects().entry(id).or_default().send_replace(Some(Sight { live: Arc::new(live), is_deleted }));
+                filled
+                    .objects()
+                    .entry(id)
+                    .or_default()
+                    .send_replace(Some(ObjectState { live: Arc::new(live), is_deleted }));
             };
             let mut seen = |seen: Seen| match seen {
                 Seen::Listed(all) => {
@@ -100,20 +104,20 @@ impl Feeds {
             cluster.follow(&resource, &query, projection_of(&resource), &mut seen).await;
             report.send_replace(Condition::Broken);
         });
-        open.insert(key, feed.clone());
-        Some(feed)
+        open.insert(key, informer.clone());
+        Some(informer)
     }
 
     /// Starts to watch a kind early, while there is little to list.
     pub fn prepare(&self, resource: &Resource) {
-        self.feed(resource, "");
+        self.informer(resource, "");
     }
 
     /// Once this returns, no change to the object is missed.
     pub async fn track(&self, resource: &Resource, id: &Id) -> Tracker {
-        let mut feed: Option<Feed> = None;
+        let mut informer: Option<Informer> = None;
         for namespace in ["", &id.namespace] {
-            let Some(mut candidate) = self.feed(resource, namespace) else { break };
+            let Some(mut candidate) = self.informer(resource, namespace) else { break };
             // A kind whose conversion webhook is down cannot be listed for now.
             let opened = tokio::time::timeout(
                 RECHECK,
@@ -122,21 +126,22 @@ impl Feeds {
             .await
             .is_ok();
             if !opened || *candidate.condition.borrow() == Condition::Open {
-                feed = Some(candidate);
+                informer = Some(candidate);
                 break;
             }
         }
-        let sights: Option<watch::Receiver<Option<Sight>>> = feed.as_ref().map(|feed| {
-            let mut sights: watch::Receiver<Option<Sight>> = feed.objects().entry(id.clone()).or_default().subscribe();
-            sights.mark_changed();
-            sights
+        let states: Option<watch::Receiver<Option<ObjectState>>> = informer.as_ref().map(|informer| {
+            let mut states: watch::Receiver<Option<ObjectState>> =
+                informer.objects().entry(id.clone()).or_default().subscribe();
+            states.mark_changed();
+            states
         });
         Tracker {
             cluster: self.cluster.with_priority(0),
             resource: resource.clone(),
             id: id.clone(),
-            feed,
-            sights,
+            informer,
+            states,
             read_at: tokio::time::Instant::now(),
         }
     }
@@ -146,13 +151,13 @@ pub struct Tracker {
     cluster: Cluster,
     resource: Resource,
     id: Id,
-    feed: Option<Feed>,
-    sights: Option<watch::Receiver<Option<Sight>>>,
+    informer: Option<Informer>,
+    states: Option<watch::Receiver<Option<ObjectState>>>,
     read_at: tokio::time::Instant,
 }
 
-pub enum News {
-    Seen(Sight),
+pub enum Update {
+    Seen(ObjectState),
     /// It was read, and is not there.
     Missing,
     None,
@@ -160,30 +165,33 @@ pub enum News {
 
 impl Tracker {
     /// The next state of the object, or nothing after `patience`.
-    pub async fn next(&mut self, patience: Duration) -> ApiResult<News> {
-        let is_watched: bool = self.feed.as_ref().is_some_and(|feed| *feed.condition.borrow() == Condition::Open);
+    pub async fn next(&mut self, patience: Duration) -> ApiResult<Update> {
+        let is_watched: bool =
+            self.informer.as_ref().is_some_and(|informer| *informer.condition.borrow() == Condition::Open);
         let due: tokio::time::Instant = self.read_at + if is_watched { RECHECK } else { POLL };
-        if let Some(sight) = self.sight_before(due.min(tokio::time::Instant::now() + patience)).await {
-            return Ok(News::Seen(sight));
+        if let Some(state) = self.state_before(due.min(tokio::time::Instant::now() + patience)).await {
+            return Ok(Update::Seen(state));
         }
         if tokio::time::Instant::now() < due {
-            return Ok(News::None);
+            return Ok(Update::None);
         }
         let read: ApiResult<Option<Value>> =
             self.cluster.get(&self.resource, &self.id.namespace, &self.id.name, projection_of(&self.resource)).await;
         self.read_at = tokio::time::Instant::now();
         Ok(match read? {
-            Some(live) => News::Seen(Sight { live: Arc::new(live), is_deleted: false }),
+            Some(live) => Update::Seen(ObjectState { live: Arc::new(live), is_deleted: false }),
             // The watch may be about to bring its last state.
-            None => self.sight_before(self.read_at + Duration::from_secs(2)).await.map_or(News::Missing, News::Seen),
+            None => {
+                self.state_before(self.read_at + Duration::from_secs(2)).await.map_or(Update::Missing, Update::Seen)
+            }
         })
     }
 
-    async fn sight_before(&mut self, deadline: tokio::time::Instant) -> Option<Sight> {
-        while let Some(sights) = &mut self.sights {
-            let Ok(Ok(())) = tokio::time::timeout_at(deadline, sights.changed()).await else { break };
-            if let Some(sight) = sights.borrow_and_update().clone() {
-                return Some(sight);
+    async fn state_before(&mut self, deadline: tokio::time::Instant) -> Option<ObjectState> {
+        while let Some(states) = &mut self.states {
+            let Ok(Ok(())) = tokio::time::timeout_at(deadline, states.changed()).await else { break };
+            if let Some(state) = states.borrow_and_update().clone() {
+                return Some(state);
             }
         }
         tokio::time::sleep_until(deadline).await;

@@ -9,7 +9,7 @@ use crate::manifest::Index;
 const WARM_UP: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Status {
     Working,
     /// It may be warming up, or may be waiting for something broken.
     Unready,
@@ -18,25 +18,25 @@ pub enum Standing {
     Stalled,
 }
 
-pub struct Pulse {
-    active: HashMap<Index, (Standing, Instant)>,
+pub struct Activity {
+    active: HashMap<Index, (Status, Instant)>,
     moved_at: Instant,
     pub has_unseen_work: bool,
 }
 
-impl Pulse {
+impl Activity {
     pub fn new() -> Self {
         Self { active: HashMap::new(), moved_at: Instant::now(), has_unseen_work: false }
     }
 
-    pub fn set(&mut self, index: Index, standing: Standing) {
-        if self.of(index) != Some(standing) {
-            self.active.insert(index, (standing, Instant::now()));
+    pub fn set(&mut self, index: Index, status: Status) {
+        if self.of(index) != Some(status) {
+            self.active.insert(index, (status, Instant::now()));
         }
     }
 
-    pub fn of(&self, index: Index) -> Option<Standing> {
-        self.active.get(&index).map(|(standing, _)| *standing)
+    pub fn of(&self, index: Index) -> Option<Status> {
+        self.active.get(&index).map(|(status, _)| *status)
     }
 
     pub fn end(&mut self, index: Index) {
@@ -54,18 +54,15 @@ impl Pulse {
 
     /// Whether anything but `asking` is on its way.
     pub fn is_busy(&self, asking: Index) -> bool {
-        self.active.iter().any(|(index, (standing, since))| {
+        self.active.iter().any(|(index, (status, since))| {
             *index != asking
-                && (*standing == Standing::Working || (*standing == Standing::Unready && since.elapsed() < WARM_UP))
+                && (*status == Status::Working || (*status == Status::Unready && since.elapsed() < WARM_UP))
         })
     }
 
     /// Whether all that is left has waited this long for something that will not come.
     pub fn is_stuck_for(&self, patience: Duration) -> bool {
         self.moved_at.elapsed() >= patience
-            && self
-                .active
-                .values()
-                .all(|(standing, since)| *standing == Standing::Stalled && since.elapsed() >= patience)
+            && self.active.values().all(|(status, since)| *status == Status::Stalled && since.elapsed() >= patience)
     }
 }

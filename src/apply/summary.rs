@@ -7,7 +7,7 @@ use crate::manifest::Id;
 use crate::plan::Action;
 
 #[derive(Clone, Debug)]
-pub enum Ending {
+pub enum Outcome {
     Ready,
     /// It is in the cluster, and nothing says when it is ready.
     Applied,
@@ -21,7 +21,7 @@ pub enum Ending {
     NotStarted(String),
 }
 
-impl Ending {
+impl Outcome {
     pub fn is_good(&self) -> bool {
         !matches!(self, Self::Failed(_) | Self::NotStarted(_))
     }
@@ -63,7 +63,7 @@ pub struct Line {
     pub id: Id,
     pub bundle: String,
     pub action: Action,
-    pub ending: Ending,
+    pub outcome: Outcome,
 }
 
 /// Why a run ended before its work did.
@@ -98,6 +98,7 @@ impl Stop {
 #[derive(Default)]
 pub struct Summary {
     pub name: String,
+    pub took: Duration,
     pub lines: Vec<Line>,
     /// The warnings of the plan, and what went wrong besides any one object.
     pub findings: Vec<Finding>,
@@ -110,7 +111,7 @@ impl Summary {
     pub fn exit(&self) -> Exit {
         match &self.stop {
             Some(stop) => stop.exit(),
-            None if self.lines.iter().all(|line| line.ending.is_good())
+            None if self.lines.iter().all(|line| line.outcome.is_good())
                 && self.findings.iter().all(Finding::is_warning) =>
             {
                 Exit::Done

@@ -3,12 +3,11 @@
 
 use std::time::Duration;
 
-use futures::future::{LocalBoxFuture, Shared};
-
-use super::summary::Stop;
+use super::user::{self, StopSignal, User};
 use crate::api::ApiResult;
+use crate::apply::{self, InventoryWriter, Stop};
+use crate::cluster::Cluster;
 use crate::cluster::lease::Lease;
-use crate::cluster::{Cluster, write};
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::event::Events;
 use crate::inventory::InventoryRef;
@@ -17,14 +16,8 @@ use crate::manifest::Id;
 use crate::observe::{self, Observer};
 use crate::plan::{Action, Item, Removals};
 
-/// How long each act of tidying up may take after a run has been told to stop.
+/// How long each act of cleaning up may take after a run has been told to stop.
 pub const GRACE: Duration = Duration::from_secs(10);
-
-/// Resolves when the run must stop.
-pub type Stopper = Shared<LocalBoxFuture<'static, Stop>>;
-
-/// Asks the user whether these may be deleted or replaced, and fails if not.
-pub type Confirm<'a> = &'a dyn for<'i> Fn(&'i [Item<'i>]) -> LocalBoxFuture<'i, Result<()>>;
 
 /// A decision that may be carried out.
 pub trait Decision {
@@ -45,9 +38,14 @@ pub struct Session {
 
 impl Session {
     /// Waits for any other run of this stack, and reads where things stand.
-    pub async fn open(cluster: Cluster, home: InventoryRef, events: &Events) -> Result<Self> {
-        let mut session =
-            Self { lease: Lease::new(&cluster, &home), cluster, events: events.clone(), location: home, start: None };
+    pub async fn open(cluster: Cluster, location: InventoryRef, events: &Events) -> Result<Self> {
+        let mut session = Self {
+            lease: Lease::new(&cluster, &location),
+            cluster,
+            events: events.clone(),
+            location: location,
+            start: None,
+        };
         session.start = Some(session.read().await?);
         Ok(session)
     }
@@ -75,14 +73,11 @@ impl Session {
     /// Returns with the Lease held, and a decision that was made from the inventory as it is now.
     pub async fn decide<D: Decision>(
         &mut self,
-        confirm: Confirm<'_>,
-        stop: &Stopper,
+        user: &impl User,
+        stop: &StopSignal,
         make: impl AsyncFn(&Observer) -> Result<D>,
     ) -> Result<D> {
-        let decided: Result<D> = tokio::select! {
-            decided = self.decide_and_acquire(confirm, make) => decided,
-            stop = stop.clone() => Err(stop.failure()),
-        };
+        let decided = user::unless_stopped(stop, self.decide_and_acquire(user, make)).await;
         if decided.is_err() {
             self.release().await;
         }
@@ -91,7 +86,7 @@ impl Session {
 
     async fn decide_and_acquire<D: Decision>(
         &mut self,
-        confirm: Confirm<'_>,
+        user: &impl User,
         make: impl AsyncFn(&Observer) -> Result<D>,
     ) -> Result<D> {
         let mut confirmed: Vec<(Id, Action)> = Vec::new();
@@ -114,7 +109,7 @@ impl Session {
             }
             let losses: Vec<Item<'_>> = decision.losses();
             if losses.iter().any(|item| !confirmed.contains(&(item.id.clone(), item.action))) {
-                confirm(&losses).await?;
+                user.confirm(&losses).await?;
                 confirmed = losses.iter().map(|item| (item.id.clone(), item.action)).collect();
             }
             drop(losses);
@@ -128,7 +123,7 @@ impl Session {
                     .await
                     .map_err(|error| error.finding("cannot read the inventory").failed())?
             {
-                self.remove(stranded)
+                apply::remove_stranded(&self.cluster, stranded, &self.events)
                     .await
                     .map_err(|error| error.finding("cannot remove a webhook that has no backend").failed())?;
                 return Ok(decision);
@@ -142,20 +137,21 @@ impl Session {
     async fn acquire(&mut self, stranded: &[Permit]) -> ApiResult<bool> {
         match self.lease.acquire(&self.events).await {
             Err(error) if error.is_webhook_down() && !stranded.is_empty() => {
-                self.remove(stranded).await?;
+                apply::remove_stranded(&self.cluster, stranded, &self.events).await?;
                 self.lease.acquire(&self.events).await
             }
             outcome => outcome,
         }
     }
 
-    async fn remove(&self, stranded: &[Permit]) -> ApiResult<()> {
-        for permit in stranded {
-            let id = &permit.object().id;
-            self.events.notice(format!("Removing {id}, which an unfinished run left with no backend."));
-            write::delete(&self.cluster, permit).await?;
+    /// Nothing of the stack may be written unless this succeeds.
+    pub async fn save_intent(&mut self, stop: &StopSignal, inventory: &InventoryWriter) -> Result<()> {
+        let saved = self.hold(stop.clone(), inventory.save()).await.map_err(|stop| stop.failure());
+        let saved = saved.and_then(|saved| saved.map_err(|error| error.finding("cannot write the inventory").failed()));
+        if saved.is_err() {
+            self.release().await;
         }
-        Ok(())
+        saved
     }
 
     /// Does the work while renewing the Lease.
@@ -172,8 +168,8 @@ impl Session {
         }
     }
 
-    /// Tidies up within [`GRACE`], whether or not the run was told to stop.
-    pub async fn tidy<T>(&mut self, work: impl Future<Output = T>) -> std::result::Result<T, Stop> {
+    /// Cleans up within [`GRACE`], whether or not the run was told to stop.
+    pub async fn clean_up<T>(&mut self, work: impl Future<Output = T>) -> std::result::Result<T, Stop> {
         let over = async {
             tokio::time::sleep(GRACE).await;
             Stop::Timeout(GRACE)

@@ -4,14 +4,15 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::pulse::Standing;
+use super::activity::Status;
 use super::run::Run;
-use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
+use crate::manifest::crd::Crd;
 use crate::manifest::{Api, Id, Index, Json};
 use crate::observe;
 use crate::readiness::trouble::{self, Cause, Health, Outlook, Trouble};
 use crate::readiness::{self, Examination};
+use crate::stack::Stack;
 
 /// Most pods are ready by then, and cost no request.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
@@ -44,38 +45,37 @@ impl Diagnosis {
     }
 
     /// Called about once a second while the workload is not ready. Fails once that is certain to stay so.
-    pub async fn attend(&mut self, run: &Run<'_>, index: Index, live: &Value, reason: String) -> Result<(), Finding> {
+    pub async fn check(&mut self, run: &Run<'_>, index: Index, live: &Value, reason: String) -> Result<(), Finding> {
         if Instant::now() >= self.next_look {
             let id: &Id = &run.object(index).id;
-            let examination: Examination =
-                observe::afresh(run.cluster, &run.plan.stored, |now| readiness::examine(now, id, live)).await;
+            let examination: Examination = run.observe(|now| readiness::examine(now, id, live)).await;
             // A workload that takes minutes need not be asked every two seconds.
             self.next_look = Instant::now()
                 + if matches!(examination.health, Health::Troubled(_)) { INTERVAL } else { INTERVAL * 2 };
-            self.weigh(run, index, &examination).await?;
+            self.judge(run, index, &examination).await?;
         }
         run.say_if_slow(index, self.complaint.clone().unwrap_or(reason));
         Ok(())
     }
 
-    async fn weigh(&mut self, run: &Run<'_>, index: Index, examination: &Examination) -> Result<(), Finding> {
+    async fn judge(&mut self, run: &Run<'_>, index: Index, examination: &Examination) -> Result<(), Finding> {
         let Health::Troubled(found) = &examination.health else {
             // A container that crashes runs for a moment between its crashes, which is no recovery.
             if self.troubled.is_none() || self.troubled_at.elapsed() > RECOVERY {
                 (self.troubled, self.complaint) = (None, None);
-                run.stand(
+                run.set_status(
                     index,
-                    if examination.health == Health::Unready { Standing::Unready } else { Standing::Working },
+                    if examination.health == Health::Unready { Status::Unready } else { Status::Working },
                 );
             }
             return Ok(());
         };
-        run.stand(index, Standing::Troubled);
+        run.set_status(index, Status::Troubled);
         self.troubled_at = Instant::now();
         self.complaint = Some(run.redact(&examination.headline(found)));
         let (is_busy, moved_at, has_unseen_work): (bool, Instant, bool) = {
-            let pulse = run.pulse.borrow();
-            (pulse.is_busy(index), pulse.moved_at(), pulse.has_unseen_work)
+            let activity = run.activity.borrow();
+            (activity.is_busy(index), activity.moved_at(), activity.has_unseen_work)
         };
         if is_busy {
             self.busy_at = Instant::now();
@@ -89,7 +89,7 @@ impl Diagnosis {
             has_recurred: found.restarts > restarts,
             has_unseen_work,
         };
-        let log: String = examination.log(run.cluster, &run.object(index).id, found).await;
+        let log: String = observe::crash_log(run.cluster, &run.object(index).id, &examination.pod, found).await;
         let missing: Option<Api> = missing_api(run, &format!("{log}\n{}", found.message)).await;
         // A Job gives up by itself, after as many tries as it asks for.
         let is_retried: bool =
@@ -101,14 +101,13 @@ impl Diagnosis {
     }
 
     /// The finding for a workload that has failed or has run out of time, with whatever its pods can add.
-    pub async fn post_mortem(&self, run: &Run<'_>, index: Index, live: &Value, reason: &str) -> Finding {
+    pub async fn explain_failure(&self, run: &Run<'_>, index: Index, live: &Value, reason: &str) -> Finding {
         let id: &Id = &run.object(index).id;
-        let examination: Examination =
-            observe::afresh(run.cluster, &run.plan.stored, |now| readiness::examine(now, id, live)).await;
+        let examination: Examination = run.observe(|now| readiness::examine(now, id, live)).await;
         let Health::Troubled(found) = &examination.health else {
             return examination.with_events(run, run.failure(index, reason));
         };
-        let log: String = examination.log(run.cluster, id, found).await;
+        let log: String = observe::crash_log(run.cluster, id, &examination.pod, found).await;
         let mut finding: Finding = examination.finding(run, index, found, &log, missing_api(run, &log).await);
         finding.notes.insert(0, run.redact(reason));
         finding
@@ -118,10 +117,8 @@ impl Diagnosis {
 /// An API that a log misses, and that neither the cluster nor the stack has.
 async fn missing_api(run: &Run<'_>, log: &str) -> Option<Api> {
     let api: Api = trouble::missing_api(log)?;
-    let stack: &crate::stack::Stack = &run.plan.stack;
-    let defines = |crd: Index| {
-        crate::manifest::crd::Crd(stack.objects[crd].value()).served().any(|version| version == api.version)
-    };
+    let stack: &Stack = &run.plan.stack;
+    let defines = |crd: Index| Crd(stack.objects[crd].value()).served().any(|version| version == api.version);
     let is_coming: bool = stack.objects.crd_of(&api.group_kind()).is_some_and(defines)
         || stack.provider_of(&api.group_kind()).is_some()
         || stack.objects.api_service_of(&api.group, &api.version).is_some();
@@ -129,28 +126,6 @@ async fn missing_api(run: &Run<'_>, log: &str) -> Option<Api> {
 }
 
 impl Examination {
-    async fn log(&self, cluster: &Cluster, id: &Id, found: &Trouble) -> String {
-        if !matches!(found.cause, Cause::Crash | Cause::OutOfMemory) {
-            return String::new();
-        }
-        for previous in [found.is_restarted, !found.is_restarted] {
-            let read = tokio::time::timeout(
-                Duration::from_secs(5),
-                cluster.log_tail(&id.namespace, &self.pod, &found.container, previous),
-            )
-            .await;
-            // The kubelet answers 200 with an apology when the container is gone.
-            if let Some(log) = read
-                .ok()
-                .and_then(Result::ok)
-                .filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs"))
-            {
-                return log;
-            }
-        }
-        String::new()
-    }
-
     fn with_events(&self, run: &Run<'_>, finding: Finding) -> Finding {
         let warnings: Vec<Value> = self.events.iter().filter(|event| event["type"] == "Warning").cloned().collect();
         match trouble::latest(&warnings) {

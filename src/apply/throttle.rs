@@ -1,5 +1,5 @@
-//! The API server establishes CRDs one at a time, and more slowly while it takes other writes. So while it is at work
-//! on a long chain, writes with time to spare stand back, and go in while that chain's pods are starting.
+//! The API server establishes CRDs one at a time, and more slowly while it takes other writes. So while CRDs on the
+//! critical path are being established, less urgent writes wait, and go in while that path's pods are starting.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ const SLACK: u64 = 4000;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub struct Pace {
+pub struct CrdThrottle {
     /// The CRDs under way, each with the length of its remaining chain.
     establishing: RefCell<BTreeSet<(u64, Index)>>,
     longest: watch::Sender<u64>,
@@ -24,7 +24,7 @@ pub struct Pace {
     ended: Cell<usize>,
 }
 
-impl Pace {
+impl CrdThrottle {
     pub fn begin(&self, crd: Index, remaining: u64) {
         self.establishing.borrow_mut().insert((remaining, crd));
         self.publish();
@@ -42,7 +42,7 @@ impl Pace {
         self.longest.send_if_modified(|longest| std::mem::replace(longest, now) != now);
     }
 
-    pub async fn give_way(&self, remaining: u64) {
+    pub async fn wait_for_turn(&self, remaining: u64) {
         let mut longest: watch::Receiver<u64> = self.longest.subscribe();
         loop {
             let ended: usize = self.ended.get();
@@ -63,12 +63,12 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_write_with_time_to_spare_waits_and_only_until_the_crd_is_through() {
-        let pace = Pace::default();
-        pace.begin(0, 10_000);
-        assert!(poll!(pace.give_way(9000).boxed_local()).is_ready());
-        let mut spare = pace.give_way(20).boxed_local();
+        let throttle = CrdThrottle::default();
+        throttle.begin(0, 10_000);
+        assert!(poll!(throttle.wait_for_turn(9000).boxed_local()).is_ready());
+        let mut spare = throttle.wait_for_turn(20).boxed_local();
         assert!(poll!(&mut spare).is_pending());
-        pace.end(0, 10_000);
+        throttle.end(0, 10_000);
         assert!(poll!(&mut spare).is_ready());
     }
 }

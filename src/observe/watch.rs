@@ -24,7 +24,7 @@ const MOST_WATCHES: usize = 64;
 /// A whole run this often finds what no watch covers.
 const RESYNC: Duration = Duration::from_secs(600);
 /// An object that drifts again within this time of its repair is being fought over.
-const TRUCE: Duration = Duration::from_secs(60);
+const QUIET_PERIOD: Duration = Duration::from_secs(60);
 const FREE_REPAIRS: u32 = 3;
 
 /// Returns once the cluster serves other kinds than it did.
@@ -55,7 +55,7 @@ impl Backoff {
     /// How long to hold back the repair of an object that has drifted now.
     pub fn delay(&mut self, id: &Id, now: Instant) -> Duration {
         let (repairs, last): &mut (u32, Instant) = self.0.entry(id.clone()).or_insert((0, now));
-        *repairs = if now.saturating_duration_since(*last) > TRUCE { 1 } else { *repairs + 1 };
+        *repairs = if now.saturating_duration_since(*last) > QUIET_PERIOD { 1 } else { *repairs + 1 };
         let delay: Duration = repairs
             .checked_sub(FREE_REPAIRS + 1)
             .map_or(Duration::ZERO, |excess| Duration::from_secs((2 << excess.min(8)).min(300)));
@@ -71,7 +71,7 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     };
     let apis: Arc<Apis> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
     let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
-    let lookout = Lookout { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
+    let watcher = DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
     for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| plan.stack.objects.find(id).is_some()) {
         apis.preferred(&id.group_kind()).map(|resource| kinds.entry(resource).or_default().insert(id, entry));
@@ -85,8 +85,8 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
         .collect();
     let patched = records
         .iter()
-        .filter_map(|record| Some(lookout.patched(apis.preferred(&record.object.group_kind())?, record).boxed()));
-    let members = kinds.iter().map(|(resource, members)| lookout.members(resource, members).boxed());
+        .filter_map(|record| Some(watcher.patched(apis.preferred(&record.object.group_kind())?, record).boxed()));
+    let members = kinds.iter().map(|(resource, members)| watcher.members(resource, members).boxed());
     let watches: Vec<BoxFuture<'_, ()>> = patched.chain(members).take(MOST_WATCHES).collect();
     let watching = join_all(watches).then(|_| std::future::pending::<()>());
     let deciding = async {
@@ -108,14 +108,14 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     tokio::select! { () = watching => {}, () = deciding => {} }
 }
 
-struct Lookout<'a> {
+struct DriftWatch<'a> {
     cluster: &'a Cluster,
     stored: &'a StoredInventory,
     autoscaled: &'a BTreeSet<Id>,
     report: mpsc::UnboundedSender<(Id, String)>,
 }
 
-impl Lookout<'_> {
+impl DriftWatch<'_> {
     async fn members(&self, resource: &Resource, members: &BTreeMap<&Id, &Entry>) {
         let kind: GroupKind = resource.api.group_kind();
         // A shared Namespace has no label of ours.
@@ -171,7 +171,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn repairs_slow_down_while_something_fights_back_and_are_prompt_again_after_a_truce() {
+    fn repairs_slow_down_while_something_fights_back_and_are_prompt_again_after_a_quiet_period() {
         let (mut backoff, id, mut now) = (Backoff::default(), Id::core("Service", "shop", "web"), Instant::now());
         let mut delays = Vec::new();
         for _ in 0..13 {
@@ -181,6 +181,6 @@ mod tests {
         }
         assert_eq!(delays, [0, 0, 0, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
         assert_eq!(backoff.delay(&Id::core("Service", "shop", "other"), now), Duration::ZERO);
-        assert_eq!(backoff.delay(&id, now + TRUCE), Duration::ZERO);
+        assert_eq!(backoff.delay(&id, now + QUIET_PERIOD), Duration::ZERO);
     }
 }

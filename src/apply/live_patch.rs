@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::pulse::Standing;
+use super::activity::Status;
 use super::run::Run;
-use super::summary::Ending;
+use super::summary::Outcome;
 use crate::api::{ApiResult, Projection, Write};
 use crate::cluster::write;
 use crate::diagnostic::Finding;
@@ -16,18 +16,18 @@ use crate::plan::Action;
 use crate::plan::patches::{self, PATCH_MANAGER, PatchStep};
 use crate::stack::Patch;
 
-pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Ending, Finding> {
+pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Outcome, Finding> {
     if step.action == Action::Unchanged {
-        return Ok(Ending::Ready);
+        return Ok(Outcome::Ready);
     }
     loop {
-        match run.persist(index, |error| error.is(409), async || attempt(run, step).await).await {
-            Ok(true) => return Ok(Ending::Ready),
-            Ok(false) if run.is_rehearsal && run.pulse.borrow().is_stuck_for(Duration::from_secs(1)) => {
-                return Ok(Ending::NotRehearsed("only a real operator would make this patch's target".into()));
+        match run.retry(index, |error| error.is(409), async || attempt(run, step).await).await {
+            Ok(true) => return Ok(Outcome::Ready),
+            Ok(false) if run.is_rehearsal && run.activity.borrow().is_stuck_for(Duration::from_secs(1)) => {
+                return Ok(Outcome::NotRehearsed("only a real operator would make this patch's target".into()));
             }
             Ok(false) => {
-                run.stand(index, Standing::Stalled);
+                run.set_status(index, Status::Stalled);
                 run.say(index, "it does not exist yet, so it cannot be patched".into());
                 tokio::time::sleep(Duration::from_millis(500)).await;
             }

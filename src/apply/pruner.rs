@@ -1,56 +1,32 @@
-//! Deletes objects, each by its recorded uid, and waits for their finalizers. No finalizer is ever stripped.
+//! Deletes what has left the stack, batch by batch.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backon::{ConstantBuilder, Retryable};
 use futures::future::join_all;
-use serde_json::Value;
-use tokio::time::sleep;
 
-use super::summary::{Ending, Line};
-use crate::api::{ApiResult, Projection};
-use crate::cluster::{Cluster, write};
+use super::deletion;
+use super::inventory::InventoryWriter;
+use super::summary::{Line, Outcome};
+use crate::api::ApiError;
+use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
-use crate::inventory::{Inventory, StoredInventory};
+use crate::inventory::StoredInventory;
 use crate::loss::Permit;
 use crate::manifest::{Id, Json};
 use crate::observe;
 use crate::plan::{Action, Removals, ledger};
 use crate::redact::Redactor;
-use crate::snapshot::LiveObject;
 
 /// How long a webhook that is down may hold up a deletion. Nothing that is left to do would bring it back.
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(20);
 
-pub async fn delete_and_wait(cluster: &Cluster, permit: &Permit, say: &impl Fn(String)) -> ApiResult<()> {
-    if write::delete(cluster, permit).await? { Ok(()) } else { await_deletion(cluster, permit.object(), say).await }
-}
-
-pub async fn await_deletion(cluster: &Cluster, object: &LiveObject, say: &impl Fn(String)) -> ApiResult<()> {
-    let LiveObject { id, resource, .. } = object;
-    let mut pause = Duration::from_millis(50);
-    while let Some(live) = cluster.get(resource, &id.namespace, &id.name, Projection::Metadata).await?
-        && live["metadata"]["uid"] == object.uid()
-    {
-        say(holding(&live));
-        sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(1));
-    }
-    Ok(())
-}
-
-fn holding(live: &Value) -> String {
-    match live["metadata"]["finalizers"].texts().collect::<Vec<&str>>().join(", ") {
-        none if none.is_empty() => "it is being deleted".into(),
-        finalizers => format!("it is held by the finalizer {finalizers}"),
-    }
-}
-
 /// The removals of one run, and how far they have come.
-pub struct Remover<'a> {
+pub struct Pruner<'a> {
     cluster: &'a Cluster,
     stored: &'a Arc<StoredInventory>,
     planned: &'a Removals,
@@ -58,10 +34,10 @@ pub struct Remover<'a> {
     redactor: &'a Redactor,
     events: &'a Events,
     /// For each object that has been started: what it waits for, or how it ended.
-    states: RefCell<BTreeMap<Id, Result<String, Ending>>>,
+    states: RefCell<BTreeMap<Id, Result<String, Outcome>>>,
 }
 
-impl<'a> Remover<'a> {
+impl<'a> Pruner<'a> {
     pub fn new(
         cluster: &'a Cluster,
         stored: &'a Arc<StoredInventory>,
@@ -83,7 +59,7 @@ impl<'a> Remover<'a> {
     }
 
     /// Stops after a batch in which anything failed: what comes later may be what that object still needs.
-    pub async fn remove(&self, inventory: &RefCell<Inventory>) -> bool {
+    pub async fn prune(&self, inventory: &InventoryWriter) -> bool {
         let _ = self.reviewed.set(observe::afresh(self.cluster, self.stored, |now| self.planned.reviewed(now)).await);
         self.warn_of_new(&self.removals().findings);
         let batches = self.removals().batches();
@@ -94,19 +70,18 @@ impl<'a> Remover<'a> {
         let bar = |bundle: &str| sizes.keys().position(|name| *name == bundle).unwrap_or(0);
         for batch in batches {
             let deleted: Vec<bool> =
-                join_all(batch.into_iter().map(|(permit, bundle)| self.remove_one(permit, bar(bundle), inventory)))
-                    .await;
+                join_all(batch.into_iter().map(|(permit, bundle)| self.delete(permit, bar(bundle), inventory))).await;
             if deleted.contains(&false) {
                 return false;
             }
         }
-        ledger::narrow(&mut inventory.borrow_mut(), self.removals());
+        ledger::narrow(&mut inventory.edit(), self.removals());
         // An operator may have registered a webhook since the plan was made.
         self.warn_of_new(&observe::afresh(self.cluster, self.stored, |now| self.removals().orphans(now)).await);
         true
     }
 
-    async fn remove_one(&self, permit: &Permit, bundle: usize, inventory: &RefCell<Inventory>) -> bool {
+    async fn delete(&self, permit: &Permit, bundle: usize, inventory: &InventoryWriter) -> bool {
         let id = &permit.object().id;
         let emit = |state: StepState| self.events.emit(Event::Step { bundle, object: id.to_string(), state });
         let say = |reason: String| {
@@ -118,62 +93,57 @@ impl<'a> Remover<'a> {
         };
         self.states.borrow_mut().insert(id.clone(), Ok("its deletion is under way".into()));
         let began: Instant = Instant::now();
-        let ending: Ending = loop {
-            let mut outcome = delete_and_wait(self.cluster, permit, &say).await;
-            if let Err(error) = &mut outcome {
-                error.message = self.redactor.text(&error.message);
-            }
-            match outcome {
-                Ok(()) => break Ending::Deleted,
-                Err(error)
-                    if error.is_transient() && !(error.is_webhook_down() && began.elapsed() > WEBHOOK_PATIENCE) =>
-                {
-                    say(format!("trying again: {}", error.message))
-                }
-                Err(error) => break Ending::Failed(Box::new(error.finding("it cannot be deleted").about(id))),
-            }
-            sleep(Duration::from_secs(1)).await;
+        let delete = || async {
+            let deleted = deletion::delete_and_wait(self.cluster, permit, &say).await;
+            deleted.map_err(|error| ApiError { message: self.redactor.text(&error.message), ..error })
         };
-        let is_deleted: bool = ending.is_good();
+        let deleted = delete
+            .retry(ConstantBuilder::new().with_delay(Duration::from_secs(1)).without_max_times())
+            .when(|error| error.is_transient() && !(error.is_webhook_down() && began.elapsed() > WEBHOOK_PATIENCE))
+            .notify(|error, _| say(format!("trying again: {}", error.message)))
+            .await;
+        let failed = |error: ApiError| Outcome::Failed(Box::new(error.finding("it cannot be deleted").about(id)));
+        let outcome = deleted.map_or_else(failed, |()| Outcome::Deleted);
+        let is_deleted: bool = outcome.is_good();
         if is_deleted {
-            inventory.borrow_mut().objects.remove(id);
+            inventory.forget(id);
         }
-        emit(if let Ending::Failed(finding) = &ending {
+        emit(if let Outcome::Failed(finding) = &outcome {
             StepState::Failed(finding.message.clone())
         } else {
             StepState::Done("deleted".into())
         });
-        self.states.borrow_mut().insert(id.clone(), Err(ending));
+        self.states.borrow_mut().insert(id.clone(), Err(outcome));
         is_deleted
     }
 
     /// One for each removal, and for anything else that held them up.
     pub fn lines(&self) -> Vec<Line> {
-        let mut states: BTreeMap<Id, Result<String, Ending>> = self.states.borrow().clone();
-        let ending = |id: &Id, state: Result<String, Ending>| match state {
+        let mut states: BTreeMap<Id, Result<String, Outcome>> = self.states.borrow().clone();
+        let outcome = |id: &Id, state: Result<String, Outcome>| match state {
             Ok(reason) => {
                 let hint: &str = "lockstep never strips a finalizer: mend its operator, or remove the finalizer yourself, and run again";
                 let finding: Finding = Finding::error(format!("it is not gone: {reason}")).about(id);
-                Ending::Failed(Box::new(if reason.contains("finalizer") { finding.hint(hint) } else { finding }))
+                Outcome::Failed(Box::new(if reason.contains("finalizer") { finding.hint(hint) } else { finding }))
             }
-            Err(ending) => ending,
+            Err(outcome) => outcome,
         };
         let mut lines: Vec<Line> = Vec::new();
         for item in self.removals().items() {
-            let ending: Ending = match states.remove(item.id) {
-                Some(state) => ending(item.id, state),
-                None if item.action == Action::Keep => Ending::Kept(item.notes.join("; ")),
-                None => Ending::NotStarted("nothing more is deleted once something has failed or stopped".into()),
+            let outcome: Outcome = match states.remove(item.id) {
+                Some(state) => outcome(item.id, state),
+                None if item.action == Action::Keep => Outcome::Kept(item.notes.join("; ")),
+                None => Outcome::NotStarted("nothing more is deleted once something has failed or stopped".into()),
             };
-            lines.push(Line { id: item.id.clone(), bundle: item.bundle.into(), action: item.action, ending });
+            lines.push(Line { id: item.id.clone(), bundle: item.bundle.into(), action: item.action, outcome });
         }
         let others = states.into_iter().map(|(id, state)| Line {
-            ending: ending(&id, state),
+            outcome: outcome(&id, state),
             id,
             bundle: String::new(),
             action: Action::Delete,
         });
-        lines.extend(others.filter(|line| !line.ending.is_good()));
+        lines.extend(others.filter(|line| !line.outcome.is_good()));
         lines
     }
 }

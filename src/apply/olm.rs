@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::run::{Placed, Run};
+use super::run::{AppliedObject, Run};
 use crate::api::Projection;
 use crate::cluster::write;
 use crate::diagnostic::Finding;
@@ -11,8 +11,8 @@ use crate::observe::Observer;
 use crate::readiness::{self, Verdict};
 use crate::snapshot::LiveObject;
 
-pub async fn see_through(run: &Run<'_>, index: Index, placed: &Placed) -> Result<(), Finding> {
-    let LiveObject { id, resource, .. } = &placed.object;
+pub async fn wait(run: &Run<'_>, index: Index, applied: &AppliedObject) -> Result<(), Finding> {
+    let LiveObject { id, resource, .. } = &applied.object;
     let look = async || {
         let live = run.cluster.get(resource, &id.namespace, &id.name, Projection::Full).await?.unwrap_or_default();
         let observer = Observer::new(run.cluster, run.plan.stored.clone());
@@ -22,13 +22,13 @@ pub async fn see_through(run: &Run<'_>, index: Index, placed: &Placed) -> Result
         observer.resolve(|now| readiness::olm::verdict(now, id, &live)).await
     };
     loop {
-        match run.persist(index, |_| false, look).await {
+        match run.retry(index, |_| false, look).await {
             Ok(Verdict::Ready) => return Ok(()),
             Ok(Verdict::Waiting(reason)) => run.say(index, reason),
             Ok(Verdict::Failed(reason)) => return Err(run.failure(index, &reason)),
             Err(error) => return Err(run.failure(index, &format!("OLM's objects cannot be used: {}", error.message))),
         }
-        run.stand(index, run.standing_of(index));
+        run.set_status(index, run.status_of(index));
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

@@ -1,0 +1,31 @@
+//! Carries out a plan: writes, waits and prunes. It judges again only through `observe` and the pure modules.
+
+mod activity;
+mod applier;
+pub mod cleanup;
+mod deletion;
+mod diagnose;
+mod gate;
+mod inventory;
+mod live_patch;
+mod olm;
+mod predecessor;
+mod pruner;
+mod results;
+mod run;
+mod schedule;
+mod scheduler;
+mod stability;
+mod summary;
+mod target;
+mod throttle;
+mod waiter;
+
+pub use deletion::remove_stranded;
+pub use inventory::InventoryWriter;
+pub use pruner::Pruner;
+pub use run::Run;
+#[cfg(test)]
+pub use schedule::Schedule;
+pub use scheduler::Scheduler;
+pub use summary::{Line, Outcome, Stop, Summary};

@@ -1,0 +1,63 @@
+//! Every object of a run accounted for, and the chain that decided how long it took.
+
+use std::time::Duration;
+
+use super::run::Run;
+use super::summary::{Line, Outcome};
+use crate::graph::Wait;
+use crate::graph::timeline::{Span, Timeline};
+use crate::manifest::{Id, Index};
+
+impl Run<'_> {
+    pub fn lines(&self) -> Vec<Line> {
+        let order: Vec<Index> = self.plan.graph.order();
+        // The failure that each object is behind.
+        let mut causes: Vec<Option<Index>> = vec![None; self.tracks.len()];
+        for index in order.iter().copied() {
+            causes[index] = match self.outcome(index) {
+                Some(outcome) => (!outcome.is_good()).then_some(index),
+                None => {
+                    let open = self.plan.graph.prerequisites(index).filter(|edge| {
+                        edge.wait == Wait::Ready || self.tracks[edge.from].span.borrow().applied.is_none()
+                    });
+                    open.filter_map(|edge| causes[edge.from]).min()
+                }
+            };
+        }
+        let line = |index: Index| {
+            let (bundle, id): (usize, &Id) = self.subject(index);
+            let behind: String = causes[index].map_or_else(
+                || "the run stopped first".into(),
+                |cause| format!("it waits for {}", self.object(cause).id),
+            );
+            let outcome: Outcome = self.outcome(index).unwrap_or(Outcome::NotStarted(behind));
+            Line {
+                id: id.clone(),
+                bundle: self.plan.stack.bundles[bundle].name.clone(),
+                action: self.action(index),
+                outcome,
+            }
+        };
+        order.into_iter().chain(self.plan.steps.len()..self.tracks.len()).map(line).collect()
+    }
+
+    pub fn timeline(&self) -> Timeline {
+        let span = |index: Index| {
+            let outcome: String = self
+                .outcome(index)
+                .map_or_else(|| "not started".into(), |outcome| outcome.describe(self.action(index)));
+            Span { outcome, ..self.tracks[index].span.borrow().clone() }
+        };
+        Timeline { spans: (0..self.plan.steps.len()).map(span).collect() }
+    }
+
+    pub fn critical_path(&self, timeline: &Timeline) -> Vec<(Id, Duration)> {
+        let path: Vec<Index> = timeline.critical_path(&self.plan.graph);
+        let mut before: u64 = 0;
+        let share = |index: Index| {
+            let ended: u64 = timeline.spans[index].ended().unwrap_or(0).max(before);
+            (self.object(index).id.clone(), Duration::from_millis(ended - std::mem::replace(&mut before, ended)))
+        };
+        path.into_iter().map(share).collect()
+    }
+}

@@ -1,0 +1,134 @@
+//! Runs a plan's graph: each object starts when its own prerequisites are met.
+
+use std::time::Duration;
+
+use futures::future::LocalBoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+
+use super::activity::Status;
+use super::applier::{Applied, Applier};
+use super::live_patch;
+use super::run::Run;
+use super::schedule::Schedule;
+use super::summary::Outcome;
+use super::throttle::CrdThrottle;
+use super::waiter::Waiter;
+use crate::diagnostic::Finding;
+use crate::event::{Event, StepState};
+use crate::graph::Wait;
+use crate::manifest::Index;
+use crate::plan::Action;
+
+/// After a failure, how long the run stays for what only a cure of that failure could move.
+const WAIT_AFTER_FAILURE: Duration = Duration::from_secs(10);
+
+pub struct Scheduler<'a> {
+    run: &'a Run<'a>,
+    applier: Applier<'a>,
+    throttle: CrdThrottle,
+}
+
+enum Progress {
+    Applied(Index, Result<Applied, Finding>),
+    Ended(Index, Result<Outcome, Finding>),
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(run: &'a Run<'a>) -> Self {
+        Self { run, applier: Applier::new(run), throttle: CrdThrottle::default() }
+    }
+
+    /// Ends when nothing more can happen.
+    pub async fn run(&self) {
+        let Run { plan, tracks, events, activity, .. } = self.run;
+        let mut sizes = Vec::from_iter(plan.stack.bundles.iter().map(|bundle| (bundle.name.clone(), 0)));
+        (0..tracks.len()).for_each(|index| sizes[self.run.subject(index).0].1 += 1);
+        events.emit(Event::Started { bundles: sizes });
+
+        let objects = plan.steps.len();
+        let (mut schedule, first) = Schedule::new(&plan.graph, objects);
+        let mut running =
+            FuturesUnordered::from_iter(first.into_iter().chain(objects..tracks.len()).map(|index| self.start(index)));
+        let mut has_failed = false;
+        let mut tick = tokio::time::interval(Duration::from_secs(1));
+        while !running.is_empty() {
+            let progress = tokio::select! {
+                Some(progress) = running.next() => progress,
+                _ = tick.tick(), if has_failed => if activity.borrow().is_stuck_for(WAIT_AFTER_FAILURE) { break } else { continue },
+            };
+            let unblocked = match progress {
+                Progress::Applied(index, Err(finding)) | Progress::Ended(index, Err(finding)) => {
+                    has_failed = true;
+                    self.end(index, Outcome::Failed(Box::new(finding)));
+                    Vec::new()
+                }
+                Progress::Applied(index, Ok(applied)) => {
+                    tracks[index].span.borrow_mut().applied = self.run.now();
+                    running.push(
+                        self.wait(index, applied).map(move |outcome| Progress::Ended(index, outcome)).boxed_local(),
+                    );
+                    schedule.reached(index, Wait::Applied)
+                }
+                Progress::Ended(index, Ok(outcome)) => {
+                    self.end(index, outcome);
+                    if index < objects { schedule.reached(index, Wait::Ready) } else { Vec::new() }
+                }
+            };
+            running.extend(unblocked.into_iter().map(|index| self.start(index)));
+        }
+    }
+
+    fn start(&self, index: Index) -> LocalBoxFuture<'_, Progress> {
+        let run = self.run;
+        run.tracks[index].span.borrow_mut().started = run.now();
+        run.set_status(index, Status::Working);
+        let Some(step) = run.plan.steps.get(index) else {
+            let patched = live_patch::apply(run, index, &run.plan.patches[index - run.plan.steps.len()]);
+            return patched.map(move |outcome| Progress::Ended(index, outcome)).boxed_local();
+        };
+        let (is_crd, remaining) = (run.object(index).id.is_crd(), run.plan.graph.remaining(index));
+        if is_crd && step.writes() {
+            self.throttle.begin(index, remaining);
+        }
+        let apply = async move {
+            if !is_crd && step.writes() {
+                self.throttle.wait_for_turn(remaining).await;
+            }
+            Progress::Applied(index, self.applier.apply(index).await)
+        };
+        apply.boxed_local()
+    }
+
+    async fn wait(&self, index: Index, applied: Applied) -> Result<Outcome, Finding> {
+        match applied {
+            Applied::Nothing(outcome) => Ok(outcome),
+            Applied::Object(applied) => {
+                self.run.tracks[index].applied.replace(Some(applied.clone()));
+                Waiter { run: self.run, index, applied }.wait().await
+            }
+        }
+    }
+
+    fn end(&self, index: Index, outcome: Outcome) {
+        let (run, track, action) = (self.run, &self.run.tracks[index], self.run.action(index));
+        if index < run.plan.steps.len() {
+            self.throttle.end(index, run.plan.graph.remaining(index));
+        }
+        let state = match &outcome {
+            Outcome::Failed(finding) => StepState::Failed(finding.message.clone()),
+            Outcome::NotRehearsed(reason) => StepState::Done(format!("not rehearsed: {reason}")),
+            _ if action == Action::Unchanged && track.waiting.borrow().is_empty() => StepState::Unchanged,
+            _ => StepState::Done(outcome.describe(action)),
+        };
+        let (mut span, mut activity) = (track.span.borrow_mut(), run.activity.borrow_mut());
+        *(if outcome.is_good() { &mut span.ready } else { &mut span.failed }) = run.now();
+        activity.end(index);
+        if outcome.is_good() {
+            activity.moved();
+        }
+        track.is_up.send_replace(Some(outcome.is_good()));
+        track.outcome.replace(Some(outcome));
+        run.emit(index, state);
+    }
+}

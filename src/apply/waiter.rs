@@ -1,0 +1,178 @@
+//! Waits until one object is ready.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::sleep;
+
+use super::activity::Status;
+use super::diagnose::Diagnosis;
+use super::run::{AppliedObject, Run};
+use super::stability::{self, StabilityWindow};
+use super::summary::Outcome;
+use super::{deletion, olm};
+use crate::diagnostic::Finding;
+use crate::inventory::State;
+use crate::manifest::crd::Crd;
+use crate::manifest::pod::Pod;
+use crate::manifest::{Id, Index, Object};
+use crate::observe::{ObjectState, Tracker, Update};
+use crate::plan::{self, ledger};
+use crate::readiness::{self, Awaits, Verdict};
+use crate::stack::ReadyWhen;
+
+const TICK: Duration = Duration::from_secs(1);
+
+pub struct Waiter<'a> {
+    pub run: &'a Run<'a>,
+    pub index: Index,
+    pub applied: AppliedObject,
+}
+
+impl Waiter<'_> {
+    pub async fn wait(&self) -> Result<Outcome, Finding> {
+        let Self { run, index, ref applied } = *self;
+        let object: &Object = run.object(index);
+        let outcome: Outcome = match readiness::awaits(&applied.object.id, run.plan.stack.ready_when(index)) {
+            Awaits::Nothing => Outcome::Ready,
+            Awaits::Unknown => {
+                run.activity.borrow_mut().has_unseen_work |= run.plan.steps[index].action().is_change();
+                Outcome::Applied
+            }
+            Awaits::Operator if run.is_rehearsal => {
+                Outcome::NotRehearsed("only a real operator would report its status".into())
+            }
+            _ => self.await_readiness().await?,
+        };
+        // A Job that is known to have finished is not run again, so that is saved at once.
+        let has_completed = run.plan.stack.ready_when(index).is_none()
+            || readiness::has_completed(&applied.object.id, &applied.object.live);
+        let is_finished = plan::is_task(object) && object.spec()["suspend"] != true && has_completed;
+        let is_news: bool = ledger::reached(
+            &mut run.inventory.edit(),
+            &applied.object.id,
+            if is_finished { State::Finished } else { State::Applied },
+        );
+        if is_finished && is_news {
+            // The save at the end of the run reports a failure.
+            let _ = run.inventory.save().await;
+        }
+        Ok(outcome)
+    }
+
+    async fn await_readiness(&self) -> Result<Outcome, Finding> {
+        let Self { run, index, ref applied } = *self;
+        let Some(backends) = run.plan.backends(index) else { return Ok(Outcome::Applied) };
+        for backend in backends {
+            self.await_backend(backend).await?;
+        }
+        let object: &Object = run.object(index);
+        let served: Vec<&str> = if object.id.is_crd() { Crd(object.value()).served().collect() } else { Vec::new() };
+        let unknown = served
+            .into_iter()
+            .map(|version| Crd(object.value()).resource(version).api)
+            .find(|api| !run.cluster.apis().serves(api));
+        if object.id.is_crd() && unknown.is_none() && !run.plan.steps[index].writes() {
+            return Ok(Outcome::Ready);
+        }
+        if readiness::olm::is_subscription(&object.id) && run.plan.stack.ready_when(index).is_none() {
+            return olm::wait(run, index, applied).await.map(|()| Outcome::Ready);
+        }
+        self.watch().await?;
+        // Established does not mean discoverable, and discovery is where an operator looks.
+        while let Some(api) = &unknown {
+            if run
+                .cluster
+                .with_priority(u64::MAX)
+                .look_up(api)
+                .await
+                .map_or_else(|error| !error.is_transient(), |found| found.is_some())
+            {
+                break;
+            }
+            run.say_if_slow(index, "not in discovery yet".into());
+            sleep(Duration::from_millis(50)).await;
+        }
+        Ok(Outcome::Ready)
+    }
+
+    async fn await_backend(&self, backend: Index) -> Result<(), Finding> {
+        let Self { run, index, ref applied } = *self;
+        let id: &Id = &run.object(backend).id;
+        let mut is_up = run.tracks[backend].is_up.subscribe();
+        if is_up.borrow().is_none() {
+            run.set_status(index, Status::Stalled);
+            if run.plan.steps[index].writes() || run.plan.steps[backend].writes() {
+                run.say(index, format!("its backend {id} is not ready"));
+            }
+        }
+        if is_up.wait_for(Option::is_some).await.is_ok_and(|is_up| *is_up == Some(true)) {
+            return Ok(());
+        }
+        let removed: &str = if deletion::withdraw(run, applied).await { ", so it was removed again" } else { "" };
+        Err(run.failure(index, &format!("its backend {id} failed{removed}")))
+    }
+
+    async fn watch(&self) -> Result<(), Finding> {
+        let Self { run, index, ref applied } = *self;
+        let rule: Option<&ReadyWhen> = run.plan.stack.ready_when(index);
+        let mut state = ObjectState { live: applied.object.live.clone(), is_deleted: false };
+        let mut tracker: Option<Tracker> = None;
+        let mut diagnosis: Option<Diagnosis> = Pod::of(run.object(index)).map(|_| Diagnosis::new());
+        let mut window: Option<StabilityWindow> = None;
+        loop {
+            let mut patience: Duration = TICK;
+            match (readiness::judge(&applied.object.id, &state.live, rule), &mut diagnosis) {
+                (Verdict::Ready, Some(diagnosis))
+                    if tracker.is_some() && !run.is_rehearsal && stability::applies(run.object(index)) =>
+                {
+                    run.tracks[index].is_up.send_replace(Some(true));
+                    let window: &mut StabilityWindow = window.get_or_insert_with(StabilityWindow::begin);
+                    let Some(left) = window.left(run, &applied.object.id, &state.live).await else {
+                        return Ok(());
+                    };
+                    if window.is_extended() {
+                        diagnosis
+                            .check(run, index, &state.live, "it has restarted, and must stay up for a while".into())
+                            .await?;
+                    }
+                    patience = patience.min(left);
+                }
+                (Verdict::Ready, _) => return Ok(()),
+                (Verdict::Failed(reason), Some(diagnosis)) => {
+                    return Err(diagnosis.explain_failure(run, index, &state.live, &reason).await);
+                }
+                (Verdict::Failed(reason), None) => return Err(run.failure(index, &reason)),
+                _ if state.is_deleted => return Err(run.failure(index, "it was deleted before it became ready")),
+                (Verdict::Waiting(reason), Some(diagnosis)) => {
+                    window = None;
+                    diagnosis.check(run, index, &state.live, reason).await?;
+                }
+                (Verdict::Waiting(reason), None) => {
+                    run.set_status(index, run.status_of(index));
+                    run.say_if_slow(index, reason);
+                }
+            }
+            let tracker: &mut Tracker = match &mut tracker {
+                Some(tracker) => tracker,
+                none => none.insert(run.informers.track(&applied.object.resource, &applied.object.id).await),
+            };
+            match tracker.next(patience).await {
+                Ok(Update::Seen(next)) if is_current(&applied.object.live, &next.live) => state = next,
+                Ok(Update::Missing) => {
+                    return Err(run.failure(index, "it is gone, and was never seen ready").hint("run again"));
+                }
+                Err(error) if !error.is_transient() => {
+                    return Err(run.failure(index, &format!("it cannot be read: {}", error.message)));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// An event about an earlier object of that name, or an earlier generation, must not say "ready".
+fn is_current(written: &Value, seen: &Value) -> bool {
+    let generation = |object: &Value| object["metadata"]["generation"].as_i64();
+    seen["metadata"]["uid"] == written["metadata"]["uid"] && generation(seen) >= generation(written)
+}

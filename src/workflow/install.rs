@@ -1,0 +1,86 @@
+//! `lockstep install`
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use super::connection::{self, Connection};
+use super::context::Context;
+use super::input::Input;
+use super::install_watch;
+use super::installer::{Installed, Installer};
+use super::session::Session;
+use super::user::{self, User};
+use crate::cluster::Cluster;
+use crate::diagnostic::{Exit, Result};
+use crate::plan::Options;
+use crate::sandbox::{self, Sandbox};
+
+pub struct InstallRequest {
+    pub options: Options,
+    /// To rehearse in a sandbox: how long its pods take to become ready.
+    pub sandbox_pod_start: Option<Duration>,
+    pub watches: bool,
+}
+
+/// `show` is given the result of each round.
+pub async fn run(
+    input: &Input,
+    request: InstallRequest,
+    connection: &Connection,
+    user: &impl User,
+    show: &impl Fn(&Installed) -> Result<()>,
+    context: &Context,
+) -> Result<Exit> {
+    let (began, events) = (Instant::now(), &context.events);
+    let location = connection.location(input.name().or(request.sandbox_pod_start.map(|_| "rehearsal")))?;
+    // Before signals are caught and progress is drawn, since getting credentials may prompt.
+    let prepared = match request.sandbox_pod_start {
+        Some(_) => None,
+        None => Some(connection.prepare(input.context(), events).await),
+    };
+    let signals = user.signals()?;
+    let stop = user::stop_signal(&signals, context.timeout);
+    let mut own_sandbox = None;
+    let work = async {
+        let connect = async {
+            let prepared = match prepared {
+                Some(prepared) => prepared?,
+                None => {
+                    let options = sandbox::Options {
+                        pod_start: request.sandbox_pod_start.unwrap_or_default(),
+                        offline: context.offline,
+                    };
+                    let started = own_sandbox.insert(Sandbox::start(options, events).await?);
+                    connection.prepare_with(Some(started.kubeconfig()), None, events).await?
+                }
+            };
+            events.notice(format!("Installing {} in {}", location.name, prepared.endpoint()));
+            prepared.connect().await
+        };
+        let open = async |cluster: Cluster| Session::open(cluster, location.clone(), events).await;
+        let (mut rendered, session) =
+            user::unless_stopped(&stop, connection::render_beside(input, context, connect, open)).await?;
+        let is_rehearsal = request.sandbox_pod_start.is_some() || connection::is_sandbox(session.cluster.endpoint());
+        if is_rehearsal {
+            rendered.stand_in_for_assumed_apis();
+        }
+        let mut installer = Installer {
+            session,
+            rendered,
+            options: request.options,
+            is_rehearsal,
+            user,
+            revision_guard: RefCell::default(),
+        };
+        if request.watches {
+            return install_watch::run(&mut installer, &signals, show, context).await;
+        }
+        let installed = installer.install(&stop, began).await?;
+        show(&installed).map(|()| installed.summary.exit())
+    };
+    let result = work.await;
+    if let Some(sandbox) = own_sandbox {
+        sandbox.stop().await;
+    }
+    result
+}

@@ -1,0 +1,79 @@
+//! `lockstep install --watch`: rounds of an install, each when there is a reason for one.
+
+use std::time::{Duration, Instant};
+
+use super::context::Context;
+use super::installer::{Installed, Installer};
+use super::user::{self, Signals, User};
+use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::observe::watch::{self, Backoff};
+use crate::plan::SUPERSEDED;
+
+fn lacks_api(failure: &Failure) -> bool {
+    failure.exit == Exit::Blocked
+        && failure
+            .findings
+            .iter()
+            .any(|finding| !finding.is_warning() && matches!(finding.check, Some("missing-api" | "requires")))
+}
+
+fn is_final(failure: &Failure) -> bool {
+    matches!(failure.exit, Exit::Passed(_)) || failure.findings.iter().any(|finding| finding.check == Some(SUPERSEDED))
+}
+
+/// Ends on a signal, if another run changes the stack, or if the first run is blocked by what waiting cannot cure.
+pub async fn run(
+    installer: &mut Installer<'_, impl User>,
+    signals: &Signals,
+    show: &impl Fn(&Installed) -> Result<()>,
+    context: &Context,
+) -> Result<Exit> {
+    let mut backoff = Backoff::default();
+    let (mut has_run, mut failures): (bool, u32) = (false, 0);
+    let mut shown: Vec<Finding> = Vec::new();
+    loop {
+        let outcome: Result<Installed> =
+            installer.install(&user::stop_signal(signals, context.timeout), Instant::now()).await;
+        let exit: Exit = match &outcome {
+            Ok(installed) => show(installed).map(|()| installed.summary.exit())?,
+            Err(failure) if is_final(failure) || !(has_run || lacks_api(failure)) => {
+                return Err(failure.clone());
+            }
+            Err(failure) => failure.exit,
+        };
+        if matches!(exit, Exit::Passed(_)) {
+            return Ok(exit);
+        }
+        let findings: Vec<Finding> = outcome.as_ref().err().map(|failure| failure.findings.clone()).unwrap_or_default();
+        let is_news: bool = findings != shown;
+        findings.iter().filter(|_| is_news).for_each(|finding| context.events.warn(finding.clone()));
+        (shown, has_run, failures) =
+            (findings, has_run || outcome.is_ok(), if exit == Exit::Done { 0 } else { failures + 1 });
+        let wait = async {
+            match &outcome {
+                Ok(installed) if exit == Exit::Done => {
+                    context.events.notice("Watching for drift.");
+                    watch::await_drift(&installer.session.cluster, &installed.plan, &mut backoff, &context.events)
+                        .await;
+                }
+                Err(failure) if lacks_api(failure) => {
+                    if is_news {
+                        context.events.notice("Blocked until the cluster serves what is missing. Waiting for it.");
+                    }
+                    watch::await_new_api(&installer.session.cluster).await;
+                }
+                _ => {
+                    let pause: Duration = Duration::from_secs((1 << failures.min(9)).min(300));
+                    context.events.notice(format!("Trying again in {}.", humantime::format_duration(pause)));
+                    tokio::time::sleep(pause).await;
+                }
+            }
+            // The next run reports a cluster that does not answer.
+            let _ = installer.session.refresh().await;
+        };
+        tokio::select! {
+        () = wait => {}
+        _ = signals.clone() => return Ok(exit),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! One round of an install: plan, take the Lease, apply, prune.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::session::{self, Decision, Session};
+use super::user::{StopSignal, User};
+use crate::apply::{Pruner, Run, Scheduler, Stop, Summary, cleanup};
+use crate::diagnostic::{Finding, Result};
+use crate::event::{Event, Events};
+use crate::graph::timeline::Timeline;
+use crate::manifest::Json;
+use crate::observe::{self, Observer};
+use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger};
+use crate::stack::Rendered;
+
+pub struct Installer<'a, U> {
+    pub session: Session,
+    pub rendered: Rendered,
+    pub options: Options,
+    /// In a sandbox, where the waits that only a real operator could end are skipped.
+    pub is_rehearsal: bool,
+    pub user: &'a U,
+    pub revision_guard: RefCell<RevisionGuard>,
+}
+
+pub struct Installed {
+    pub plan: Plan,
+    pub summary: Summary,
+    pub timeline: Timeline,
+}
+
+impl<U: User> Installer<'_, U> {
+    /// Fails only if nothing of the stack was written. From then on, the summary says what happened.
+    pub async fn install(&mut self, stop: &StopSignal, began: Instant) -> Result<Installed> {
+        let make = async |observer: &Observer| {
+            self.revision_guard.borrow_mut().read(&observer.snapshot().stored);
+            let plan = observe::plan(observer, &self.rendered, &self.options).await?;
+            self.revision_guard.borrow().admit(&plan).map(|()| plan)
+        };
+        let decided = self.session.decide(self.user, stop, make).await;
+        self.revision_guard.get_mut().end_round(None);
+        let plan = decided?;
+        let (summary, timeline) = self.carry_out(&plan, stop).await?;
+        Ok(Installed { plan, summary: Summary { took: began.elapsed(), ..summary }, timeline })
+    }
+
+    async fn carry_out(&mut self, plan: &Plan, stop: &StopSignal) -> Result<(Summary, Timeline)> {
+        let session = &mut self.session;
+        let (cluster, events) = (session.cluster.clone(), session.events.clone());
+        let run = Run::new(&cluster, plan, &events, self.is_rehearsal);
+        let pruner = Pruner::new(&cluster, &plan.stored, &plan.removals, &plan.redactor, &events);
+        session.save_intent(stop, &run.inventory).await?;
+        let work = async {
+            Scheduler::new(&run).run().await;
+            events.emit(Event::Ended);
+            cleanup::close_bundles(&run).await;
+            if run.has_succeeded() && pruner.prune(&run.inventory).await {
+                ledger::keep_bundles(&mut run.inventory.edit(), plan);
+                return Some(run.inventory.save().await);
+            }
+            None
+        };
+        let ended = session.hold(stop.clone(), work).await;
+        events.emit(Event::Ended);
+        let saved = match ended.clone() {
+            Ok(Some(saved)) => Ok(saved),
+            Err(Stop::LeaseLost(_)) => {
+                let _ = tokio::time::timeout(session::GRACE, cleanup::abandon(&run, false)).await;
+                Ok(Ok(()))
+            }
+            _ => {
+                let _ = session.clean_up(cleanup::abandon(&run, true)).await;
+                session.clean_up(run.inventory.save()).await
+            }
+        };
+        session.release().await;
+        self.revision_guard.get_mut().end_round(Some(run.inventory.saved().await));
+        let timeline = run.timeline();
+        let summary = Summary {
+            name: plan.stored.location.name.clone(),
+            took: Duration::ZERO,
+            lines: run.lines().into_iter().chain(pruner.lines()).collect(),
+            findings: plan.warnings.iter().cloned().chain(session::unsaved(saved)).collect(),
+            stop: ended.err(),
+            critical_path: run.critical_path(&timeline),
+        };
+        Ok((summary, timeline))
+    }
+}
+
+impl Decision for Plan {
+    fn losses(&self) -> Vec<Item<'_>> {
+        self.items().into_iter().filter(Item::needs_consent).collect()
+    }
+
+    fn removals(&self) -> &Removals {
+        &self.removals
+    }
+
+    fn announce(&self, events: &Events) {
+        self.warnings.iter().for_each(|warning: &Finding| events.warn(warning.clone()));
+        let items: Vec<Item<'_>> = self.items();
+        let mut counts: BTreeMap<Action, usize> = BTreeMap::new();
+        items.iter().for_each(|item| *counts.entry(item.action).or_default() += 1);
+        let part = |(action, number): (Action, usize)| {
+            if action == Action::Unchanged { format!("{number} unchanged") } else { format!("{number} to {action}") }
+        };
+        events.notice(format!("Plan: {}.", counts.into_iter().map(part).collect::<Vec<String>>().join(", ")));
+        for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
+            item.notes.iter().for_each(|note| events.notice(format!("  {}: {}", item.id, self.redactor.text(note))));
+        }
+    }
+}

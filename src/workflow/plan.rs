@@ -1,0 +1,28 @@
+//! `lockstep plan`
+
+use super::connection::{self, Connection};
+use super::context::Context;
+use super::input::Input;
+use crate::cluster::Cluster;
+use crate::diagnostic::Result;
+use crate::observe;
+use crate::plan::{Options, Plan};
+
+pub async fn run(input: &Input, options: Options, connection: &Connection, context: &Context) -> Result<Plan> {
+    let location = input.name().map(|name| connection.location(Some(name))).transpose()?;
+    let work = async {
+        let connect = async { connection.prepare(input.context(), &context.events).await?.connect().await };
+        let start = async |cluster: Cluster| match &location {
+            Some(location) => Ok((Some(observe::start(&cluster, location).await?), cluster)),
+            None => Ok((None, cluster)),
+        };
+        let (rendered, (observer, cluster)) = connection::render_beside(input, context, connect, start).await?;
+        context.events.notice(format!("Comparing with {}", cluster.endpoint()));
+        let observer = match observer {
+            Some(observer) => observer,
+            None => observe::guess(&cluster, &connection.state_namespace, &rendered).await?,
+        };
+        observe::plan(&observer, &rendered, &Options { is_named: location.is_some(), ..options }).await
+    };
+    context.in_time(work).await
+}

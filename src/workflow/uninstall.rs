@@ -1,0 +1,82 @@
+//! `lockstep uninstall`
+
+use std::time::Instant;
+
+use super::connection::Connection;
+use super::context::Context;
+use super::input::InputRequest;
+use super::session::{self, Decision, Session};
+use super::user::{self, StopSignal, User};
+use crate::apply::{InventoryWriter, Pruner, Stop, Summary};
+use crate::diagnostic::{Finding, Result, count};
+use crate::event::{Event, Events};
+use crate::manifest::Json;
+use crate::observe::Observer;
+use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
+
+impl Decision for Uninstall {
+    fn losses(&self) -> Vec<Item<'_>> {
+        self.removals.items().filter(|item| item.action == Action::Delete).collect()
+    }
+
+    fn removals(&self) -> &Removals {
+        &self.removals
+    }
+
+    fn announce(&self, events: &Events) {
+        self.warnings.iter().for_each(|warning| events.warn(warning.clone()));
+        let deleted: usize = self.removals.deleted().count();
+        events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.list.len() - deleted));
+    }
+}
+
+pub async fn run(
+    input: InputRequest,
+    delete_data: bool,
+    connection: &Connection,
+    user: &impl User,
+    context: &Context,
+) -> Result<Summary> {
+    let (began, events) = (Instant::now(), &context.events);
+    let (location, guard) = connection.identify(&input)?;
+    let prepared = connection.prepare(guard.as_deref(), events).await?;
+    events.notice(format!("Uninstalling {} from {}", location.name, prepared.endpoint()));
+    let stop = user::stop_signal(&user.signals()?, context.timeout);
+    let open = async { Session::open(prepared.connect().await?, location, events).await };
+    let mut session = user::unless_stopped(&stop, open).await?;
+    let options = UninstallOptions { only: input.only, delete_data, allow: input.allow };
+    let plan = async |observer: &Observer| observer.resolve(|snapshot| Uninstall::plan(snapshot, &options)).await;
+    let planned = session.decide(user, &stop, plan).await?;
+    let summary = carry_out(&mut session, planned, &stop).await?;
+    Ok(Summary { took: began.elapsed(), ..summary })
+}
+
+async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal) -> Result<Summary> {
+    let Uninstall { stored, intent, removals, redactor, warnings } = planned;
+    let (cluster, events) = (session.cluster.clone(), session.events.clone());
+    let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
+    if !stored.exists() {
+        let finding = Finding::warning("not-installed", format!("no stack named {} is installed here", summary.name))
+            .hint("check --name, --context and --state-namespace");
+        events.warn(finding.clone());
+        summary.findings.push(finding);
+    }
+    let inventory = InventoryWriter::new(&cluster, &stored, intent);
+    session.save_intent(stop, &inventory).await?;
+    let pruner = Pruner::new(&cluster, &stored, &removals, &redactor, &events);
+    summary.stop = session.hold(stop.clone(), pruner.prune(&inventory)).await.err();
+    events.emit(Event::Ended);
+    if !matches!(summary.stop, Some(Stop::LeaseLost(_))) {
+        summary.findings.extend(session::unsaved(session.clean_up(inventory.save()).await));
+    }
+    session.release().await;
+    summary.lines = pruner.lines();
+    if pruner.removals().unreadable > 0 {
+        let finding: Finding = Finding::error(format!(
+            "{} could not be read or looked into, and may still be there",
+            count(pruner.removals().unreadable, "object")
+        ));
+        summary.findings.push(finding.hint("run again once they can be"));
+    }
+    Ok(summary)
+}
