@@ -69,8 +69,9 @@ pub fn bundle_states(
     }
     stack.idle_hooks.iter().for_each(|object| members[object.bundle].push((desired::hash(object), object)));
     let names = Vec::from_iter(stack.bundles.iter().map(|bundle| bundle.name.clone()));
-    let state = |((name, mut members), is_due): ((&String, Vec<(Hash, &Object)>), bool)| {
-        members.sort_by(|one, other| one.0.cmp(&other.0));
+    members.iter_mut().for_each(|members| members.sort_by(|one, other| one.0.cmp(&other.0)));
+    let state = |bundle: usize| {
+        let (name, members, is_due) = (&names[bundle], &members[bundle], is_due[bundle]);
         let hash = Hash::of(String::from_iter(members.iter().map(|(hash, _)| hash.as_str())).as_bytes());
         let record = record_of(inventory, name, &names, members.iter().map(|(_, object)| *object));
         let has_changed = record.is_none_or(|record| record.hash.as_ref() != Some(&hash));
@@ -79,7 +80,7 @@ pub fn bundle_states(
             hash,
         }
     };
-    names.iter().zip(members).zip(is_due).map(state).collect()
+    (0..names.len()).map(state).collect()
 }
 
 /// A webhook configuration that is made again gets its CA only if the Job that injects it runs again too.

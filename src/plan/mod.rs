@@ -30,6 +30,8 @@ mod revision_guard;
 pub mod status;
 mod step;
 mod stranded;
+#[cfg(test)]
+mod tests;
 mod uninstall;
 
 pub use action::{Action, Validation};

@@ -1,5 +1,7 @@
 //! What can be asked of a cluster without changing it.
 
+use std::fmt;
+
 use crate::api::{Projection, Selector, Write};
 use crate::manifest::Id;
 use crate::manifest::apis::Resource;
@@ -12,6 +14,34 @@ pub enum Query {
     Access(Access),
     /// The inventory of another stack, by its ApplySet id.
     Inventory(String),
+}
+
+/// It has no body, and so no secret.
+impl fmt::Display for Query {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Get(get) => write!(out, "get {}", get.id),
+            Self::List(List { resource, selector, .. }) => {
+                let namespace = if selector.namespace.is_empty() {
+                    "everywhere".into()
+                } else {
+                    format!("in {}", selector.namespace)
+                };
+                write!(
+                    out,
+                    "list {} {namespace}{}",
+                    resource.api.kind,
+                    if selector.labels.is_empty() { "" } else { ", by label" }
+                )
+            }
+            Self::DryRun(DryRun::Apply(_), write) => write!(out, "try to apply {}", write.id),
+            Self::DryRun(DryRun::Adoption(_), write) => write!(out, "try to adopt {}", write.id),
+            Self::DryRun(DryRun::Successor(_), write) => write!(out, "try to create {}", write.id),
+            Self::DryRun(DryRun::Patch(_), write) => write!(out, "try to patch {}", write.id),
+            Self::Access(access) => write!(out, "may {} {}", access.verb, access.plural),
+            Self::Inventory(set_id) => write!(out, "find the stack of {set_id}"),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

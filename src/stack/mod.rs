@@ -15,7 +15,7 @@ pub mod recipe;
 pub mod validate;
 
 pub use assemble::{AssembleContext, Stack, assemble};
-#[cfg(test)]
-pub use bundle::Requirement;
 pub use bundle::{Bundle, LivePatch, Need, Patch, ReadyWhen, Rendered, Settings, Target, Waiver};
+#[cfg(test)]
+pub use bundle::{Ignore, Requirement};
 pub use validate::{is_url, placed};

@@ -1,0 +1,257 @@
+//! One case of a table, and its plan as text.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::model::{self, Model};
+use super::objects;
+use crate::api::ApiError;
+use crate::diagnostic::{Finding, Result};
+use crate::inventory::{Entry, Inventory, PART_OF, State};
+use crate::manifest::Json;
+use crate::plan::{
+    self, Draft, Item, Operation, Options, Plan, Purpose, Removals, RevisionGuard, Uninstall, UninstallOptions, ledger,
+    status,
+};
+use crate::snapshot::{LiveObject, NotAsked, Query};
+use crate::stack::{Bundle, Ignore, LivePatch, Patch, Rendered, Target};
+
+/// Objects by `Kind/name`, each with the fields that matter.
+type Objects = BTreeMap<String, Value>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Case {
+    pub name: String,
+    /// What was in the cluster before the stack.
+    first: Objects,
+    /// What an earlier run installed.
+    installed: Objects,
+    /// What others did afterwards.
+    edits: Objects,
+    /// Changes to entries of the inventory.
+    entries: Objects,
+    /// Objects of the stack `other`, each with its state there.
+    other_stack: BTreeMap<String, State>,
+    stale: Vec<String>,
+    /// The status, or a Status object, that queries get which start so.
+    fails: Objects,
+    /// The input. It is `installed` if it is left out.
+    stack: Option<Objects>,
+    ignore: Vec<String>,
+    live_patches: Objects,
+    /// What others do between the plan and its writes. The plan is then shown as its second judgements leave it.
+    later: Objects,
+    /// What another run installs between two rounds of `--watch`.
+    another_run: Objects,
+    /// Words of the command line. `inventory` also shows what is saved before the first write.
+    run: String,
+    pub plan: String,
+}
+
+impl Case {
+    pub fn cluster(&self) -> Model {
+        let mut cluster = Model::new();
+        self.first.iter().for_each(|(key, fields)| cluster.edit(key, fields));
+        if !self.installed.is_empty() {
+            let earlier = Self { ignore: self.ignore.clone(), ..Self::default() };
+            let plan = earlier.plan(&cluster, &earlier.rendered(&self.installed, "first"));
+            cluster.install(&plan.unwrap_or_else(|failure| panic!("{}: {failure:?}", self.name)));
+        }
+        for (key, state) in &self.other_stack {
+            cluster.edit(key, &json!({"metadata": {"labels": {PART_OF: model::location("other").set_id()}}}));
+            cluster.other.objects.insert(objects::id(key), Entry { state: *state, ..Entry::default() });
+        }
+        self.edits.iter().for_each(|(key, fields)| cluster.edit(key, fields));
+        for (key, patch) in &self.entries {
+            let entry = cluster.inventory.objects.entry(objects::id(key)).or_default();
+            let mut fields = serde_json::to_value(&entry).unwrap();
+            json_patch::merge(&mut fields, patch);
+            *entry = serde_json::from_value(fields).unwrap();
+        }
+        let error = |status: &Value| {
+            let code = status.as_u64().or(status["code"].as_u64()).unwrap();
+            ApiError::from_reply(
+                code as u16,
+                status.as_object().map_or(String::new(), |_| status.to_string()).as_bytes(),
+            )
+        };
+        cluster.faults = self.fails.iter().map(|(start, status)| (start.clone(), error(status))).collect();
+        cluster.stale = self.stale.clone();
+        cluster
+    }
+
+    fn has(&self, word: &str) -> bool {
+        self.run.split(' ').any(|one| one == word)
+    }
+
+    fn only(&self) -> Vec<String> {
+        self.run.split(' ').filter_map(|word| word.strip_prefix("--only=")).map(String::from).collect()
+    }
+
+    fn rendered(&self, stack: &Objects, seed: &str) -> Rendered {
+        let mut bundles = BTreeMap::from([("site", Vec::new())]);
+        for (key, fields) in stack {
+            bundles.entry(fields["bundle"].text_or("site")).or_default().push(objects::rendered(key, fields, seed));
+        }
+        let live_patch = |(key, merge): (&String, &Value)| {
+            let (kind, name) = key.split_once('/').unwrap();
+            let target = Target { kind: Some(kind.into()), name: Some(name.into()), ..Target::default() };
+            LivePatch { target, patch: Patch::Merge(merge.clone()), place: None }
+        };
+        let bundle = |name: &str| Bundle {
+            name: name.into(),
+            ignore: self
+                .ignore
+                .iter()
+                .map(|field| Ignore { target: Target::default(), fields: vec![field.clone()] })
+                .collect(),
+            live_patches: self.live_patches.iter().filter(|_| name == "site").map(live_patch).collect(),
+            ..Bundle::default()
+        };
+        Rendered {
+            bundles: bundles.into_iter().map(|(name, objects)| (bundle(name), objects)).collect(),
+            ..Rendered::default()
+        }
+    }
+
+    fn plan(&self, cluster: &Model, rendered: &Rendered) -> Result<Plan> {
+        let options = Options {
+            purpose: if self.has("plan") { Purpose::Preview } else { Purpose::Install },
+            is_named: !self.has("unnamed"),
+            only: self.only(),
+            adopt: self.has("--adopt"),
+            delete_data: self.has("--delete-data"),
+        };
+        let snapshot = &mut cluster.snapshot();
+        let stack = Arc::new(cluster.resolve(snapshot, |snapshot| plan::assemble(rendered, snapshot, &options))?);
+        let draft = cluster.resolve(snapshot, |snapshot| Draft::new(&stack, snapshot, &options))?;
+        draft.chains().iter().for_each(|chain| cluster.resolve(snapshot, |snapshot| draft.follow(chain, snapshot)));
+        if let Err(NotAsked(left)) = plan::plan(&draft, snapshot) {
+            assert!(
+                !left.iter().any(|query| matches!(query, Query::DryRun(..))),
+                "{}: a dry run is in no chain",
+                self.name
+            );
+        }
+        cluster.resolve(snapshot, |snapshot| plan::plan(&draft, snapshot))
+    }
+
+    pub fn outcome(&self, cluster: &mut Model) -> String {
+        let lines = match self.run.split(' ').next() {
+            Some("uninstall") => self.uninstall(cluster),
+            Some("status") => Self::status(cluster),
+            _ => self.install(cluster),
+        };
+        lines
+            .unwrap_or_else(|failure| failure.findings.iter().map(finding).collect())
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect()
+    }
+
+    fn install(&self, cluster: &mut Model) -> Result<Vec<String>> {
+        let mut revision_guard = RevisionGuard::default();
+        revision_guard.read(&cluster.snapshot().stored);
+        if !self.another_run.is_empty() {
+            cluster.install(&self.plan(cluster, &self.rendered(&self.another_run, "another"))?);
+        }
+        let plan = self.plan(cluster, &self.rendered(self.stack.as_ref().unwrap_or(&self.installed), "second"))?;
+        revision_guard.admit(&plan)?;
+        if !self.later.is_empty() {
+            return Ok(self.review(cluster, &plan));
+        }
+        let mut lines = Vec::new();
+        for one in plan.items().iter().take(plan.steps.len() + plan.patches.len()) {
+            let operation = plan.stack.objects.find(one.id).map(|index| &plan.steps[index].operation);
+            lines.push(match operation {
+                Some(Operation::Adopt(_)) => item("adopt", one),
+                Some(Operation::Reclaim) => item("reclaim", one),
+                _ => item(&one.action.to_string(), one),
+            });
+            let diff = one
+                .change()
+                .filter(|change| change.before.is_some())
+                .map(|change| change.unified(&plan.secrets_in(one.id)));
+            lines.extend(
+                diff.unwrap_or_default()
+                    .lines()
+                    .filter(|line| self.has("diff") && line.starts_with(['+', '-']))
+                    .map(|line| format!("  {line}")),
+            );
+        }
+        Ok([lines, self.rest(&plan.removals, &plan.warnings, &ledger::widened(&plan))].concat())
+    }
+
+    fn review(&self, cluster: &mut Model, plan: &Plan) -> Vec<String> {
+        self.later.iter().for_each(|(key, fields)| cluster.edit(key, fields));
+        let now = &mut cluster.snapshot();
+        let mut lines = Vec::new();
+        for (object, step) in plan.objects().filter(|(_, step)| step.writes()) {
+            let live =
+                LiveObject::new(now.resource(&object.id, "").unwrap(), cluster.objects[&object.id].clone().into());
+            let refusal = cluster.resolve(now, |now| match step.operation {
+                Operation::Replace(_) => {
+                    Ok(plan::review_replacement(now, object, step, &live, plan.delete_data)?.err())
+                }
+                Operation::Update(_) => plan::review_scale(now, object, step, &live.live),
+                _ => Ok(plan::review_owner(&plan.stored, object, step, &live.live).err()),
+            });
+            lines.push(refusal.map_or_else(|| format!("{} {}", step.action(), object.id), |refusal| finding(&refusal)));
+        }
+        let removals = cluster.resolve(now, |now| plan.removals.reviewed(now));
+        [lines, self.rest(&removals, &removals.findings, &Inventory::default())].concat()
+    }
+
+    fn uninstall(&self, cluster: &Model) -> Result<Vec<String>> {
+        let options = UninstallOptions { only: self.only(), delete_data: self.has("--delete-data"), allow: Vec::new() };
+        let plan = cluster.resolve(&mut cluster.snapshot(), |snapshot| Uninstall::plan(snapshot, &options))?;
+        Ok(self.rest(&plan.removals, &plan.warnings, &plan.intent))
+    }
+
+    fn status(cluster: &Model) -> Result<Vec<String>> {
+        let reports = cluster.resolve(&mut cluster.snapshot(), |snapshot| status::reports(snapshot, &[], false))?;
+        let line = |report: status::Report| {
+            let said = report.reason.into_iter().chain(report.drift).map(|words| format!("; {words}"));
+            format!("{} {}{}", json!(report.health).text(), report.id, said.collect::<String>())
+        };
+        Ok(reports.into_iter().map(line).collect())
+    }
+
+    fn rest(&self, removals: &Removals, warnings: &[Finding], intent: &Inventory) -> Vec<String> {
+        let mut lines =
+            Vec::from_iter(removals.stranded.iter().map(|permit| format!("withdraw {}", permit.object().id)));
+        lines.extend(removals.items().map(|one| item(&one.action.to_string(), &one)));
+        lines.extend(removals.forgotten.iter().map(|id| format!("forget {id}")));
+        lines.extend(warnings.iter().map(finding));
+        for (id, entry) in intent.objects.iter().filter(|_| self.has("inventory")) {
+            let known = [
+                (" uid", entry.uid.is_some()),
+                (" hash", entry.hash.is_some()),
+                (" shared", entry.shared),
+                (" generated", entry.generated),
+            ];
+            let known = String::from_iter(known.into_iter().filter_map(|(word, is_set)| is_set.then_some(word)));
+            lines.push(format!("entry {id} in {}: {}{known}", entry.bundle, json!(entry.state).text()));
+        }
+        lines
+    }
+}
+
+fn item(operation: &str, item: &Item<'_>) -> String {
+    let validation = item.validation.map_or_else(String::new, |validation| format!(" ({})", json!(validation).text()));
+    let consent = if item.needs_consent() { " with consent" } else { "" };
+    format!(
+        "{operation} {}{validation}{consent}{}",
+        item.id,
+        String::from_iter(item.notes.iter().map(|note| format!("; {note}")))
+    )
+}
+
+fn finding(finding: &Finding) -> String {
+    let notes = String::from_iter(finding.notes.iter().map(|note| format!("; {note}")));
+    format!("{} [{}] {}{notes}", json!(finding.severity).text(), json!(finding.check).text(), finding.message)
+}

@@ -1,0 +1,69 @@
+# What is saved before the first write, and what `status` makes of an inventory.
+
+- name: whatever may change has no hash, and whatever may be created has no uid
+  installed: {ConfigMap/changed: {}, ConfigMap/same: {}, ConfigMap/leaves: {}, Job/replaced: {}}
+  stack:
+    ConfigMap/changed: {data: {a: b}}
+    ConfigMap/same: {}
+    Job/replaced: {spec: {backoffLimit: 1}}
+    Secret/new: {stringData: {key: RANDOM}}
+  run: inventory
+  plan: |
+    update ConfigMap/shop/changed (server)
+    unchanged ConfigMap/shop/same
+    replace Job.batch/shop/replaced (server); it runs again
+    create Secret/shop/new (server)
+    delete ConfigMap/shop/leaves with consent
+    entry ConfigMap/shop/changed in site: applied uid
+    entry ConfigMap/shop/leaves in site: applied uid hash
+    entry ConfigMap/shop/same in site: applied uid hash
+    entry Job.batch/shop/replaced in site: pending
+    entry Secret/shop/new in site: pending generated
+
+- name: what a killed run may have changed is compared again
+  installed: {ConfigMap/a: {}}
+  entries: {ConfigMap/a: {hash: null}}
+  run: inventory
+  plan: |
+    reclaim ConfigMap/shop/a
+    entry ConfigMap/shop/a in site: applied uid
+
+- name: what was kept is taken back
+  installed: {Claim/data: {}}
+  entries: {Claim/data: {state: kept}}
+  run: inventory
+  plan: |
+    unchanged PersistentVolumeClaim/shop/data
+    entry PersistentVolumeClaim/shop/data in site: applied uid hash
+
+- name: an uninstall first takes back that its Jobs are done
+  installed: {Job/a: {}, ConfigMap/a: {}}
+  run: uninstall inventory
+  plan: |
+    delete ConfigMap/shop/a with consent
+    delete Job.batch/shop/a
+    entry ConfigMap/shop/a in site: applied uid hash
+    entry Job.batch/shop/a in site: finished uid
+
+- name: status tells drift, absence and a failed read apart
+  installed: {ConfigMap/drifted: {data: {a: b}}, ConfigMap/gone: {}, ConfigMap/well: {}, Secret/unread: {}}
+  edits: {ConfigMap/drifted: {data: {a: c}}, ConfigMap/gone: null}
+  fails: {get Secret: 500, list Secret: 500}
+  run: status
+  plan: |
+    ready ConfigMap/shop/drifted; data.a was changed by kubectl-edit
+    missing ConfigMap/shop/gone; it was deleted
+    ready ConfigMap/shop/well
+    unknown Secret/shop/unread; HTTP 500
+
+- name: status judges a Job that was not waited for, and hides a Secret that it quotes
+  installed: {Job/running: {}, Job/failed: {}, Secret/a: {stringData: {key: hunter2-live}}}
+  entries: {Job/running: &unawaited {state: applied, ready: applied}, Job/failed: *unawaited}
+  edits:
+    Job/running: {status: {conditions: []}}
+    Job/failed: {status: {conditions: [{type: Failed, status: "True", message: saw hunter2-live}]}}
+  run: status
+  plan: |
+    not-ready Job.batch/shop/failed; saw (hidden)
+    applied Job.batch/shop/running
+    ready Secret/shop/a

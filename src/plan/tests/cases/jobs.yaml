@@ -1,0 +1,98 @@
+# Jobs and hooks, which must run when they are due and at no other time.
+
+- name: a finished Job does not run again, even if it is gone
+  installed: {Job/here: {}, Job/gone: {}}
+  edits: {Job/gone: null}
+  plan: |
+    unchanged Job.batch/shop/gone
+    unchanged Job.batch/shop/here
+
+- name: a changed Job that has ended is replaced unasked
+  installed: {Job/a: {}}
+  stack: {Job/a: {spec: {backoffLimit: 1}}}
+  plan: |
+    replace Job.batch/shop/a (server); it runs again
+
+- name: one that still runs needs consent
+  installed: {Job/a: {}}
+  edits: {Job/a: {status: {conditions: []}}}
+  stack: {Job/a: {spec: {backoffLimit: 1}}}
+  plan: |
+    replace Job.batch/shop/a (server) with consent; it runs again
+
+- name: a failed Job runs again
+  installed: {Job/a: {}}
+  edits: {Job/a: {status: {conditions: [{type: Failed, status: "True"}]}}}
+  plan: |
+    replace Job.batch/shop/a (server); it failed, and runs again
+
+- name: a Job that was never seen to finish runs again once it is gone
+  installed: {Job/a: {}}
+  entries: {Job/a: {state: applied}}
+  edits: {Job/a: null}
+  plan: |
+    create Job.batch/shop/a (server); it was deleted
+
+- name: a Job runs again in a Namespace that is made again
+  first: {Namespace/shop: null}
+  installed: {Namespace/shop: {}, Job/a: {}}
+  edits: {Namespace/shop: null, Job/a: null}
+  plan: |
+    create Namespace/shop (server); it was deleted
+    create Job.batch/shop/a (schema)
+
+- name: a first install runs no upgrade hook
+  stack: {Job/install: {hook: pre-install}, Job/upgrade: {hook: pre-upgrade}, ConfigMap/a: {}}
+  plan: |
+    create Job.batch/shop/install (server)
+    create ConfigMap/shop/a (server)
+
+- name: a changed bundle runs its upgrade hooks, and prunes no install hook
+  installed: {Job/install: {hook: pre-install}, Job/both: {hook: "post-install,post-upgrade"}, ConfigMap/a: {}}
+  stack: {Job/install: {hook: pre-install}, Job/both: {hook: "post-install,post-upgrade"}, ConfigMap/a: {data: {a: b}}}
+  plan: |
+    update ConfigMap/shop/a (server)
+    replace Job.batch/shop/both (server); it runs again
+
+- name: a repair of drift runs no hook
+  installed: {Job/both: {hook: "post-install,post-upgrade"}, ConfigMap/a: {}}
+  edits: {ConfigMap/a: null}
+  plan: |
+    create ConfigMap/shop/a (server); it was deleted
+    unchanged Job.batch/shop/both
+
+- name: a Secret's new value makes the hooks due
+  installed: {Job/both: {hook: "post-install,post-upgrade"}, Secret/a: {stringData: {key: one}}}
+  stack: {Job/both: {hook: "post-install,post-upgrade"}, Secret/a: {stringData: {key: two}}}
+  plan: |
+    update Secret/shop/a (server)
+    replace Job.batch/shop/both (server); it runs again
+
+- name: a renamed bundle runs no hook
+  installed: {Job/both: {hook: "post-install,post-upgrade", bundle: old}, ConfigMap/a: {bundle: old}}
+  stack: {Job/both: {hook: "post-install,post-upgrade", bundle: new}, ConfigMap/a: {bundle: new}}
+  plan: |
+    unchanged ConfigMap/shop/a
+    unchanged Job.batch/shop/both
+
+- name: a webhook that is made again gets its CA from its Job, whose account is made again too
+  installed:
+    Webhook/guard: {}
+    Service/guard: {}
+    Deployment/guard: {}
+    Job/inject: {hook: &hook "post-install,post-upgrade", spec: {template: {spec: {serviceAccountName: inject}}}}
+    ServiceAccount/inject: {hook: *hook, metadata: {annotations: {helm.sh/hook-delete-policy: hook-succeeded}}}
+    ClusterRole/inject:
+      rules: [{apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], verbs: [update]}]
+    ClusterRoleBinding/inject:
+      roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: inject}
+      subjects: [{kind: ServiceAccount, name: inject, namespace: shop}]
+  edits: {Webhook/guard: null}
+  plan: |
+    unchanged ClusterRole.rbac.authorization.k8s.io/inject
+    unchanged Deployment.apps/shop/guard
+    unchanged Service/shop/guard
+    unchanged ClusterRoleBinding.rbac.authorization.k8s.io/inject
+    create ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard (server); it was deleted
+    create ServiceAccount/shop/inject (server); it is needed again, to give ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard its CA
+    replace Job.batch/shop/inject (server); it is needed again, to give ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard its CA

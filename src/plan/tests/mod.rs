@@ -1,0 +1,58 @@
+//! Table tests: each case in `cases/` gives a stack and a cluster as YAML, and the exact plan.
+
+mod case;
+mod model;
+mod objects;
+
+use case::Case;
+
+fn run(table: &str) {
+    let mut wrong = Vec::new();
+    for case in serde_yaml::from_str::<Vec<Case>>(table).unwrap() {
+        let found = case.outcome(&mut case.cluster());
+        if found != case.plan {
+            wrong.push(format!("- name: {}\n--- expected\n{}--- found\n{found}--- end", case.name, case.plan));
+        }
+    }
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+#[test]
+fn steps() {
+    run(include_str!("cases/steps.yaml"));
+}
+
+#[test]
+fn jobs() {
+    run(include_str!("cases/jobs.yaml"));
+}
+
+#[test]
+fn ownership() {
+    run(include_str!("cases/ownership.yaml"));
+}
+
+#[test]
+fn guards() {
+    run(include_str!("cases/guards.yaml"));
+}
+
+#[test]
+fn retention() {
+    run(include_str!("cases/retention.yaml"));
+}
+
+#[test]
+fn patches() {
+    run(include_str!("cases/patches.yaml"));
+}
+
+#[test]
+fn inventory() {
+    run(include_str!("cases/inventory.yaml"));
+}
+
+#[test]
+fn second_look() {
+    run(include_str!("cases/second_look.yaml"));
+}
