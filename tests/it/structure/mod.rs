@@ -18,37 +18,31 @@ fn assert_holds(rule: fn(&Crate) -> Violations) {
 }
 
 #[test]
-#[ignore = "src does not keep this rule yet"]
 fn modules_import_only_from_earlier_rows_and_their_own_without_a_cycle() {
     assert_holds(rules::layers);
 }
 
 #[test]
-#[ignore = "src does not keep this rule yet"]
 fn pure_modules_have_no_async_no_io_and_no_clock() {
     assert_holds(rules::purity);
 }
 
 #[test]
-#[ignore = "src does not keep this rule yet"]
 fn stages_keep_to_their_boundaries() {
     assert_holds(rules::boundaries);
 }
 
 #[test]
-#[ignore = "src does not keep this rule yet"]
 fn only_report_and_cli_print() {
     assert_holds(rules::printing);
 }
 
 #[test]
-#[ignore = "src does not keep this rule yet"]
 fn only_apply_writes_to_a_cluster() {
     assert_holds(rules::writes);
 }
 
 #[test]
-#[ignore = "src does not keep this rule yet"]
 fn no_two_files_import_each_other() {
     assert_holds(rules::mutual_imports);
 }

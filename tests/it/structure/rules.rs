@@ -10,8 +10,9 @@ const PURE_ROWS: &[&[&str]] = &[
     &["manifest"],
     &["redact"],
     &["stack", "lockfile", "inventory"],
-    &["ssa"],
-    &["graph", "readiness", "check", "diff"],
+    &["api"],
+    &["ssa", "snapshot"],
+    &["graph", "readiness", "check", "diff", "loss"],
     &["plan"],
 ];
 
