@@ -1,4 +1,4 @@
-//! What a run reports while it works. Use cases emit these and never print.
+//! What a run reports while it works. Commands emit these and never print.
 
 use std::sync::Arc;
 
@@ -10,6 +10,8 @@ pub enum Event {
     Notice(String),
     /// A line for `-v`.
     Detail(String),
+    /// A line for `-vv`: a request or a decision. It holds no body, and no text that a server sent unredacted.
+    Trace(String),
     Warning(Finding),
     /// Slow work outside the graph, such as a download, has begun or moved on. `key` names its line.
     TaskStarted {
@@ -61,6 +63,10 @@ impl Events {
 
     pub fn detail(&self, text: impl Into<String>) {
         self.emit(Event::Detail(text.into()));
+    }
+
+    pub fn trace(&self, text: impl Into<String>) {
+        self.emit(Event::Trace(text.into()));
     }
 
     pub fn warn(&self, finding: Finding) {

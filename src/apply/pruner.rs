@@ -17,7 +17,7 @@ use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
 use crate::inventory::StoredInventory;
 use crate::loss::Permit;
-use crate::manifest::{Id, Json};
+use crate::manifest::Id;
 use crate::observe;
 use crate::plan::{Action, Removals, ledger};
 use crate::redact::Redactor;
@@ -62,6 +62,9 @@ impl<'a> Pruner<'a> {
     pub async fn prune(&self, inventory: &InventoryWriter) -> bool {
         let _ = self.reviewed.set(observe::afresh(self.cluster, self.stored, |now| self.planned.reviewed(now)).await);
         self.warn_of_new(&self.removals().findings);
+        self.removals()
+            .items()
+            .for_each(|item| self.events.trace(format!("{}, on a second look", item.decision(self.redactor))));
         let batches = self.removals().batches();
         let mut sizes: BTreeMap<&str, usize> = BTreeMap::new();
         batches.iter().flatten().for_each(|(_, bundle)| *sizes.entry(bundle).or_default() += 1);

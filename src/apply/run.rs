@@ -14,7 +14,7 @@ use crate::cluster::Cluster;
 use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
 use crate::graph::timeline::Span;
-use crate::manifest::{Id, Index, Json, Object};
+use crate::manifest::{Id, Index, Object};
 use crate::observe::{self, Informers};
 use crate::plan::{Action, Plan, ledger, patches};
 use crate::snapshot::{Asking, LiveObject, Snapshot};

@@ -23,9 +23,9 @@ pub struct Global {
     /// Take sources and programs from the cache only
     #[arg(long, global = true)]
     pub offline: bool,
-    /// Also show each object and each retry
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
+    /// Also show each object and each retry; twice, trace each request and decision
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

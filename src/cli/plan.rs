@@ -84,7 +84,7 @@ fn show(preview: Result<Preview>, arguments: &Arguments, context: &Context) -> R
     let preview: Preview = preview?;
     preview.findings.iter().for_each(|warning| context.events.warn(warning.clone()));
     match output {
-        Output::Text => report::print(&plan_text::text(&preview, context.global.verbose))?,
+        Output::Text => report::print(&plan_text::text(&preview, context.global.verbose > 0))?,
         Output::Json => report::print_json(&preview)?,
         Output::Markdown => report::print(&plan_markdown::markdown(&preview))?,
     }

@@ -10,6 +10,7 @@ use super::reply::Reply;
 use super::request::Request;
 use super::transport::Transport;
 use crate::api::ApiResult;
+use crate::event::Events;
 use crate::manifest::apis::Apis;
 
 /// Cheap to clone. All clones share one bound on requests in flight.
@@ -36,6 +37,10 @@ impl Cluster {
     /// What the cluster served when it was last asked.
     pub fn apis(&self) -> Arc<Apis> {
         locked(&self.apis).clone()
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.transport.events
     }
 
     pub fn with_priority(&self, priority: u64) -> Self {

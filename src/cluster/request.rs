@@ -106,14 +106,17 @@ impl Request {
         self.method != Method::GET && !self.has("dryRun") && !self.path.ends_with("/selfsubjectaccessreviews")
     }
 
-    pub fn build(&self) -> ApiResult<http::Request<kube::client::Body>> {
+    /// The path and the query.
+    pub fn uri(&self) -> String {
         let pairs: Vec<String> =
             self.query.iter().map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, ESCAPED))).collect();
-        let uri: String =
-            if pairs.is_empty() { self.path.clone() } else { format!("{}?{}", self.path, pairs.join("&")) };
+        if pairs.is_empty() { self.path.clone() } else { format!("{}?{}", self.path, pairs.join("&")) }
+    }
+
+    pub fn build(&self) -> ApiResult<http::Request<kube::client::Body>> {
         let mut builder: http::request::Builder = http::Request::builder()
             .method(&self.method)
-            .uri(uri)
+            .uri(self.uri())
             .header("accept", self.accept)
             .header("user-agent", concat!("lockstep/", env!("CARGO_PKG_VERSION")));
         if self.has("watch") {

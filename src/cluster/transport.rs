@@ -23,7 +23,7 @@ const TRIES: u32 = 7;
 pub struct Transport {
     client: kube::Client,
     limiter: Limiter,
-    events: Events,
+    pub events: Events,
     has_answered: AtomicBool,
     /// Set when a connection is lost. A server that is starting answers 403 and 404 wrongly until it is ready.
     may_be_restarting: AtomicBool,
@@ -59,11 +59,19 @@ impl Transport {
 
     /// The head of a response with a 2xx status.
     pub async fn open(&self, request: &Request) -> ApiResult<Response<Body>> {
+        let began = Instant::now();
         let sent = tokio::time::timeout(SILENCE, self.client.send(request.build()?)).await;
-        let response: Response<Body> = self.note(
-            sent.map_err(|_| ApiError::lost("no answer"))
-                .and_then(|sent| sent.map_err(|error| super::error::from_client(&error))),
-        )?;
+        let sent = sent
+            .map_err(|_| ApiError::lost("no answer"))
+            .and_then(|sent| sent.map_err(|error| super::error::from_client(&error)));
+        let status = sent.as_ref().map_or("no answer".into(), |response| response.status().as_u16().to_string());
+        self.events.trace(format!(
+            "{} {}: {status} in {} ms",
+            request.method,
+            request.uri(),
+            began.elapsed().as_millis()
+        ));
+        let response = self.note(sent)?;
         self.has_answered.store(true, Ordering::Relaxed);
         if response.status().is_success() {
             return Ok(response);

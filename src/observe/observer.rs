@@ -25,7 +25,7 @@ const CONVERSION_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Judgements that share an observer are futures on one task, so a `RefCell` that is not held across an await will do.
 pub struct Observer {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     pub(super) snapshot: RefCell<Snapshot>,
     /// So that a query is sent once, however many judgements wait for it.
     sent: RefCell<HashMap<Query, Rc<OnceCell<()>>>>,
@@ -97,6 +97,7 @@ impl Observer {
 
     async fn send(&self, query: Query) {
         let cluster = &self.cluster;
+        cluster.events().trace(format!("needs to know: {query}"));
         match query {
             Query::Get(get) => {
                 let found = cluster.get(&get.resource, &get.id.namespace, &get.id.name, get.projection).await;

@@ -49,5 +49,7 @@ pub async fn plan(observer: &Observer, rendered: &Rendered, options: &Options) -
     // Each chain goes at its own pace, so one slow dry run holds up no other.
     let follow = async |chain| observer.resolve(|snapshot| draft.follow(&chain, snapshot)).await;
     join_all(draft.chains().into_iter().map(follow)).await;
-    observer.resolve(|snapshot| plan::plan(&draft, snapshot)).await
+    let plan = observer.resolve(|snapshot| plan::plan(&draft, snapshot)).await?;
+    plan.items().iter().for_each(|item| observer.cluster.events().trace(item.decision(&plan.redactor)));
+    Ok(plan)
 }

@@ -9,8 +9,9 @@ use super::reason::Reason;
 use super::removal::Removals;
 use super::step::Operation;
 use crate::diff::Change;
-use crate::manifest::{Id, Json, Object, hook};
+use crate::manifest::{Id, Object, hook};
 use crate::readiness::{self, Verdict};
+use crate::redact::Redactor;
 
 pub struct Item<'a> {
     pub id: &'a Id,
@@ -46,6 +47,12 @@ impl Item<'_> {
             After::Gone => (self.before, None),
         };
         Some(Change { before: before.cloned(), after })
+    }
+
+    /// For a trace.
+    pub fn decision(&self, redactor: &Redactor) -> String {
+        let notes = String::from_iter(self.notes.iter().map(|note| format!("; {}", redactor.text(note))));
+        format!("decided: {} {}{notes}", self.action, self.id)
     }
 
     /// Whether an install asks before it does this. Nothing is lost with a Job that has ended.

@@ -8,7 +8,7 @@ use super::removal::Removals;
 use super::{findings, patches};
 use crate::check;
 use crate::diagnostic::{Finding, Result};
-use crate::manifest::{Id, Json};
+use crate::manifest::Id;
 use crate::redact::{self, Redactor};
 use crate::snapshot::{self, Asking, Snapshot};
 

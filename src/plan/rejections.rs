@@ -6,7 +6,7 @@ use crate::api::ApiError;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::manifest::builtin::ADMISSION;
-use crate::manifest::{Index, Json, Object};
+use crate::manifest::{Index, Object};
 use crate::stack::Stack;
 
 /// `known` are the checks' findings: an object that they block already is not reported twice.

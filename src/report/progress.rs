@@ -15,7 +15,7 @@ const TICK: Duration = Duration::from_millis(120);
 pub struct Progress(Arc<Mutex<Screen>>);
 
 struct Screen {
-    verbose: bool,
+    verbosity: u8,
     /// Absent when stderr is no terminal.
     bars: Option<MultiProgress>,
     tasks: BTreeMap<String, ProgressBar>,
@@ -31,9 +31,9 @@ struct BundleLine {
 }
 
 impl Progress {
-    pub fn new(verbose: bool) -> Self {
+    pub fn new(verbosity: u8) -> Self {
         let bars: Option<MultiProgress> = Some(MultiProgress::new()).filter(|bars| !bars.is_hidden());
-        Self(Arc::new(Mutex::new(Screen { verbose, bars, tasks: BTreeMap::new(), bundles: Vec::new() })))
+        Self(Arc::new(Mutex::new(Screen { verbosity, bars, tasks: BTreeMap::new(), bundles: Vec::new() })))
     }
 
     pub fn events(&self) -> Events {
@@ -57,8 +57,9 @@ impl Screen {
     fn show(&mut self, event: Event) {
         match event {
             Event::Notice(text) => self.line(&printable(&text)),
-            Event::Detail(text) if self.verbose => self.line(&printable(&text)),
-            Event::Detail(_) => {}
+            Event::Detail(text) if self.verbosity > 0 => self.line(&printable(&text)),
+            Event::Trace(text) if self.verbosity > 1 => self.line(&format!("trace: {}", printable(&text))),
+            Event::Detail(_) | Event::Trace(_) => {}
             Event::Warning(warning) => self.line(&finding::text(&warning)),
             Event::TaskStarted { key, text } => self.start_task(key, printable(&text)),
             Event::TaskEnded { key } => self.tasks.remove(&key).iter().for_each(ProgressBar::finish_and_clear),
@@ -105,12 +106,12 @@ impl Screen {
     }
 
     fn step(&mut self, bundle: usize, object: String, state: StepState) {
-        let plain: bool = self.verbose || self.bars.is_none();
+        let plain: bool = self.verbosity > 0 || self.bars.is_none();
         let Some(line) = self.bundles.get_mut(bundle) else { return };
         let text: Option<String> = match &state {
             StepState::Waiting(reason) => plain.then(|| format!("waiting for {object}: {reason}")),
             StepState::Done(what) => plain.then(|| format!("{object} {what}")),
-            StepState::Unchanged => self.verbose.then(|| format!("{object} unchanged")),
+            StepState::Unchanged => (self.verbosity > 0).then(|| format!("{object} unchanged")),
             StepState::Failed(reason) => Some(format!("{object} failed: {reason}")),
         };
         line.advance(object, state);

@@ -85,7 +85,7 @@ fn checksum_of(file_name: &str, text: &str) -> Option<String> {
 async fn get(url: &str, most: usize, folder: &Path, events: &Events) -> Result<(File, String), String> {
     let unwritable = |error: io::Error| Fault::Permanent(format!("cannot write to {}: {error}", folder.display()));
     let once = || async {
-        let response = http::send_without_downgrade(http::client(url)?.get(url)).await?;
+        let response = http::send_without_downgrade(http::client(url)?.get(url), events).await?;
         if !response.status().is_success() {
             return Err(http::refusal(response.status()));
         }

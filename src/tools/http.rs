@@ -37,7 +37,7 @@ pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
     let shown: String = redact::url(url);
     let _task: Task = events.task(format!("downloading {shown}"));
     let once = || async {
-        let response = send(client(url)?.get(url)).await?;
+        let response = send(client(url)?.get(url), events).await?;
         match response.status() {
             status if status.is_success() => Ok((status, body(response).await?)),
             status @ (StatusCode::NOT_FOUND | StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
@@ -78,21 +78,27 @@ pub fn client(url: &str) -> std::result::Result<&'static Client, Fault> {
 
 /// Follows redirects, and gives credentials, in a header or in a body, only to the origin that was asked.
 /// reqwest by itself would give them to another host on the second hop there, and a URL's query as the referrer.
-pub async fn send(request: RequestBuilder) -> std::result::Result<Response, Fault> {
-    follow(request, true).await
+pub async fn send(request: RequestBuilder, events: &Events) -> std::result::Result<Response, Fault> {
+    follow(request, true, events).await
 }
 
 /// As [`send`], for content that only TLS vouches for: it is not redirected from https to http.
-pub async fn send_without_downgrade(request: RequestBuilder) -> std::result::Result<Response, Fault> {
-    follow(request, false).await
+pub async fn send_without_downgrade(request: RequestBuilder, events: &Events) -> std::result::Result<Response, Fault> {
+    follow(request, false, events).await
 }
 
-async fn follow(request: RequestBuilder, may_downgrade: bool) -> std::result::Result<Response, Fault> {
+async fn follow(request: RequestBuilder, may_downgrade: bool, events: &Events) -> std::result::Result<Response, Fault> {
     let (client, request) = request.build_split();
     let mut request = request.map_err(fault)?;
     for _ in 0..=MOST_REDIRECTS {
         let again = request.try_clone();
-        let response = client.execute(request).await.map_err(fault)?;
+        let asked = format!("{} {}", request.method(), redact::url(request.url().as_str()));
+        let response = client.execute(request).await;
+        events.trace(format!(
+            "{asked}: {}",
+            response.as_ref().map_or("no answer".into(), |one| one.status().as_u16().to_string())
+        ));
+        let response = response.map_err(fault)?;
         let (Some(mut next), Some(target)) = (again, redirect_target(&response)) else { return Ok(response) };
         if !may_downgrade && next.url().scheme() == "https" && target.scheme() != "https" {
             return Err(Fault::Permanent("it redirects to an address that is not https".into()));

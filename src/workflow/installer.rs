@@ -10,7 +10,6 @@ use crate::apply::{Pruner, Run, Scheduler, Stop, Summary, cleanup};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
-use crate::manifest::Json;
 use crate::observe::{self, Observer};
 use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger};
 use crate::stack::Rendered;

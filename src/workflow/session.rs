@@ -39,13 +39,8 @@ pub struct Session {
 impl Session {
     /// Waits for any other run of this stack, and reads where things stand.
     pub async fn open(cluster: Cluster, location: InventoryRef, events: &Events) -> Result<Self> {
-        let mut session = Self {
-            lease: Lease::new(&cluster, &location),
-            cluster,
-            events: events.clone(),
-            location: location,
-            start: None,
-        };
+        let mut session =
+            Self { lease: Lease::new(&cluster, &location), cluster, events: events.clone(), location, start: None };
         session.start = Some(session.read().await?);
         Ok(session)
     }

@@ -10,7 +10,6 @@ use super::user::{self, StopSignal, User};
 use crate::apply::{InventoryWriter, Pruner, Stop, Summary};
 use crate::diagnostic::{Finding, Result, count};
 use crate::event::{Event, Events};
-use crate::manifest::Json;
 use crate::observe::Observer;
 use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
 
@@ -25,6 +24,7 @@ impl Decision for Uninstall {
 
     fn announce(&self, events: &Events) {
         self.warnings.iter().for_each(|warning| events.warn(warning.clone()));
+        self.removals.items().for_each(|item| events.trace(item.decision(&self.redactor)));
         let deleted: usize = self.removals.deleted().count();
         events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.list.len() - deleted));
     }

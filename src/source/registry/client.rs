@@ -134,7 +134,8 @@ impl Client {
     ) -> Result<Answer> {
         let once = || async {
             let _permit = self.network.permit().await;
-            let response = http::send(prepare(http::client(url)?.request(method.clone(), url))).await?;
+            let response =
+                http::send(prepare(http::client(url)?.request(method.clone(), url)), &self.network.events).await?;
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
                 transient @ Fault::Transient(_) => Err(transient),

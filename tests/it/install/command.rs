@@ -162,3 +162,20 @@ fn a_secrets_values_reach_no_output_and_no_inventory() {
     scene.install(&stack("hunter2-second"), "-v").succeeds().stdout_has("1 updated").never_says("hunter2");
     assert_eq!(inventory(), before, "not even a hash may depend on the value");
 }
+
+#[test]
+fn a_trace_has_each_request_and_decision_and_no_body() {
+    let scene = Scene::new();
+    let stack = |password| [scene.secret("keys", json!({"password": password})), scene.config_map("settings")];
+    scene.install(&stack("hunter2-first"), "-v").succeeds().never_says("trace:");
+    let before = scene.cluster.audit();
+    let run = scene.install(&stack("hunter2-second"), "-vv").succeeds();
+    let run = run.stderr_has(&format!("trace: decided: update Secret/{}/keys", scene.name));
+    let run = run.stderr_has(&format!("trace: decided: unchanged ConfigMap/{}/settings", scene.name));
+    let requests = scene.cluster.audit().since(&before);
+    assert!(!requests.writes().is_empty());
+    for request in requests.iter() {
+        assert!(run.stderr.contains(&format!(" {}: {} in ", request.uri, request.code)), "{request:?}\n{run}");
+    }
+    run.never_says("hunter2").never_says("aHVudGVyMi").never_says("blue");
+}
