@@ -14,20 +14,17 @@ use super::predecessor;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
-use crate::api::{MANAGER, Projection, Write, Written};
+use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
 use crate::check;
 use crate::diagnostic::Finding;
 use crate::inventory::State;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Api, Index, Object, Objects, ServicePort, service, webhook};
-use crate::plan::{self, Action, Operation, ledger};
+use crate::plan::{self, Action, Operation, Precondition, ledger};
 use crate::readiness::{self, Awaits};
 use crate::snapshot::{LiveObject, Observed};
 use crate::ssa::adoption;
 use crate::stack::Patch;
-
-/// After this long, an object that the plan found absent is looked for again before it is made.
-const STALE: Duration = Duration::from_secs(5);
 
 pub struct Applier<'a> {
     run: &'a Run<'a>,
@@ -75,9 +72,8 @@ impl<'a> Applier<'a> {
             (scoped.as_ref().unwrap_or(object), run.cluster.with_priority(run.plan.graph.remaining(index)));
         let target = Target { run, cluster, index, object, step, resource: &resource };
         self.gates.pass(&target).await?;
-        let is_taken = predecessor::make_way(&target).await?;
-        let Written { object: live, created, warnings } =
-            write(&target, is_late || is_taken || step.found.error().is_some()).await?;
+        predecessor::make_way(&target).await?;
+        let Written { object: live, created, warnings } = write(&target).await?;
         self.pass_on(index, warnings);
         ledger::applied(&mut run.inventory.edit(), run.plan, index, scoped.as_ref(), &live);
         run.activity.borrow_mut().moved();
@@ -143,20 +139,8 @@ impl<'a> Applier<'a> {
     }
 }
 
-/// `is_unseen` says that the plan could not tell whose the object is.
-async fn write(target: &Target<'_>, is_unseen: bool) -> Result<Written, Finding> {
+async fn write(target: &Target<'_>) -> Result<Written, Finding> {
     let Target { run, index, object, step, resource, .. } = *target;
-    let stays = !matches!(step.operation, Operation::Create | Operation::Replace(_));
-    let is_adopted = matches!(step.operation, Operation::Adopt(_));
-    let is_unseen = is_unseen || (matches!(step.found, Observed::Absent) && run.began.elapsed() > STALE);
-    let needs_live = is_unseen || is_adopted || (stays && step.payload.ignored.need_live(&object.id));
-    let live = if needs_live { target.read().await? } else { None };
-    if let Some(live) = live.as_ref().filter(|_| is_unseen) {
-        plan::review_owner(&run.plan.stored, object, step, live)?;
-    }
-    if is_adopted {
-        take_over(target, live.clone()).await?;
-    }
     let awaits = readiness::awaits(&object.id, run.plan.stack.ready_when(index));
     if plan::is_task(object) {
         // It may finish and delete itself at once.
@@ -165,8 +149,49 @@ async fn write(target: &Target<'_>, is_unseen: bool) -> Result<Written, Finding>
         run.informers.prepare(resource);
     }
     let reply = if awaits.is_watched() && !object.id.is_crd() { Projection::Full } else { Projection::Metadata };
-    let apply = Write { reply, ..step.apply(resource, object, live.as_ref(), &run.plan.stored.location) };
-    target.send(&apply).await.map_err(|error| target.failure("the API server refuses it", &error))
+    let send = async |live: Option<&Value>, precondition: Precondition<'_>| {
+        target
+            .send(&Write { reply, ..step.apply(resource, object, live, &run.plan.stored.location, precondition) })
+            .await
+    };
+    let written = match step.operation {
+        Operation::Create if run.plan.comes_with_new_namespace(&object.id) => send(None, Precondition::None).await,
+        Operation::Create | Operation::Replace(_) if step.found.error().is_none() => {
+            match send(None, Precondition::Absent).await {
+                // An aggregated API need not take the precondition.
+                Err(error) if error.is(409) || error.message.contains("resourceVersion") => {
+                    write_unseen(target, send).await?
+                }
+                written => written,
+            }
+        }
+        _ if step.found.error().is_some() => write_unseen(target, send).await?,
+        Operation::Adopt(_) => {
+            let live = target.read().await?;
+            take_over(target, live.clone()).await?;
+            send(live.as_ref(), Precondition::None).await
+        }
+        _ if step.payload.ignored.need_live(&object.id) => {
+            send(target.read().await?.as_ref(), Precondition::None).await
+        }
+        _ => send(None, Precondition::None).await,
+    };
+    written.map_err(|error| target.failure("the API server refuses it", &error))
+}
+
+/// Writes an object that the plan did not see, if it turns out to be the stack's to write.
+async fn write_unseen(
+    target: &Target<'_>,
+    send: impl AsyncFn(Option<&Value>, Precondition<'_>) -> ApiResult<Written>,
+) -> Result<ApiResult<Written>, Finding> {
+    while let Some(live) = target.read().await? {
+        plan::review_owner(&target.run.plan.stored, target.object, target.step, &live)?;
+        match send(Some(&live), Precondition::Unchanged(&live)).await {
+            Err(error) if error.is(409) => sleep(Duration::from_millis(100)).await,
+            written => return Ok(written),
+        }
+    }
+    Ok(send(None, Precondition::None).await)
 }
 
 /// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts.

@@ -17,7 +17,7 @@ use crate::diagnostic::Finding;
 use crate::graph::{Edge, Probe};
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::{Id, Json, Object, service, webhook};
-use crate::plan::Action;
+use crate::plan::{Action, Precondition};
 use crate::snapshot::Observed;
 
 /// The dry runs and endpoint checks that need to pass only once.
@@ -92,7 +92,9 @@ async fn probe(target: &Target<'_>, kind: Probe) {
             let create = Write::create(&pod::resource(), &sample(template));
             run.retry(index, |_| false, async || cluster.dry_run(&create).await).await
         }
-        None => target.dry_run(&step.apply(resource, object, None, &run.plan.stored.location)).await,
+        None => {
+            target.dry_run(&step.apply(resource, object, None, &run.plan.stored.location, Precondition::None)).await
+        }
     };
 }
 

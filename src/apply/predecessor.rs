@@ -9,11 +9,10 @@ use crate::inventory::Uid;
 use crate::plan::{self, Operation};
 use crate::snapshot::{LiveObject, Observed};
 
-/// Deletes what is replaced, or waits for what is being deleted. True if another object has taken the name since the
-/// plan.
-pub async fn make_way(target: &Target<'_>) -> Result<bool, Finding> {
+/// Deletes what is replaced, or waits for what is being deleted.
+pub async fn make_way(target: &Target<'_>) -> Result<(), Finding> {
     let Target { run, index, object, step, resource, ref cluster } = *target;
-    let Observed::Present(old) = &step.found else { return Ok(false) };
+    let Observed::Present(old) = &step.found else { return Ok(()) };
     let say = |reason: String| run.say(index, format!("the old one is not gone yet: {reason}"));
     let gone = match step.operation {
         Operation::Replace(_) => {
@@ -22,10 +21,8 @@ pub async fn make_way(target: &Target<'_>) -> Result<bool, Finding> {
             {
                 return Err(target.failure("the old one stays, since the API server refuses its successor", &error));
             }
-            let Some(live) = target.read().await? else { return Ok(false) };
-            if Uid::of(&live) != Uid::of(old) {
-                return Ok(true);
-            }
+            // Another object that has taken the name is not the one that was judged, and the write will find it.
+            let Some(live) = target.read().await?.filter(|live| Uid::of(live) == Uid::of(old)) else { return Ok(()) };
             let old = LiveObject::new(resource, Arc::new(live));
             let permit =
                 run.observe(|now| plan::review_replacement(now, object, step, &old, run.plan.delete_data)).await?;
@@ -36,10 +33,10 @@ pub async fn make_way(target: &Target<'_>) -> Result<bool, Finding> {
             run.retry(index, |_| false, async || deletion::await_deletion(cluster, &old, &say).await).await
         }
         Operation::Update(_) | Operation::Adopt(_) if object.id.is("apps", "StatefulSet") => {
-            let Some(live) = target.read().await? else { return Ok(false) };
-            return run.observe(|now| plan::review_scale(now, object, step, &live)).await.map_or(Ok(false), Err);
+            let Some(live) = target.read().await? else { return Ok(()) };
+            return run.observe(|now| plan::review_scale(now, object, step, &live)).await.map_or(Ok(()), Err);
         }
         _ => Ok(()),
     };
-    gone.map(|()| false).map_err(|error| target.failure("the old one cannot be deleted", &error))
+    gone.map_err(|error| target.failure("the old one cannot be deleted", &error))
 }

@@ -41,7 +41,7 @@ pub struct Run<'a> {
     pub(super) activity: RefCell<Activity>,
     /// For each object of the stack, and then for each live patch.
     pub(super) tracks: Vec<Track>,
-    pub(super) began: Instant,
+    began: Instant,
 }
 
 /// What has become of one object.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::action::Validation;
 use super::ownership;
 use super::reason::Reason;
-use super::step::{Operation, Step};
+use super::step::{Operation, Precondition, Step};
 use crate::api::{ApiError, ApiResult, Projection, Write};
 use crate::manifest::apis::Resource;
 use crate::manifest::{Id, Object};
@@ -27,7 +27,7 @@ impl Comparison<'_> {
         let Self { snapshot, object, dry_run_as } = *self;
         match (&step.operation, snapshot.resource(&object.id, &object.version), dry_run_as) {
             (Operation::Create, _, Some(resource)) if !step.found.live().is_some_and(is_terminating) => {
-                let write = || step.apply(resource, object, None, &snapshot.stored.location);
+                let write = || step.apply(resource, object, None, &snapshot.stored.location, Precondition::None);
                 let result = snapshot.dry_run(DryRun::Apply(object.id.clone()), write)?;
                 Ok(checked(step, result.err()))
             }
@@ -81,8 +81,10 @@ impl Comparison<'_> {
     /// The object as the apply would leave it, and the adoption too if there is one.
     fn try_apply(&self, resource: &Resource, step: &Step, live: &Value) -> Asking<ApiResult<Arc<Value>>> {
         let Self { snapshot, object, .. } = *self;
-        let write =
-            || Write { reply: Projection::Full, ..step.apply(resource, object, Some(live), &snapshot.stored.location) };
+        let write = || Write {
+            reply: Projection::Full,
+            ..step.apply(resource, object, Some(live), &snapshot.stored.location, Precondition::None)
+        };
         match snapshot.dry_run(DryRun::Apply(object.id.clone()), write)? {
             Ok(applied) if step.is_foreign() => {
                 let left = || without_leftovers(&applied, &step.payload.spared(object, live));

@@ -15,6 +15,7 @@ use crate::loss::{self, LostClaims, Permit, Refusal};
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::{GroupKind, Id, Object};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot, is_terminating};
+use crate::ssa;
 
 /// The step with what it would lose, and the findings that block it.
 pub fn guard(snapshot: &Snapshot, object: &Object, step: Step, delete_data: bool) -> Asking<(Step, Vec<Finding>)> {
@@ -64,12 +65,14 @@ pub fn review_scale(snapshot: &Snapshot, object: &Object, step: &Step, live: &Va
 pub fn review_owner(stored: &StoredInventory, object: &Object, step: &Step, live: &Value) -> Result<(), Finding> {
     let owner = ownership::owner(&object.id, live, stored.inventory.objects.get(&object.id), &stored.location.set_id());
     let is_by_product = step.action() == Action::Create && ownership::is_by_product(&object.id, live);
+    // A write whose answer was lost is sent again, and finds what it made.
+    let is_own_write = || ssa::is_equivalent(live, &step.predict(object, live, &stored.location));
     let refuse = |message: &str, hint: &str| Err(object.blame(Finding::error(message)).hint(hint));
     if step.is_shared {
         Ok(())
     } else if owner != Owner::Us && !is_by_product {
         refuse(&format!("it exists already, {}", ownership::made_by(live)), "run again, with --adopt to take it over")
-    } else if !object.generated.is_empty() {
+    } else if !object.generated.is_empty() && !is_own_write() {
         refuse("its generated values could not be read for the plan, and would be overwritten", "run again")
     } else {
         Ok(())

@@ -46,5 +46,5 @@ pub use planned::Plan;
 pub use planner::plan;
 pub use removal::Removals;
 pub use revision_guard::{RevisionGuard, SUPERSEDED};
-pub use step::{Operation, Step, is_task};
+pub use step::{Operation, Precondition, Step, is_task};
 pub use uninstall::{Uninstall, UninstallOptions};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::action::Action;
 use super::hooks::BundleState;
 use super::patches::PatchStep;
 use super::removal::Removals;
@@ -44,6 +45,15 @@ impl Plan {
         self.steps.iter().any(|step| step.action().is_change())
             || self.patches.iter().any(|step| step.action.is_change())
             || self.removals.deleted().next().is_some()
+    }
+
+    /// Whether Kubernetes itself makes this object, in a Namespace that the run creates. It can be no one else's.
+    pub fn comes_with_new_namespace(&self, id: &Id) -> bool {
+        let is_new = |namespace: Index| self.steps[namespace].action() == Action::Create;
+        [("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")]
+            .iter()
+            .any(|(kind, name)| id.is("", kind) && id.name == *name)
+            && self.stack.objects.find(&Id::namespace(&id.namespace)).is_some_and(is_new)
     }
 
     /// The stack's workloads behind a webhook configuration or an APIService. None if the user's own annotations put

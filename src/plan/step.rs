@@ -11,7 +11,7 @@ use super::reason::Reason;
 use crate::api::{ApiError, Projection, Verb, Write};
 use crate::inventory::InventoryRef;
 use crate::manifest::apis::Resource;
-use crate::manifest::{Object, hook};
+use crate::manifest::{Json, Object, hook};
 use crate::snapshot::Observed;
 use crate::ssa::{self, desired, drift, fields};
 
@@ -47,6 +47,17 @@ pub struct Step {
     pub rejection: Option<ApiError>,
 }
 
+/// What must hold for an apply to go through. The server answers 409 if it does not.
+#[derive(Clone, Copy)]
+pub enum Precondition<'a> {
+    None,
+    /// No object has the name. The server creates an absent object whatever its `resourceVersion`, and no object that
+    /// exists has the version 1.
+    Absent,
+    /// The live object is still this one, unchanged.
+    Unchanged(&'a Value),
+}
+
 impl Step {
     pub fn action(&self) -> Action {
         match self.operation {
@@ -79,8 +90,22 @@ impl Step {
     }
 
     /// The server-side apply of the object. `live` is the whole live object, if it stays.
-    pub fn apply(&self, resource: &Resource, object: &Object, live: Option<&Value>, location: &InventoryRef) -> Write {
+    pub fn apply(
+        &self,
+        resource: &Resource,
+        object: &Object,
+        live: Option<&Value>,
+        location: &InventoryRef,
+        precondition: Precondition<'_>,
+    ) -> Write {
         let mut value = self.payload.desired(object, live);
+        match precondition {
+            Precondition::None => {}
+            Precondition::Absent => value.set(&["metadata", "resourceVersion"], "1".into()),
+            Precondition::Unchanged(live) => {
+                value.set(&["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone())
+            }
+        }
         if !self.is_shared {
             desired::label(&mut value, &location.set_id());
         }

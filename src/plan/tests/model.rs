@@ -10,7 +10,7 @@ use crate::api::{ApiError, ApiResult, MANAGER, Projection, Selector, Verb, Write
 use crate::inventory::{Hash, Inventory, InventoryRef, State, StoredInventory};
 use crate::manifest::apis::Apis;
 use crate::manifest::{Id, Json, hook};
-use crate::plan::{self, Operation, Plan, ledger};
+use crate::plan::{self, Operation, Plan, Precondition, ledger};
 use crate::snapshot::{Asking, DryRun, NotAsked, Observed, Query, Snapshot};
 use crate::ssa::fields;
 
@@ -141,8 +141,13 @@ impl Model {
                 self.objects.remove(&object.id);
             }
             let resource = objects::resources().find(|resource| resource.api == object.api()).unwrap();
-            let mut live =
-                self.written(&step.apply(&resource, object, self.objects.get(&object.id), &plan.stored.location));
+            let mut live = self.written(&step.apply(
+                &resource,
+                object,
+                self.objects.get(&object.id),
+                &plan.stored.location,
+                Precondition::None,
+            ));
             ledger::applied(&mut self.inventory, plan, index, None, &live);
             ledger::reached(
                 &mut self.inventory,

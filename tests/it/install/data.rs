@@ -172,8 +172,6 @@ fn what_someone_made_while_the_run_waited_is_not_taken() {
     };
     create(with(scene.config_map("settings"), json!({"data": {"colour": "theirs"}})), "kubectl-create");
     create(object("v1", "ServiceAccount", &scene.name, "web"), "an-operator");
-    // The plan is trusted for five seconds.
-    std::thread::sleep(std::time::Duration::from_secs(5));
     open();
     running.wait().exits(1).stderr_has("it exists already, managed by kubectl-create").stdout_has("1 failed");
     assert_eq!(scene.get("configmap settings")["data"]["colour"], "theirs");

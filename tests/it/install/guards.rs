@@ -6,7 +6,7 @@ use super::data::{database, gate, kept, owned};
 use super::diagnosis::{put_pod_in_state, set_status};
 use super::{Scene, annotated, with_pod};
 use crate::support::objects::{self, with};
-use crate::support::{Cluster, Fault, Proxy, eventually};
+use crate::support::{Cluster, Fault, Moment, Proxy, eventually};
 
 /// A proxy that answers with `code` each read whose path ends so.
 fn failing_reads(scene: &Scene, ending: &str, code: u16) -> Proxy {
@@ -233,4 +233,34 @@ fn a_refused_deletion_hides_a_secret_that_it_quotes() {
     let probe = scene.at("delete secret keys --dry-run=server");
     eventually("the webhook denies", || scene.cluster.kubectl_command(&probe).run().stderr.contains("saw hunter2"));
     scene.by_name("uninstall --yes").exits(1).stderr_has("saw (hidden)").never_says("hunter2");
+}
+
+#[test]
+fn what_appears_just_before_its_write_is_not_written_over() {
+    let scene = Scene::new();
+    let (proxy, other) = (Proxy::start(&scene.cluster), scene.cluster.as_another_user());
+    let theirs = with(scene.config_map("settings"), json!({"data": {"colour": "theirs"}}));
+    proxy.script(move |call, moment| {
+        if call.write.is_some() && call.uri.contains("/settings?") && moment == Moment::Before {
+            other.apply_objects(std::slice::from_ref(&theirs));
+        }
+        None
+    });
+    scene.installing(&[scene.config_map("settings")], "").on(&proxy).run().exits(1).stderr_has("it exists already");
+    assert_eq!(scene.get("configmap settings")["data"]["colour"], "theirs");
+}
+
+#[test]
+fn a_create_whose_answer_is_lost_finds_its_own_random_values() {
+    let scene = Scene::new();
+    scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {key: x{{ randAlphaNum 24 }} }}";
+    scene.work.write("chart/templates/login.yaml", secret);
+    let (proxy, dropped) = (Proxy::start(&scene.cluster), std::sync::OnceLock::new());
+    proxy.script(move |call, _| {
+        (call.write.is_some() && call.uri.contains("/login?") && dropped.set(()).is_ok())
+            .then_some(Fault::Drop(Moment::After))
+    });
+    scene.command(&format!("install --name {0} -n {0} -f chart", scene.name)).on(&proxy).run().succeeds();
+    assert_eq!(proxy.faults().len(), 1);
 }
