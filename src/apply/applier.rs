@@ -16,7 +16,7 @@ use super::summary::Outcome;
 use super::target::Target;
 use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
 use crate::check;
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::manifest::apis::Resource;
 use crate::manifest::{Api, Index, Object, Objects, ServicePort, service, webhook};
@@ -131,8 +131,8 @@ impl<'a> Applier<'a> {
         let object: &Object = self.run.object(index);
         for warning in warnings.into_iter().filter(|warning| self.warned.borrow_mut().insert(warning.clone())) {
             let finding: Finding =
-                Finding::warning("server-warning", format!("{}: {}", object.id, self.run.redact(&warning)));
-            if !check::is_waived(&self.run.plan.stack, "server-warning", &object.id) {
+                Finding::warning(Check::ServerWarning, format!("{}: {}", object.id, self.run.redact(&warning)));
+            if !check::is_waived(&self.run.plan.stack, Check::ServerWarning, &object.id) {
                 self.run.events.warn(object.blame(finding));
             }
         }

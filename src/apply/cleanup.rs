@@ -9,7 +9,7 @@ use super::diagnose::Diagnosis;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use crate::api::{ApiResult, Projection};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::loss;
 use crate::manifest::pod::Pod;
@@ -42,7 +42,7 @@ pub async fn close_bundles(run: &Run<'_>) {
             Ok(true) => drop(ledger::reached(&mut run.inventory.edit(), id, State::Finished)),
             Err(error) => {
                 let message = format!("the hook {id} was not deleted: {}", run.redact(&error.message));
-                run.events.warn(Finding::warning("not-pruned", message).about(id));
+                run.events.warn(Finding::warning(Check::NotPruned, message).about(id));
             }
         }
     };

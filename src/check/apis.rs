@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::live::Live;
 use super::served::{Served, served};
 use super::verdict::is_waived;
-use crate::diagnostic::{Finding, count, nearest};
+use crate::diagnostic::{Check, Finding, count, nearest};
 use crate::manifest::{Api, Index, builtin};
 use crate::stack::{Stack, catalog};
 
@@ -25,13 +25,13 @@ fn finding(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Finding> {
         Served::Yes => return None,
         // With -f there is nowhere to declare it.
         Served::Undeclared if !stack.settings.has_file => return None,
-        Served::Undeclared => Finding::warning("undeclared-api", format!("only this cluster provides {api}"))
+        Served::Undeclared => Finding::warning(Check::UndeclaredApi, format!("only this cluster provides {api}"))
             .hint(format!("the stack could not be built from nothing: add a bundle, or `assumes: [{}]`", api.path())),
-        Served::Unknown(reason) => Finding::warning("uncertain-api", format!("{api} may not be served"))
+        Served::Unknown(reason) => Finding::warning(Check::UncertainApi, format!("{api} may not be served"))
             .note(reason)
             .hint("make sure that the cluster serves it, or these objects will fail"),
         Served::Removed(removal) => {
-            Finding::blocked("removed-api", format!("{api} was removed in Kubernetes 1.{}", removal.minor)).hint(
+            Finding::blocked(Check::RemovedApi, format!("{api} was removed in Kubernetes 1.{}", removal.minor)).hint(
                 match removal.successor {
                     Some(successor) => format!("use {successor}, or a newer version of the bundle"),
                     None => "nothing took its place: drop it, or use a newer version of the bundle".into(),
@@ -43,7 +43,7 @@ fn finding(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Finding> {
                 Some(_) => format!("the cluster does not serve {api}"),
                 None => format!("neither Kubernetes nor the input defines {api}"),
             };
-            let finding: Finding = Finding::blocked("missing-api", message);
+            let finding: Finding = Finding::blocked(Check::MissingApi, message);
             match reason {
                 Some(reason) => finding.note(reason).hint("use a version that is served, or add what defines this one"),
                 None => finding.hint(how_to_provide(stack, live, api)),
@@ -101,8 +101,8 @@ fn misspelt(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
 
 /// Places a finding at the first object that it concerns, and lists them. None if it is waived for them all.
 pub fn needed_by(stack: &Stack, finding: Finding, users: &[Index]) -> Option<Finding> {
-    let check: &str = finding.check?;
-    let can_waive: bool = finding.is_warning() || super::names::find(check)?.waivable;
+    let check = finding.check?;
+    let can_waive: bool = finding.is_warning() || !check.is_firm();
     let mut users: Vec<Index> = users.to_vec();
     users.retain(|user| !(can_waive && is_waived(stack, check, &stack.objects[*user].id)));
     let mut finding: Finding = stack.objects[*users.first()?].blame(finding);

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::crd_risks::{FieldChange, Path, Risk, crd_risks};
 use super::live::{Live, Question};
 use super::schema::{Fault, Problem, Validator};
-use crate::diagnostic::{Finding, abridge, count};
+use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::manifest::crd::Crd;
 use crate::manifest::{Api, GroupKind, Id, Json, Object};
 use crate::snapshot::Observed;
@@ -55,7 +55,7 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
     if matches!(live.object(&crd.id), Observed::Unknown(_)) {
         let message = format!("CRD {name} cannot be read, so the new one may drop fields that live objects use");
         let hint = "run again once it can be read; to take the risk, pass --allow crd-field-in-use";
-        return vec![crd.blame(Finding::blocked("crd-field-in-use", message)).hint(hint)];
+        return vec![crd.blame(Finding::blocked(Check::CrdFieldInUse, message)).hint(hint)];
     }
     let mut findings: Vec<Finding> = Vec::new();
     let (mut in_use, mut doubtful): (Vec<String>, Vec<String>) = (Vec::new(), Vec::new());
@@ -63,16 +63,16 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
     let risks: Vec<Risk> = risks(live, crd);
     for risk in &risks {
         let blocked =
-            |check: &'static str, at: &str| Finding::blocked(check, format!("CRD {name}: {risk}")).at(crd.place_of(at));
+            |check: Check, at: &str| Finding::blocked(check, format!("CRD {name}: {risk}")).at(crd.place_of(at));
         match risk {
-            Risk::ScopeChanged { .. } => findings.push(blocked("crd-scope", "/spec/scope").hint(
+            Risk::ScopeChanged { .. } => findings.push(blocked(Check::CrdScope, "/spec/scope").hint(
                 "a scope cannot change in place: save the objects, delete the CRD, install, and create them again",
             )),
-            Risk::Downgrade { .. } => findings.push(blocked("crd-downgrade", "/metadata").hint(
+            Risk::Downgrade { .. } => findings.push(blocked(Check::CrdDowngrade, "/metadata").hint(
                 "leave this CRD to whoever installed the newer one; to go back on purpose, pass --allow crd-downgrade",
             )),
             Risk::StoredVersionRemoved(version) => {
-                findings.push(blocked("crd-stored-version", "/spec/versions").hint(migration(live, crd, version)));
+                findings.push(blocked(Check::CrdStoredVersion, "/spec/versions").hint(migration(live, crd, version)));
             }
             Risk::VersionUnserved(_) => doubtful.push(risk.to_string()),
             Risk::Field { version, change: FieldChange::Tightened(_), .. } => {
@@ -90,12 +90,12 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
     }
     if !in_use.is_empty() {
         let finding: Finding =
-            Finding::blocked("crd-field-in-use", format!("CRD {name} drops or retypes fields that live objects use"));
+            Finding::blocked(Check::CrdFieldInUse, format!("CRD {name} drops or retypes fields that live objects use"));
         let hint: &str = "move those objects off the fields first; to lose the values, pass --allow crd-field-in-use";
         findings.push(Finding { notes: shortened(in_use), ..finding.at(crd.place.clone()).hint(hint) });
     }
     if !doubtful.is_empty() {
-        let finding: Finding = Finding::warning("crd-tightened", format!("CRD {name} accepts less than before"));
+        let finding: Finding = Finding::warning(Check::CrdTightened, format!("CRD {name} accepts less than before"));
         let mut notes: Vec<String> = shortened(doubtful);
         notes.extend(tightened.into_iter().filter_map(|version| misfits(live, crd, version)));
         let hint: &str = "stored objects stay, but a later write to one that does not fit may be refused";

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::admission::{self, namespace_labels, resource_of};
 use super::live::{Live, Question};
-use crate::diagnostic::{Finding, Severity, abridge};
+use crate::diagnostic::{Check, Finding, Severity, abridge};
 use crate::manifest::apis::Resource;
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::webhook::{Admission, Webhook, webhooks};
@@ -166,12 +166,14 @@ fn finding(stack: &Stack, live: &Live, suspect: &Suspect<'_>) -> Option<Finding>
         (Severity::Blocked, "would reject", certain)
     };
     let Id { kind, name, .. } = &suspect.configuration;
-    let finding: Finding =
-        Finding::blocked("dead-webhook", format!("the cluster's webhook {} has no backend", suspect.webhook.name()))
-            .at(victims.first()?.place.clone())
-            .about(&suspect.configuration)
-            .note(format!("{lack}, and this run does not bring it"))
-            .note(format!("it fails closed, and {verb} {}", abridge(victims.iter().map(|victim| &victim.id), 3)))
-            .hint(format!("repair its backend; if its operator is gone for good, delete the {kind} {name}"));
+    let finding: Finding = Finding::blocked(
+        Check::DeadWebhook,
+        format!("the cluster's webhook {} has no backend", suspect.webhook.name()),
+    )
+    .at(victims.first()?.place.clone())
+    .about(&suspect.configuration)
+    .note(format!("{lack}, and this run does not bring it"))
+    .note(format!("it fails closed, and {verb} {}", abridge(victims.iter().map(|victim| &victim.id), 3)))
+    .hint(format!("repair its backend; if its operator is gone for good, delete the {kind} {name}"));
     Some(Finding { severity, ..finding })
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::admission::namespace_labels;
 use super::live::Live;
-use crate::diagnostic::{Finding, abridge};
+use crate::diagnostic::{Check, Finding, abridge};
 use crate::manifest::apis::Resource;
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::webhook::{Admission, Webhook, webhooks};
@@ -76,7 +76,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
         let note = |(gate, workloads): (&usize, &BTreeSet<&Id>)| {
             format!("{} fails closed and matches the pods of {}", gates[*gate].webhook.name(), abridge(workloads, 3))
         };
-        let finding: Finding = Finding::warning("webhook-deadlock", message)
+        let finding: Finding = Finding::warning(Check::WebhookDeadlock, message)
             .at(first.configuration.place_of(&format!("/webhooks/{}", first.position)))
             .about(&first.configuration.id)
             .hint("exempt those pods with a namespaceSelector or an objectSelector");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::live::{Live, is_written};
 use super::verdict::is_waived;
-use crate::diagnostic::{Finding, abridge, count};
+use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::manifest::{Index, Json, Object};
 use crate::stack::Stack;
 
@@ -15,7 +15,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 
 fn subscription(object: &Object) -> Option<Finding> {
     (object.spec()["installPlanApproval"] != "Manual").then(|| {
-        Finding::warning("floating-subscription", format!("{} upgrades its operator unasked", object.id))
+        Finding::warning(Check::FloatingSubscription, format!("{} upgrades its operator unasked", object.id))
             .at(object.place_of("/spec/installPlanApproval"))
             .about(&object.id)
             .hint("set `installPlanApproval: Manual` and a `startingCSV`; lockstep approves that version alone")
@@ -31,7 +31,7 @@ fn has_no_version(image: &str) -> bool {
 fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
     let mut images: BTreeMap<&str, Index> = BTreeMap::new();
     for (index, pod) in stack.objects.workloads().filter(|(index, _)| is_written(live, *index)) {
-        if !is_waived(stack, "unpinned-image", &stack.objects[index].id) {
+        if !is_waived(stack, Check::UnpinnedImage, &stack.objects[index].id) {
             for image in pod.containers().map(|container| container["image"].text()) {
                 if !image.is_empty() && !image.contains('@') {
                     images.entry(image).or_insert(index);
@@ -43,7 +43,7 @@ fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
     let first: &Object = &stack.objects[*images.get(moving.first().or(tagged.first())?)?];
     let have: &str = if images.len() == 1 { "has" } else { "have" };
     let message: String = format!("{} {have} no digest, so what runs can change", count(images.len(), "image"));
-    let mut finding: Finding = first.blame(Finding::warning("unpinned-image", message));
+    let mut finding: Finding = first.blame(Finding::warning(Check::UnpinnedImage, message));
     for (label, group) in [("with no version at all", moving), ("by tag", tagged)] {
         if !group.is_empty() {
             finding = finding.note(format!("{label}: {}", abridge(group, 3)));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::live::{Live, is_written};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::builtin::RBAC;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Json, Object, Step, pointer, selector};
@@ -50,10 +50,10 @@ fn size(object: &Object) -> Option<Finding> {
         .or_else(|| over("its annotations take", annotations, 256 * KIB))
         .or_else(|| over("the request takes", whole, 3072 * KIB));
     let finding: Finding = match proven {
-        Some(message) => Finding::blocked("too-large", message),
+        Some(message) => Finding::blocked(Check::TooLarge, message),
         // etcd's limit can be raised, and built-in kinds are stored more tightly than JSON.
         None => {
-            Finding::warning("too-large", over("it takes", whole, 1536 * KIB)?).note("that is etcd's default limit")
+            Finding::warning(Check::TooLarge, over("it takes", whole, 1536 * KIB)?).note("that is etcd's default limit")
         }
     };
     let hint: &str = if object.id.is_crd() {
@@ -73,7 +73,7 @@ fn is_dns(text: &str, most: usize) -> bool {
 }
 
 fn invalid(object: &Object, at: &str, what: &str, hint: &str) -> Finding {
-    Finding::blocked("invalid-value", format!("{}: {what}", object.id))
+    Finding::blocked(Check::InvalidValue, format!("{}: {what}", object.id))
         .at(object.place_of(at))
         .about(&object.id)
         .hint(hint)

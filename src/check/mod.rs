@@ -12,7 +12,6 @@ mod floating;
 mod limits;
 mod live;
 mod named;
-mod names;
 mod namespaces;
 mod references;
 mod requires;
@@ -33,14 +32,12 @@ use crate::stack::Stack;
 pub use crd_risks::{Risk, crd_risks};
 pub use live::Live;
 use live::Question;
-#[cfg(test)]
-pub use names::NAMES;
 pub use verdict::{is_waived, verdict};
 pub use versions::stable_since;
 
-type Check = fn(&Stack, Option<&Live>) -> Vec<Finding>;
+type Judge = fn(&Stack, Option<&Live>) -> Vec<Finding>;
 
-const CHECKS: &[Check] = &[
+const CHECKS: &[Judge] = &[
     schema::check,
     apis::check,
     crd_upgrade::check,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::apis::{how_to_provide, needed_by};
 use super::live::{Live, is_written};
 use super::served::{Served, served};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::crd::Crd;
 use crate::manifest::references::{self, NamedKind};
 use crate::manifest::{Api, GroupKind, Index, builtin};
@@ -37,7 +37,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
             false => "add the bundle that defines it, or the operator may wait for it forever".into(),
         };
         let finding: Finding =
-            Finding::warning("named-api", format!("a custom resource names {api}, which nothing provides"));
+            Finding::warning(Check::NamedApi, format!("a custom resource names {api}, which nothing provides"));
         let users: Vec<Index> = users.into_iter().collect();
         let finding: Finding =
             needed_by(stack, Finding { notes: note.into_iter().collect(), ..finding.hint(hint) }, &users)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::apis::needed_by;
 use super::live::{Live, Question, is_written};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::{Id, Index, builtin};
 use crate::snapshot::Observed;
 use crate::stack::Stack;
@@ -42,7 +42,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
             }
             Some(Observed::Present(_) | Observed::Unknown(_)) => return None,
         };
-        needed_by(stack, Finding::blocked("missing-namespace", message).hint(hint), &users)
+        needed_by(stack, Finding::blocked(Check::MissingNamespace, message).hint(hint), &users)
     };
     outside(stack, live).into_iter().filter_map(judge).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::apis::needed_by;
 use super::live::{Live, Question, is_written};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::access::{Access, Grant};
 use crate::manifest::{Id, Index, Json, builtin};
 use crate::snapshot::Observed;
@@ -83,7 +83,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
             Some(Observed::Present(_) | Observed::Unknown(_)) => return None,
         };
         let hint: &str = "the pods cannot start without it: add it, unless something makes it at run time";
-        needed_by(stack, Finding::warning("missing-reference", message).hint(hint), &users)
+        needed_by(stack, Finding::warning(Check::MissingReference, message).hint(hint), &users)
     };
     dangling(stack, live).into_iter().filter_map(judge).collect()
 }

@@ -5,12 +5,10 @@ use semver::{Version, VersionReq};
 use super::apis::how_to_provide;
 use super::live::Live;
 use super::served::{Served, kubernetes, served};
-use crate::diagnostic::{Finding, nearest};
+use crate::diagnostic::{Check, Finding, nearest};
 use crate::manifest::Api;
 use crate::stack::range::meets;
 use crate::stack::{Bundle, Need, Stack, catalog};
-
-const NAME: &str = "requires";
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
@@ -39,18 +37,21 @@ fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -
             None if catalog::text(name).is_some() => format!("run: lockstep add {name}"),
             None => format!("add a bundle named {name} to the stack"),
         };
-        return Some(Finding::blocked(NAME, format!("{who} requires bundle {name}, which the stack lacks")).hint(hint));
+        return Some(
+            Finding::blocked(Check::Requires, format!("{who} requires bundle {name}, which the stack lacks"))
+                .hint(hint),
+        );
     };
     let (bundle, range): (&Bundle, &VersionReq) = (&stack.bundles[position], range?);
     let asks: String = format!("{who} requires {name} {range}");
     match &bundle.version {
         Some(version) if meets(version, range) => None,
         Some(version) => Some(
-            Finding::blocked(NAME, format!("{asks}, but the stack has {version}"))
+            Finding::blocked(Check::Requires, format!("{asks}, but the stack has {version}"))
                 .hint(format!("change the `version` of {name}, then run: lockstep lock update {name}")),
         ),
         None => Some(
-            Finding::warning(NAME, format!("{asks}, which has no version to compare"))
+            Finding::warning(Check::Requires, format!("{asks}, which has no version to compare"))
                 .hint(format!("pin {name} by `version`, or drop the range")),
         ),
     }
@@ -61,13 +62,14 @@ fn of_api(stack: &Stack, live: Option<&Live>, who: &str, api: &Api) -> Option<Fi
     let reason: Option<String> = match served(stack, live, api) {
         Served::Yes | Served::Undeclared => return None,
         Served::Unknown(reason) => {
-            let finding: Finding = Finding::warning(NAME, format!("{who} requires {api}, which may not be served"));
+            let finding: Finding =
+                Finding::warning(Check::Requires, format!("{who} requires {api}, which may not be served"));
             return Some(finding.note(reason).hint("make sure that the cluster serves it"));
         }
         Served::Removed(removal) => Some(format!("it was removed in Kubernetes 1.{}", removal.minor)),
         Served::No(reason) => reason,
     };
-    let finding: Finding = Finding::blocked(NAME, format!("{who} requires {api}, which {lacks}"));
+    let finding: Finding = Finding::blocked(Check::Requires, format!("{who} requires {api}, which {lacks}"));
     Some(Finding { notes: reason.into_iter().collect(), ..finding }.hint(how_to_provide(stack, live, api)))
 }
 
@@ -79,6 +81,7 @@ fn of_kubernetes(stack: &Stack, live: Option<&Live>, who: &str, range: &VersionR
         return None;
     }
     let has: &str = if live.is_some() { "the cluster runs" } else { "the stack file says" };
-    let finding: Finding = Finding::blocked(NAME, format!("{who} requires Kubernetes {range}, but {has} {version}"));
+    let finding: Finding =
+        Finding::blocked(Check::Requires, format!("{who} requires Kubernetes {range}, but {has} {version}"));
     Some(finding.hint("choose a version of the bundle that supports this cluster, or upgrade the cluster"))
 }

@@ -1,7 +1,7 @@
 //! A bundle's `ready` or `ignore` rule that matches nothing protects nothing.
 
 use super::live::Live;
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::stack::{Stack, Target};
 
 pub fn check(stack: &Stack, _: Option<&Live>) -> Vec<Finding> {
@@ -15,7 +15,7 @@ pub fn check(stack: &Stack, _: Option<&Live>) -> Vec<Finding> {
         let ready = bundle.ready.iter().map(|rule| ("ready", &rule.target));
         for (key, target) in ready.chain(bundle.ignore.iter().map(|rule| ("ignore", &rule.target))).filter(is_unused) {
             let message: String = format!("a rule under `{key}` matches no object of bundle {}", bundle.name);
-            let finding: Finding = Finding::warning("unused-rule", message)
+            let finding: Finding = Finding::warning(Check::UnusedRule, message)
                 .note(format!("its target is {}", serde_json::json!(target)))
                 .hint("correct the target, or remove the rule");
             findings.push(Finding { place: bundle.place.clone(), ..finding });

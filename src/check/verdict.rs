@@ -1,7 +1,8 @@
 //! Findings and waivers to a decision.
 
-use super::names::{self, NAMES};
-use crate::diagnostic::{Exit, Failure, Finding, Result, nearest};
+use strum::VariantNames;
+
+use crate::diagnostic::{Check, Exit, Failure, Finding, Result, nearest};
 use crate::manifest::Id;
 use crate::stack::{Stack, Waiver};
 
@@ -15,13 +16,13 @@ pub fn verdict(findings: Vec<Finding>, allow: &[Waiver]) -> Result<Vec<Finding>>
 }
 
 /// For a check that reports many objects in one finding, and so has to leave out the waived ones itself.
-pub fn is_waived(stack: &Stack, check: &str, id: &Id) -> bool {
+pub fn is_waived(stack: &Stack, check: Check, id: &Id) -> bool {
     stack.settings.allow.iter().any(|waiver| covers(waiver, check, Some(id)))
 }
 
 fn validate(waiver: &Waiver) -> Result<()> {
-    let finding: Finding = if names::find(&waiver.check).is_none() {
-        let hint: String = match nearest(&waiver.check, NAMES.iter().map(|known| known.name)) {
+    let finding: Finding = if waiver.check.parse::<Check>().is_err() {
+        let hint: String = match nearest(&waiver.check, Check::VARIANTS.iter().copied()) {
             Some(name) => format!("did you mean `{name}`?"),
             None => "a finding ends with the name of its check, in square brackets".into(),
         };
@@ -39,19 +40,19 @@ fn waive(finding: Finding, allow: &[Waiver]) -> Option<Finding> {
     let id: Option<Id> = finding.object.as_deref().and_then(|object| object.parse().ok());
     if !allow.iter().any(|waiver| covers(waiver, check, id.as_ref())) {
         Some(finding)
-    } else if finding.is_warning() || names::find(check).is_some_and(|name| name.waivable) {
+    } else if finding.is_warning() || !check.is_firm() {
         None
     } else {
         Some(finding.note(format!("`{check}` cannot be waived: going on would fail, or lose data")))
     }
 }
 
-fn covers(waiver: &Waiver, check: &str, id: Option<&Id>) -> bool {
+fn covers(waiver: &Waiver, check: Check, id: Option<&Id>) -> bool {
     let names = |text: &str, id: &Id| {
         text.parse::<Id>().is_ok_and(|wanted| {
             (&wanted.kind, &wanted.namespace, &wanted.name) == (&id.kind, &id.namespace, &id.name)
                 && (wanted.group.is_empty() || wanted.group == id.group)
         })
     };
-    waiver.check == check && waiver.object.as_deref().is_none_or(|text| id.is_some_and(|id| names(text, id)))
+    waiver.check == check.name() && waiver.object.as_deref().is_none_or(|text| id.is_some_and(|id| names(text, id)))
 }

@@ -9,7 +9,7 @@ use super::callers::{Call, Caller, calls};
 use super::live::{Live, Question, is_written};
 use super::namespaces::is_defined;
 use super::verdict::is_waived;
-use crate::diagnostic::{Finding, Severity, abridge};
+use crate::diagnostic::{Check, Finding, Severity, abridge};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object};
 use crate::snapshot::Observed;
@@ -91,7 +91,7 @@ fn absent(stack: &Stack, live: Option<&Live>, call: &Call) -> Option<Finding> {
     let message: String = format!("{} calls {id}, which {lacks}", stack.objects[call.from].id);
     let namesake: Option<&Id> =
         stack.objects.of_kind("", "Service").map(|(_, other)| &other.id).find(|other| other.name == id.name);
-    Some(Finding::warning("missing-service", message).hint(match namesake {
+    Some(Finding::warning(Check::MissingService, message).hint(match namesake {
         Some(other) => format!("did you mean {other}?"),
         None => "add the Service, unless an operator makes it at run time".into(),
     }))
@@ -115,7 +115,7 @@ fn broken(stack: &Stack, call: &Call, service: &Value) -> Option<Finding> {
             Some(service) => (format!("at {}", service.place_of("/spec/ports")), "add the port to the Service"),
             None => ("in the cluster".into(), "add the port with a patch that has `live: true`"),
         };
-        let finding: Finding = Finding::blocked("service-port", format!("{calls}, which has {has}"));
+        let finding: Finding = Finding::blocked(Check::ServicePort, format!("{calls}, which has {has}"));
         return Some(
             finding.note(format!("the Service is {origin}")).hint(format!("call a port that it has, or {hint}")),
         );
@@ -128,11 +128,9 @@ fn broken(stack: &Stack, call: &Call, service: &Value) -> Option<Finding> {
         spec["selector"].entries().map(|(key, value)| format!("{key}={}", value.text())).collect();
     // Operators make the pods behind many Services, but rarely those of their own webhooks.
     let service: &Object = defined.filter(|_| !selector.is_empty() && call.caller == Caller::ApiServer)?;
-    let finding: Finding = Finding::warning(
-        "service-selector",
-        format!("{calls}, which selects no workload of the input"),
-    )
-    .note(format!("its selector is {}, at {}", selector.join(","), service.place_of("/spec/selector")));
+    let finding: Finding =
+        Finding::warning(Check::ServiceSelector, format!("{calls}, which selects no workload of the input"))
+            .note(format!("its selector is {}, at {}", selector.join(","), service.place_of("/spec/selector")));
     Some(finding.hint("make the selector match the labels of the backend's pod template"))
 }
 
@@ -163,7 +161,7 @@ fn target_port(stack: &Stack, calls: &str, port: &Value, backends: &[Index]) -> 
     let declared: BTreeSet<String> = declared.iter().map(describe).collect();
     let declared: String = if declared.is_empty() { "no port".into() } else { abridge(declared, 12) };
     let finding: Finding =
-        Finding::blocked("target-port", format!("{calls}, whose targetPort {target} no pod declares"))
+        Finding::blocked(Check::TargetPort, format!("{calls}, whose targetPort {target} no pod declares"))
             .note(format!(
                 "{} declares {declared}",
                 abridge(backends.iter().map(|backend| &stack.objects[*backend].id), 3)

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::diagnostic::{Finding, Result, count};
+use crate::diagnostic::{Check, Finding, Result, count};
 use crate::plan::Item;
 use crate::report::{self, closing};
 use crate::workflow::{Signals, User};
@@ -32,7 +32,7 @@ impl User for Terminal {
         let lines: Vec<String> = closing::losses(losses);
         let share: &str = if losses.iter().any(|item| item.is_lossy) { "all or part of " } else { "" };
         let refusal: Finding = Finding::blocked(
-            "needs-confirmation",
+            Check::NeedsConfirmation,
             format!("this run would delete or replace {share}{}", count(losses.len(), "object")),
         );
         let can_ask: bool = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();

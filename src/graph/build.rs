@@ -12,7 +12,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::rules::context::Context;
 use super::{ClusterContext, Dropped, Edge, Graph, Probe, Wait, rules};
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, Objects};
 use crate::stack::Stack;
@@ -157,7 +157,7 @@ impl<'a> Builder<'a> {
         let between = |pair: &[Index]| {
             self.pairs.get(&(self.start(pair[0]), self.start(pair[1]))).map(|at| self.edges[*at as usize])
         };
-        let mut finding: Finding = Finding::blocked("cycle", "these objects wait for each other in a circle");
+        let mut finding: Finding = Finding::blocked(Check::Cycle, "these objects wait for each other in a circle");
         for edge in std::iter::once(closing).chain(path.windows(2).rev().filter_map(between)) {
             let (waiting, awaited): (&Object, &Object) = (&self.objects[edge.to], &self.objects[edge.from]);
             finding =

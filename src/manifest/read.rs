@@ -11,7 +11,7 @@ use super::object::Origin;
 use super::split::{self, Document};
 use super::yaml::{self, Parsed, Problem};
 use super::{Json, Object, scalar, text};
-use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
+use crate::diagnostic::{Check, Exit, Failure, Finding, Place, Result};
 
 pub const MOST_BYTES: usize = 256 << 20;
 pub const MOST_OBJECTS: usize = 100_000;
@@ -60,7 +60,7 @@ fn each_document<T: Send>(
             finding.at(Place::line(file.clone(), document.offset + problem.line)).hint(problem.hint)
         };
         let parsed: Parsed = parse(document).map_err(|problem| placed(Finding::error(&problem.cause), &problem))?;
-        let warning = |problem: &Problem| placed(Finding::warning("duplicate-key", &problem.cause), problem);
+        let warning = |problem: &Problem| placed(Finding::warning(Check::DuplicateKey, &problem.cause), problem);
         let (warnings, copied): (Vec<Finding>, usize) = (parsed.warnings.iter().map(warning).collect(), parsed.copied);
         Ok((if parsed.value.is_null() { Vec::new() } else { convert(&file, document, parsed)? }, warnings, copied))
     };

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::ownership::{self, Owner};
 use super::planned::Plan;
 use super::step::Step;
-use crate::diagnostic::{Finding, count};
+use crate::diagnostic::{Check, Finding, count};
 use crate::inventory::State;
 use crate::manifest::Object;
 use crate::snapshot::{self, Asking, Observed, Snapshot};
@@ -43,16 +43,16 @@ pub fn refusals(plan: &Plan, snapshot: &Snapshot, adopt: bool) -> Asking<Vec<Fin
     for (name, objects) in by_stack {
         let message = format!("the stack {name} owns {} of this one", count(objects.len(), "object"));
         let hint = format!("leave them out here; or take them out of {name}, install that, and then use --adopt here");
-        findings.extend(listing(Finding::blocked("other-stack", message).hint(hint), objects));
+        findings.extend(listing(Finding::blocked(Check::OtherStack, message).hint(hint), objects));
     }
     let message = format!("another stack may own {} of this one", count(unseen.len(), "object"));
     let hint = "run again with credentials that may list ConfigMaps in all namespaces, or leave them out";
-    findings.extend(listing(Finding::blocked("other-stack", message).hint(hint), unseen));
+    findings.extend(listing(Finding::blocked(Check::OtherStack, message).hint(hint), unseen));
     if !adopt {
         let message: String =
             format!("the cluster already has {} of this stack, made by someone else", count(unowned.len(), "object"));
         findings.extend(listing(
-            Finding::blocked("not-ours", message).hint("take them over with --adopt, or leave them out"),
+            Finding::blocked(Check::NotOurs, message).hint("take them over with --adopt, or leave them out"),
             unowned,
         ));
     }
@@ -85,7 +85,7 @@ pub fn helm_records(steps: &[Step]) -> Vec<Finding> {
         let message: String =
             format!("Helm still has the release {name}: `helm uninstall` would delete what is adopted");
         let command: String = format!("kubectl delete secret -n {namespace} -l owner=helm,name={name}");
-        Finding::warning("helm-release", message).hint(format!("afterwards, make Helm forget it: {command}"))
+        Finding::warning(Check::HelmRelease, message).hint(format!("afterwards, make Helm forget it: {command}"))
     };
     releases.into_iter().map(warning).collect()
 }

@@ -6,7 +6,7 @@ use super::permissions::{self, Needs};
 use super::planned::Plan;
 use super::{adoption, generated, members, rejections};
 use crate::check::{self, Live};
-use crate::diagnostic::{Finding, count};
+use crate::diagnostic::{Check, Finding, count};
 use crate::snapshot::{self, Asking, Snapshot};
 
 pub fn all(plan: &Plan, Draft { options, autoscalers, .. }: &Draft, snapshot: &Snapshot) -> Asking<Vec<Finding>> {
@@ -33,7 +33,7 @@ pub fn all(plan: &Plan, Draft { options, autoscalers, .. }: &Draft, snapshot: &S
                 format!("{} keeps the replicas that someone else set: autoscalers cannot be listed", object.id);
             findings.push(
                 object
-                    .blame(Finding::warning("unreadable", message))
+                    .blame(Finding::warning(Check::Unreadable, message))
                     .hint("ask for `list` on horizontalpodautoscalers"),
             );
         }
@@ -50,14 +50,17 @@ fn unreadable(plan: &Plan) -> Option<Finding> {
     let values =
         format!("nor is a new value in the input for {}: only the live ones could tell", count(secrets, "Secret"));
     let message = format!("{} could not be read, so drift there is not seen", count(unread.len(), "object"));
-    let finding = Finding::warning("unreadable", message).hint("the plan goes by the inventory for these");
+    let finding = Finding::warning(Check::Unreadable, message).hint("the plan goes by the inventory for these");
     (!unread.is_empty()).then(|| causes.chain((secrets > 0).then_some(values)).fold(finding, Finding::note))
 }
 
 fn missing_state_namespace(snapshot: &Snapshot) -> Option<Finding> {
     let namespace = &snapshot.stored.location.namespace;
     snapshot.lacks_namespace(namespace).then(|| {
-        Finding::blocked("missing-namespace", format!("the Namespace {namespace}, for the inventory, does not exist"))
-            .hint("create it, or choose another --state-namespace")
+        Finding::blocked(
+            Check::MissingNamespace,
+            format!("the Namespace {namespace}, for the inventory, does not exist"),
+        )
+        .hint("create it, or choose another --state-namespace")
     })
 }

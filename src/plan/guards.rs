@@ -9,7 +9,7 @@ use super::ownership::{self, Owner};
 use super::reason::Reason;
 use super::step::{Operation, Step};
 use crate::api::{Projection, Selector};
-use crate::diagnostic::{Finding, abridge};
+use crate::diagnostic::{Check, Finding, abridge};
 use crate::inventory::StoredInventory;
 use crate::loss::{self, LostClaims, Permit, Refusal};
 use crate::manifest::pod::{self, Pod};
@@ -90,7 +90,7 @@ fn unread_scale(object: &Object, step: &Step) -> Option<Finding> {
     (is_unread && deletes_claims && step.action().is_change()).then(|| {
         let message =
             format!("{} has `whenScaled: Delete` and cannot be read, so this run might delete claims", object.id);
-        explained(object.blame(Finding::blocked("data-loss", message)).hint("run again once it can be read"), step)
+        explained(object.blame(Finding::blocked(Check::DataLoss, message)).hint("run again once it can be read"), step)
     })
 }
 
@@ -104,7 +104,7 @@ fn scale_refusal(object: &Object, lost: &LostClaims) -> Finding {
 }
 
 fn refusal(object: &Object, message: String, is_marked: bool) -> Finding {
-    let finding: Finding = object.blame(Finding::blocked("data-loss", message));
+    let finding: Finding = object.blame(Finding::blocked(Check::DataLoss, message));
     if is_marked {
         finding
             .note("it or its data is marked helm.sh/resource-policy: keep")
@@ -130,5 +130,5 @@ fn claim_in_use(snapshot: &Snapshot, object: &Object) -> Asking<Option<Finding>>
     let users = Vec::from_iter(pods.iter().filter_map(user));
     let message = format!("{} would have to be replaced, and {} uses it", object.id, abridge(&users, 3));
     let hint = "undo the change; or give the new claim another name; or scale its workload to 0 first";
-    Ok((!users.is_empty()).then(|| object.blame(Finding::blocked("claim-in-use", message)).hint(hint)))
+    Ok((!users.is_empty()).then(|| object.blame(Finding::blocked(Check::ClaimInUse, message)).hint(hint)))
 }

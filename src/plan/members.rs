@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::autoscaling::Autoscalers;
 use crate::api::{Projection, Selector};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::{GroupKind, Id};
 use crate::readiness;
 use crate::snapshot::{self, Asking, Observed, Snapshot, is_terminating};
@@ -62,7 +62,7 @@ pub fn forbidden_inventory(snapshot: &Snapshot) -> Option<Finding> {
     snapshot.is_inventory_forbidden.then(|| {
         let namespace = &snapshot.stored.location.namespace;
         Finding::warning(
-            "unreadable",
+            Check::Unreadable,
             format!("the inventory in {namespace} may not be read, so nothing is known of earlier runs"),
         )
         .hint("ask for access, or choose another --state-namespace")

@@ -45,6 +45,6 @@ pub use options::{Options, Purpose};
 pub use planned::Plan;
 pub use planner::plan;
 pub use removal::Removals;
-pub use revision_guard::{RevisionGuard, SUPERSEDED};
+pub use revision_guard::RevisionGuard;
 pub use step::{Operation, Precondition, Step, is_task};
 pub use uninstall::{Uninstall, UninstallOptions};

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::api::{Projection, Selector};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{GroupKind, Id, service, webhook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
@@ -49,5 +49,5 @@ fn judge(id: &Id, live: &Value, deleted: &[&Id]) -> Option<Finding> {
         format!("kubectl delete {} {}", id.kind.to_lowercase(), id.name)
     };
     let message: String = format!("{id} is left behind with no backend: it calls {service}");
-    Some(Finding::warning("orphaned-webhook", message).about(id).note(effect).hint(hint))
+    Some(Finding::warning(Check::OrphanedWebhook, message).about(id).note(effect).hint(hint))
 }

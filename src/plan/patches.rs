@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::action::{Action, Validation};
 use super::reason::Reason;
 use crate::api::{ApiError, Projection, Write};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::apis::Apis;
 use crate::manifest::{GroupKind, Id, Json};
 use crate::snapshot::{self, Asking, DryRun, Observed, Snapshot};
@@ -80,7 +80,7 @@ fn target(
         .min_by_key(|(found, _)| Id::new(&found.group, kind, "", "").is_custom());
     let Some((found, namespaced)) = best else {
         let finding: Finding = Finding::blocked(
-            "missing-api",
+            Check::MissingApi,
             format!("a live patch targets the kind {kind}, which the cluster does not serve"),
         );
         return Err(finding.hint("correct the kind, or add the bundle that defines it"));
@@ -90,7 +90,7 @@ fn target(
     let id = Id::new(&found.group, kind, if namespaced { namespace } else { "" }, name);
     if stack.objects.find(&id).is_some() {
         let finding: Finding = Finding::blocked(
-            "conflicting-definitions",
+            Check::ConflictingDefinitions,
             format!("a live patch targets {id}, which this stack installs itself"),
         );
         return Err(finding.about(&id).hint("move the patch to that object's bundle, and remove `live: true`"));
@@ -117,7 +117,7 @@ fn settle(snapshot: &Snapshot, position: usize, step: PatchStep) -> Asking<(Opti
             (
                 None,
                 step.validation,
-                Some(Finding::blocked("rejected", message).about(&step.id).hint("correct the patch")),
+                Some(Finding::blocked(Check::Rejected, message).about(&step.id).hint("correct the patch")),
             )
         }
         Err(_) => (applied(&step.patch, live).map(Arc::new), step.validation, None),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::action::Action;
 use super::planned::Plan;
 use super::removal::Removals;
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::inventory::{self, InventoryRef};
 use crate::manifest::apis::{Apis, Resource};
 use crate::manifest::{GroupKind, Id, hook};
@@ -99,8 +99,8 @@ pub fn missing(snapshot: &Snapshot, needs: impl FnOnce() -> Needs, blocks: bool)
     };
     let notes = Vec::from_iter(snapshot::all(needs().0.iter().map(line))?.into_iter().flatten());
     let finding = match blocks {
-        true => Finding::blocked("permissions", "these credentials lack permissions that the run needs"),
-        false => Finding::warning("permissions", "these credentials lack permissions that `install` would need"),
+        true => Finding::blocked(Check::Permissions, "these credentials lack permissions that the run needs"),
+        false => Finding::warning(Check::Permissions, "these credentials lack permissions that `install` would need"),
     };
     Ok((!notes.is_empty()).then(|| Finding { notes, ..finding }.hint("ask for them, or use other credentials")))
 }

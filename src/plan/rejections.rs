@@ -3,7 +3,7 @@
 use super::planned::Plan;
 use super::step::Step;
 use crate::api::ApiError;
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::graph::Graph;
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{Index, Object};
@@ -26,12 +26,12 @@ pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
         let is_malformed: bool =
             !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
         Some(object.blame(if is_malformed {
-            Finding::blocked("rejected", message).hint("correct the manifest, or patch it in the stack file")
+            Finding::blocked(Check::Rejected, message).hint("correct the manifest, or patch it in the stack file")
         } else if may_be_cured(stack, graph, steps, index, error) {
-            Finding::warning("rejected", message)
+            Finding::warning(Check::Rejected, message)
                 .hint("this run first changes what it may depend on, so it is tried all the same")
         } else {
-            Finding::blocked("rejected", message)
+            Finding::blocked(Check::Rejected, message)
                 .hint("change the object; or if this run cures the cause, use --allow rejected")
         }))
     };

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::action::Action;
 use super::ownership::{self, Owner};
 use super::{members, orphans, stranded};
-use crate::diagnostic::{Finding, abridge, count};
+use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::inventory::Entry;
 use crate::loss::{self, Kept, Permit, Retention, Scope};
 use crate::manifest::builtin::RBAC;
@@ -112,7 +112,7 @@ impl Removals {
         entry: &Entry,
         found: Observed<&Arc<Value>>,
     ) -> Option<LiveObject> {
-        let warn = |message: String, hint: &str| Finding::warning("not-pruned", message).about(id).hint(hint);
+        let warn = |message: String, hint: &str| Finding::warning(Check::NotPruned, message).about(id).hint(hint);
         match (found, snapshot.resource(id, "")) {
             (Observed::Unknown(error), _) if !entry.shared => {
                 let message = format!("{id} has left the stack, but cannot be read: {}", error.message);

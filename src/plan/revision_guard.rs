@@ -3,11 +3,9 @@
 use super::planned::Plan;
 use super::reason::Reason;
 use super::step::{Operation, Step};
-use crate::diagnostic::{Finding, Result};
+use crate::diagnostic::{Check, Finding, Result};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::manifest::{Object, hook};
-
-pub const SUPERSEDED: &str = "superseded";
 
 /// What this process has seen of the inventory, from one round to the next.
 #[derive(Default)]
@@ -35,7 +33,7 @@ impl RevisionGuard {
         let known: Option<&StoredInventory> = self.known.as_ref().filter(|known| !known.is_same_write(&plan.stored));
         if known.is_some_and(|known| undoes(plan, &known.inventory)) {
             let message: String = format!("another run has changed or removed the stack {}", plan.stored.location.name);
-            return Err(Finding::blocked(SUPERSEDED, message)
+            return Err(Finding::blocked(Check::Superseded, message)
                 .note("going on would undo that, since the input was read only once")
                 .hint("start --watch again, with the current input")
                 .blocks());

@@ -8,7 +8,7 @@ use super::members;
 use super::permissions::{self, Needs};
 use super::removal::Removals;
 use crate::check;
-use crate::diagnostic::{Finding, Result, abridge};
+use crate::diagnostic::{Check, Finding, Result, abridge};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::loss::Scope;
 use crate::manifest::Id;
@@ -51,7 +51,7 @@ impl UninstallOptions {
             users.for_each(|user| needs.entry(user).or_default().push(id));
         }
         let finding = |(user, needed): (&String, Vec<&Id>)| {
-            Finding::blocked("still-needed", format!("the bundle {user} stays, and needs {}", abridge(needed, 3)))
+            Finding::blocked(Check::StillNeeded, format!("the bundle {user} stays, and needs {}", abridge(needed, 3)))
                 .hint(format!("add --only {user}; or go on all the same, with --allow still-needed"))
         };
         needs.into_iter().map(finding).collect()

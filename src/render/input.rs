@@ -13,7 +13,7 @@ use super::project::Project;
 use super::release::{self, PreparedChart};
 use super::renderers::RenderContext;
 use super::{generated, kustomize};
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::event::Task;
 use crate::lockfile::{Pin, RendererPin, SourcePin, short};
 use crate::manifest::{self, Manifests, Object, write};
@@ -178,7 +178,7 @@ impl RenderInput {
         };
         for base in remote.iter().filter(|base| kustomize::floats(base)) {
             let finding: Finding = Finding::warning(
-                "floating-base",
+                Check::FloatingBase,
                 format!("bundle {} builds on {base}, which names no commit or release", self.name()),
             );
             output.warnings.push(Finding { place: self.recipe.bundle.place.clone(), ..finding }.hint(

@@ -6,7 +6,7 @@ use super::pinned::{self, Strictness};
 use super::project::Project;
 use super::renderers::RenderContext;
 use super::{order, stale};
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin, SourcePin};
 use crate::stack::Rendered;
 use crate::stack::definition::{Definition, Origin, Remote};
@@ -54,7 +54,7 @@ pub async fn load(project: &Project, lock: &Lockfile, context: &RenderContext) -
 impl Older {
     fn doubt(&mut self, bundle: &str, why: String) {
         let finding: Finding =
-            Finding::warning("not-compared", format!("changes in bundle {bundle} may be missing here"));
+            Finding::warning(Check::NotCompared, format!("changes in bundle {bundle} may be missing here"));
         self.doubts
             .push(finding.note(why).hint("--from-stack compares with the whole earlier stack, not only its lock"));
     }

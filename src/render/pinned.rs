@@ -9,7 +9,7 @@ use super::project::Project;
 use super::release::PreparedChart;
 use super::renderers::RenderContext;
 use super::stale::{self, Stale};
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
 use crate::source::files;
@@ -128,7 +128,7 @@ pub fn drift(project: &Project, input: &RenderInput, sees: &ApiSet, now: &Render
     let message: String =
         format!("bundle {} renders differently than when it was locked, from the same source", input.name());
     let (lock, finding): (String, Finding) =
-        (project.config.command("lock"), Finding::blocked("renderer-drift", message).note(renderers));
+        (project.config.command("lock"), Finding::blocked(Check::RendererDrift, message).note(renderers));
     Ok(Finding { place: input.recipe.bundle.place.clone(), ..finding }.hint(match then == now {
         true => format!(
             "a remote base may have moved, or the cache is damaged: delete the cache, or accept the change with: {lock}"

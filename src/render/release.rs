@@ -12,7 +12,7 @@ use super::chart::Contents;
 use super::generated::{self, Generated};
 use super::helm::Release;
 use super::renderers::Renderers;
-use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
+use crate::diagnostic::{Check, Failure, Finding, Place, Result, abridge};
 use crate::manifest::apis::Apis;
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{self, Id, Json, Manifests, Object};
@@ -201,7 +201,7 @@ impl PreparedChart {
             .collect();
         asked.sort_by_key(|api| (added.iter().all(|id| id.kind != api.kind), !text.contains(&api.kind)));
         let finding: Finding = Finding::warning(
-            "chart-capabilities",
+            Check::ChartCapabilities,
             format!("{} would differ if it saw APIs that only this cluster has", self.name),
         );
         let finding: Finding =

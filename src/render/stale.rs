@@ -1,6 +1,6 @@
 //! Why a lock does not fit its stack.
 
-use crate::diagnostic::{Finding, Place, abridge};
+use crate::diagnostic::{Check, Finding, Place, abridge};
 use crate::lockfile::{GitSelector, ImagePin, Pin, SourcePin};
 use crate::redact;
 use crate::source::charts::Address;
@@ -58,7 +58,7 @@ impl Stale {
             Some(definition) => definition.place.clone(),
             None => Place::file(config.path.display().to_string()),
         };
-        Finding { notes, ..Finding::blocked("stale-lock", message) }
+        Finding { notes, ..Finding::blocked(Check::StaleLock, message) }
             .at(place)
             .hint(format!("run: {}", config.command("lock")))
     }

@@ -4,7 +4,7 @@ use futures::future::join_all;
 
 use super::candidates::Candidate;
 use super::pairing;
-use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
 use crate::lockfile::{ChartPin, FilePin, ImagePin, OutputPin, Pairing, Pin, SourcePin};
 use crate::manifest::Object;
 use crate::redact;
@@ -84,8 +84,11 @@ impl Builder<'_> {
             new.renderer.as_ref().filter(|_| input.pin.rendered().is_some_and(|old| old != new.rendered))
         {
             let drift = drift(self.project, &input, sees, renderer)?;
-            let warning =
-                Finding { notes: drift.notes, place: drift.place, ..Finding::warning("renderer-drift", drift.message) };
+            let warning = Finding {
+                notes: drift.notes,
+                place: drift.place,
+                ..Finding::warning(Check::RendererDrift, drift.message)
+            };
             warnings.push(
                 warning.hint("the lock now has the new output: review it with `lockstep diff` before you install"),
             );
@@ -127,7 +130,7 @@ impl Builder<'_> {
                 Some(sha256) => Ok(FilePin { url, sha256 }),
                 None if input.is_local() => Err(http::missing(address).bad_input()),
                 // A release's files tend to appear some time after its tag.
-                None => Err(Finding::blocked("release-missing", format!("there is no file at {url}"))
+                None => Err(Finding::blocked(Check::ReleaseMissing, format!("there is no file at {url}"))
                     .hint("check the URL under `manifests`")
                     .blocks()),
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use semver::{Version, VersionReq};
 
-use crate::diagnostic::{Finding, Place};
+use crate::diagnostic::{Check, Finding, Place};
 use crate::manifest::Api;
 use crate::render::apis::{self, ApiSet};
 use crate::stack::range::meets;
@@ -41,7 +41,7 @@ fn who(bundle: &Bundle) -> String {
 }
 
 fn reason(message: String, place: &Option<Place>, hint: impl Into<String>) -> Finding {
-    Finding { place: place.clone(), ..Finding::blocked("requires", message) }.hint(hint)
+    Finding { place: place.clone(), ..Finding::blocked(Check::Requires, message) }.hint(hint)
 }
 
 /// Judges requirements on bundles and on Kubernetes. Each step rules out one choice, so it ends.

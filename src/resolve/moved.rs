@@ -1,6 +1,6 @@
 //! Warnings for what has other content under the same name.
 
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::lockfile::{GitSelector, ImagePin, Pin, SourcePin, short};
 
 /// What has a name, with its old hash and its new one.
@@ -22,7 +22,7 @@ pub fn warnings(bundle: &str, old: &Pin, new: &Pin) -> Vec<Finding> {
     }
     let warn = |(what, old, new): Move<'_>| {
         let message = format!("{what} of bundle {bundle} has moved from {} to {}", short(old), short(new));
-        Finding::warning("moved-tag", message)
+        Finding::warning(Check::MovedTag, message)
             .hint("the lock follows it: if this is a release, find out why before you install")
     };
     moves.into_iter().filter(|(_, old, new)| old != new).map(warn).collect()

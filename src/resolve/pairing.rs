@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::diagnostic::{Exit, Finding, Result, abridge};
+use crate::diagnostic::{Check, Exit, Finding, Result, abridge};
 use crate::lockfile::{GitPin, ImagePin, Pairing, Pin, SourcePin, short};
 use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
@@ -17,7 +17,7 @@ use crate::stack::definition::{Origin, Remote};
 const MOST_DIFFERENCES: usize = 10;
 
 pub fn missing(image: &str) -> Finding {
-    Finding::blocked("image-missing", format!("its registry has no image {image}"))
+    Finding::blocked(Check::ImageMissing, format!("its registry has no image {image}"))
         .hint("correct it under `images`, where `pin: false` leaves a placeholder or a local image as it is")
 }
 
@@ -80,7 +80,7 @@ pub async fn pair(
         let says: String =
             format!("{} was built from {}, says its {}", image.tagged(), short(&evidence.revision), evidence.place);
         let unknown = |why: &str| {
-            Finding::warning("image-pairing", format!("{says}, and {why}"))
+            Finding::warning(Check::ImagePairing, format!("{says}, and {why}"))
                 .hint("its pairing is `unknown`: check by hand that it fits")
         };
         let Some(tree) = sources.git.find_tree(remote, &evidence.revision).await? else {
@@ -110,7 +110,7 @@ pub async fn pair(
         let message: String = format!("{says}, where CRDs, RBAC or webhooks differ from those at {}", short(commit));
         let hint: &str =
             "take the image's own commit with `commit: from-image`, or name an image that was built from this one";
-        return Err(Finding { notes, ..Finding::blocked("image-pairing", message) }.hint(hint).blocks());
+        return Err(Finding { notes, ..Finding::blocked(Check::ImagePairing, message) }.hint(hint).blocks());
     }
     Ok(warning)
 }

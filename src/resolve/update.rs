@@ -8,7 +8,7 @@ use super::build::{Builder, Built};
 use super::candidates::{self, Candidate};
 use super::choose::{self, Choice, Choices, Pick};
 use super::moved;
-use crate::diagnostic::{Exit, Failure, Finding, Result, count, nearest};
+use crate::diagnostic::{Check, Exit, Failure, Finding, Result, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
 use crate::render::order::{self, Due, MOST_ROUNDS};
@@ -197,8 +197,12 @@ impl<'a> BundleResolver<'a> {
         candidates.extend(allowed.map(|old| Candidate::of(&definition.origin, old)));
         let has_range: bool =
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
-        let is_waived: bool =
-            project.config.settings.allow.iter().any(|waiver| waiver.check == "requires" && waiver.object.is_none());
+        let is_waived: bool = project
+            .config
+            .settings
+            .allow
+            .iter()
+            .any(|waiver| waiver.check == Check::Requires.name() && waiver.object.is_none());
         let is_absent =
             |need: &Need| matches!(need, Need::Bundle { name, .. } if project.config.bundle(name).is_none());
         let choice = |candidate: &Candidate| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::objects::Meta;
-use crate::diagnostic::{Finding, nearest};
+use crate::diagnostic::{Check, Finding, nearest};
 
 const PREFIX: &str = "sandbox.lockstep.dev/";
 
@@ -43,7 +43,7 @@ pub fn mistakes(kind: &str, meta: &Meta, known: &[&'static str]) -> Vec<Finding>
         };
         let object: String = format!("{kind}/{}/{}", meta.namespace, meta.name);
         Some(
-            Finding::warning("sandbox-control", format!("the sandbox ignores {key} on {object}"))
+            Finding::warning(Check::SandboxControl, format!("the sandbox ignores {key} on {object}"))
                 .about(object)
                 .hint(hint),
         )

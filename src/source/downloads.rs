@@ -1,7 +1,7 @@
 //! Files at URLs, which are pinned and cached by their sha256.
 
 use super::{Memo, Network, blocking, cache};
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::redact;
 use crate::tools::http;
 
@@ -36,7 +36,7 @@ impl Downloads {
 }
 
 pub(super) fn changed(what: &str, locked: &str, found: &str) -> Failure {
-    Finding::blocked("source-changed", format!("{what} is not what was locked"))
+    Finding::blocked(Check::SourceChanged, format!("{what} is not what was locked"))
         .note(format!("locked sha256 {locked}"))
         .note(format!("served sha256 {found}"))
         .hint("find out why it was replaced; to accept the new content, run: lockstep lock update")

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::json;
 
 use super::{Bundle, ReadyWhen, Rendered, Settings};
-use crate::diagnostic::{Finding, Place};
+use crate::diagnostic::{Check, Finding, Place};
 use crate::manifest::apis::Apis;
 use crate::manifest::crd::Crd;
 use crate::manifest::hook::{self, Phase, ReleaseAction};
@@ -126,7 +126,7 @@ fn merge(bundles: &[Bundle], mut objects: Vec<Object>, findings: &mut Vec<Findin
 
 fn conflict(bundles: &[Bundle], first: &Object, second: &Object) -> Finding {
     let finding: Finding =
-        Finding::blocked("conflicting-definitions", format!("{} has two different definitions", first.id))
+        Finding::blocked(Check::ConflictingDefinitions, format!("{} has two different definitions", first.id))
             .note(format!("one in bundle {}, at {}", bundles[first.bundle].name, first.place))
             .note(format!("one in bundle {}, at {}", bundles[second.bundle].name, second.place))
             .hint("keep one of them; in a stack file, a patch with `delete: true` drops the other");

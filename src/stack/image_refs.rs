@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Bundle;
 use super::file::ImageRule;
 use super::image::{self, Image};
-use crate::diagnostic::{Finding, Place, abridge};
+use crate::diagnostic::{Check, Finding, Place, abridge};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Json, Object, Step, pointer};
 
@@ -134,7 +134,7 @@ impl ImageRefs {
         if let Some((object, pointer)) = self.stray.values().next() {
             let message: String =
                 format!("bundle {bundle} has text that looks like an image, and is neither pinned nor mirrored");
-            let finding: Finding = Finding::warning("image-in-text", message).note(abridge(self.stray.keys(), 5));
+            let finding: Finding = Finding::warning(Check::ImageInText, message).note(abridge(self.stray.keys(), 5));
             let finding: Finding = finding.at(objects[*object].place_of(pointer)).about(&objects[*object].id);
             warnings.push(
                 finding.hint("list its name under the bundle's `images`, with `pin: false` if it should stay as it is"),
@@ -144,7 +144,7 @@ impl ImageRefs {
             let message: String =
                 format!("bundle {bundle} lists {}, which its objects do not name", abridge(&self.unused, 3));
             let hint: &str = "correct the name; if the manifests have another name for it, write that under `replaces`";
-            warnings.push(Finding { place, ..Finding::warning("image-unused", message) }.hint(hint));
+            warnings.push(Finding { place, ..Finding::warning(Check::ImageUnused, message) }.hint(hint));
         }
         warnings
     }

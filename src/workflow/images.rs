@@ -7,7 +7,7 @@ use super::context::Context;
 use super::input::Input;
 use super::lock;
 use crate::check;
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{Pairing, short};
 use crate::source::Sources;
 use crate::stack::Rendered;
@@ -83,7 +83,7 @@ async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding
         };
         if !exists {
             let finding: Finding = Finding::blocked(
-                "image-missing",
+                Check::ImageMissing,
                 format!("its registry has no image {image}, which bundle {bundle} uses"),
             );
             return Ok(Some(
@@ -96,7 +96,7 @@ async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding
         };
         let now: String =
             tagged.as_ref().map_or_else(|| "is gone".into(), |now| format!("has moved to {}", short(now)));
-        let finding: Finding = Finding::warning("moved-tag", format!("the image tag {}:{tag} {now}", image.name));
+        let finding: Finding = Finding::warning(Check::MovedTag, format!("the image tag {}:{tag} {now}", image.name));
         Ok(Some(
             finding.hint(format!(
                 "the pinned {} is still there, but a registry may clean up what has no tag",

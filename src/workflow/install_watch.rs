@@ -5,20 +5,20 @@ use std::time::{Duration, Instant};
 use super::context::Context;
 use super::installer::{Installed, Installer};
 use super::user::{self, Signals, User};
-use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
 use crate::observe::watch::{self, Backoff};
-use crate::plan::SUPERSEDED;
 
 fn lacks_api(failure: &Failure) -> bool {
     failure.exit == Exit::Blocked
         && failure
             .findings
             .iter()
-            .any(|finding| !finding.is_warning() && matches!(finding.check, Some("missing-api" | "requires")))
+            .any(|finding| !finding.is_warning() && matches!(finding.check, Some(Check::MissingApi | Check::Requires)))
 }
 
 fn is_final(failure: &Failure) -> bool {
-    matches!(failure.exit, Exit::Passed(_)) || failure.findings.iter().any(|finding| finding.check == Some(SUPERSEDED))
+    matches!(failure.exit, Exit::Passed(_))
+        || failure.findings.iter().any(|finding| finding.check == Some(Check::Superseded))
 }
 
 /// Ends on a signal, if another run changes the stack, or if the first run is blocked by what waiting cannot cure.

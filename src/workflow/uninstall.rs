@@ -8,7 +8,7 @@ use super::input::InputRequest;
 use super::session::{self, Decision, Session};
 use super::user::{self, StopSignal, User};
 use crate::apply::{InventoryWriter, Pruner, Stop, Summary};
-use crate::diagnostic::{Finding, Result, count};
+use crate::diagnostic::{Check, Finding, Result, count};
 use crate::event::{Event, Events};
 use crate::observe::Observer;
 use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
@@ -56,8 +56,9 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     let (cluster, events) = (session.cluster.clone(), session.events.clone());
     let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
     if !stored.exists() {
-        let finding = Finding::warning("not-installed", format!("no stack named {} is installed here", summary.name))
-            .hint("check --name, --context and --state-namespace");
+        let finding =
+            Finding::warning(Check::NotInstalled, format!("no stack named {} is installed here", summary.name))
+                .hint("check --name, --context and --state-namespace");
         events.warn(finding.clone());
         summary.findings.push(finding);
     }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::admission;
 use super::live::{Live, Question, is_written};
 use super::served::kubernetes;
-use crate::diagnostic::{Finding, Severity};
+use crate::diagnostic::{Check, Finding, Severity};
 use crate::manifest::crd::Crd;
 use crate::manifest::{Api, Id, Index, Object};
 use crate::snapshot::Observed;
@@ -106,12 +106,12 @@ fn doubt(
 }
 
 fn finding(object: &Object, problem: Problem, doubt: Option<&str>) -> Finding {
-    let check: &'static str = match problem.fault {
-        Fault::Unknown | Fault::Dropped => "unknown-field",
-        Fault::Type => "wrong-type",
-        Fault::Missing => "missing-field",
-        Fault::Invalid | Fault::Malformed => "invalid-value",
-        Fault::Duplicate => "duplicate-entry",
+    let check: Check = match problem.fault {
+        Fault::Unknown | Fault::Dropped => Check::UnknownField,
+        Fault::Type => Check::WrongType,
+        Fault::Missing => Check::MissingField,
+        Fault::Invalid | Fault::Malformed => Check::InvalidValue,
+        Fault::Duplicate => Check::DuplicateEntry,
     };
     let finding: Finding = Finding::blocked(check, format!("{}: {}", object.id, problem.message))
         .at(object.place_of(&problem.pointer))

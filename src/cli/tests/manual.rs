@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use super::page::{self, Page};
 use super::{commands, root};
-use crate::check::NAMES;
+use strum::VariantNames;
+
+use crate::diagnostic::Check;
 use crate::manifest::{Json, Step, read_values};
 use crate::stack::file;
 
@@ -84,7 +86,7 @@ fn unknown_checks(page: &Page) -> Vec<String> {
     let mention = Regex::new(r"^(?:blocked|warning): .* \[([a-z-]+)\]$|(?:--allow|\bcheck:) ([a-z][a-z-]*)\b").unwrap();
     let named = page.code().flat_map(|code| mention.captures_iter(code)).map(|found| found.extract::<1>().1[0]);
     let listed = page.listed_under("Name").filter(|_| page.name.ends_with("checks.md"));
-    let unknown = named.chain(listed).filter(|name| NAMES.iter().all(|known| known.name != *name));
+    let unknown = named.chain(listed).filter(|name| !Check::VARIANTS.contains(name));
     unknown.map(|name| format!("check {name}")).collect()
 }
 
@@ -153,8 +155,8 @@ fn every_command_key_and_check_is_documented() {
     let mut missing: Vec<String> =
         commands().into_iter().map(|(name, _)| name).filter(|name| !is_shown(name)).collect();
     missing.extend(stack_keys().difference(&keys).map(|key| format!("key {key}")));
-    let checks = NAMES.iter().filter(|check| code().all(|code| code != check.name));
-    missing.extend(checks.map(|check| format!("check {}", check.name)));
+    let checks = Check::VARIANTS.iter().filter(|check| code().all(|code| code != **check));
+    missing.extend(checks.map(|check| format!("check {check}")));
     assert!(missing.is_empty(), "neither README.md nor docs/ has: {}", missing.join(", "));
 }
 

@@ -1,7 +1,7 @@
 //! The annotation `config.kubernetes.io/depends-on`.
 
 use super::context::Context;
-use crate::diagnostic::{Finding, Result};
+use crate::diagnostic::{Check, Finding, Result};
 use crate::graph::Edge;
 use crate::manifest::Id;
 
@@ -22,7 +22,7 @@ pub fn edges(context: &Context<'_>) -> Result<(Vec<Edge>, Vec<Finding>)> {
                 Some(needed) => edges.push(Edge::ready(needed, index, "its depends-on annotation names this")),
                 None => {
                     let message: String = format!("{} depends on {id}, which the stack does not define", object.id);
-                    let finding: Finding = Finding::warning("depends-on", message);
+                    let finding: Finding = Finding::warning(Check::DependsOn, message);
                     warnings.push(
                         object
                             .blame(finding)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{kubectl, probe, refusal, values};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::read;
 
 /// A value as written, and as JSON.
@@ -175,7 +175,7 @@ fn on_purpose_valid_yaml_that_kubectl_refuses_is_read() {
 fn a_key_with_two_values_is_a_warning_that_shows_neither() {
     let warnings = |written: &str| -> Vec<Finding> { read("in.yaml", probe(written).as_bytes()).unwrap().warnings };
     let [warning]: [Finding; 1] = warnings("\n    a: s3cret\n    a: other").try_into().unwrap();
-    assert_eq!((warning.check, warning.place.as_ref().unwrap().line), (Some("duplicate-key"), Some(8)));
+    assert_eq!((warning.check, warning.place.as_ref().unwrap().line), (Some(Check::DuplicateKey), Some(8)));
     assert!(!format!("{warning:?}").contains("s3cret"));
     assert_eq!(warnings("{a: 1, a: 1}"), []);
     assert_eq!(warnings("{<<: {a: 1}, a: 2}"), []);

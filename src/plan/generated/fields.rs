@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::{pem, text};
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Check, Finding};
 use crate::manifest::{Json, Object};
 use crate::plan::payload::Generated;
 use crate::ssa::desired;
@@ -134,7 +134,7 @@ pub fn frozen(object: &Object, pointer: &str) -> Finding {
     let message: String =
         format!("{} keeps its live {pointer}, although the chart now writes it differently", object.id);
     object
-        .blame(Finding::warning("generated-field", message))
+        .blame(Finding::warning(Check::GeneratedField, message))
         .note("part of it is made at random, and to send it would replace that part")
         .hint("set the random part in the chart's values; or make the change in the live field yourself")
 }

@@ -1,9 +1,13 @@
 //! Findings: what is wrong, where, why, and what to do next.
 
+mod check;
+
 use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
+
+pub use check::Check;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -50,7 +54,7 @@ pub struct Finding {
     pub severity: Severity,
     /// The stable name by which `allow` waives it. Errors have none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check: Option<&'static str>,
+    pub check: Option<Check>,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
@@ -64,7 +68,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(severity: Severity, check: Option<&'static str>, message: String) -> Self {
+    fn new(severity: Severity, check: Option<Check>, message: String) -> Self {
         Self { severity, check, message, place: None, object: None, notes: Vec::new(), hint: None }
     }
 
@@ -72,11 +76,11 @@ impl Finding {
         Self::new(Severity::Error, None, message.into())
     }
 
-    pub fn blocked(check: &'static str, message: impl Into<String>) -> Self {
+    pub fn blocked(check: Check, message: impl Into<String>) -> Self {
         Self::new(Severity::Blocked, Some(check), message.into())
     }
 
-    pub fn warning(check: &'static str, message: impl Into<String>) -> Self {
+    pub fn warning(check: Check, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, Some(check), message.into())
     }
 

@@ -1,0 +1,127 @@
+//! The stable name of every finding. A released name never changes, since stack files hold it under `allow`.
+
+use std::cmp::Ordering;
+
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+
+/// docs/checks.md describes each of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Check {
+    // Input
+    ConflictingDefinitions,
+    DuplicateKey,
+    Cycle,
+    DependsOn,
+    UnusedRule,
+    // APIs and prerequisites
+    MissingApi,
+    RemovedApi,
+    UncertainApi,
+    UndeclaredApi,
+    NamedApi,
+    MissingNamespace,
+    MissingReference,
+    Requires,
+    // Wiring
+    MissingService,
+    ServicePort,
+    ServiceSelector,
+    TargetPort,
+    WebhookDeadlock,
+    DeadWebhook,
+    // Content
+    UnknownField,
+    WrongType,
+    MissingField,
+    InvalidValue,
+    DuplicateEntry,
+    TooLarge,
+    // CRD upgrades
+    CrdStoredVersion,
+    CrdScope,
+    CrdFieldInUse,
+    CrdDowngrade,
+    CrdTightened,
+    // Things that float
+    UnpinnedImage,
+    FloatingSubscription,
+    // The lockfile and sources
+    StaleLock,
+    RendererDrift,
+    SourceChanged,
+    ReleaseMissing,
+    ImageMissing,
+    ImagePairing,
+    MovedTag,
+    FloatingBase,
+    ImageInText,
+    ImageUnused,
+    ChartCapabilities,
+    // The plan and the run
+    Rejected,
+    Permissions,
+    NotOurs,
+    OtherStack,
+    DataLoss,
+    ClaimInUse,
+    NeedsConfirmation,
+    Superseded,
+    StillNeeded,
+    HelmRelease,
+    GeneratedField,
+    NotCompared,
+    Unreadable,
+    NotPruned,
+    NotInstalled,
+    OrphanedWebhook,
+    ServerWarning,
+    SandboxControl,
+}
+
+impl Check {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether it blocks in spite of a waiver, because going on could not work, or could lose data.
+    pub fn is_firm(self) -> bool {
+        matches!(
+            self,
+            Self::ConflictingDefinitions
+                | Self::Cycle
+                | Self::MissingApi
+                | Self::RemovedApi
+                | Self::DuplicateEntry
+                | Self::CrdStoredVersion
+                | Self::CrdScope
+                | Self::StaleLock
+                | Self::RendererDrift
+                | Self::SourceChanged
+                | Self::ReleaseMissing
+                | Self::ImageMissing
+                | Self::ImagePairing
+                | Self::NotOurs
+                | Self::OtherStack
+                | Self::DataLoss
+                | Self::ClaimInUse
+                | Self::NeedsConfirmation
+                | Self::Superseded
+        )
+    }
+}
+
+/// Findings are sorted by name.
+impl Ord for Check {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name().cmp(other.name())
+    }
+}
+
+impl PartialOrd for Check {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
