@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::redact;
-use crate::manifest::{Api, Id, Json, ServicePort};
+use crate::manifest::{Gvk, Id, Json, ServicePort};
 use crate::ssa::fields;
 use crate::stack::image::{Image, Mirrors, self};
 use crate::stack::range::{KubernetesVersion, Range, TagPattern, self};
@@ -35,7 +35,7 @@ fn identities(text: &str) {
     if let Ok(id) = text.parse::<Id>() {
         assert_eq!(id.to_string().parse(), Ok(id));
     }
-    if let Ok(api) = text.parse::<Api>() {
+    if let Ok(api) = text.parse::<Gvk>() {
         assert_eq!(api.path().parse(), Ok(api));
     }
     ServicePort::from_url(text, "default");

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::read::Projection;
 use crate::manifest::Id;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::stack::Patch;
 
 /// The field manager of everything that lockstep applies.

@@ -18,8 +18,8 @@ use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
 use crate::check;
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Index, Object, Objects, ServicePort, service, webhook};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Index, Object, Objects, ServicePort, service, webhook};
 use crate::plan::{self, Action, Operation, Precondition, ledger};
 use crate::readiness::{self, Awaits};
 use crate::snapshot::{LiveObject, Observed};
@@ -104,7 +104,7 @@ impl<'a> Applier<'a> {
 
     /// For a kind that a bundle `provides` at run time.
     async fn await_kind(&self, index: Index) -> Resource {
-        let api: Api = self.run.object(index).api();
+        let api: Gvk = self.run.object(index).api();
         loop {
             if let Ok(Some(resource)) = self.run.cluster.look_up(&api).await {
                 self.run.set_status(index, Status::Working);

@@ -8,7 +8,7 @@ use super::activity::Status;
 use super::run::Run;
 use crate::diagnostic::Finding;
 use crate::manifest::crd::Crd;
-use crate::manifest::{Api, Id, Index, Json};
+use crate::manifest::{Gvk, Id, Index, Json};
 use crate::observe;
 use crate::readiness::trouble::{self, Cause, Health, Outlook, Trouble};
 use crate::readiness::{self, Examination};
@@ -90,7 +90,7 @@ impl Diagnosis {
             has_unseen_work,
         };
         let log: String = observe::crash_log(run.cluster, &run.object(index).id, &examination.pod, found).await;
-        let missing: Option<Api> = missing_api(run, &format!("{log}\n{}", found.message)).await;
+        let missing: Option<Gvk> = missing_api(run, &format!("{log}\n{}", found.message)).await;
         // A Job gives up by itself, after as many tries as it asks for.
         let is_retried: bool =
             run.object(index).id.is_job() && matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
@@ -115,8 +115,8 @@ impl Diagnosis {
 }
 
 /// An API that a log misses, and that neither the cluster nor the stack has.
-async fn missing_api(run: &Run<'_>, log: &str) -> Option<Api> {
-    let api: Api = trouble::missing_api(log)?;
+async fn missing_api(run: &Run<'_>, log: &str) -> Option<Gvk> {
+    let api: Gvk = trouble::missing_api(log)?;
     let stack: &Stack = &run.plan.stack;
     let defines = |crd: Index| Crd(stack.objects[crd].value()).served().any(|version| version == api.version);
     let is_coming: bool = stack.objects.crd_of(&api.group_kind()).is_some_and(defines)
@@ -136,7 +136,7 @@ impl Examination {
         }
     }
 
-    fn finding(&self, run: &Run<'_>, index: Index, found: &Trouble, log: &str, missing: Option<Api>) -> Finding {
+    fn finding(&self, run: &Run<'_>, index: Index, found: &Trouble, log: &str, missing: Option<Gvk>) -> Finding {
         let mut finding: Finding = match &missing {
             Some(api) => run
                 .failure(index, &format!("it needs {api}, which the cluster does not serve"))

@@ -6,7 +6,7 @@ use super::run::Run;
 use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Index, Object};
 use crate::plan::{Action, Plan, Step};
 

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::live::{Live, Question};
-use crate::manifest::apis::Resource;
 use crate::manifest::builtin::ADMISSION;
-use crate::manifest::{Api, Id, Object, webhook};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Id, Object, webhook};
 use crate::snapshot::Observed;
 use crate::stack::Stack;
 
 const MUTATING: &str = "MutatingWebhookConfiguration";
 const KINDS: [&str; 2] = [MUTATING, "ValidatingWebhookConfiguration"];
 
-fn api(kind: &str) -> Api {
-    Api { group: ADMISSION.into(), version: "v1".into(), kind: kind.into() }
+fn api(kind: &str) -> Gvk {
+    Gvk { group: ADMISSION.into(), version: "v1".into(), kind: kind.into() }
 }
 
 pub fn questions(_: &Stack, live: &Live) -> Vec<Question> {

@@ -6,21 +6,21 @@ use super::live::Live;
 use super::served::{Served, served};
 use super::verdict::is_waived;
 use crate::diagnostic::{Check, Finding, count, nearest};
-use crate::manifest::{Api, Index, builtin};
+use crate::manifest::{Gvk, Index, builtin};
 use crate::stack::{Stack, catalog};
 
 const MOST_USERS_SHOWN: usize = 3;
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let mut users: BTreeMap<Api, Vec<Index>> = BTreeMap::new();
+    let mut users: BTreeMap<Gvk, Vec<Index>> = BTreeMap::new();
     for (index, object) in stack.objects.iter() {
         users.entry(object.api()).or_default().push(index);
     }
-    let judge = |(api, users): (&Api, &Vec<Index>)| needed_by(stack, finding(stack, live, api)?, users);
+    let judge = |(api, users): (&Gvk, &Vec<Index>)| needed_by(stack, finding(stack, live, api)?, users);
     users.iter().filter_map(judge).collect()
 }
 
-fn finding(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Finding> {
+fn finding(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<Finding> {
     Some(match served(stack, live, api) {
         Served::Yes => return None,
         // With -f there is nowhere to declare it.
@@ -53,7 +53,7 @@ fn finding(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Finding> {
 }
 
 /// What to do about an API that nothing provides.
-pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Api) -> String {
+pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Gvk) -> String {
     if let Some(meant) = misspelt(stack, live, api) {
         return format!("did you mean {meant}?");
     }
@@ -78,7 +78,7 @@ pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Api) -> String {
     }
 }
 
-fn misspelt(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
+fn misspelt(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<String> {
     let known: Vec<(&str, &str)> = (builtin::KINDS.iter().map(|builtin| (builtin.group, builtin.kind)))
         .chain(stack.objects.crds().map(|(_, crd)| (crd.group(), crd.kind())))
         .chain(
@@ -96,7 +96,7 @@ fn misspelt(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
     let (group, _) = known.iter().find(|(group, kind)| {
         *kind == api.kind && (is_slip(group, &api.group) || (api.group.is_empty() && !group.is_empty()))
     })?;
-    Some(format!("`apiVersion: {}`", Api { group: (*group).into(), ..api.clone() }.api_version()))
+    Some(format!("`apiVersion: {}`", Gvk { group: (*group).into(), ..api.clone() }.api_version()))
 }
 
 /// Places a finding at the first object that it concerns, and lists them. None if it is waived for them all.

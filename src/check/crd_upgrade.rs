@@ -10,7 +10,7 @@ use super::live::{Live, Question};
 use super::schema::{Fault, Problem, Validator};
 use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::manifest::crd::Crd;
-use crate::manifest::{Api, GroupKind, Id, Json, Object};
+use crate::manifest::{GroupKind, Gvk, Id, Json, Object};
 use crate::snapshot::Observed;
 use crate::stack::Stack;
 
@@ -28,7 +28,7 @@ fn risks(live: &Live, crd: &Object) -> Vec<Risk> {
     crd_risks(old, &crd.full())
 }
 
-fn api_of(crd: &Object, version: &str) -> Api {
+fn api_of(crd: &Object, version: &str) -> Gvk {
     Crd(crd.value()).resource(version).api
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::admission::{self, namespace_labels, resource_of};
 use super::live::{Live, Question};
 use crate::diagnostic::{Check, Finding, Severity, abridge};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::webhook::{Admission, Webhook, webhooks};
 use crate::manifest::{Id, Index, Json, Object};

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::admission::namespace_labels;
 use super::live::Live;
 use crate::diagnostic::{Check, Finding, abridge};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::webhook::{Admission, Webhook, webhooks};
 use crate::manifest::{Id, Index, Object};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{ApiError, Projection, Selector};
-use crate::manifest::{Api, Id, Index};
+use crate::manifest::{Gvk, Id, Index};
 use crate::snapshot::{Asking, Observed, Snapshot};
 
 pub struct Live<'a> {
@@ -21,7 +21,7 @@ pub enum Question {
     /// As `Object`, but the metadata is enough.
     Metadata(Id),
     /// Every object of a kind, in all namespaces.
-    All(Api),
+    All(Gvk),
     /// The EndpointSlices of a Service.
     Endpoints(Id),
 }
@@ -36,13 +36,13 @@ impl<'a> Live<'a> {
         }
     }
 
-    fn list(&self, api: &Api) -> Asking<Option<&'a [Arc<Value>]>> {
+    fn list(&self, api: &Gvk) -> Asking<Option<&'a [Arc<Value>]>> {
         let Some(resource) = self.snapshot.apis.find(api) else { return Ok(None) };
         Ok(self.snapshot.list(resource, Selector::default(), Projection::Full)?.ok())
     }
 
     /// None if the read was refused or failed, which proves nothing.
-    pub(super) fn all(&self, api: &Api) -> Option<&'a [Arc<Value>]> {
+    pub(super) fn all(&self, api: &Gvk) -> Option<&'a [Arc<Value>]> {
         self.list(api).ok()?
     }
 

@@ -9,24 +9,24 @@ use super::served::{Served, served};
 use crate::diagnostic::{Check, Finding};
 use crate::manifest::crd::Crd;
 use crate::manifest::references::{self, NamedKind};
-use crate::manifest::{Api, GroupKind, Index, builtin};
+use crate::manifest::{GroupKind, Gvk, Index, builtin};
 use crate::stack::Stack;
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let mut users: BTreeMap<Api, (String, BTreeSet<Index>)> = BTreeMap::new();
+    let mut users: BTreeMap<Gvk, (String, BTreeSet<Index>)> = BTreeMap::new();
     for (index, object) in
         stack.objects.iter().filter(|(index, object)| object.id.is_custom() && is_written(live, *index))
     {
         for NamedKind { group, version, name, pointer } in references::kinds(object) {
             // Without a version, `group` and `kind` may mean anything.
-            let api = Api { group, version, kind: name.into() };
+            let api = Gvk { group, version, kind: name.into() };
             if api.is_well_formed() {
                 users.entry(api).or_insert((pointer, BTreeSet::new())).1.insert(index);
             }
         }
     }
-    let judge = |(api, (pointer, users)): (Api, (String, BTreeSet<Index>))| {
-        let by_kind = Api { kind: kind_of(stack, live, &api)?, ..api.clone() };
+    let judge = |(api, (pointer, users)): (Gvk, (String, BTreeSet<Index>))| {
+        let by_kind = Gvk { kind: kind_of(stack, live, &api)?, ..api.clone() };
         let note: Option<String> = match served(stack, live, &by_kind) {
             Served::No(reason) => reason,
             Served::Removed(removal) => Some(format!("it was removed in Kubernetes 1.{}", removal.minor)),
@@ -48,7 +48,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 
 /// The kind that a plural stands for, or else the name as it is. None if a declared API may be meant, whose
 /// plural is not known.
-fn kind_of(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<String> {
+fn kind_of(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<String> {
     if api.kind.starts_with(char::is_uppercase) {
         return Some(api.kind.clone());
     }

@@ -6,7 +6,7 @@ use super::apis::how_to_provide;
 use super::live::Live;
 use super::served::{Served, kubernetes, served};
 use crate::diagnostic::{Check, Finding, nearest};
-use crate::manifest::Api;
+use crate::manifest::Gvk;
 use crate::stack::range::meets;
 use crate::stack::{Bundle, Need, Stack, catalog};
 
@@ -57,7 +57,7 @@ fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -
     }
 }
 
-fn of_api(stack: &Stack, live: Option<&Live>, who: &str, api: &Api) -> Option<Finding> {
+fn of_api(stack: &Stack, live: Option<&Live>, who: &str, api: &Gvk) -> Option<Finding> {
     let lacks: &str = if live.is_some() { "the cluster does not serve" } else { "the stack does not provide" };
     let reason: Option<String> = match served(stack, live, api) {
         Served::Yes | Served::Undeclared => return None,

@@ -5,7 +5,7 @@ use semver::Version;
 use super::live::Live;
 use super::versions::{self, Removal};
 use crate::manifest::crd::Crd;
-use crate::manifest::{Api, GroupKind, Json, builtin};
+use crate::manifest::{GroupKind, Gvk, Json, builtin};
 use crate::stack::Stack;
 
 pub enum Served {
@@ -27,7 +27,7 @@ pub fn kubernetes(stack: &Stack, live: Option<&Live>) -> Option<Version> {
     Some(Version::new(version.major, version.minor, version.patch))
 }
 
-pub fn served(stack: &Stack, live: Option<&Live>, api: &Api) -> Served {
+pub fn served(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Served {
     let kind: GroupKind = api.group_kind();
     if let Some(index) = stack.objects.crd_of(&kind) {
         let versions: Vec<&str> = Crd(stack.objects[index].value()).served().collect();
@@ -50,7 +50,7 @@ pub fn served(stack: &Stack, live: Option<&Live>, api: &Api) -> Served {
     }
 }
 
-fn by_cluster(live: &Live, api: &Api, is_assumed: bool) -> Served {
+fn by_cluster(live: &Live, api: &Gvk, is_assumed: bool) -> Served {
     if live.snapshot.apis.serves(api) {
         let is_built_in: bool = builtin::find(&api.group, &api.kind).is_some() || versions::removal(api).is_some();
         return if is_assumed || is_built_in { Served::Yes } else { Served::Undeclared };
@@ -71,7 +71,7 @@ fn by_cluster(live: &Live, api: &Api, is_assumed: bool) -> Served {
 }
 
 /// With no release given, a current one is assumed.
-fn by_kubernetes(api: &Api, minor: Option<u64>) -> Served {
+fn by_kubernetes(api: &Gvk, minor: Option<u64>) -> Served {
     if let Some(removal) = versions::removal(api) {
         return if minor.is_some_and(|minor| minor < removal.minor) { Served::Yes } else { Served::Removed(removal) };
     }

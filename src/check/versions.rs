@@ -1,6 +1,6 @@
 //! The Kubernetes releases in which built-in APIs came and went, by minor version.
 
-use crate::manifest::Api;
+use crate::manifest::Gvk;
 use crate::manifest::builtin::{self, ADMISSION, RBAC};
 
 pub struct Removal {
@@ -60,7 +60,7 @@ const REMOVALS: &[Removal] = &[
     removed(32, FLOW, &["v1beta3"], FLOW_KINDS, "flowcontrol.apiserver.k8s.io/v1"),
 ];
 
-pub fn removal(api: &Api) -> Option<&'static Removal> {
+pub fn removal(api: &Gvk) -> Option<&'static Removal> {
     REMOVALS.iter().find(|removal| {
         removal.group == api.group
             && removal.versions.contains(&api.version.as_str())
@@ -69,7 +69,7 @@ pub fn removal(api: &Api) -> Option<&'static Removal> {
 }
 
 /// The first release that serves a stable built-in API, or 0 for one that is older than any that matters.
-pub fn stable_since(api: &Api) -> Option<u64> {
+pub fn stable_since(api: &Gvk) -> Option<u64> {
     builtin::find(&api.group, &api.kind)?;
     match (api.group.as_str(), api.version.as_str(), api.kind.as_str()) {
         ("autoscaling", "v2", _) => Some(23),

@@ -11,7 +11,7 @@ use super::request::Request;
 use super::transport::Transport;
 use crate::api::ApiResult;
 use crate::event::Events;
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 
 /// Cheap to clone. All clones share one bound on requests in flight.
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Cluster {
     pub(super) transport: Arc<Transport>,
     pub(super) endpoint: Arc<Endpoint>,
     pub(super) version: Version,
-    pub(super) apis: Arc<Mutex<Arc<Apis>>>,
+    pub(super) apis: Arc<Mutex<Arc<Discovery>>>,
     /// When requests queue, the higher goes first.
     pub(super) priority: u64,
 }
@@ -35,7 +35,7 @@ impl Cluster {
     }
 
     /// What the cluster served when it was last asked.
-    pub fn apis(&self) -> Arc<Apis> {
+    pub fn apis(&self) -> Arc<Discovery> {
         locked(&self.apis).clone()
     }
 

@@ -10,8 +10,8 @@ use super::client::Cluster;
 use super::limiter::locked;
 use super::request::Request;
 use crate::api::ApiResult;
-use crate::manifest::apis::{Apis, Resource};
-use crate::manifest::{Api, Json};
+use crate::manifest::discovery::{Discovery, Resource};
+use crate::manifest::{Gvk, Json};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
@@ -25,19 +25,19 @@ impl Cluster {
         Ok(Version::new(next(), next(), next()))
     }
 
-    pub async fn refresh_apis(&self) -> ApiResult<Arc<Apis>> {
-        let apis: Arc<Apis> = Arc::new(self.discover().await?);
+    pub async fn refresh_apis(&self) -> ApiResult<Arc<Discovery>> {
+        let apis: Arc<Discovery> = Arc::new(self.discover().await?);
         *locked(&self.apis) = apis.clone();
         Ok(apis)
     }
 
     /// Two requests where the server aggregates its discovery, and one more for each group version where it does not.
-    async fn discover(&self) -> ApiResult<Apis> {
+    async fn discover(&self) -> ApiResult<Discovery> {
         let root = async |root: &str| {
             self.send(&Request::new(Method::GET, [root]).accepting(AGGREGATED)).await?.parse::<Value>()
         };
         let (core, named): (Value, Value) = tokio::try_join!(root("api"), root("apis"))?;
-        let mut apis = Apis::default();
+        let mut apis = Discovery::default();
         for group in core["items"].items().iter().chain(named["items"].items()) {
             let name: &str = group["metadata"]["name"].text();
             for version in group["versions"].items() {
@@ -45,7 +45,7 @@ impl Cluster {
                     apis.stale.insert(name.into());
                 }
                 for resource in version["resources"].items() {
-                    let api = Api {
+                    let api = Gvk {
                         group: name.into(),
                         version: version["version"].text().into(),
                         kind: resource["responseKind"]["kind"].text().into(),
@@ -66,26 +66,26 @@ impl Cluster {
             .flat_map(|group| group["versions"].items())
             .map(|version| version["groupVersion"].text());
         let separate = core["versions"].texts().chain(grouped).map(|api_version| async move {
-            let api = Api::new(api_version, "");
+            let api = Gvk::new(api_version, "");
             (self.resources_of(&api).await, api)
         });
         for (listed, api) in futures::future::join_all(separate).await {
             apis.stale.extend(listed.is_err().then(|| api.group.clone()));
             for resource in listed.unwrap_or_default()["resources"].items() {
-                let api = Api { kind: resource["kind"].text().into(), ..api.clone() };
+                let api = Gvk { kind: resource["kind"].text().into(), ..api.clone() };
                 add(&mut apis, api, resource["name"].text(), resource["namespaced"] == true, &resource["verbs"]);
             }
         }
         Ok(apis)
     }
 
-    async fn resources_of(&self, api: &Api) -> ApiResult<Value> {
+    async fn resources_of(&self, api: &Gvk) -> ApiResult<Value> {
         let root: &str = if api.group.is_empty() { "api" } else { "apis" };
         self.send(&Request::new(Method::GET, [root, &api.group, &api.version])).await?.parse()
     }
 
     /// Asks afresh whether one API is served.
-    pub async fn look_up(&self, api: &Api) -> ApiResult<Option<Resource>> {
+    pub async fn look_up(&self, api: &Gvk) -> ApiResult<Option<Resource>> {
         let listed: Value = match self.resources_of(api).await {
             Err(error) if error.is(404) => return Ok(None),
             other => other?,
@@ -101,7 +101,7 @@ impl Cluster {
     }
 }
 
-fn add(apis: &mut Apis, api: Api, plural: &str, namespaced: bool, verbs: &Value) {
+fn add(apis: &mut Discovery, api: Gvk, plural: &str, namespaced: bool, verbs: &Value) {
     if !api.kind.is_empty() && !plural.contains('/') {
         let stored: bool = ["list", "delete"].iter().all(|wanted| verbs.texts().any(|verb| verb == *wanted));
         apis.insert(Resource { api, plural: plural.into(), namespaced }, stored);

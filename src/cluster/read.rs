@@ -9,7 +9,7 @@ use super::client::Cluster;
 use super::reply::{Reply, projected};
 use super::request::Request;
 use crate::api::{ApiError, ApiResult, Projection, Selector, Write, Written};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Json, pod};
 
 impl Cluster {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::manifest::Json;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 
 pub struct Reply {
     pub body: Bytes,

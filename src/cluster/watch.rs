@@ -12,7 +12,7 @@ use super::reply::projected;
 use super::request::Request;
 use crate::api::{ApiError, ApiResult, Projection, Selector};
 use crate::manifest::Json;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 
 /// The server ends each watch after this long, so a longer silence is a dead connection.
 const WATCH_SECONDS: u64 = 60;

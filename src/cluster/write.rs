@@ -7,7 +7,7 @@ use super::request::Request;
 use crate::api::{ApiResult, Write, Written};
 use crate::loss::Permit;
 use crate::manifest::Id;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 
 pub async fn send(cluster: &Cluster, write: &Write) -> ApiResult<Written> {
     cluster.send(&Request::write(write)).await?.written(write)

@@ -4,8 +4,8 @@ use base64::Engine;
 use serde_json::Value;
 
 use crate::diagnostic::{Finding, Result};
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Json};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Json};
 
 /// The label on each member, whose value is [`InventoryRef::set_id`].
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
@@ -56,5 +56,5 @@ pub fn set_of(live: &Value) -> &str {
 }
 /// The kind of the Lease, which has the same name and namespace as the inventory.
 pub fn lease_resource() -> Resource {
-    Resource { api: Api::new("coordination.k8s.io/v1", "Lease"), plural: "leases".into(), namespaced: true }
+    Resource { api: Gvk::new("coordination.k8s.io/v1", "Lease"), plural: "leases".into(), namespaced: true }
 }

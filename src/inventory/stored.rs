@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::format::{Hash, Inventory};
 use super::location::InventoryRef;
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Json};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Id, Json};
 
 const FORMAT: &str = "1";
 const KEY: &str = "inventory.json.gz";
@@ -22,7 +22,7 @@ pub const NAME: &str = "lockstep.dev/stack";
 pub const PART: &str = "lockstep.dev/inventory-part";
 
 pub fn resource() -> Resource {
-    Resource { api: Api::new("v1", "ConfigMap"), plural: "configmaps".into(), namespaced: true }
+    Resource { api: Gvk::new("v1", "ConfigMap"), plural: "configmaps".into(), namespaced: true }
 }
 
 /// An inventory as it is in the cluster.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::api::{ApiError, ApiResult, Projection, Selector};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Json};
 use crate::snapshot::{self, Asking, LiveObject, Snapshot};
 

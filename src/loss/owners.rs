@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::data::{self, DATA};
 use crate::api::Projection;
 use crate::diagnostic::abridge;
-use crate::manifest::{Api, GroupKind, Id, Json};
+use crate::manifest::{GroupKind, Gvk, Id, Json};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
 
 #[derive(Default)]
@@ -72,7 +72,7 @@ fn ancestors(snapshot: &Snapshot, object: &LiveObject) -> Asking<(BTreeSet<Strin
     let mut pending = Vec::from_iter(object.live["metadata"]["ownerReferences"].items());
     let (mut uids, mut is_partial) = (BTreeSet::new(), false);
     while let Some(reference) = pending.pop() {
-        let kind = Api::new(reference["apiVersion"].text(), reference["kind"].text()).group_kind();
+        let kind = Gvk::new(reference["apiVersion"].text(), reference["kind"].text()).group_kind();
         let is_new = uids.insert(reference["uid"].text().to_owned());
         let Some(resource) = snapshot.apis.preferred(&kind).filter(|_| is_new) else { continue };
         let namespace = if resource.namespaced { &object.id.namespace } else { "" };

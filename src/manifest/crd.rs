@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::apis::Resource;
-use super::{Api, GroupKind, Json, ServicePort};
+use super::discovery::Resource;
+use super::{GroupKind, Gvk, Json, ServicePort};
 
 #[derive(Clone, Copy)]
 pub struct Crd<'a>(pub &'a Value);
@@ -43,7 +43,7 @@ impl<'a> Crd<'a> {
     }
 
     pub fn resource(self, version: &str) -> Resource {
-        let api = Api { group: self.group().into(), version: version.into(), kind: self.kind().into() };
+        let api = Gvk { group: self.group().into(), version: version.into(), kind: self.kind().into() };
         Resource { api, plural: self.plural().into(), namespaced: self.namespaced() }
     }
 

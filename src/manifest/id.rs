@@ -29,13 +29,13 @@ impl fmt::Display for GroupKind {
 
 /// A kind in one version. Parsed from `group/version/Kind`, or `v1/Kind`; shown as `group/version Kind`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Api {
+pub struct Gvk {
     pub group: String,
     pub version: String,
     pub kind: String,
 }
 
-impl Api {
+impl Gvk {
     pub fn new(api_version: &str, kind: &str) -> Self {
         let (group, version): (&str, &str) = api_version.split_once('/').unwrap_or(("", api_version));
         Self { group: group.into(), version: version.into(), kind: kind.into() }
@@ -63,7 +63,7 @@ impl Api {
     }
 }
 
-impl FromStr for Api {
+impl FromStr for Gvk {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -74,7 +74,7 @@ impl FromStr for Api {
     }
 }
 
-impl fmt::Display for Api {
+impl fmt::Display for Gvk {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", self.api_version(), self.kind)
     }

@@ -1,10 +1,10 @@
 //! Manifests: YAML as kubectl reads it, objects and their identities, and views of the kinds that matter for order.
 
 pub mod access;
-pub mod apis;
 pub mod builtin;
 mod clean;
 pub mod crd;
+pub mod discovery;
 pub mod hook;
 mod id;
 mod json;
@@ -27,7 +27,7 @@ pub mod webhook;
 pub mod write;
 mod yaml;
 
-pub use id::{Api, GroupKind, Id};
+pub use id::{GroupKind, Gvk, Id};
 pub use json::{Json, Step, pointer};
 pub use object::Object;
 pub use objects::{Index, Objects};

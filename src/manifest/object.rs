@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Api, Id, Json, clean, write, yaml};
+use super::{Gvk, Id, Json, clean, write, yaml};
 use crate::diagnostic::{Finding, Place};
 
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub struct Object {
     /// JSON pointers to values that a chart makes anew each time it is rendered.
     pub generated: Vec<String>,
     /// If there are such values: a second rendering, which shows the parts of each that are random.
-    pub twin: Option<Arc<Object>>,
+    pub second_rendering: Option<Arc<Object>>,
     /// The content, except that a CRD's schemas are null here: see [`Object::full`].
     value: Value,
     /// A CRD's schema for each version, as JSON text, which takes a twentieth of a tree's memory.
@@ -59,7 +59,7 @@ impl Object {
             bundle: 0,
             copies_in: Vec::new(),
             generated: Vec::new(),
-            twin: None,
+            second_rendering: None,
             value,
             schemas,
             origin: None,
@@ -138,8 +138,8 @@ impl Object {
         self.value == other.value && self.schemas == other.schemas
     }
 
-    pub fn api(&self) -> Api {
-        Api { group: self.id.group.clone(), version: self.version.clone(), kind: self.id.kind.clone() }
+    pub fn api(&self) -> Gvk {
+        Gvk { group: self.id.group.clone(), version: self.version.clone(), kind: self.id.kind.clone() }
     }
 
     pub fn spec(&self) -> &Value {
@@ -194,7 +194,7 @@ fn identify(value: &Value) -> Result<(Id, String), Finding> {
         )),
         _ => Err(Finding::error(format!("{field} is not a string")).hint("put it in quotes")),
     };
-    let api: Api = Api::new(&required("apiVersion", &value["apiVersion"])?, &required("kind", &value["kind"])?);
+    let api: Gvk = Gvk::new(&required("apiVersion", &value["apiVersion"])?, &required("kind", &value["kind"])?);
     if !api.is_well_formed() || api.api_version() != value["apiVersion"].text() {
         let cause: String = format!("`{} {}` is no valid apiVersion and kind", value["apiVersion"].text(), api.kind);
         return Err(Finding::error(cause).hint("write them like `apiVersion: apps/v1` and `kind: Deployment`"));

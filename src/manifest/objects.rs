@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::apis::Resource;
 use super::crd::Crd;
+use super::discovery::Resource;
 use super::pod::Pod;
 use super::{GroupKind, Id, Json, Object, builtin, selector};
 

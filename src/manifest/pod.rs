@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::apis::Resource;
-use super::{Api, Id, Json, Object};
+use super::discovery::Resource;
+use super::{Gvk, Id, Json, Object};
 
 #[derive(Clone, Copy)]
 pub struct Pod<'a> {
@@ -23,7 +23,7 @@ pub struct Reference {
 }
 
 pub fn resource() -> Resource {
-    Resource { api: Api::new("v1", "Pod"), plural: "pods".into(), namespaced: true }
+    Resource { api: Gvk::new("v1", "Pod"), plural: "pods".into(), namespaced: true }
 }
 
 impl<'a> Pod<'a> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Api, Json, Object, ServicePort, pointer};
+use super::{Gvk, Json, Object, ServicePort, pointer};
 
 /// A kind that an object names, such as the parent of a metacontroller hook.
 pub struct NamedKind<'a> {
@@ -22,7 +22,7 @@ pub fn kinds(object: &Object) -> Vec<NamedKind<'_>> {
         let (group, version): (String, String) =
             match (&value["apiVersion"], value["apiGroup"].text_or(value["group"].text())) {
                 (Value::String(api_version), _) => {
-                    let Api { group, version, .. } = Api::new(api_version, name);
+                    let Gvk { group, version, .. } = Gvk::new(api_version, name);
                     (group, version)
                 }
                 (_, "") => return,

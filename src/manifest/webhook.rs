@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::apis::Resource;
+use super::discovery::Resource;
 use super::{Json, ServicePort, selector};
 
 #[derive(Clone, Copy)]

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use crate::api::{ApiResult, Projection, Selector};
 use crate::cluster::{Cluster, Seen};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Json};
 
 /// Each takes a connection.

@@ -14,7 +14,7 @@ use crate::api::{ApiError, ApiResult, Projection, Selector};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Failure, abridge};
 use crate::inventory::StoredInventory;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Json};
 use crate::snapshot::{Access, Asking, Get, List, NotAsked, Observed, Query, Snapshot};
 

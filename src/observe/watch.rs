@@ -14,7 +14,7 @@ use crate::api::{Projection, Selector};
 use crate::cluster::{Cluster, Seen};
 use crate::event::Events;
 use crate::inventory::{Entry, PatchRecord, StoredInventory};
-use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id};
 use crate::plan::{Plan, status};
 use crate::snapshot::Observed;
@@ -29,7 +29,7 @@ const FREE_REPAIRS: u32 = 3;
 
 /// Returns once the cluster serves other kinds than it did.
 pub async fn await_new_api(cluster: &Cluster) {
-    let kinds = |apis: &Apis| apis.all().map(|resource| resource.api.clone()).collect::<BTreeSet<_>>();
+    let kinds = |apis: &Discovery| apis.all().map(|resource| resource.api.clone()).collect::<BTreeSet<_>>();
     let (before, changed) = (cluster.apis(), tokio::sync::Notify::new());
     let follow = async {
         if let Some(crds) = before.preferred(&GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition")) {
@@ -69,7 +69,7 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     let Ok(stored) = cluster.read_inventory(&plan.stored.location).await else {
         return sleep(Duration::from_secs(5)).await;
     };
-    let apis: Arc<Apis> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
+    let apis: Arc<Discovery> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
     let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
     let watcher = DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();

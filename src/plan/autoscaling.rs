@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{MANAGER, Projection, Selector};
-use crate::manifest::{Api, GroupKind, Id, Json, Objects};
+use crate::manifest::{GroupKind, Gvk, Id, Json, Objects};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::fields::Field;
 
@@ -64,6 +64,6 @@ impl Autoscalers {
 
 fn scale_target(namespace: &str, autoscaler: &Value) -> Id {
     let target: &Value = &autoscaler["spec"]["scaleTargetRef"];
-    let api = Api::new(target["apiVersion"].text_or("apps/v1"), target["kind"].text_or("Deployment"));
+    let api = Gvk::new(target["apiVersion"].text_or("apps/v1"), target["kind"].text_or("Deployment"));
     Id::new(&api.group, &api.kind, namespace, target["name"].text())
 }

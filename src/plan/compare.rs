@@ -9,7 +9,7 @@ use super::ownership;
 use super::reason::Reason;
 use super::step::{Operation, Precondition, Step};
 use crate::api::{ApiError, ApiResult, Projection, Write};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Object};
 use crate::snapshot::{Asking, DryRun, Observed, Snapshot, is_terminating};
 use crate::ssa::adoption::{dropped_fields, lost_keys, without_leftovers};

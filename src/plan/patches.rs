@@ -8,7 +8,7 @@ use super::action::{Action, Validation};
 use super::reason::Reason;
 use crate::api::{ApiError, Projection, Write};
 use crate::diagnostic::{Check, Finding};
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 use crate::manifest::{GroupKind, Id, Json};
 use crate::snapshot::{self, Asking, DryRun, Observed, Snapshot};
 use crate::ssa::{self, drift};
@@ -55,7 +55,7 @@ pub fn plan(stack: &Stack, snapshot: &Snapshot) -> Asking<(Vec<PatchStep>, Vec<F
 
 fn target(
     stack: &Stack,
-    apis: &Apis,
+    apis: &Discovery,
     bundle: &Bundle,
     patch: &LivePatch,
     default_namespace: &str,

@@ -7,7 +7,7 @@ use super::planned::Plan;
 use super::removal::Removals;
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::{self, InventoryRef};
-use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id, hook};
 use crate::snapshot::{self, Access, Asking, Snapshot};
 
@@ -37,7 +37,7 @@ impl Needs {
     }
 
     /// Lists and watches are not among them: without those, lockstep reads objects one by one.
-    pub fn to_install(plan: &Plan, apis: &Apis) -> Self {
+    pub fn to_install(plan: &Plan, apis: &Discovery) -> Self {
         let mut needs: Self = Self::to_remove(&plan.stored.location, &plan.removals);
         for (object, step) in plan.objects() {
             let Some(resource) = plan.stack.objects.resource_of(object).or_else(|| apis.find(&object.api()).cloned())

@@ -10,7 +10,7 @@ use super::payload::Payload;
 use super::reason::Reason;
 use crate::api::{ApiError, Projection, Verb, Write};
 use crate::inventory::InventoryRef;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Json, Object, hook};
 use crate::snapshot::Observed;
 use crate::ssa::{self, desired, drift, fields};

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::conditions::condition;
 use super::trouble::{self, Health, Trouble};
 use crate::api::{Projection, Selector};
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Json, pod, selector};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Id, Json, pod, selector};
 use crate::snapshot::{self, Asking, Snapshot};
 
 /// The most pending pods of one workload whose events are read.
@@ -63,7 +63,7 @@ pub fn current_pods(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Vec<Va
         return Ok(vec![live.clone()]);
     }
     let selected = || Selector::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
-    let sets = Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
+    let sets = Resource { api: Gvk::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
     let sets =
         if id.kind == "Deployment" { list(snapshot, &sets, selected(), Projection::Metadata) } else { Ok(Vec::new()) };
     let (sets, mut pods) = snapshot::both(sets, list(snapshot, &pod::resource(), selected(), Projection::Full))?;
@@ -73,7 +73,7 @@ pub fn current_pods(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Vec<Va
 }
 
 fn events_of(snapshot: &Snapshot, object: &Value) -> Asking<Vec<Value>> {
-    let events = Resource { api: Api::new("v1", "Event"), plural: "events".into(), namespaced: true };
+    let events = Resource { api: Gvk::new("v1", "Event"), plural: "events".into(), namespaced: true };
     let about = Selector::within(object["metadata"]["namespace"].text())
         .with_field("involvedObject.uid", object["metadata"]["uid"].text());
     list(snapshot, &events, about, Projection::Full)

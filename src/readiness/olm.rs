@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::conditions::Verdict;
 use super::judge::judge;
 use crate::api::{ApiResult, MANAGER, Projection, Selector, Write};
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Json};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Id, Json};
 use crate::snapshot::{Asking, Observed, Snapshot};
 use crate::stack::Patch;
 
 fn resource(kind: &str, plural: &str) -> Resource {
-    Resource { api: Api::new("operators.coreos.com/v1alpha1", kind), plural: plural.into(), namespaced: true }
+    Resource { api: Gvk::new("operators.coreos.com/v1alpha1", kind), plural: plural.into(), namespaced: true }
 }
 
 /// The version that a Subscription pins, if it pins one.

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::conditions::{condition, explanation, is_true};
-use crate::manifest::{Api, Id, Json};
+use crate::manifest::{Gvk, Id, Json};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -187,12 +187,12 @@ pub fn is_current(id: &Id, live: &Value, replica_sets: &[Value], pod: &Value) ->
 }
 
 /// The API that a log says is missing. Structured logs escape the quotes.
-pub fn missing_api(log: &str) -> Option<Api> {
+pub fn missing_api(log: &str) -> Option<Gvk> {
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r#"no matches for kind \\*"([A-Za-z0-9]+)\\*" in versions? \[?\\*"([a-z0-9./-]+)\\*""#).ok()
     });
     let found: regex::Captures<'_> = PATTERN.as_ref()?.captures_iter(log).last()?;
-    Some(Api::new(&found[2], &found[1])).filter(Api::is_well_formed)
+    Some(Gvk::new(&found[2], &found[1])).filter(Gvk::is_well_formed)
 }
 
 /// What the rest of the run is doing, as far as it bears on a trouble.

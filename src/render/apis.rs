@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use semver::Version;
 
 use crate::manifest::crd::Crd;
-use crate::manifest::{Api, Json, Object, builtin};
+use crate::manifest::{Gvk, Json, Object, builtin};
 use crate::stack::{Bundle, Settings};
 
 /// For a stack that names none. Changing it would change what locked charts render.
@@ -22,7 +22,7 @@ pub fn kubernetes(settings: &Settings) -> Version {
 /// The stable kinds of that release. Helm knows their groups by itself, but not the kinds.
 pub fn built_in(kubernetes: &Version) -> impl Iterator<Item = String> {
     let all = builtin::KINDS.iter().flat_map(|kind| {
-        ["v1", "v2"].map(|version| Api { group: kind.group.into(), version: version.into(), kind: kind.kind.into() })
+        ["v1", "v2"].map(|version| Gvk { group: kind.group.into(), version: version.into(), kind: kind.kind.into() })
     });
     all.filter(|api| crate::check::stable_since(api).is_some_and(|since| since <= kubernetes.minor))
         .map(|api| api.path())
@@ -30,7 +30,7 @@ pub fn built_in(kubernetes: &Version) -> impl Iterator<Item = String> {
 
 /// What the stack file says, in `assumes` and `provides`.
 pub fn declared<'a>(settings: &'a Settings, bundles: impl Iterator<Item = &'a Bundle>) -> ApiSet {
-    settings.assumes.iter().chain(bundles.flat_map(|bundle| &bundle.provides)).map(Api::path).collect()
+    settings.assumes.iter().chain(bundles.flat_map(|bundle| &bundle.provides)).map(Gvk::path).collect()
 }
 
 pub fn defined_by(objects: &[Object]) -> ApiSet {
@@ -39,10 +39,10 @@ pub fn defined_by(objects: &[Object]) -> ApiSet {
         if object.id.is_crd() {
             let crd = Crd(object.value());
             apis.extend(
-                crd.served().map(|version| crd.resource(version).api).filter(Api::is_well_formed).map(|api| api.path()),
+                crd.served().map(|version| crd.resource(version).api).filter(Gvk::is_well_formed).map(|api| api.path()),
             );
         } else if object.id.is_api_service() {
-            let api = Api {
+            let api = Gvk {
                 group: object.spec()["group"].text().into(),
                 version: object.spec()["version"].text().into(),
                 kind: "Any".into(),
@@ -59,6 +59,6 @@ pub fn seen_by(position: usize, declared: &ApiSet, defined: &[ApiSet]) -> ApiSet
     declared.iter().chain(others).cloned().collect()
 }
 
-pub fn has(apis: &ApiSet, api: &Api) -> bool {
+pub fn has(apis: &ApiSet, api: &Gvk) -> bool {
     apis.contains(&api.path()) || apis.contains(&api.api_version())
 }

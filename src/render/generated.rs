@@ -33,7 +33,7 @@ pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Resu
         }
         let still_there = |pointer: &&String| object.value().pointer(pointer).is_some();
         pointers.extend(known.get(&object.id.to_string()).into_iter().flatten().filter(still_there).cloned());
-        object.twin = (!pointers.is_empty()).then(|| other.clone().into());
+        object.second_rendering = (!pointers.is_empty()).then(|| other.clone().into());
         object.generated = pointers.into_iter().collect();
     }
     Ok(())

@@ -13,7 +13,7 @@ use super::generated::{self, Generated};
 use super::helm::Release;
 use super::renderers::Renderers;
 use crate::diagnostic::{Check, Failure, Finding, Place, Result, abridge};
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{self, Id, Json, Manifests, Object};
 use crate::source::blocking;
@@ -174,7 +174,7 @@ impl PreparedChart {
     }
 
     /// Says so if the chart would render differently for APIs that the cluster serves and the stack does not name.
-    pub async fn overlooked(&self, renderers: &Renderers, cluster: &Apis, objects: &[Object]) -> Option<Finding> {
+    pub async fn overlooked(&self, renderers: &Renderers, cluster: &Discovery, objects: &[Object]) -> Option<Finding> {
         let (own, text): (ApiSet, &str) = (apis::defined_by(objects), &self.contents.text);
         let served = cluster
             .all()
@@ -182,7 +182,7 @@ impl PreparedChart {
             .filter(|api| manifest::builtin::find(&api.group, &api.kind).is_none());
         let unseen =
             served.filter(|api| api.is_well_formed() && !apis::has(&self.release.apis, api) && !apis::has(&own, api));
-        let mut asked: Vec<&manifest::Api> =
+        let mut asked: Vec<&manifest::Gvk> =
             unseen.filter(|api| !api.group.is_empty() && text.contains(&api.api_version())).collect();
         if asked.is_empty() || !text.contains("APIVersions") {
             return None;

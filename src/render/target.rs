@@ -7,14 +7,14 @@ use super::project::Project;
 use super::renderers::RenderContext;
 use super::{generated, release};
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 use crate::stack::Rendered;
 
 /// What is known of the cluster that a stack is rendered for.
 #[derive(Clone, Copy, Default)]
 pub struct ReleaseContext<'a> {
     /// With a lock these never change the objects: they only show where a chart would have used more.
-    pub apis: Option<&'a Apis>,
+    pub apis: Option<&'a Discovery>,
 }
 
 pub async fn for_target(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use semver::{Version, VersionReq};
 
 use crate::diagnostic::{Check, Finding, Place};
-use crate::manifest::Api;
+use crate::manifest::Gvk;
 use crate::render::apis::{self, ApiSet};
 use crate::stack::range::meets;
 use crate::stack::{Bundle, Need, catalog};
@@ -128,12 +128,12 @@ fn suits(range: &VersionReq, version: &Version) -> bool {
 }
 
 /// The APIs that the bundle requires and `apis` lacks.
-pub fn missing_apis<'a>(bundle: &'a Bundle, apis: &ApiSet) -> Vec<(&'a Api, Finding)> {
+pub fn missing_apis<'a>(bundle: &'a Bundle, apis: &ApiSet) -> Vec<(&'a Gvk, Finding)> {
     let missing = bundle.requires.iter().filter_map(|requirement| match &requirement.need {
         Need::Api(api) if !apis::has(apis, api) => Some((api, &requirement.place)),
         _ => None,
     });
-    let explain = |(api, place): (&'a Api, &Option<Place>)| {
+    let explain = |(api, place): (&'a Gvk, &Option<Place>)| {
         let add: String = catalog::provider_of(api)
             .map_or("add the bundle that defines it".into(), |name| format!("run `lockstep add {name}`"));
         let hint: String = format!("{add}; if the cluster has it, `assumes: [{}]`", api.path());
@@ -143,7 +143,7 @@ pub fn missing_apis<'a>(bundle: &'a Bundle, apis: &ApiSet) -> Vec<(&'a Api, Find
 }
 
 /// Against a version that no longer defines what another bundle requires.
-pub fn drops_api(provider: &Bundle, asker: &Bundle, api: &Api) -> Finding {
+pub fn drops_api(provider: &Bundle, asker: &Bundle, api: &Gvk) -> Finding {
     let message: String = format!("{} requires {api}, which {} no longer defines", who(asker), who(provider));
     reason(message, &provider.place, format!("it can move once {} allows it", asker.name))
 }

@@ -10,12 +10,12 @@ use super::observed::{LiveObject, Observed};
 use super::query::{Access, Asking, DryRun, Get, List, NotAsked, Query};
 use crate::api::{ApiError, ApiResult, Projection, Selector, Write};
 use crate::inventory::StoredInventory;
-use crate::manifest::apis::{Apis, Resource};
+use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id, Json};
 use crate::redact;
 
 pub struct Snapshot {
-    pub apis: Arc<Apis>,
+    pub apis: Arc<Discovery>,
     pub version: Version,
     /// For objects that name none.
     pub default_namespace: String,
@@ -43,7 +43,7 @@ fn answer<T>(known: Option<T>, query: impl FnOnce() -> Query) -> Asking<T> {
 }
 
 impl Snapshot {
-    pub fn new(apis: Arc<Apis>, version: Version, default_namespace: &str, stored: Arc<StoredInventory>) -> Self {
+    pub fn new(apis: Arc<Discovery>, version: Version, default_namespace: &str, stored: Arc<StoredInventory>) -> Self {
         Self {
             apis,
             version,

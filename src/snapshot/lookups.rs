@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::answers::Snapshot;
 use super::query::{Access, Asking};
 use crate::api::{ApiResult, Projection, Selector};
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Json};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Id, Json};
 
 impl Snapshot {
     /// One question spares an administrator all the others.
@@ -20,7 +20,7 @@ impl Snapshot {
 
     /// The EndpointSlices of a Service.
     pub fn endpoints(&self, service: &Id) -> Asking<ApiResult<&[Arc<Value>]>> {
-        let api = Api::new("discovery.k8s.io/v1", "EndpointSlice");
+        let api = Gvk::new("discovery.k8s.io/v1", "EndpointSlice");
         let selector =
             Selector::within(&service.namespace).labelled(format!("kubernetes.io/service-name={}", service.name));
         self.list(&Resource { api, plural: "endpointslices".into(), namespaced: true }, selector, Projection::Full)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{ApiError, ApiResult};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Json};
 
 #[derive(Clone)]

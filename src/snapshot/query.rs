@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::api::{Projection, Selector, Write};
 use crate::manifest::Id;
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Query {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{comparable, defaults, fields, quantity};
-use crate::manifest::{Api, Json, builtin};
+use crate::manifest::{Gvk, Json, builtin};
 
 /// The fields that are quantities, or maps of them.
 const QUANTITIES: &[&str] = &[
@@ -45,7 +45,7 @@ pub fn predict(live: &Value, desired: &Value, owned: &Value) -> Value {
         others.remove(ours);
     }
     others.into_iter().for_each(|set| fields::unite(&mut theirs, set));
-    let api = Api::new(desired["apiVersion"].text(), desired["kind"].text());
+    let api = Gvk::new(desired["apiVersion"].text(), desired["kind"].text());
     let is_typed: bool = builtin::find(&api.group, &api.kind).is_some();
     let mut desired: Value = desired.clone();
     comparable::fold_string_data(&mut desired);

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Bundle, ReadyWhen, Rendered, Settings};
 use crate::diagnostic::{Check, Finding, Place};
-use crate::manifest::apis::Apis;
 use crate::manifest::crd::Crd;
+use crate::manifest::discovery::Discovery;
 use crate::manifest::hook::{self, Phase, ReleaseAction};
 use crate::manifest::{GroupKind, Id, Index, Object, Objects, builtin};
 
@@ -30,7 +30,7 @@ pub struct Stack {
 
 /// What assembling needs to know of the cluster.
 pub struct AssembleContext<'a> {
-    pub apis: Option<&'a Apis>,
+    pub apis: Option<&'a Discovery>,
     /// For objects that name none, in bundles that name none.
     pub namespace: &'a str,
     /// Whether a bundle, given with its objects, is installed already.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::diagnostic::{Finding, Place};
-use crate::manifest::{Api, Id, Object};
+use crate::manifest::{Gvk, Id, Object};
 
 /// The input of a command, from a stack file and its lock or from `-f`.
 #[derive(Clone, Default)]
@@ -22,7 +22,7 @@ impl Rendered {
     /// not rehearsed and do not block.
     pub fn stand_in_for_assumed_apis(&mut self) {
         if !self.settings.assumes.is_empty() {
-            let provides: Vec<Api> = self.settings.assumes.clone();
+            let provides: Vec<Gvk> = self.settings.assumes.clone();
             self.bundles.push((Bundle { name: "(assumed)".into(), provides, ..Bundle::default() }, Vec::new()));
         }
     }
@@ -35,7 +35,7 @@ pub struct Settings {
     /// Whether it comes from a stack file, not from `-f`.
     pub has_file: bool,
     pub kubernetes: Option<Version>,
-    pub assumes: Vec<Api>,
+    pub assumes: Vec<Gvk>,
     pub allow: Vec<Waiver>,
     /// The values of `valuesFromEnv`, which only `render` may show.
     pub secrets: Vec<String>,
@@ -67,7 +67,7 @@ pub struct Bundle {
     pub namespace: Option<String>,
     /// Those that hold for this version.
     pub requires: Vec<Requirement>,
-    pub provides: Vec<Api>,
+    pub provides: Vec<Gvk>,
     pub bootstrap: bool,
     /// `--only` has left it out, wholly or in part.
     pub is_omitted: bool,
@@ -85,7 +85,7 @@ pub struct Requirement {
 #[derive(Clone)]
 pub enum Need {
     Bundle { name: String, version: Option<VersionReq> },
-    Api(Api),
+    Api(Gvk),
     Kubernetes(VersionReq),
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::file::Entry;
 use super::validate;
 use crate::diagnostic::{Finding, Result, nearest};
-use crate::manifest::Api;
+use crate::manifest::Gvk;
 
 macro_rules! bundles {
     ($($name:literal,)*) => {
@@ -47,7 +47,7 @@ pub(super) fn base(name: &str) -> Option<Result<Entry>> {
 }
 
 /// The built-in bundle whose recent versions define an API.
-pub fn provider_of(api: &Api) -> Option<&'static str> {
+pub fn provider_of(api: &Gvk) -> Option<&'static str> {
     let provides = |entry: Entry| entry.provides.iter().flatten().any(|provided| provided.0 == *api);
     let mentioning = BUNDLES.iter().filter(|(_, text)| text.contains(&api.path())).map(|(name, _)| *name);
     mentioning.into_iter().find(|name| entry(name).and_then(Result::ok).is_some_and(provides))

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::range::{KubernetesVersion, Range, TagPattern};
 use crate::diagnostic::Place;
-use crate::manifest::Api;
+use crate::manifest::Gvk;
 
 /// A stack of Kubernetes operators and applications, for lockstep.
 #[derive(Deserialize, JsonSchema)]
@@ -29,7 +29,7 @@ pub struct StackFile {
     /// APIs that the cluster is known to have, as group/version/Kind.
     #[serde(default)]
     #[schemars(with = "Option<Vec<String>>")]
-    pub assumes: Vec<Parsed<Api>>,
+    pub assumes: Vec<Parsed<Gvk>>,
     /// Replacements for the start of image names, such as {quay.io: registry.example.com/quay}.
     #[serde(default)]
     pub mirrors: BTreeMap<String, String>,
@@ -88,7 +88,7 @@ pub struct Entry {
     /// What must be there for it to work.
     pub requires: Option<Vec<Require>>,
     /// APIs that appear at run time, as group/version/Kind.
-    pub provides: Option<Vec<Parsed<Api>>>,
+    pub provides: Option<Vec<Parsed<Gvk>>>,
     /// For a CNI: it waits for no other bundle's webhook, and all other workloads wait for it.
     pub bootstrap: Option<bool>,
     /// When objects count as ready.
@@ -155,7 +155,7 @@ pub struct Require {
     /// The range that `bundle` must be in.
     pub version: Option<Parsed<Range>>,
     /// As group/version/Kind.
-    pub api: Option<Parsed<Api>>,
+    pub api: Option<Parsed<Gvk>>,
     /// A range of Kubernetes versions.
     pub kubernetes: Option<Parsed<Range>>,
     /// The versions of this bundle that have the need. Default: all.

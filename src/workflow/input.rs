@@ -6,7 +6,7 @@ use super::context::Context;
 use super::project;
 use crate::diagnostic::{Finding, Result};
 use crate::graph;
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 use crate::render::older::{self, Older};
 use crate::render::{self, Project, ReleaseContext, files};
 use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver, validate};
@@ -66,7 +66,7 @@ impl Input {
     }
 
     /// With the real secrets. The caller limits its time, as a part of the whole run.
-    pub async fn for_target(&self, apis: Option<&Apis>, context: &Context) -> Result<Rendered> {
+    pub async fn for_target(&self, apis: Option<&Discovery>, context: &Context) -> Result<Rendered> {
         let (rendering, target) = (context.rendering(), ReleaseContext { apis });
         Ok(self.complete(match &self.project {
             Some(project) => render::for_target(render::pinned(project, &rendering).await?, target, &rendering).await?,

@@ -18,7 +18,7 @@ use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value};
 
-use crate::manifest::Api;
+use crate::manifest::Gvk;
 
 /// The minor version of the Kubernetes release that these schemas describe.
 pub const MINOR: u64 = 37;
@@ -103,22 +103,22 @@ const KEYED_LISTS: &[(&str, &[&str], &[&str])] = &[
 ];
 
 pub struct Builtins {
-    pub roots: BTreeMap<Api, Value>,
+    pub roots: BTreeMap<Gvk, Value>,
     pub metadata: Value,
     /// What each `$ref` names.
     pub definitions: Map<String, Value>,
 }
 
 impl Builtins {
-    pub fn of<'a>(apis: impl Iterator<Item = &'a Api>) -> Self {
+    pub fn of<'a>(apis: impl Iterator<Item = &'a Gvk>) -> Self {
         let mut generator = SchemaGenerator::default();
         let metadata: Value = generator.subschema_for::<ObjectMeta>().to_value();
-        let root = |api: &Api| {
+        let root = |api: &Gvk| {
             let known: &Kind =
                 KINDS.iter().find(|known| known.kind == api.kind && known.api_version == api.api_version())?;
             Some((api.clone(), (known.schema)(&mut generator)))
         };
-        let roots: BTreeMap<Api, Value> = apis.filter_map(root).collect();
+        let roots: BTreeMap<Gvk, Value> = apis.filter_map(root).collect();
         let mut definitions: Map<String, Value> = generator.take_definitions(false);
         for (owner, fields, keys) in KEYED_LISTS {
             let Some(owner) = definitions.get_mut(&format!("io.k8s.api.{owner}")) else { continue };

@@ -15,7 +15,7 @@ use super::live::{Live, Question, is_written};
 use super::served::kubernetes;
 use crate::diagnostic::{Check, Finding, Severity};
 use crate::manifest::crd::Crd;
-use crate::manifest::{Api, Id, Index, Object};
+use crate::manifest::{Gvk, Id, Index, Object};
 use crate::snapshot::Observed;
 use crate::stack::Stack;
 use builtin::Builtins;
@@ -29,8 +29,8 @@ fn crd_id(plural: &str, group: &str) -> Id {
     Id::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &format!("{plural}.{group}"))
 }
 
-fn written(stack: &Stack, live: Option<&Live>) -> BTreeMap<Api, Vec<Index>> {
-    let mut by_api: BTreeMap<Api, Vec<Index>> = BTreeMap::new();
+fn written(stack: &Stack, live: Option<&Live>) -> BTreeMap<Gvk, Vec<Index>> {
+    let mut by_api: BTreeMap<Gvk, Vec<Index>> = BTreeMap::new();
     for (index, object) in stack.objects.iter().filter(|(index, _)| is_written(live, *index)) {
         by_api.entry(object.api()).or_default().push(index);
     }
@@ -38,7 +38,7 @@ fn written(stack: &Stack, live: Option<&Live>) -> BTreeMap<Api, Vec<Index>> {
 }
 
 /// The cluster's CRD for a custom kind that the stack does not define.
-fn outside_crd(stack: &Stack, live: &Live, api: &Api) -> Option<Id> {
+fn outside_crd(stack: &Stack, live: &Live, api: &Gvk) -> Option<Id> {
     let is_outside: bool = crate::manifest::builtin::find(&api.group, &api.kind).is_none()
         && stack.objects.crd_of(&api.group_kind()).is_none();
     live.snapshot.apis.find(api).filter(|_| is_outside).map(|resource| crd_id(&resource.plural, &api.group))
@@ -48,7 +48,7 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
     written(stack, Some(live)).keys().filter_map(|api| outside_crd(stack, live, api)).map(Question::Object).collect()
 }
 
-fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Value> {
+fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<Value> {
     if let Some(index) = stack.objects.crd_of(&api.group_kind()) {
         let crd: &Object = &stack.objects[index];
         return crd.schema(Crd(crd.value()).position(&api.version)?);
@@ -58,10 +58,10 @@ fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Api) -> Option<Value>
 }
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let by_api: BTreeMap<Api, Vec<Index>> = written(stack, live);
+    let by_api: BTreeMap<Gvk, Vec<Index>> = written(stack, live);
     let builtins = Builtins::of(by_api.keys());
     let is_newer: bool = kubernetes(stack, live).is_some_and(|version| version.minor > builtin::MINOR);
-    let of_api = |(api, indexes): (&Api, &Vec<Index>)| {
+    let of_api = |(api, indexes): (&Gvk, &Vec<Index>)| {
         let custom: Option<Value> = custom_schema(stack, live, api);
         let mut validator = Validator::new(&builtins.definitions);
         let mut findings: Vec<Finding> = Vec::new();

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::context::Context;
 use crate::graph::{Edge, Probe};
-use crate::manifest::apis::Resource;
+use crate::manifest::discovery::Resource;
 use crate::manifest::hook::Phase;
 use crate::manifest::webhook::{self, Admission, Webhook};
-use crate::manifest::{Api, Id, Index, Json, Object, pod};
+use crate::manifest::{Gvk, Id, Index, Json, Object, pod};
 
 /// The writes of one resource that installing the stack causes.
 type Writes<'a> = Vec<Write<'a>>;
@@ -94,7 +94,7 @@ fn writes<'a>(context: &Context<'a>) -> BTreeMap<String, BTreeMap<Resource, Writ
         add(pod::resource(), write());
         if context.objects[workload.index].id.kind == "Deployment" {
             add(
-                Resource { api: Api::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true },
+                Resource { api: Gvk::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true },
                 write(),
             );
         }

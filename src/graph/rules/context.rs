@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::graph::Edge;
 use crate::manifest::access::{Access, Grant};
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Objects};
 use crate::stack::Stack;
@@ -14,7 +14,7 @@ use crate::stack::Stack;
 /// What a cluster adds to the picture: the kinds and the Namespace labels that webhooks may match.
 #[derive(Clone, Copy, Default)]
 pub struct ClusterContext<'a> {
-    pub apis: Option<&'a Apis>,
+    pub apis: Option<&'a Discovery>,
     pub namespace_labels: Option<&'a BTreeMap<String, Value>>,
 }
 

@@ -4,7 +4,7 @@
 use super::context::{Context, every_pair};
 use super::provides;
 use crate::graph::Edge;
-use crate::manifest::{Api, Index};
+use crate::manifest::{Gvk, Index};
 use crate::stack::Need;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
@@ -27,7 +27,7 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     edges
 }
 
-fn serving(context: &Context<'_>, api: &Api) -> Vec<Index> {
+fn serving(context: &Context<'_>, api: &Gvk) -> Vec<Index> {
     let defined =
         context.objects.crd_of(&api.group_kind()).or_else(|| context.objects.api_service_of(&api.group, &api.version));
     defined.map_or_else(|| provides::makers(context, &api.group_kind()), |index| vec![index])

@@ -21,7 +21,7 @@ struct Slot<'a> {
     pointer: String,
     is_secret: bool,
     fresh: Value,
-    twin: Value,
+    second: Value,
     live: Option<&'a Value>,
 }
 
@@ -61,14 +61,14 @@ pub fn keep(members: &[(&Object, Option<&Value>)]) -> Vec<Generated> {
 }
 
 fn slots<'a>(member: usize, object: &Object, live: Option<&'a Value>) -> Vec<Slot<'a>> {
-    let (manifest, twin): (Value, Value) =
-        (desired::manifest(object), desired::manifest(object.twin.as_deref().unwrap_or(object)));
+    let (manifest, second): (Value, Value) =
+        (desired::manifest(object), desired::manifest(object.second_rendering.as_deref().unwrap_or(object)));
     let slot = |pointer: String| {
         let fresh: Value = manifest.pointer(&pointer)?.clone();
         Some(Slot {
             member,
             is_secret: object.id.is_secret() && pointer.starts_with("/data/"),
-            twin: counterpart(&manifest, &twin, &pointer).unwrap_or(&fresh).clone(),
+            second: counterpart(&manifest, &second, &pointer).unwrap_or(&fresh).clone(),
             live: live.and_then(|live| counterpart(&manifest, live, &pointer)),
             pointer,
             fresh,
@@ -114,10 +114,11 @@ impl Slot<'_> {
     }
 
     fn merged(&self, live: &Value) -> Option<Value> {
-        let [Some(fresh), Some(twin), Some(old)] = [&self.fresh, &self.twin, live].map(|value| self.read(value)) else {
+        let [Some(fresh), Some(second), Some(old)] = [&self.fresh, &self.second, live].map(|value| self.read(value))
+        else {
             return Some(live.clone());
         };
-        text::merge(&fresh, &twin, &old).map(|merged| self.write(merged))
+        text::merge(&fresh, &second, &old).map(|merged| self.write(merged))
     }
 
     /// With the live value of each random one that it shares with another field.

@@ -1,14 +1,14 @@
 //! A text, such as a configuration file, in which a chart makes only some parts at random.
 
-/// `fresh` with each random line as `live` has it. `twin` is another rendering, which shows the lines that are random.
+/// `fresh` with each random line as `live` has it. `second` is another rendering, which shows the lines that are random.
 /// None if something else has changed, and a random line cannot be found in `live` for certain.
-pub fn merge(fresh: &str, twin: &str, live: &str) -> Option<String> {
-    let [fresh, twin, old]: [Vec<&str>; 3] = [fresh, twin, live].map(lines);
-    if fresh.len() != twin.len() || fresh == twin {
+pub fn merge(fresh: &str, second: &str, live: &str) -> Option<String> {
+    let [fresh, second, old]: [Vec<&str>; 3] = [fresh, second, live].map(lines);
+    if fresh.len() != second.len() || fresh == second {
         return Some(live.into());
     }
     let frames: Vec<Option<Frame<'_>>> =
-        fresh.iter().zip(&twin).map(|(one, other)| (one != other).then(|| Frame::of(one, other))).collect();
+        fresh.iter().zip(&second).map(|(one, other)| (one != other).then(|| Frame::of(one, other))).collect();
     let fits = |((frame, fresh), old): ((&Option<Frame<'_>>, &&str), &&str)| {
         frame.as_ref().map_or(fresh == old, |frame| frame.holds(old))
     };

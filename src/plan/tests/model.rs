@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::objects::{self, NAMESPACE};
 use crate::api::{ApiError, ApiResult, MANAGER, Projection, Selector, Verb, Write};
 use crate::inventory::{Hash, Inventory, InventoryRef, State, StoredInventory};
-use crate::manifest::apis::Apis;
+use crate::manifest::discovery::Discovery;
 use crate::manifest::{Id, Json, hook};
 use crate::plan::{self, Operation, Plan, Precondition, ledger};
 use crate::snapshot::{Asking, DryRun, NotAsked, Observed, Query, Snapshot};
@@ -49,7 +49,7 @@ impl Model {
 
     /// With nothing asked yet.
     pub fn snapshot(&self) -> Snapshot {
-        let mut apis = Apis::default();
+        let mut apis = Discovery::default();
         let has_crd = self.objects.contains_key(&objects::id("CRD"));
         objects::resources().filter(|one| has_crd || one.api.kind != "Widget").for_each(|one| apis.insert(one, true));
         apis.stale.extend(self.stale.clone());

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::diagnostic::Place;
-use crate::manifest::apis::Resource;
-use crate::manifest::{Api, Id, Json, Object};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Gvk, Id, Json, Object};
 
 pub const NAMESPACE: &str = "shop";
 
@@ -32,7 +32,7 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
 
 pub fn resources() -> impl Iterator<Item = Resource> {
     KINDS.iter().map(|&(version, kind, plural, namespaced)| Resource {
-        api: Api::new(version, kind),
+        api: Gvk::new(version, kind),
         plural: plural.into(),
         namespaced,
     })
@@ -135,6 +135,6 @@ pub fn rendered(key: &str, fields: &Value, seed: &str) -> Object {
     written.walk(&mut |path, value| {
         object.generated.extend(value.text().contains("RANDOM").then(|| crate::manifest::pointer(path)))
     });
-    object.twin = (!object.generated.is_empty()).then(|| with("other-random-two").into());
+    object.second_rendering = (!object.generated.is_empty()).then(|| with("other-random-two").into());
     object
 }

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Api, GroupKind};
+use super::{GroupKind, Gvk};
 
 /// How a kind is addressed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Resource {
-    pub api: Api,
+    pub api: Gvk,
     pub plural: String,
     pub namespaced: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Apis {
+pub struct Discovery {
     /// Each kind in each version that is served, the preferred version first.
     kinds: BTreeMap<GroupKind, Vec<Resource>>,
     /// The kinds that can be listed and deleted.
@@ -22,7 +22,7 @@ pub struct Apis {
     pub stale: BTreeSet<String>,
 }
 
-impl Apis {
+impl Discovery {
     pub fn insert(&mut self, resource: Resource, stored: bool) {
         if stored {
             self.stored.insert(resource.api.group_kind());
@@ -38,11 +38,11 @@ impl Apis {
         self.versions(kind).first()
     }
 
-    pub fn find(&self, api: &Api) -> Option<&Resource> {
+    pub fn find(&self, api: &Gvk) -> Option<&Resource> {
         self.versions(&api.group_kind()).iter().find(|resource| resource.api.version == api.version)
     }
 
-    pub fn serves(&self, api: &Api) -> bool {
+    pub fn serves(&self, api: &Gvk) -> bool {
         self.find(api).is_some()
     }
 
