@@ -22,6 +22,7 @@ mod product {
     pub mod manifest;
     pub mod readiness;
     pub mod redact;
+    pub mod snapshot;
     pub mod ssa;
     pub mod stack;
 }

@@ -33,7 +33,7 @@ pub fn is_explained(failure: &Failure) {
 }
 
 fn reads_back(value: &Value) {
-    let yaml: String = write::yaml(value);
+    let yaml = write::yaml(value);
     assert_eq!(manifest::read_values("yaml", yaml.as_bytes()).unwrap(), std::slice::from_ref(value), "{yaml}");
     assert_eq!(&serde_json::from_str::<Value>(&write::json(value)).unwrap(), value);
 }
@@ -43,21 +43,21 @@ fn examine(object: &Object) {
     assert_eq!(serde_json::from_str::<Value>(&object.json_of(object.value())).unwrap(), object.full());
     assert!(object.place_of("/metadata/name").line >= object.place.line);
     // Reading drops `managedFields`, so the three sides of an apply stand under keys of their own.
-    let [live, desired, owned]: [&Value; 3] = ["live", "spec", "owned"].map(|key| &object.value()[key]);
+    let [live, desired, owned] = ["live", "spec", "owned"].map(|key| &object.value()[key]);
     for field in fields::leaves(owned) {
         assert!(field.within(owned).is_some(), "{field}");
-        let text: String = field.to_string();
+        let text = field.to_string();
         assert!(field.pointer_in(live).is_none_or(|pointer| live.pointer(&pointer).is_some()), "{text}");
     }
     if live.entries().next().is_some() {
-        let after: Value = crate::ssa::predict(live, desired, owned);
+        let after = crate::ssa::predict(live, desired, owned);
         diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&Default::default());
     }
 }
 
 fn order(objects: Vec<Object>) {
     let rendered = Rendered { bundles: vec![(Bundle::default(), objects)], ..Rendered::default() };
-    let stack: Stack = stack::assemble(rendered, &AssembleContext::offline());
+    let stack = stack::assemble(rendered, &AssembleContext::offline());
     if let Ok(graph) = Graph::build(&stack) {
         assert!(graph.edges().all(|edge| graph.stage(edge.from) < graph.stage(edge.to)));
     }

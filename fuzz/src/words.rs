@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::redact;
 use crate::manifest::{Gvk, Id, Json, ServicePort};
+use crate::redact;
 use crate::ssa::fields;
-use crate::stack::image::{Image, Mirrors, self};
-use crate::stack::range::{KubernetesVersion, Range, TagPattern, self};
+use crate::stack::image::{self, Image, Mirrors};
+use crate::stack::range::{self, KubernetesVersion, Range, TagPattern};
 
 #[path = "../../src/ssa/quantity.rs"]
 #[allow(clippy::duplicate_mod, reason = "it is private to `diff`")]
@@ -18,15 +18,15 @@ mod refs;
 pub fn fuzz(bytes: &[u8]) {
     let Ok(text) = std::str::from_utf8(bytes) else { return };
     // `|` parts the arguments of the parsers that take two.
-    let (one, other): (&str, &str) = text.split_once('|').unwrap_or((text, ""));
+    let (one, other) = text.split_once('|').unwrap_or((text, ""));
     identities(one);
     images(one, other);
     versions(one, other);
     redaction(one, other);
     answers(text, one);
-    let (first, second): (Value, Value) = (json!(one), json!(other));
+    let (first, second) = (json!(one), json!(other));
     assert_eq!(quantity::same(&first, &second), quantity::same(&second, &first));
-    let mut list: Value = json!([{"name": "a", "port": 80}, "b", 1]);
+    let mut list = json!([{"name": "a", "port": 80}, "b", 1]);
     assert!(fields::position(one, list.items()).is_none_or(|position| position < 3));
     list.remove_at(one);
 }
@@ -44,7 +44,7 @@ fn identities(text: &str) {
 fn images(one: &str, other: &str) {
     if let Some(image) = Image::parse(one) {
         assert_eq!(image.to_string(), one);
-        let full: String = image::full_name(&image.name);
+        let full = image::full_name(&image.name);
         assert_eq!(image::full_name(&full), full);
     }
     let mut mirrors = Mirrors::default();
@@ -66,10 +66,10 @@ fn versions(one: &str, other: &str) {
 
 /// What git hosts send.
 fn answers(text: &str, one: &str) {
-    let listed: refs::Refs = refs::parse(text);
+    let listed = refs::parse(text);
     assert!(listed.values().all(|commit| matches!(commit.len(), 40 | 64) && !commit.contains(['/', '.', '-'])));
-    let (tag, commit): (String, String) = ("a".repeat(40), "b".repeat(40));
-    let listing: String = format!("{one}\n{tag}\trefs/tags/v1\n{commit}\trefs/tags/v1^{{}}\n");
+    let (tag, commit) = ("a".repeat(40), "b".repeat(40));
+    let listing = format!("{one}\n{tag}\trefs/tags/v1\n{commit}\trefs/tags/v1^{{}}\n");
     assert_eq!(refs::parse(&listing)["refs/tags/v1"], commit);
 }
 
@@ -82,11 +82,11 @@ fn redaction(one: &str, other: &str) {
     }
     // People forget to escape the marks that end a URL's authority.
     if !one.contains('@') {
-        let unescaped: String = format!("https://me:{SECRET}{one}@example.com/a");
+        let unescaped = format!("https://me:{SECRET}{one}@example.com/a");
         assert!(!redact::url(&unescaped).contains(SECRET), "{unescaped}");
     }
     // Whatever else the password holds, if a URL parser takes it for one, it must not be shown.
-    let address: String = format!("https://me:{SECRET}{one}@example.com/{other}");
+    let address = format!("https://me:{SECRET}{one}@example.com/{other}");
     if url::Url::parse(&address).is_ok_and(|parsed| parsed.password().is_some_and(|word| word.contains(SECRET))) {
         assert!(!redact::url(&address).contains(SECRET), "{address}");
     }

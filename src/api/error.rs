@@ -63,7 +63,7 @@ impl ApiError {
 
     /// The API server could not reach an admission or conversion webhook.
     pub fn is_webhook_down(&self) -> bool {
-        let message: &str = &self.message;
+        let message = &self.message;
         !self.is_denial()
             && (message.contains("failed calling webhook")
                 || (message.contains("conversion webhook for") && message.contains("failed")))
@@ -78,13 +78,13 @@ impl ApiError {
 
     /// Whether the same request may succeed later.
     pub fn is_transient(&self) -> bool {
-        let overloaded: bool = matches!(self.code, Some(408 | 429 | 500 | 502..=504));
+        let overloaded = matches!(self.code, Some(408 | 429 | 500 | 502..=504));
         self.is_lost || self.is_webhook_down() || (overloaded && !self.is_denial() && !self.is_misfit())
     }
 
     /// `doing` says what could not be done.
     pub fn finding(&self, doing: &str) -> Finding {
-        let finding: Finding = Finding::error(format!("{doing}: {}", self.message));
+        let finding = Finding::error(format!("{doing}: {}", self.message));
         match self.code {
             None => finding.hint("check that the cluster is up and reachable, and that the kubeconfig is current"),
             Some(401) => finding.hint("the credentials were refused; log in again"),

@@ -28,7 +28,7 @@ impl Selector {
     }
 
     pub fn with_field(self, field: &str, value: &str) -> Self {
-        let escaped: String = value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+        let escaped = value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         Self { fields: format!("{field}={escaped}"), ..self }
     }
 }

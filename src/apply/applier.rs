@@ -83,7 +83,7 @@ impl<'a> Applier<'a> {
 
     /// Why a sandbox cannot take this object, if it cannot.
     fn beyond_rehearsal(&self, object: &Object, is_served: bool) -> Option<&'static str> {
-        let objects: &Objects = &self.run.plan.stack.objects;
+        let objects = &self.run.plan.stack.objects;
         let lacks_backend =
             |port: &ServicePort| objects.find(&port.service).is_some() && objects.behind(&port.service).is_empty();
         match object {
@@ -104,7 +104,7 @@ impl<'a> Applier<'a> {
 
     /// For a kind that a bundle `provides` at run time.
     async fn await_kind(&self, index: Index) -> Resource {
-        let api: Gvk = self.run.object(index).api();
+        let api = self.run.object(index).api();
         loop {
             if let Ok(Some(resource)) = self.run.cluster.look_up(&api).await {
                 self.run.set_status(index, Status::Working);
@@ -117,8 +117,8 @@ impl<'a> Applier<'a> {
     }
 
     fn scoped(&self, index: Index, resource: &Resource) -> Object {
-        let mut object: Object = self.run.object(index).clone();
-        let default: &str =
+        let mut object = self.run.object(index).clone();
+        let default =
             self.run.plan.stack.bundle_of(index).namespace.as_deref().unwrap_or(&self.run.cluster.endpoint().namespace);
         if !resource.namespaced || object.id.namespace.is_empty() {
             object.set_namespace(if resource.namespaced { default } else { "" });
@@ -128,9 +128,9 @@ impl<'a> Applier<'a> {
 
     /// Shows each of the server's warnings once, however many objects draw it.
     fn pass_on(&self, index: Index, warnings: Vec<String>) {
-        let object: &Object = self.run.object(index);
+        let object = self.run.object(index);
         for warning in warnings.into_iter().filter(|warning| self.warned.borrow_mut().insert(warning.clone())) {
-            let finding: Finding =
+            let finding =
                 Finding::warning(Check::ServerWarning, format!("{}: {}", object.id, self.run.redact(&warning)));
             if !check::is_waived(&self.run.plan.stack, Check::ServerWarning, &object.id) {
                 self.run.events.warn(object.blame(finding));

@@ -26,8 +26,8 @@ pub async fn close_bundles(run: &Run<'_>) {
         is_whole[object.bundle] &= run.outcome(index).is_some_and(|outcome| outcome.is_good());
     }
     let due = |(index, object): (Index, &Object)| {
-        let has_failed: bool = matches!(run.outcome(index), Some(Outcome::Failed(_)));
-        let is_due: bool = (has_failed || is_whole[object.bundle]) && hook::is_deleted_after(object, !has_failed);
+        let has_failed = matches!(run.outcome(index), Some(Outcome::Failed(_)));
+        let is_due = (has_failed || is_whole[object.bundle]) && hook::is_deleted_after(object, !has_failed);
         let is_running = !has_failed
             && plan::is_task(object)
             && run.inventory.state_of(&object.id).is_none_or(|state| state != State::Finished);
@@ -69,14 +69,14 @@ pub async fn abandon(run: &Run<'_>, may_write: bool) {
     let under_way = (0..run.tracks.len())
         .filter(|index| run.outcome(*index).is_none() && run.tracks[*index].span.borrow().started.is_some());
     join_all(under_way.map(async |index| {
-        let waiting: String = run.tracks[index].waiting.borrow().clone();
-        let reason: String = if waiting.is_empty() {
+        let waiting = run.tracks[index].waiting.borrow().clone();
+        let reason = if waiting.is_empty() {
             "it was still under way".into()
         } else {
             format!("it did not become ready: {waiting}")
         };
-        let id: &Id = run.subject(index).1;
-        let finding: Finding =
+        let id = run.subject(index).1;
+        let finding =
             if index < run.plan.steps.len() { run.failure(index, &reason) } else { Finding::error(&reason).about(id) };
         let fail = |finding: Finding| drop(run.tracks[index].outcome.replace(Some(Outcome::Failed(Box::new(finding)))));
         fail(finding.clone());

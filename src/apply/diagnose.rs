@@ -47,8 +47,8 @@ impl Diagnosis {
     /// Called about once a second while the workload is not ready. Fails once that is certain to stay so.
     pub async fn check(&mut self, run: &Run<'_>, index: Index, live: &Value, reason: String) -> Result<(), Finding> {
         if Instant::now() >= self.next_look {
-            let id: &Id = &run.object(index).id;
-            let examination: Examination = run.observe(|now| readiness::examine(now, id, live)).await;
+            let id = &run.object(index).id;
+            let examination = run.observe(|now| readiness::examine(now, id, live)).await;
             // A workload that takes minutes need not be asked every two seconds.
             self.next_look = Instant::now()
                 + if matches!(examination.health, Health::Troubled(_)) { INTERVAL } else { INTERVAL * 2 };
@@ -73,15 +73,15 @@ impl Diagnosis {
         run.set_status(index, Status::Troubled);
         self.troubled_at = Instant::now();
         self.complaint = Some(run.redact(&examination.headline(found)));
-        let (is_busy, moved_at, has_unseen_work): (bool, Instant, bool) = {
+        let (is_busy, moved_at, has_unseen_work) = {
             let activity = run.activity.borrow();
             (activity.is_busy(index), activity.moved_at(), activity.has_unseen_work)
         };
         if is_busy {
             self.busy_at = Instant::now();
         }
-        let calm_since: Instant = moved_at.max(self.busy_at);
-        let (since, restarts): (Instant, u64) = *self
+        let calm_since = moved_at.max(self.busy_at);
+        let (since, restarts) = *self
             .troubled
             .insert(self.troubled.filter(|(since, _)| *since > calm_since).unwrap_or((Instant::now(), found.restarts)));
         let outlook = Outlook {
@@ -89,11 +89,10 @@ impl Diagnosis {
             has_recurred: found.restarts > restarts,
             has_unseen_work,
         };
-        let log: String = observe::crash_log(run.cluster, &run.object(index).id, &examination.pod, found).await;
-        let missing: Option<Gvk> = missing_api(run, &format!("{log}\n{}", found.message)).await;
+        let log = observe::crash_log(run.cluster, &run.object(index).id, &examination.pod, found).await;
+        let missing = missing_api(run, &format!("{log}\n{}", found.message)).await;
         // A Job gives up by itself, after as many tries as it asks for.
-        let is_retried: bool =
-            run.object(index).id.is_job() && matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
+        let is_retried = run.object(index).id.is_job() && matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
         if missing.is_some() || (!is_retried && trouble::is_final(found, outlook)) {
             return Err(examination.finding(run, index, found, &log, missing));
         }
@@ -102,13 +101,13 @@ impl Diagnosis {
 
     /// The finding for a workload that has failed or has run out of time, with whatever its pods can add.
     pub async fn explain_failure(&self, run: &Run<'_>, index: Index, live: &Value, reason: &str) -> Finding {
-        let id: &Id = &run.object(index).id;
-        let examination: Examination = run.observe(|now| readiness::examine(now, id, live)).await;
+        let id = &run.object(index).id;
+        let examination = run.observe(|now| readiness::examine(now, id, live)).await;
         let Health::Troubled(found) = &examination.health else {
             return examination.with_events(run, run.failure(index, reason));
         };
-        let log: String = observe::crash_log(run.cluster, id, &examination.pod, found).await;
-        let mut finding: Finding = examination.finding(run, index, found, &log, missing_api(run, &log).await);
+        let log = observe::crash_log(run.cluster, id, &examination.pod, found).await;
+        let mut finding = examination.finding(run, index, found, &log, missing_api(run, &log).await);
         finding.notes.insert(0, run.redact(reason));
         finding
     }
@@ -116,10 +115,10 @@ impl Diagnosis {
 
 /// An API that a log misses, and that neither the cluster nor the stack has.
 async fn missing_api(run: &Run<'_>, log: &str) -> Option<Gvk> {
-    let api: Gvk = trouble::missing_api(log)?;
-    let stack: &Stack = &run.plan.stack;
+    let api = trouble::missing_api(log)?;
+    let stack = &run.plan.stack;
     let defines = |crd: Index| Crd(stack.objects[crd].value()).served().any(|version| version == api.version);
-    let is_coming: bool = stack.objects.crd_of(&api.group_kind()).is_some_and(defines)
+    let is_coming = stack.objects.crd_of(&api.group_kind()).is_some_and(defines)
         || stack.provider_of(&api.group_kind()).is_some()
         || stack.objects.api_service_of(&api.group, &api.version).is_some();
     (!is_coming && run.cluster.look_up(&api).await.is_ok_and(|found| found.is_none())).then_some(api)
@@ -137,7 +136,7 @@ impl Examination {
     }
 
     fn finding(&self, run: &Run<'_>, index: Index, found: &Trouble, log: &str, missing: Option<Gvk>) -> Finding {
-        let mut finding: Finding = match &missing {
+        let mut finding = match &missing {
             Some(api) => run
                 .failure(index, &format!("it needs {api}, which the cluster does not serve"))
                 .note(run.redact(&self.headline(found))),
@@ -149,10 +148,9 @@ impl Examination {
         {
             finding = self.with_events(run, finding);
         }
-        let log: String = run.redact(log);
+        let log = run.redact(log);
         let mut lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
-        let telling: Option<&str> =
-            lines.iter().rev().skip(LOG_LINES).find(|line| line.contains("no matches for kind")).copied();
+        let telling = lines.iter().rev().skip(LOG_LINES).find(|line| line.contains("no matches for kind")).copied();
         lines.drain(..lines.len().saturating_sub(LOG_LINES));
         if !lines.is_empty() {
             let shown: Vec<String> =

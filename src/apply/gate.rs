@@ -99,8 +99,7 @@ async fn probe(target: &Target<'_>, kind: Probe) {
 }
 
 fn sample(template: Pod<'_>) -> Value {
-    let mut pod: Value =
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": template.metadata, "spec": template.spec});
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": template.metadata, "spec": template.spec});
     pod.remove_at("/metadata/name");
     pod.set(&["metadata", "generateName"], "lockstep-dry-run-".into());
     pod.set(&["metadata", "namespace"], template.namespace.into());

@@ -32,8 +32,7 @@ pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Outc
                 tokio::time::sleep(Duration::from_millis(500)).await;
             }
             Err(error) => {
-                let message: String =
-                    format!("it cannot be patched: {}", run.redact(patches::quotable(&step.id, &error)));
+                let message = format!("it cannot be patched: {}", run.redact(patches::quotable(&step.id, &error)));
                 return Err(Finding::error(message).about(&step.id));
             }
         }
@@ -47,7 +46,7 @@ async fn attempt(run: &Run<'_>, step: &PatchStep) -> ApiResult<bool> {
     if apis.preferred(&step.id.group_kind()).is_none() {
         apis = run.cluster.refresh_apis().await?;
     }
-    let Some(resource): Option<&Resource> = apis.preferred(&step.id.group_kind()) else { return Ok(false) };
+    let Some(resource) = apis.preferred(&step.id.group_kind()) else { return Ok(false) };
     let Some(live) = run.cluster.get(resource, namespace, name, Projection::Full).await? else { return Ok(false) };
     if !patches::holds(&step.id, &step.patch, &live) {
         write::send(run.cluster, &Write::patch(resource, &step.id, &guarded(&step.patch, &live), PATCH_MANAGER))
@@ -59,7 +58,7 @@ async fn attempt(run: &Run<'_>, step: &PatchStep) -> ApiResult<bool> {
 /// A JSON patch that is sent twice, because its answer was lost, must not add an item twice.
 fn guarded(patch: &Patch, live: &Value) -> Patch {
     let Patch::Json(Value::Array(operations)) = patch else { return patch.clone() };
-    let guard: Value =
+    let guard =
         json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]});
     Patch::Json(operations.iter().cloned().chain([guard]).collect())
 }

@@ -72,7 +72,7 @@ impl<'a> Pruner<'a> {
             .emit(Event::Started { bundles: sizes.iter().map(|(name, size)| (name.to_string(), *size)).collect() });
         let bar = |bundle: &str| sizes.keys().position(|name| *name == bundle).unwrap_or(0);
         for batch in batches {
-            let deleted: Vec<bool> =
+            let deleted =
                 join_all(batch.into_iter().map(|(permit, bundle)| self.delete(permit, bar(bundle), inventory))).await;
             if deleted.contains(&false) {
                 return false;
@@ -95,7 +95,7 @@ impl<'a> Pruner<'a> {
             }
         };
         self.states.borrow_mut().insert(id.clone(), Ok("its deletion is under way".into()));
-        let began: Instant = Instant::now();
+        let began = Instant::now();
         let delete = || async {
             let deleted = deletion::delete_and_wait(self.cluster, permit, &say).await;
             deleted.map_err(|error| ApiError { message: self.redactor.text(&error.message), ..error })
@@ -107,7 +107,7 @@ impl<'a> Pruner<'a> {
             .await;
         let failed = |error: ApiError| Outcome::Failed(Box::new(error.finding("it cannot be deleted").about(id)));
         let outcome = deleted.map_or_else(failed, |()| Outcome::Deleted);
-        let is_deleted: bool = outcome.is_good();
+        let is_deleted = outcome.is_good();
         if is_deleted {
             inventory.forget(id);
         }
@@ -122,18 +122,18 @@ impl<'a> Pruner<'a> {
 
     /// One for each removal, and for anything else that held them up.
     pub fn lines(&self) -> Vec<Line> {
-        let mut states: BTreeMap<Id, Result<String, Outcome>> = self.states.borrow().clone();
+        let mut states = self.states.borrow().clone();
         let outcome = |id: &Id, state: Result<String, Outcome>| match state {
             Ok(reason) => {
-                let hint: &str = "lockstep never strips a finalizer: mend its operator, or remove the finalizer yourself, and run again";
-                let finding: Finding = Finding::error(format!("it is not gone: {reason}")).about(id);
+                let hint = "lockstep never strips a finalizer: mend its operator, or remove the finalizer yourself, and run again";
+                let finding = Finding::error(format!("it is not gone: {reason}")).about(id);
                 Outcome::Failed(Box::new(if reason.contains("finalizer") { finding.hint(hint) } else { finding }))
             }
             Err(outcome) => outcome,
         };
-        let mut lines: Vec<Line> = Vec::new();
+        let mut lines = Vec::new();
         for item in self.removals().items() {
-            let outcome: Outcome = match states.remove(item.id) {
+            let outcome = match states.remove(item.id) {
                 Some(state) => outcome(item.id, state),
                 None if item.action == Action::Keep => Outcome::Kept(item.notes.join("; ")),
                 None => Outcome::NotStarted("nothing more is deleted once something has failed or stopped".into()),

@@ -10,9 +10,9 @@ use crate::manifest::{Id, Index};
 
 impl Run<'_> {
     pub fn lines(&self) -> Vec<Line> {
-        let order: Vec<Index> = self.plan.graph.order();
+        let order = self.plan.graph.order();
         // The failure that each object is behind.
-        let mut causes: Vec<Option<Index>> = vec![None; self.tracks.len()];
+        let mut causes = vec![None; self.tracks.len()];
         for index in order.iter().copied() {
             causes[index] = match self.outcome(index) {
                 Some(outcome) => (!outcome.is_good()).then_some(index),
@@ -25,12 +25,12 @@ impl Run<'_> {
             };
         }
         let line = |index: Index| {
-            let (bundle, id): (usize, &Id) = self.subject(index);
-            let behind: String = causes[index].map_or_else(
+            let (bundle, id) = self.subject(index);
+            let behind = causes[index].map_or_else(
                 || "the run stopped first".into(),
                 |cause| format!("it waits for {}", self.object(cause).id),
             );
-            let outcome: Outcome = self.outcome(index).unwrap_or(Outcome::NotStarted(behind));
+            let outcome = self.outcome(index).unwrap_or(Outcome::NotStarted(behind));
             Line {
                 id: id.clone(),
                 bundle: self.plan.stack.bundles[bundle].name.clone(),
@@ -43,7 +43,7 @@ impl Run<'_> {
 
     pub fn timeline(&self) -> Timeline {
         let span = |index: Index| {
-            let outcome: String = self
+            let outcome = self
                 .outcome(index)
                 .map_or_else(|| "not started".into(), |outcome| outcome.describe(self.action(index)));
             Span { outcome, ..self.tracks[index].span.borrow().clone() }
@@ -52,10 +52,10 @@ impl Run<'_> {
     }
 
     pub fn critical_path(&self, timeline: &Timeline) -> Vec<(Id, Duration)> {
-        let path: Vec<Index> = timeline.critical_path(&self.plan.graph);
+        let path = timeline.critical_path(&self.plan.graph);
         let mut before: u64 = 0;
         let share = |index: Index| {
-            let ended: u64 = timeline.spans[index].ended().unwrap_or(0).max(before);
+            let ended = timeline.spans[index].ended().unwrap_or(0).max(before);
             (self.object(index).id.clone(), Duration::from_millis(ended - std::mem::replace(&mut before, ended)))
         };
         path.into_iter().map(share).collect()

@@ -144,7 +144,7 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn emit(&self, index: Index, state: StepState) {
-        let (bundle, id): (usize, &Id) = self.subject(index);
+        let (bundle, id) = self.subject(index);
         self.events.emit(Event::Step { bundle, object: id.to_string(), state });
     }
 
@@ -163,7 +163,7 @@ impl<'a> Run<'a> {
 
     /// As [`Run::say`], but silent about a wait that is over within a second of the write.
     pub(super) fn say_if_slow(&self, index: Index, reason: String) {
-        let applied: Option<u64> = self.tracks[index].span.borrow().applied;
+        let applied = self.tracks[index].span.borrow().applied;
         if self.now().zip(applied).is_some_and(|(now, applied)| now - applied >= 900) {
             self.say(index, reason);
         }

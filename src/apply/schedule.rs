@@ -20,7 +20,7 @@ impl<'a> Schedule<'a> {
     /// The objects that this moment unblocks. Each moment of each object is reported at most once; one that fails
     /// reports nothing more, so what waits for it never starts and everything else goes on.
     pub fn reached(&mut self, index: Index, moment: Wait) -> Vec<Index> {
-        let mut unblocked: Vec<Index> = Vec::new();
+        let mut unblocked = Vec::new();
         for edge in self.graph.dependents(index).filter(|edge| edge.wait == moment) {
             self.open[edge.to] -= 1;
             unblocked.extend((self.open[edge.to] == 0).then_some(edge.to));

@@ -18,8 +18,8 @@ const EXTENDED_WINDOW: Duration = Duration::from_secs(12);
 pub fn applies(workload: &Object) -> bool {
     let is_probed =
         |container: &Value| container["readinessProbe"].is_object() || container["startupProbe"].is_object();
-    let is_idle: bool = workload.spec()["replicas"] == 0 || workload.spec()["paused"] == true;
-    let waits_by_itself: bool = workload.spec()["minReadySeconds"].as_i64().is_some_and(|seconds| seconds > 1);
+    let is_idle = workload.spec()["replicas"] == 0 || workload.spec()["paused"] == true;
+    let waits_by_itself = workload.spec()["minReadySeconds"].as_i64().is_some_and(|seconds| seconds > 1);
     workload.id.group == "apps"
         && !is_idle
         && !waits_by_itself
@@ -44,10 +44,9 @@ impl StabilityWindow {
     /// How much longer the workload has to stay ready. None once it has passed.
     pub async fn left(&mut self, run: &Run<'_>, id: &Id, live: &Value) -> Option<Duration> {
         if Instant::now() >= self.until {
-            let pods: Vec<Value> = run.observe(|now| readiness::current_pods(now, id, live)).await;
+            let pods = run.observe(|now| readiness::current_pods(now, id, live)).await;
             let containers = pods.iter().flat_map(|pod| pod["status"]["containerStatuses"].items());
-            let restarts: u64 =
-                containers.filter_map(|status| status["restartCount"].as_u64()).fold(0, u64::saturating_add);
+            let restarts = containers.filter_map(|status| status["restartCount"].as_u64()).fold(0, u64::saturating_add);
             if restarts <= self.restarts {
                 return None;
             }

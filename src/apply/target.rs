@@ -46,9 +46,9 @@ impl Target<'_> {
 
     /// Whether a refusal may only mean that the server has not yet noticed a prerequisite.
     fn may_lag(&self, error: &ApiError) -> bool {
-        let plan: &Plan = self.run.plan;
+        let plan = self.run.plan;
         let is_new = |index: Index| plan.steps[index].action().is_change();
-        let has_new_schema: bool = plan
+        let has_new_schema = plan
             .stack
             .objects
             .crd_of(&self.object.id.group_kind())

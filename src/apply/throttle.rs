@@ -38,16 +38,15 @@ impl CrdThrottle {
     }
 
     fn publish(&self) {
-        let now: u64 = self.establishing.borrow().last().map_or(0, |(remaining, _)| *remaining);
+        let now = self.establishing.borrow().last().map_or(0, |(remaining, _)| *remaining);
         self.longest.send_if_modified(|longest| std::mem::replace(longest, now) != now);
     }
 
     pub async fn wait_for_turn(&self, remaining: u64) {
-        let mut longest: watch::Receiver<u64> = self.longest.subscribe();
+        let mut longest = self.longest.subscribe();
         loop {
-            let ended: usize = self.ended.get();
-            let is_clear: bool =
-                timeout(PATIENCE, longest.wait_for(|longest| *longest < remaining + SLACK)).await.is_ok();
+            let ended = self.ended.get();
+            let is_clear = timeout(PATIENCE, longest.wait_for(|longest| *longest < remaining + SLACK)).await.is_ok();
             if is_clear || self.ended.get() == ended {
                 return;
             }

@@ -32,8 +32,8 @@ pub struct Waiter<'a> {
 impl Waiter<'_> {
     pub async fn wait(&self) -> Result<Outcome, Finding> {
         let Self { run, index, ref applied } = *self;
-        let object: &Object = run.object(index);
-        let outcome: Outcome = match readiness::awaits(&applied.object.id, run.plan.stack.ready_when(index)) {
+        let object = run.object(index);
+        let outcome = match readiness::awaits(&applied.object.id, run.plan.stack.ready_when(index)) {
             Awaits::Nothing => Outcome::Ready,
             Awaits::Unknown => {
                 run.activity.borrow_mut().has_unseen_work |= run.plan.steps[index].action().is_change();
@@ -48,7 +48,7 @@ impl Waiter<'_> {
         let has_completed = run.plan.stack.ready_when(index).is_none()
             || readiness::has_completed(&applied.object.id, &applied.object.live);
         let is_finished = plan::is_task(object) && object.spec()["suspend"] != true && has_completed;
-        let is_news: bool = ledger::reached(
+        let is_news = ledger::reached(
             &mut run.inventory.edit(),
             &applied.object.id,
             if is_finished { State::Finished } else { State::Applied },
@@ -66,8 +66,8 @@ impl Waiter<'_> {
         for backend in backends {
             self.await_backend(backend).await?;
         }
-        let object: &Object = run.object(index);
-        let served: Vec<&str> = if object.id.is_crd() { Crd(object.value()).served().collect() } else { Vec::new() };
+        let object = run.object(index);
+        let served = if object.id.is_crd() { Crd(object.value()).served().collect() } else { Vec::new() };
         let unknown = served
             .into_iter()
             .map(|version| Crd(object.value()).resource(version).api)
@@ -98,7 +98,7 @@ impl Waiter<'_> {
 
     async fn await_backend(&self, backend: Index) -> Result<(), Finding> {
         let Self { run, index, ref applied } = *self;
-        let id: &Id = &run.object(backend).id;
+        let id = &run.object(backend).id;
         let mut is_up = run.tracks[backend].is_up.subscribe();
         if is_up.borrow().is_none() {
             run.set_status(index, Status::Stalled);
@@ -109,25 +109,25 @@ impl Waiter<'_> {
         if is_up.wait_for(Option::is_some).await.is_ok_and(|is_up| *is_up == Some(true)) {
             return Ok(());
         }
-        let removed: &str = if deletion::withdraw(run, applied).await { ", so it was removed again" } else { "" };
+        let removed = if deletion::withdraw(run, applied).await { ", so it was removed again" } else { "" };
         Err(run.failure(index, &format!("its backend {id} failed{removed}")))
     }
 
     async fn watch(&self) -> Result<(), Finding> {
         let Self { run, index, ref applied } = *self;
-        let rule: Option<&ReadyWhen> = run.plan.stack.ready_when(index);
+        let rule = run.plan.stack.ready_when(index);
         let mut state = ObjectState { live: applied.object.live.clone(), is_deleted: false };
-        let mut tracker: Option<Tracker> = None;
-        let mut diagnosis: Option<Diagnosis> = Pod::of(run.object(index)).map(|_| Diagnosis::new());
-        let mut window: Option<StabilityWindow> = None;
+        let mut tracker = None;
+        let mut diagnosis = Pod::of(run.object(index)).map(|_| Diagnosis::new());
+        let mut window = None;
         loop {
-            let mut patience: Duration = TICK;
+            let mut patience = TICK;
             match (readiness::judge(&applied.object.id, &state.live, rule), &mut diagnosis) {
                 (Verdict::Ready, Some(diagnosis))
                     if tracker.is_some() && !run.is_rehearsal && stability::applies(run.object(index)) =>
                 {
                     run.tracks[index].is_up.send_replace(Some(true));
-                    let window: &mut StabilityWindow = window.get_or_insert_with(StabilityWindow::begin);
+                    let window = window.get_or_insert_with(StabilityWindow::begin);
                     let Some(left) = window.left(run, &applied.object.id, &state.live).await else {
                         return Ok(());
                     };
@@ -153,7 +153,7 @@ impl Waiter<'_> {
                     run.say_if_slow(index, reason);
                 }
             }
-            let tracker: &mut Tracker = match &mut tracker {
+            let tracker = match &mut tracker {
                 Some(tracker) => tracker,
                 none => none.insert(run.informers.track(&applied.object.resource, &applied.object.id).await),
             };

@@ -47,7 +47,7 @@ pub fn may_be_mutated(stack: &Stack, live: Option<&Live>, object: &Object) -> bo
 
 /// A Namespace's labels as the run will leave them.
 pub fn namespace_labels(stack: &Stack, live: Option<&Live>, name: &str) -> Value {
-    let mut labels: Value = match live.map(|live| live.namespace(name)) {
+    let mut labels = match live.map(|live| live.namespace(name)) {
         Some(Observed::Present(namespace)) => namespace["metadata"]["labels"].clone(),
         _ => Value::Null,
     };

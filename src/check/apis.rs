@@ -39,11 +39,11 @@ fn finding(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<Finding> {
             )
         }
         Served::No(reason) => {
-            let message: String = match live {
+            let message = match live {
                 Some(_) => format!("the cluster does not serve {api}"),
                 None => format!("neither Kubernetes nor the input defines {api}"),
             };
-            let finding: Finding = Finding::blocked(Check::MissingApi, message);
+            let finding = Finding::blocked(Check::MissingApi, message);
             match reason {
                 Some(reason) => finding.note(reason).hint("use a version that is served, or add what defines this one"),
                 None => finding.hint(how_to_provide(stack, live, api)),
@@ -102,10 +102,10 @@ fn misspelt(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<String> {
 /// Places a finding at the first object that it concerns, and lists them. None if it is waived for them all.
 pub fn needed_by(stack: &Stack, finding: Finding, users: &[Index]) -> Option<Finding> {
     let check = finding.check?;
-    let can_waive: bool = finding.is_warning() || !check.is_firm();
-    let mut users: Vec<Index> = users.to_vec();
+    let can_waive = finding.is_warning() || !check.is_firm();
+    let mut users = users.to_vec();
     users.retain(|user| !(can_waive && is_waived(stack, check, &stack.objects[*user].id)));
-    let mut finding: Finding = stack.objects[*users.first()?].blame(finding);
+    let mut finding = stack.objects[*users.first()?].blame(finding);
     for user in users.iter().take(MOST_USERS_SHOWN) {
         finding =
             finding.note(format!("needed by {} (bundle {})", stack.objects[*user].id, stack.bundle_of(*user).name));

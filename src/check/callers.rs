@@ -26,9 +26,9 @@ pub struct Call {
 }
 
 pub fn calls(stack: &Stack) -> Vec<Call> {
-    let mut calls: Vec<Call> = Vec::new();
+    let mut calls = Vec::new();
     for (from, object) in stack.objects.iter() {
-        let (caller, mut named): (Caller, Vec<(ServicePort, String)>) = match Pod::of(object) {
+        let (caller, mut named) = match Pod::of(object) {
             Some(pod) => (Caller::Pod, of_pod(pod)),
             None if object.id.is_custom() => (Caller::Operator, references::service_urls(object)),
             None => (Caller::ApiServer, of_api_server(object)),
@@ -47,7 +47,7 @@ fn of_api_server(object: &Object) -> Vec<(ServicePort, String)> {
             .filter_map(|(at, hook)| Some((hook.service()?, format!("/webhooks/{at}/clientConfig/service"))))
             .collect();
     }
-    let (to, pointer): (Option<ServicePort>, &str) = if object.id.is_api_service() {
+    let (to, pointer) = if object.id.is_api_service() {
         (ServicePort::from_reference(&object.spec()["service"]), "/spec/service")
     } else if object.id.is_crd() && Crd(object.value()).converts() {
         (Crd(object.value()).conversion_service(), "/spec/conversion/webhook/clientConfig/service")
@@ -58,12 +58,12 @@ fn of_api_server(object: &Object) -> Vec<(ServicePort, String)> {
 }
 
 fn of_pod(pod: Pod<'_>) -> Vec<(ServicePort, String)> {
-    let mut found: Vec<(ServicePort, String)> = Vec::new();
+    let mut found = Vec::new();
     for list in ["initContainers", "containers"] {
         for (position, container) in pod.spec[list].items().iter().enumerate() {
             for field in ["command", "args", "env"] {
                 for (at, item) in container[field].items().iter().enumerate() {
-                    let text: &Value = item.get("value").unwrap_or(item);
+                    let text = item.get("value").unwrap_or(item);
                     let words = text.text().split(|mark: char| mark.is_whitespace() || "=,;\"'".contains(mark));
                     let ports = words.filter_map(|word| ServicePort::from_url(word, pod.namespace));
                     found.extend(ports.map(|to| (to, format!("{}/spec/{list}/{position}/{field}/{at}", pod.pointer))));

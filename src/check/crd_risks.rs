@@ -40,8 +40,8 @@ pub fn crd_risks(old: &Value, new: &Value) -> Vec<Risk> {
         risks.push(Risk::ScopeChanged { from: scope(old), to: scope(new) });
     }
     for before in Crd(old).versions() {
-        let name: &str = before["name"].text();
-        let is_stored: bool =
+        let name = before["name"].text();
+        let is_stored =
             before["storage"] == true || old["status"]["storedVersions"].texts().any(|stored| stored == name);
         match Crd(new).versions().iter().find(|after| after["name"] == name) {
             None if is_stored => risks.push(Risk::StoredVersionRemoved(name.into())),
@@ -49,8 +49,7 @@ pub fn crd_risks(old: &Value, new: &Value) -> Vec<Risk> {
                 let mut report = |path: &Path, change: FieldChange| {
                     risks.push(Risk::Field { version: name.into(), path: path.clone(), change });
                 };
-                let (before, after): (&Value, &Value) =
-                    (&before["schema"]["openAPIV3Schema"], &after["schema"]["openAPIV3Schema"]);
+                let (before, after) = (&before["schema"]["openAPIV3Schema"], &after["schema"]["openAPIV3Schema"]);
                 compare(before, after, &mut Path::default(), &mut report);
             }
             _ if before["served"] == true => risks.push(Risk::VersionUnserved(name.into())),
@@ -66,9 +65,9 @@ fn downgrade(old: &Value, new: &Value) -> Option<Risk> {
     ["labels", "annotations"].into_iter().find_map(|map| {
         old["metadata"][map].entries().find_map(|(key, before)| {
             // controller-gen stamps its own release, which says nothing of the CRD's.
-            let is_release: bool =
+            let is_release =
                 (key.ends_with("/version") || key.ends_with("/bundle-version")) && !key.starts_with("controller-gen.");
-            let (from, to): (Version, Version) = (release(before)?, release(&new["metadata"][map][key])?);
+            let (from, to) = (release(before)?, release(&new["metadata"][map][key])?);
             // A build from git is often stamped 0.0.0, whatever its age.
             let is_stamped: bool = (to.major, to.minor, to.patch) != (0, 0, 0);
             (is_release && is_stamped && to.cmp_precedence(&from).is_lt()).then(|| Risk::Downgrade {
@@ -101,9 +100,9 @@ fn compare(old: &Value, new: &Value, path: &mut Path, report: &mut impl FnMut(&P
     for bound in tightened(old, new) {
         report(path, FieldChange::Tightened(bound));
     }
-    let is_open: bool = new["x-kubernetes-preserve-unknown-fields"] == true || new["additionalProperties"] == true;
+    let is_open = new["x-kubernetes-preserve-unknown-fields"] == true || new["additionalProperties"] == true;
     for (name, before) in old["properties"].entries() {
-        let is_implicit: bool = path.0.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
+        let is_implicit = path.0.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
         path.0.push(Some(name.into()));
         match new["properties"].get(name).or(new.get("additionalProperties").filter(|any| any.is_object())) {
             Some(after) => compare(before, after, path, report),
@@ -120,13 +119,13 @@ fn compare(old: &Value, new: &Value, path: &mut Path, report: &mut impl FnMut(&P
 }
 
 fn tightened(old: &Value, new: &Value) -> Vec<String> {
-    let mut found: Vec<String> = Vec::new();
+    let mut found = Vec::new();
     for name in new["required"].texts() {
         if !old["required"].texts().any(|before| before == name) && new["properties"][name]["default"].is_null() {
             found.push(format!("now requires `{name}`"));
         }
     }
-    let (before, after): (&[Value], &[Value]) = (old["enum"].items(), new["enum"].items());
+    let (before, after) = (old["enum"].items(), new["enum"].items());
     if !after.is_empty() && (before.is_empty() || before.iter().any(|choice| !after.contains(choice))) {
         found.push("allows fewer values".into());
     }

@@ -33,7 +33,7 @@ fn api_of(crd: &Object, version: &str) -> Gvk {
 }
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
-    let mut questions: Vec<Question> = Vec::new();
+    let mut questions = Vec::new();
     for crd in upgrades(stack, live) {
         questions.push(Question::Object(crd.id.clone()));
         for risk in risks(live, crd) {
@@ -51,16 +51,16 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 }
 
 fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
-    let name: &str = &crd.id.name;
+    let name = &crd.id.name;
     if matches!(live.object(&crd.id), Observed::Unknown(_)) {
         let message = format!("CRD {name} cannot be read, so the new one may drop fields that live objects use");
         let hint = "run again once it can be read; to take the risk, pass --allow crd-field-in-use";
         return vec![crd.blame(Finding::blocked(Check::CrdFieldInUse, message)).hint(hint)];
     }
-    let mut findings: Vec<Finding> = Vec::new();
-    let (mut in_use, mut doubtful): (Vec<String>, Vec<String>) = (Vec::new(), Vec::new());
-    let mut tightened: BTreeSet<&str> = BTreeSet::new();
-    let risks: Vec<Risk> = risks(live, crd);
+    let mut findings = Vec::new();
+    let (mut in_use, mut doubtful) = (Vec::new(), Vec::new());
+    let mut tightened = BTreeSet::new();
+    let risks = risks(live, crd);
     for risk in &risks {
         let blocked =
             |check: Check, at: &str| Finding::blocked(check, format!("CRD {name}: {risk}")).at(crd.place_of(at));
@@ -89,16 +89,16 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
         }
     }
     if !in_use.is_empty() {
-        let finding: Finding =
+        let finding =
             Finding::blocked(Check::CrdFieldInUse, format!("CRD {name} drops or retypes fields that live objects use"));
-        let hint: &str = "move those objects off the fields first; to lose the values, pass --allow crd-field-in-use";
+        let hint = "move those objects off the fields first; to lose the values, pass --allow crd-field-in-use";
         findings.push(Finding { notes: shortened(in_use), ..finding.at(crd.place.clone()).hint(hint) });
     }
     if !doubtful.is_empty() {
-        let finding: Finding = Finding::warning(Check::CrdTightened, format!("CRD {name} accepts less than before"));
-        let mut notes: Vec<String> = shortened(doubtful);
+        let finding = Finding::warning(Check::CrdTightened, format!("CRD {name} accepts less than before"));
+        let mut notes = shortened(doubtful);
         notes.extend(tightened.into_iter().filter_map(|version| misfits(live, crd, version)));
-        let hint: &str = "stored objects stay, but a later write to one that does not fit may be refused";
+        let hint = "stored objects stay, but a later write to one that does not fit may be refused";
         findings.push(Finding { notes, ..finding.at(crd.place.clone()).hint(hint) });
     }
     findings.into_iter().map(|finding| finding.about(&crd.id)).collect()
@@ -106,15 +106,15 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
 
 fn shortened(mut notes: Vec<String>) -> Vec<String> {
     if notes.len() > MOST_RISKS_SHOWN {
-        let more: usize = notes.split_off(MOST_RISKS_SHOWN).len();
+        let more = notes.split_off(MOST_RISKS_SHOWN).len();
         notes.push(format!("and {}", count(more, "more change")));
     }
     notes
 }
 
 fn migration(live: &Live, crd: &Object, removed: &str) -> String {
-    let name: &str = &crd.id.name;
-    let storage: &str = match live.object(&crd.id) {
+    let name = &crd.id.name;
+    let storage = match live.object(&crd.id) {
         Observed::Present(old) => {
             Crd(old).versions().iter().find(|one| one["storage"] == true).map_or("", |one| one["name"].text())
         }
@@ -139,7 +139,7 @@ fn users(
     path: &Path,
     change: &FieldChange,
 ) -> Option<Vec<Id>> {
-    let kind: GroupKind = Crd(crd.value()).group_kind();
+    let kind = Crd(crd.value()).group_kind();
     let is_stranded = |value: &&Value| match change {
         FieldChange::Removed(default) => *value != default,
         FieldChange::Retyped { to, .. } if to == "number" => !value.is_number(),
@@ -155,13 +155,12 @@ fn users(
 }
 
 fn misfits(live: &Live, crd: &Object, version: &str) -> Option<String> {
-    let schema: Value = crd.schema(Crd(crd.value()).position(version)?)?;
-    let definitions: Map<String, Value> = Map::new();
+    let schema = crd.schema(Crd(crd.value()).position(version)?)?;
+    let definitions = Map::new();
     let mut validator = Validator::new(&definitions);
     let misfit = |object: &Value| {
-        let problems: Vec<Problem> = validator.custom(Some(&schema), &Value::Null, object);
-        let problem: &Problem =
-            problems.iter().find(|problem| matches!(problem.fault, Fault::Missing | Fault::Invalid))?;
+        let problems = validator.custom(Some(&schema), &Value::Null, object);
+        let problem = problems.iter().find(|problem| matches!(problem.fault, Fault::Missing | Fault::Invalid))?;
         Some(format!("{} ({})", Id::of(&Crd(crd.value()).group_kind(), object), problem.message))
     };
     let misfits: Vec<String> = live.all(&api_of(crd, version))?.iter().map(Arc::as_ref).filter_map(misfit).collect();

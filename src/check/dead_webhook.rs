@@ -43,7 +43,7 @@ struct Write<'a> {
 
 impl Write<'_> {
     fn matched_by(&self, webhook: Webhook<'_>, resource: &Resource) -> Option<Match> {
-        let namespace_labels: Option<&Value> = self.namespace_labels.as_ref();
+        let namespace_labels = self.namespace_labels.as_ref();
         let hits = |resource: &Resource, operation: &str, labels: &Value| {
             webhook.intercepts(&Admission { resource, operations: &[operation], labels, namespace_labels })
         };
@@ -61,7 +61,7 @@ fn namespace_of(object: &Object) -> &str {
 }
 
 fn suspects<'a>(stack: &'a Stack, live: &'a Live<'a>) -> Vec<Suspect<'a>> {
-    let mut suspects: Vec<Suspect<'a>> = Vec::new();
+    let mut suspects = Vec::new();
     for (configuration, value) in admission::outside(stack, live) {
         for webhook in webhooks(value).filter(|webhook| webhook.fails_closed()) {
             // The run brings or repairs a backend whose Service is in the stack.
@@ -81,13 +81,13 @@ fn suspects<'a>(stack: &'a Stack, live: &'a Live<'a>) -> Vec<Suspect<'a>> {
     let mut writes: BTreeMap<Resource, Vec<Write<'a>>> = BTreeMap::new();
     for (index, object) in live.writes.iter().map(|index| (*index, &stack.objects[*index])) {
         let Some(resource) = resource_of(stack, Some(live), object) else { continue };
-        let namespace: Option<&str> = Some(namespace_of(object)).filter(|name| !name.is_empty());
-        let namespace_labels: Option<Value> = namespace.map(|name| namespace_labels(stack, Some(live), name));
+        let namespace = Some(namespace_of(object)).filter(|name| !name.is_empty());
+        let namespace_labels = namespace.map(|name| namespace_labels(stack, Some(live), name));
         writes.entry(resource).or_default().push(Write { index, object, namespace_labels });
     }
     for suspect in &mut suspects {
-        let webhook: Webhook<'_> = suspect.webhook;
-        let covers_pods: bool = webhook.covers(&pod::resource(), &["CREATE"]);
+        let webhook = suspect.webhook;
+        let covers_pods = webhook.covers(&pod::resource(), &["CREATE"]);
         for (resource, writes) in &writes {
             if covers_pods || webhook.covers(resource, &["CREATE", "UPDATE"]) {
                 let matched = |write: &Write<'_>| Some((write.index, write.matched_by(webhook, resource)?));
@@ -102,12 +102,12 @@ impl Suspect<'_> {
     /// Why it cannot answer, if that is known.
     fn lack(&self, stack: &Stack, live: &Live) -> Option<String> {
         let Observed::Present(service) = live.object(&self.service) else {
-            let is_absent: bool = matches!(live.object(&self.service), Observed::Absent);
+            let is_absent = matches!(live.object(&self.service), Observed::Absent);
             return is_absent.then(|| format!("{} does not exist", self.service));
         };
-        let is_brought: bool = !stack.objects.selected_by(&self.service.namespace, service).is_empty();
+        let is_brought = !stack.objects.selected_by(&self.service.namespace, service).is_empty();
         let slices = live.endpoints(&self.service)?;
-        let is_ready: bool =
+        let is_ready =
             slices.iter().flat_map(|slice| slice["endpoints"].items()).any(|one| one["conditions"]["ready"] != false);
         (!is_ready && !is_brought && service["spec"]["type"] != "ExternalName")
             .then(|| format!("no ready pod stands behind {}", self.service))
@@ -120,8 +120,8 @@ impl Suspect<'_> {
 }
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
-    let suspects: Vec<Suspect<'_>> = suspects(stack, live);
-    let mut questions: Vec<Question> = Vec::new();
+    let suspects = suspects(stack, live);
+    let mut questions = Vec::new();
     if !suspects.is_empty() {
         let names: BTreeSet<&str> = live.writes.iter().map(|index| namespace_of(&stack.objects[*index])).collect();
         questions.extend(
@@ -143,10 +143,10 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 }
 
 fn finding(stack: &Stack, live: &Live, suspect: &Suspect<'_>) -> Option<Finding> {
-    let lack: String = suspect.lack(stack, live)?;
-    let (mut certain, mut possible): (Vec<&Object>, Vec<&Object>) = (Vec::new(), Vec::new());
+    let lack = suspect.lack(stack, live)?;
+    let (mut certain, mut possible) = (Vec::new(), Vec::new());
     for (object, how) in suspect.matches.iter().map(|(index, how)| (&stack.objects[*index], *how)) {
-        let is_selected: bool = !suspect.webhook.has_conditions()
+        let is_selected = !suspect.webhook.has_conditions()
             && (suspect.webhook.0["namespaceSelector"].entries().next().is_none()
                 || namespace_of(object).is_empty()
                 || !matches!(live.namespace(namespace_of(object)), Observed::Unknown(_)));
@@ -160,13 +160,13 @@ fn finding(stack: &Stack, live: &Live, suspect: &Suspect<'_>) -> Option<Finding>
             _ => possible.push(object),
         }
     }
-    let (severity, verb, victims): (Severity, &str, Vec<&Object>) = if certain.is_empty() {
+    let (severity, verb, victims) = if certain.is_empty() {
         (Severity::Warning, "may reject the pods or writes of", possible)
     } else {
         (Severity::Blocked, "would reject", certain)
     };
     let Id { kind, name, .. } = &suspect.configuration;
-    let finding: Finding = Finding::blocked(
+    let finding = Finding::blocked(
         Check::DeadWebhook,
         format!("the cluster's webhook {} has no backend", suspect.webhook.name()),
     )

@@ -27,13 +27,12 @@ struct Gate<'a> {
 }
 
 fn gates<'a>(stack: &'a Stack, pods: &Resource) -> Vec<Gate<'a>> {
-    let mut gates: Vec<Gate<'a>> = Vec::new();
+    let mut gates = Vec::new();
     for (_, configuration) in stack.objects.webhook_configurations() {
         for (position, webhook) in webhooks(configuration.value()).enumerate() {
             // Conditions are how many webhooks exempt themselves, and they are not evaluated.
             if webhook.fails_closed() && !webhook.has_conditions() && webhook.covers(pods, &["CREATE"]) {
-                let backends: Vec<Index> =
-                    webhook.service().map_or_else(Vec::new, |to| stack.objects.behind(&to.service));
+                let backends = webhook.service().map_or_else(Vec::new, |to| stack.objects.behind(&to.service));
                 gates.push(Gate { configuration, position, webhook, backends });
             }
         }
@@ -42,16 +41,16 @@ fn gates<'a>(stack: &'a Stack, pods: &Resource) -> Vec<Gate<'a>> {
 }
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let pods: Resource = pod::resource();
-    let gates: Vec<Gate<'_>> = gates(stack, &pods);
+    let pods = pod::resource();
+    let gates = gates(stack, &pods);
     let backends: BTreeSet<Index> = gates.iter().flat_map(|gate| &gate.backends).copied().collect();
     // An edge says that a backend's pods need another backend's answer, and through which gate.
-    let mut needs: DiGraph<Index, usize> = DiGraph::new();
+    let mut needs = DiGraph::new();
     let nodes: BTreeMap<Index, NodeIndex> =
         backends.into_iter().map(|backend| (backend, needs.add_node(backend))).collect();
     for (backend, node) in &nodes {
         let Some(pod) = Pod::of(&stack.objects[*backend]) else { continue };
-        let labels: Value = namespace_labels(stack, live, pod.namespace);
+        let labels = namespace_labels(stack, live, pod.namespace);
         let write = Admission {
             resource: &pods,
             operations: &["CREATE"],
@@ -68,15 +67,15 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
         for edge in circle.iter().flat_map(|from| needs.edges(*from)).filter(|edge| circle.contains(&edge.target())) {
             blocked.entry(*edge.weight()).or_default().insert(&stack.objects[needs[edge.source()]].id);
         }
-        let first: &Gate<'_> = &gates[*blocked.keys().next()?];
-        let message: String = match circle.len() {
+        let first = &gates[*blocked.keys().next()?];
+        let message = match circle.len() {
             1 => format!("webhook {} would block its own pods after a restart", first.webhook.name()),
             _ => format!("webhook {} and others would block each other's pods after a restart", first.webhook.name()),
         };
         let note = |(gate, workloads): (&usize, &BTreeSet<&Id>)| {
             format!("{} fails closed and matches the pods of {}", gates[*gate].webhook.name(), abridge(workloads, 3))
         };
-        let finding: Finding = Finding::warning(Check::WebhookDeadlock, message)
+        let finding = Finding::warning(Check::WebhookDeadlock, message)
             .at(first.configuration.place_of(&format!("/webhooks/{}", first.position)))
             .about(&first.configuration.id)
             .hint("exempt those pods with a namespaceSelector or an objectSelector");

@@ -23,13 +23,13 @@ fn subscription(object: &Object) -> Option<Finding> {
 }
 
 fn has_no_version(image: &str) -> bool {
-    let name: &str = image.rsplit('/').next().unwrap_or(image);
+    let name = image.rsplit('/').next().unwrap_or(image);
     name.split_once(':').is_none_or(|(_, tag)| tag == "latest")
 }
 
 /// One finding for all: upstream manifests pin few images, and a warning for each would bury the others.
 fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
-    let mut images: BTreeMap<&str, Index> = BTreeMap::new();
+    let mut images = BTreeMap::new();
     for (index, pod) in stack.objects.workloads().filter(|(index, _)| is_written(live, *index)) {
         if !is_waived(stack, Check::UnpinnedImage, &stack.objects[index].id) {
             for image in pod.containers().map(|container| container["image"].text()) {
@@ -40,10 +40,10 @@ fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
         }
     }
     let (moving, tagged): (Vec<&str>, Vec<&str>) = images.keys().partition(|image| has_no_version(image));
-    let first: &Object = &stack.objects[*images.get(moving.first().or(tagged.first())?)?];
-    let have: &str = if images.len() == 1 { "has" } else { "have" };
-    let message: String = format!("{} {have} no digest, so what runs can change", count(images.len(), "image"));
-    let mut finding: Finding = first.blame(Finding::warning(Check::UnpinnedImage, message));
+    let first = &stack.objects[*images.get(moving.first().or(tagged.first())?)?];
+    let have = if images.len() == 1 { "has" } else { "have" };
+    let message = format!("{} {have} no digest, so what runs can change", count(images.len(), "image"));
+    let mut finding = first.blame(Finding::warning(Check::UnpinnedImage, message));
     for (label, group) in [("with no version at all", moving), ("by tag", tagged)] {
         if !group.is_empty() {
             finding = finding.note(format!("{label}: {}", abridge(group, 3)));

@@ -27,13 +27,13 @@ fn length(value: &Value) -> usize {
 }
 
 fn size(object: &Object) -> Option<Finding> {
-    let value: &Value = object.value();
+    let value = object.value();
     let plain = |map: &Value| map.entries().map(|(_, text)| text.text().len()).sum::<usize>();
     let decoded = |map: &Value| {
         let digits = |text: &str| text.bytes().filter(|byte| !b"=\r\n".contains(byte)).count();
         map.entries().map(|(_, text)| digits(text.text()) * 3 / 4).sum::<usize>()
     };
-    let data: usize = match (object.id.group.as_str(), object.id.kind.as_str()) {
+    let data = match (object.id.group.as_str(), object.id.kind.as_str()) {
         ("", "Secret") => decoded(&value["data"]) + plain(&value["stringData"]),
         ("", "ConfigMap") => plain(&value["data"]) + decoded(&value["binaryData"]),
         _ => 0,
@@ -41,22 +41,22 @@ fn size(object: &Object) -> Option<Finding> {
     let annotations: usize =
         value["metadata"]["annotations"].entries().map(|(key, text)| key.len() + text.text().len()).sum();
     let versions = 0..object.spec()["versions"].items().len();
-    let whole: usize = length(value) + versions.filter_map(|at| object.schema_text(at)).map(str::len).sum::<usize>();
+    let whole = length(value) + versions.filter_map(|at| object.schema_text(at)).map(str::len).sum::<usize>();
     let over = |what: &str, size: usize, most: usize| {
         (size > most)
             .then(|| format!("{}: {what} {} KiB, and the limit is {} KiB", object.id, size.div_ceil(KIB), most / KIB))
     };
-    let proven: Option<String> = over("its data takes", data, 1024 * KIB)
+    let proven = over("its data takes", data, 1024 * KIB)
         .or_else(|| over("its annotations take", annotations, 256 * KIB))
         .or_else(|| over("the request takes", whole, 3072 * KIB));
-    let finding: Finding = match proven {
+    let finding = match proven {
         Some(message) => Finding::blocked(Check::TooLarge, message),
         // etcd's limit can be raised, and built-in kinds are stored more tightly than JSON.
         None => {
             Finding::warning(Check::TooLarge, over("it takes", whole, 1536 * KIB)?).note("that is etcd's default limit")
         }
     };
-    let hint: &str = if object.id.is_crd() {
+    let hint = if object.id.is_crd() {
         "use a build of it without descriptions"
     } else {
         "split it, or keep the bulk in a volume or an image"
@@ -80,8 +80,8 @@ fn invalid(object: &Object, at: &str, what: &str, hint: &str) -> Finding {
 }
 
 fn name(object: &Object) -> Option<Finding> {
-    let name: &str = &object.id.name;
-    let (is_valid, rule): (bool, &str) = match (object.id.group.as_str(), object.id.kind.as_str()) {
+    let name = &object.id.name;
+    let (is_valid, rule) = match (object.id.group.as_str(), object.id.kind.as_str()) {
         ("", "Namespace" | "Service") => (is_dns(name, 63) && !name.contains('.'), "at most 63 of a-z, 0-9 and `-`"),
         ("" | "apps" | "batch", _) if object.id.kind != "Event" => {
             (is_dns(name, 253), "at most 253 of a-z, 0-9, `-` and `.`")
@@ -104,15 +104,15 @@ fn labels(object: &Object) -> Option<Finding> {
     let of_pod = Pod::of(object).map(|pod| (pod.pointer, pod.labels()));
     [("", object.labels())].into_iter().chain(of_pod).find_map(|(above, labels)| {
         let (key, _) = labels.entries().find(|(_, value)| !is_valid(value.text()))?;
-        let at: String = format!("{above}/metadata/labels{}", pointer(&[Step::Key(key)]));
-        let hint: &str = "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+        let at = format!("{above}/metadata/labels{}", pointer(&[Step::Key(key)]));
+        let hint = "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
         Some(invalid(object, &at, &format!("the value of label {key} is not valid"), hint))
     })
 }
 
 fn own_pods(object: &Object) -> Option<Finding> {
-    let pod: Pod<'_> = Pod::of(object).filter(|_| object.id.group == "apps")?;
-    let hint: &str = "give the pod template every label that the selector asks for";
+    let pod = Pod::of(object).filter(|_| object.id.group == "apps")?;
+    let hint = "give the pod template every label that the selector asks for";
     (!selector::matches(&object.spec()["selector"], pod.labels()))
         .then(|| invalid(object, "/spec/selector", "its selector does not match its own pod template", hint))
 }

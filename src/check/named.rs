@@ -13,7 +13,7 @@ use crate::manifest::{GroupKind, Gvk, Index, builtin};
 use crate::stack::Stack;
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let mut users: BTreeMap<Gvk, (String, BTreeSet<Index>)> = BTreeMap::new();
+    let mut users = BTreeMap::new();
     for (index, object) in
         stack.objects.iter().filter(|(index, object)| object.id.is_custom() && is_written(live, *index))
     {
@@ -27,20 +27,19 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     }
     let judge = |(api, (pointer, users)): (Gvk, (String, BTreeSet<Index>))| {
         let by_kind = Gvk { kind: kind_of(stack, live, &api)?, ..api.clone() };
-        let note: Option<String> = match served(stack, live, &by_kind) {
+        let note = match served(stack, live, &by_kind) {
             Served::No(reason) => reason,
             Served::Removed(removal) => Some(format!("it was removed in Kubernetes 1.{}", removal.minor)),
             Served::Yes | Served::Undeclared | Served::Unknown(_) => return None,
         };
-        let hint: String = match api.kind.starts_with(char::is_uppercase) {
+        let hint = match api.kind.starts_with(char::is_uppercase) {
             true => how_to_provide(stack, live, &api),
             false => "add the bundle that defines it, or the operator may wait for it forever".into(),
         };
-        let finding: Finding =
+        let finding =
             Finding::warning(Check::NamedApi, format!("a custom resource names {api}, which nothing provides"));
         let users: Vec<Index> = users.into_iter().collect();
-        let finding: Finding =
-            needed_by(stack, Finding { notes: note.into_iter().collect(), ..finding.hint(hint) }, &users)?;
+        let finding = needed_by(stack, Finding { notes: note.into_iter().collect(), ..finding.hint(hint) }, &users)?;
         Some(finding.at(stack.objects[*users.first()?].place_of(&pointer)))
     };
     users.into_iter().filter_map(judge).collect()
@@ -56,8 +55,7 @@ fn kind_of(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<String> {
     let built_in = || builtin::KINDS.iter().find(|known| known.group == api.group && known.plural == api.kind);
     let in_cluster =
         || live?.snapshot.apis.all().find(|known| known.api.group == api.group && known.plural == api.kind);
-    let kind: Option<&str> =
-        in_stack().or_else(|| Some(built_in()?.kind)).or_else(|| Some(in_cluster()?.api.kind.as_str()));
+    let kind = in_stack().or_else(|| Some(built_in()?.kind)).or_else(|| Some(in_cluster()?.api.kind.as_str()));
     let mut declared = stack.bundles.iter().flat_map(|bundle| &bundle.provides).chain(&stack.settings.assumes);
     let may_be = |GroupKind { group, kind }: GroupKind| {
         group == api.group && api.kind.starts_with(kind.to_lowercase().trim_end_matches('y'))

@@ -30,11 +30,11 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let judge = |(name, users): (&str, Vec<Index>)| {
-        let create: String = match stack.settings.has_file {
+        let create = match stack.settings.has_file {
             true => format!("define it in a manifest, or give the bundle `namespace: {name}` to have it created"),
             false => format!("define it in a manifest, or pass `-n {name}` to have it created"),
         };
-        let (message, hint): (String, String) = match live.map(|live| live.namespace(name)) {
+        let (message, hint) = match live.map(|live| live.namespace(name)) {
             None => (format!("the input does not define Namespace {name}"), create),
             Some(Observed::Absent) => (format!("neither the cluster nor the input has Namespace {name}"), create),
             Some(Observed::Present(found)) if !found["metadata"]["deletionTimestamp"].is_null() => {

@@ -23,7 +23,7 @@ fn dangling(stack: &Stack, live: Option<&Live>) -> BTreeMap<Id, Vec<Index>> {
     if users.is_empty() {
         return users;
     }
-    let (named, creatable): (BTreeSet<&str>, BTreeSet<(&str, &str)>) = (named(stack), creatable(stack, &users));
+    let (named, creatable) = (named(stack), creatable(stack, &users));
     let is_made = |id: &Id| named.contains(id.name.as_str()) || creatable.contains(&(&id.namespace, &id.kind));
     users.iter().filter(|(id, _)| !is_made(id)).map(|(id, users)| (id.clone(), users.clone())).collect()
 }
@@ -62,7 +62,7 @@ fn creatable<'a>(stack: &Stack, wanted: &'a BTreeMap<Id, Vec<Index>>) -> BTreeSe
             return false;
         };
         stack.objects.workloads_in(namespace).any(|(_, pod)| {
-            let grant: Grant<'_> = access.of(&pod.service_account());
+            let grant = access.of(&pod.service_account());
             grant
                 .resources(&["create"])
                 .any(|(group, name)| matches!(group, "" | "*") && (name == "*" || name == known.plural))
@@ -77,12 +77,12 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let judge = |(id, users): (Id, Vec<Index>)| {
-        let message: String = match live.map(|live| live.metadata(&id)) {
+        let message = match live.map(|live| live.metadata(&id)) {
             None => format!("the input does not define {id}"),
             Some(Observed::Absent) => format!("neither the cluster nor the input has {id}"),
             Some(Observed::Present(_) | Observed::Unknown(_)) => return None,
         };
-        let hint: &str = "the pods cannot start without it: add it, unless something makes it at run time";
+        let hint = "the pods cannot start without it: add it, unless something makes it at run time";
         needed_by(stack, Finding::warning(Check::MissingReference, message).hint(hint), &users)
     };
     dangling(stack, live).into_iter().filter_map(judge).collect()

@@ -11,14 +11,14 @@ use crate::stack::range::meets;
 use crate::stack::{Bundle, Need, Stack, catalog};
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = Vec::new();
+    let mut findings = Vec::new();
     for bundle in &stack.bundles {
-        let who: String = match &bundle.version {
+        let who = match &bundle.version {
             Some(version) => format!("bundle {} {version}", bundle.name),
             None => format!("bundle {}", bundle.name),
         };
         for requirement in &bundle.requires {
-            let unmet: Option<Finding> = match &requirement.need {
+            let unmet = match &requirement.need {
                 Need::Bundle { name, version } => of_bundle(stack, &who, name, version.as_ref()),
                 Need::Api(api) => of_api(stack, live, &who, api),
                 Need::Kubernetes(range) => of_kubernetes(stack, live, &who, range),
@@ -32,7 +32,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 
 fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -> Option<Finding> {
     let Some(position) = stack.bundle_named(name) else {
-        let hint: String = match nearest(name, stack.bundles.iter().map(|bundle| bundle.name.as_str())) {
+        let hint = match nearest(name, stack.bundles.iter().map(|bundle| bundle.name.as_str())) {
             Some(other) => format!("did you mean `{other}`? If not, add a bundle named {name}"),
             None if catalog::text(name).is_some() => format!("run: lockstep add {name}"),
             None => format!("add a bundle named {name} to the stack"),
@@ -42,8 +42,8 @@ fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -
                 .hint(hint),
         );
     };
-    let (bundle, range): (&Bundle, &VersionReq) = (&stack.bundles[position], range?);
-    let asks: String = format!("{who} requires {name} {range}");
+    let (bundle, range) = (&stack.bundles[position], range?);
+    let asks = format!("{who} requires {name} {range}");
     match &bundle.version {
         Some(version) if meets(version, range) => None,
         Some(version) => Some(
@@ -58,30 +58,28 @@ fn of_bundle(stack: &Stack, who: &str, name: &str, range: Option<&VersionReq>) -
 }
 
 fn of_api(stack: &Stack, live: Option<&Live>, who: &str, api: &Gvk) -> Option<Finding> {
-    let lacks: &str = if live.is_some() { "the cluster does not serve" } else { "the stack does not provide" };
-    let reason: Option<String> = match served(stack, live, api) {
+    let lacks = if live.is_some() { "the cluster does not serve" } else { "the stack does not provide" };
+    let reason = match served(stack, live, api) {
         Served::Yes | Served::Undeclared => return None,
         Served::Unknown(reason) => {
-            let finding: Finding =
-                Finding::warning(Check::Requires, format!("{who} requires {api}, which may not be served"));
+            let finding = Finding::warning(Check::Requires, format!("{who} requires {api}, which may not be served"));
             return Some(finding.note(reason).hint("make sure that the cluster serves it"));
         }
         Served::Removed(removal) => Some(format!("it was removed in Kubernetes 1.{}", removal.minor)),
         Served::No(reason) => reason,
     };
-    let finding: Finding = Finding::blocked(Check::Requires, format!("{who} requires {api}, which {lacks}"));
+    let finding = Finding::blocked(Check::Requires, format!("{who} requires {api}, which {lacks}"));
     Some(Finding { notes: reason.into_iter().collect(), ..finding }.hint(how_to_provide(stack, live, api)))
 }
 
 fn of_kubernetes(stack: &Stack, live: Option<&Live>, who: &str, range: &VersionReq) -> Option<Finding> {
-    let version: Version = kubernetes(stack, live)?;
+    let version = kubernetes(stack, live)?;
     // `kubernetes: "1.34"` stands for any patch release of it.
-    let latest_patch: Version = Version::new(version.major, version.minor, u64::MAX);
+    let latest_patch = Version::new(version.major, version.minor, u64::MAX);
     if range.matches(&version) || (live.is_none() && version.patch == 0 && range.matches(&latest_patch)) {
         return None;
     }
-    let has: &str = if live.is_some() { "the cluster runs" } else { "the stack file says" };
-    let finding: Finding =
-        Finding::blocked(Check::Requires, format!("{who} requires Kubernetes {range}, but {has} {version}"));
+    let has = if live.is_some() { "the cluster runs" } else { "the stack file says" };
+    let finding = Finding::blocked(Check::Requires, format!("{who} requires Kubernetes {range}, but {has} {version}"));
     Some(finding.hint("choose a version of the bundle that supports this cluster, or upgrade the cluster"))
 }

@@ -23,26 +23,26 @@ pub enum Served {
 /// The release of Kubernetes that the stack goes to, if it is known.
 pub fn kubernetes(stack: &Stack, live: Option<&Live>) -> Option<Version> {
     // A provider's suffix, as in 1.34.1-gke.100, would read as a prerelease and meet no range.
-    let version: &Version = live.map(|live| &live.snapshot.version).or(stack.settings.kubernetes.as_ref())?;
+    let version = live.map(|live| &live.snapshot.version).or(stack.settings.kubernetes.as_ref())?;
     Some(Version::new(version.major, version.minor, version.patch))
 }
 
 pub fn served(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Served {
-    let kind: GroupKind = api.group_kind();
+    let kind = api.group_kind();
     if let Some(index) = stack.objects.crd_of(&kind) {
         let versions: Vec<&str> = Crd(stack.objects[index].value()).served().collect();
         if versions.contains(&api.version.as_str()) {
             return Served::Yes;
         }
-        let versions: String = if versions.is_empty() { "no version".into() } else { versions.join(", ") };
+        let versions = if versions.is_empty() { "no version".into() } else { versions.join(", ") };
         return Served::No(Some(format!("its CRD, at {}, serves {versions}", stack.objects[index].place)));
     }
-    let is_aggregated: bool = (stack.objects.api_service_of(&api.group, &api.version))
+    let is_aggregated = (stack.objects.api_service_of(&api.group, &api.version))
         .is_some_and(|index| !stack.objects[index].spec()["service"]["name"].text().is_empty());
     if is_aggregated || stack.provider_of(&kind).is_some() {
         return Served::Yes;
     }
-    let is_assumed: bool = stack.settings.assumes.contains(api);
+    let is_assumed = stack.settings.assumes.contains(api);
     match live {
         Some(live) => by_cluster(live, api, is_assumed),
         None if is_assumed => Served::Yes,
@@ -52,7 +52,7 @@ pub fn served(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Served {
 
 fn by_cluster(live: &Live, api: &Gvk, is_assumed: bool) -> Served {
     if live.snapshot.apis.serves(api) {
-        let is_built_in: bool = builtin::find(&api.group, &api.kind).is_some() || versions::removal(api).is_some();
+        let is_built_in = builtin::find(&api.group, &api.kind).is_some() || versions::removal(api).is_some();
         return if is_assumed || is_built_in { Served::Yes } else { Served::Undeclared };
     }
     if live.snapshot.apis.stale.contains(&api.group) {

@@ -21,8 +21,8 @@ pub fn is_waived(stack: &Stack, check: Check, id: &Id) -> bool {
 }
 
 fn validate(waiver: &Waiver) -> Result<()> {
-    let finding: Finding = if waiver.check.parse::<Check>().is_err() {
-        let hint: String = match nearest(&waiver.check, Check::VARIANTS.iter().copied()) {
+    let finding = if waiver.check.parse::<Check>().is_err() {
+        let hint = match nearest(&waiver.check, Check::VARIANTS.iter().copied()) {
             Some(name) => format!("did you mean `{name}`?"),
             None => "a finding ends with the name of its check, in square brackets".into(),
         };

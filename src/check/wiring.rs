@@ -17,7 +17,7 @@ use crate::stack::{Patch, Stack};
 
 /// Whether a host is a Service's: `example.com` has the same shape as `name.namespace`.
 fn is_in_cluster(stack: &Stack, live: Option<&Live>, call: &Call) -> bool {
-    let namespace: &str = &call.to.service.namespace;
+    let namespace = &call.to.service.namespace;
     call.caller == Caller::ApiServer
         || is_defined(stack, namespace)
         || live.is_some_and(|live| matches!(live.namespace(namespace), Observed::Present(_)))
@@ -36,13 +36,13 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let judge = |call: Call| {
-        let (caller, id): (&Object, &Id) = (&stack.objects[call.from], &call.to.service);
-        let found: Observed<&Value> = match (stack.objects.get(id), live) {
+        let (caller, id) = (&stack.objects[call.from], &call.to.service);
+        let found = match (stack.objects.get(id), live) {
             (Some(service), _) => Observed::Present(service.value()),
             (None, Some(live)) => live.object(id),
             (None, None) => Observed::Absent,
         };
-        let finding: Finding = match found {
+        let finding = match found {
             Observed::Present(service) => broken(stack, &call, &patched(stack, id, service))?,
             Observed::Absent if is_written(live, call.from) => absent(stack, live, &call)?,
             Observed::Absent | Observed::Unknown(_) => return None,
@@ -52,7 +52,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
             return None;
         }
         // A program may never use a URL that it is given.
-        let severity: Severity = if call.caller == Caller::Pod { Severity::Warning } else { finding.severity };
+        let severity = if call.caller == Caller::Pod { Severity::Warning } else { finding.severity };
         Some(Finding { severity, ..finding.at(caller.place_of(&call.pointer)).about(&caller.id) })
     };
     calls(stack).into_iter().filter_map(judge).collect()
@@ -65,7 +65,7 @@ fn live_patches<'a>(stack: &'a Stack, id: &'a Id) -> impl Iterator<Item = &'a Pa
 
 /// The Service as the run will leave it.
 fn patched<'a>(stack: &Stack, id: &Id, service: &'a Value) -> Cow<'a, Value> {
-    let mut service: Cow<'a, Value> = Cow::Borrowed(service);
+    let mut service = Cow::Borrowed(service);
     for patch in live_patches(stack, id) {
         match patch {
             Patch::Merge(merge) => json_patch::merge(service.to_mut(), merge),
@@ -81,16 +81,14 @@ fn patched<'a>(stack: &Stack, id: &Id, service: &'a Value) -> Cow<'a, Value> {
 }
 
 fn absent(stack: &Stack, live: Option<&Live>, call: &Call) -> Option<Finding> {
-    let id: &Id = &call.to.service;
+    let id = &call.to.service;
     // A live patch says that someone else makes it.
     if call.caller == Caller::Pod || !is_in_cluster(stack, live, call) || live_patches(stack, id).next().is_some() {
         return None;
     }
-    let lacks: &str =
-        if live.is_some() { "neither the cluster nor the input has" } else { "the input does not define" };
-    let message: String = format!("{} calls {id}, which {lacks}", stack.objects[call.from].id);
-    let namesake: Option<&Id> =
-        stack.objects.of_kind("", "Service").map(|(_, other)| &other.id).find(|other| other.name == id.name);
+    let lacks = if live.is_some() { "neither the cluster nor the input has" } else { "the input does not define" };
+    let message = format!("{} calls {id}, which {lacks}", stack.objects[call.from].id);
+    let namesake = stack.objects.of_kind("", "Service").map(|(_, other)| &other.id).find(|other| other.name == id.name);
     Some(Finding::warning(Check::MissingService, message).hint(match namesake {
         Some(other) => format!("did you mean {other}?"),
         None => "add the Service, unless an operator makes it at run time".into(),
@@ -98,39 +96,38 @@ fn absent(stack: &Stack, live: Option<&Live>, call: &Call) -> Option<Finding> {
 }
 
 fn broken(stack: &Stack, call: &Call, service: &Value) -> Option<Finding> {
-    let (id, spec): (&Id, &Value) = (&call.to.service, &service["spec"]);
+    let (id, spec) = (&call.to.service, &service["spec"]);
     // The name of these resolves straight to a host, where any port may be open.
     if spec["type"] == "ExternalName" || (spec["clusterIP"] == "None" && call.caller != Caller::ApiServer) {
         return None;
     }
-    let calls: String = format!("{} calls port {} of {id}", stack.objects[call.from].id, call.to.port);
-    let defined: Option<&Object> = stack.objects.get(id);
+    let calls = format!("{} calls port {} of {id}", stack.objects[call.from].id, call.to.port);
+    let defined = stack.objects.get(id);
     let is_called = |port: &&Value| port["port"] == call.to.port && port["protocol"].text_or("TCP") == "TCP";
     let Some(port) = spec["ports"].items().iter().find(is_called) else {
-        let has: String = match spec["ports"].items() {
+        let has = match spec["ports"].items() {
             [] => "no port".into(),
             ports => format!("only {}", abridge(ports.iter().map(port_text), 12)),
         };
-        let (origin, hint): (String, &str) = match defined {
+        let (origin, hint) = match defined {
             Some(service) => (format!("at {}", service.place_of("/spec/ports")), "add the port to the Service"),
             None => ("in the cluster".into(), "add the port with a patch that has `live: true`"),
         };
-        let finding: Finding = Finding::blocked(Check::ServicePort, format!("{calls}, which has {has}"));
+        let finding = Finding::blocked(Check::ServicePort, format!("{calls}, which has {has}"));
         return Some(
             finding.note(format!("the Service is {origin}")).hint(format!("call a port that it has, or {hint}")),
         );
     };
-    let backends: Vec<Index> = stack.objects.selected_by(&id.namespace, service);
+    let backends = stack.objects.selected_by(&id.namespace, service);
     if !backends.is_empty() {
         return target_port(stack, &calls, port, &backends);
     }
     let selector: Vec<String> =
         spec["selector"].entries().map(|(key, value)| format!("{key}={}", value.text())).collect();
     // Operators make the pods behind many Services, but rarely those of their own webhooks.
-    let service: &Object = defined.filter(|_| !selector.is_empty() && call.caller == Caller::ApiServer)?;
-    let finding: Finding =
-        Finding::warning(Check::ServiceSelector, format!("{calls}, which selects no workload of the input"))
-            .note(format!("its selector is {}, at {}", selector.join(","), service.place_of("/spec/selector")));
+    let service = defined.filter(|_| !selector.is_empty() && call.caller == Caller::ApiServer)?;
+    let finding = Finding::warning(Check::ServiceSelector, format!("{calls}, which selects no workload of the input"))
+        .note(format!("its selector is {}, at {}", selector.join(","), service.place_of("/spec/selector")));
     Some(finding.hint("make the selector match the labels of the backend's pod template"))
 }
 
@@ -145,11 +142,11 @@ fn target_port(stack: &Stack, calls: &str, port: &Value, backends: &[Index]) -> 
     let pods = backends.iter().filter_map(|backend| Pod::of(&stack.objects[*backend]));
     let declared: Vec<&Value> =
         pods.flat_map(Pod::containers).flat_map(|container| container["ports"].items()).collect();
-    let target: &Value = port
+    let target = port
         .get("targetPort")
         .filter(|target| !target.is_null() && **target != 0 && **target != "")
         .unwrap_or(&port["port"]);
-    let key: &str = if target.is_string() { "name" } else { "containerPort" };
+    let key = if target.is_string() { "name" } else { "containerPort" };
     // A container may listen on a number that it does not declare, so declaring none says nothing.
     if declared.iter().any(|port| port[key] == *target) || (declared.is_empty() && !target.is_string()) {
         return None;
@@ -159,13 +156,9 @@ fn target_port(stack: &Stack, calls: &str, port: &Value, backends: &[Index]) -> 
         name => format!("{name} ({})", port["containerPort"]),
     };
     let declared: BTreeSet<String> = declared.iter().map(describe).collect();
-    let declared: String = if declared.is_empty() { "no port".into() } else { abridge(declared, 12) };
-    let finding: Finding =
-        Finding::blocked(Check::TargetPort, format!("{calls}, whose targetPort {target} no pod declares"))
-            .note(format!(
-                "{} declares {declared}",
-                abridge(backends.iter().map(|backend| &stack.objects[*backend].id), 3)
-            ))
-            .hint("set the Service's targetPort to the port on which the container listens");
+    let declared = if declared.is_empty() { "no port".into() } else { abridge(declared, 12) };
+    let finding = Finding::blocked(Check::TargetPort, format!("{calls}, whose targetPort {target} no pod declares"))
+        .note(format!("{} declares {declared}", abridge(backends.iter().map(|backend| &stack.objects[*backend].id), 3)))
+        .hint("set the Service's targetPort to the port on which the container listens");
     Some(Finding { severity: if target.is_string() { Severity::Blocked } else { Severity::Warning }, ..finding })
 }

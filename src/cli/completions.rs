@@ -17,7 +17,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, mut lockstep: Command) -> Result<Exit> {
     // The generator panics if it cannot write, as on a closed pipe.
-    let mut script: Vec<u8> = Vec::new();
+    let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut lockstep, "lockstep", &mut script);
     report::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
 }

@@ -71,9 +71,9 @@ pub fn run() -> Exit {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let progress = Progress::new(global.verbose);
     let context = Context { events: progress.events(), progress, global };
-    let result: Result<Exit> = match tokio::runtime::Runtime::new() {
+    let result = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
-            let result: Result<Exit> = runtime.block_on(dispatch(command, &context));
+            let result = runtime.block_on(dispatch(command, &context));
             // A read of stdin may still be blocked, and must not hold up the exit.
             runtime.shutdown_background();
             result
@@ -86,9 +86,9 @@ pub fn run() -> Exit {
 
 /// Under the name that kubectl looks for, the usage text says `kubectl lockstep`.
 fn parse() -> Arguments {
-    let is_plugin: bool =
+    let is_plugin =
         std::env::args_os().next().is_some_and(|name| name.as_encoded_bytes().ends_with(b"kubectl-lockstep"));
-    let command: clap::Command = Arguments::command().bin_name(if is_plugin { "kubectl lockstep" } else { "lockstep" });
+    let command = Arguments::command().bin_name(if is_plugin { "kubectl lockstep" } else { "lockstep" });
     Arguments::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
@@ -126,7 +126,7 @@ fn show_failure(failure: &Failure, output: Output) -> Exit {
         report::say("Nothing was changed.");
     }
     if output == Output::Json {
-        let result: &str = match failure.exit {
+        let result = match failure.exit {
             Exit::Blocked => "blocked",
             Exit::BadInput => "bad-input",
             Exit::OutOfDate => "out-of-date",

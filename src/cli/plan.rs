@@ -50,7 +50,7 @@ pub async fn plan(arguments: Arguments, context: &Context) -> Result<Exit> {
 }
 
 pub async fn diff(DiffArguments { from_lock, from_stack, plan }: DiffArguments, context: &Context) -> Result<Exit> {
-    let preview: Result<Preview> = if from_lock.is_some() || from_stack.is_some() {
+    let preview = if from_lock.is_some() || from_stack.is_some() {
         let earlier = Input { stack: from_stack.or(plan.input.stack.clone()), ..plan.input.clone() };
         against_earlier(&plan.input, &earlier, from_lock.as_deref(), context).await
     } else {
@@ -75,13 +75,13 @@ async fn against_earlier(input: &Input, earlier: &Input, lock: Option<&Path>, co
 }
 
 fn show(preview: Result<Preview>, arguments: &Arguments, context: &Context) -> Result<Exit> {
-    let output: Output = context.global.output;
+    let output = context.global.output;
     if let (Err(failure), Output::Markdown) = (&preview, output)
         && failure.exit == Exit::Blocked
     {
         report::print(&plan_markdown::blocked(&failure.findings))?;
     }
-    let preview: Preview = preview?;
+    let preview = preview?;
     preview.findings.iter().for_each(|warning| context.events.warn(warning.clone()));
     match output {
         Output::Text => report::print(&plan_text::text(&preview, context.global.verbose > 0))?,

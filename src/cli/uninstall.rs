@@ -30,8 +30,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let Arguments { delete_data, yes, input, connection } = arguments;
     if !input.files.is_empty() || input.namespace.is_some() {
-        let finding: Finding =
-            Finding::error("uninstall takes neither -f nor -n: it removes all that the stack installed");
+        let finding = Finding::error("uninstall takes neither -f nor -n: it removes all that the stack installed");
         return Err(finding.hint("give --name alone; or --only BUNDLE to remove one bundle").bad_input());
     }
     let (connection, user) = (input::connection(&connection, context), Terminal { has_agreed: yes });

@@ -29,13 +29,13 @@ impl User for Terminal {
 
     /// Shows what would be lost, and asks. With no terminal, only `--yes` lets the run go on.
     async fn confirm(&self, losses: &[Item<'_>]) -> Result<()> {
-        let lines: Vec<String> = closing::losses(losses);
-        let share: &str = if losses.iter().any(|item| item.is_lossy) { "all or part of " } else { "" };
-        let refusal: Finding = Finding::blocked(
+        let lines = closing::losses(losses);
+        let share = if losses.iter().any(|item| item.is_lossy) { "all or part of " } else { "" };
+        let refusal = Finding::blocked(
             Check::NeedsConfirmation,
             format!("this run would delete or replace {share}{}", count(losses.len(), "object")),
         );
-        let can_ask: bool = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+        let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         if !self.has_agreed && !can_ask {
             return Err(Finding { notes: lines, ..refusal }
                 .hint("there is no terminal to ask on: use --yes to agree")

@@ -18,7 +18,7 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 impl Cluster {
     pub(super) async fn read_version(&self) -> ApiResult<Version> {
         let info: Value = self.send(&Request::new(Method::GET, ["version"])).await?.parse()?;
-        let text: &str = info["gitVersion"].text().trim_start_matches('v');
+        let text = info["gitVersion"].text().trim_start_matches('v');
         let mut numbers =
             text.split(|character: char| !character.is_ascii_digit()).map(|part| part.parse().unwrap_or(0));
         let mut next = || numbers.next().unwrap_or(0);
@@ -26,7 +26,7 @@ impl Cluster {
     }
 
     pub async fn refresh_apis(&self) -> ApiResult<Arc<Discovery>> {
-        let apis: Arc<Discovery> = Arc::new(self.discover().await?);
+        let apis = Arc::new(self.discover().await?);
         *locked(&self.apis) = apis.clone();
         Ok(apis)
     }
@@ -36,10 +36,10 @@ impl Cluster {
         let root = async |root: &str| {
             self.send(&Request::new(Method::GET, [root]).accepting(AGGREGATED)).await?.parse::<Value>()
         };
-        let (core, named): (Value, Value) = tokio::try_join!(root("api"), root("apis"))?;
+        let (core, named) = tokio::try_join!(root("api"), root("apis"))?;
         let mut apis = Discovery::default();
         for group in core["items"].items().iter().chain(named["items"].items()) {
-            let name: &str = group["metadata"]["name"].text();
+            let name = group["metadata"]["name"].text();
             for version in group["versions"].items() {
                 if version["freshness"] == "Stale" {
                     apis.stale.insert(name.into());
@@ -80,19 +80,18 @@ impl Cluster {
     }
 
     async fn resources_of(&self, api: &Gvk) -> ApiResult<Value> {
-        let root: &str = if api.group.is_empty() { "api" } else { "apis" };
+        let root = if api.group.is_empty() { "api" } else { "apis" };
         self.send(&Request::new(Method::GET, [root, &api.group, &api.version])).await?.parse()
     }
 
     /// Asks afresh whether one API is served.
     pub async fn look_up(&self, api: &Gvk) -> ApiResult<Option<Resource>> {
-        let listed: Value = match self.resources_of(api).await {
+        let listed = match self.resources_of(api).await {
             Err(error) if error.is(404) => return Ok(None),
             other => other?,
         };
         let mut resources = listed["resources"].items().iter();
-        let found: Option<&Value> =
-            resources.find(|resource| resource["kind"] == api.kind && !resource["name"].text().contains('/'));
+        let found = resources.find(|resource| resource["kind"] == api.kind && !resource["name"].text().contains('/'));
         Ok(found.map(|found| Resource {
             api: api.clone(),
             plural: found["name"].text().into(),
@@ -103,7 +102,7 @@ impl Cluster {
 
 fn add(apis: &mut Discovery, api: Gvk, plural: &str, namespaced: bool, verbs: &Value) {
     if !api.kind.is_empty() && !plural.contains('/') {
-        let stored: bool = ["list", "delete"].iter().all(|wanted| verbs.texts().any(|verb| verb == *wanted));
+        let stored = ["list", "delete"].iter().all(|wanted| verbs.texts().any(|verb| verb == *wanted));
         apis.insert(Resource { api, plural: plural.into(), namespaced }, stored);
     }
 }

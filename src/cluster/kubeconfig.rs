@@ -38,17 +38,17 @@ impl std::fmt::Display for Endpoint {
 }
 
 pub async fn client(options: &Options) -> Result<(Client, Endpoint)> {
-    let (mut config, context): (Config, Option<String>) = match kubeconfig(options)? {
+    let (mut config, context) = match kubeconfig(options)? {
         Some(kubeconfig) => from_kubeconfig(kubeconfig, options).await?,
         None => (in_pod(options)?, None),
     };
     // kube would retry in silence, for minutes.
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
-    let server: String = redact::url(config.cluster_url.to_string().trim_end_matches('/'));
+    let server = redact::url(config.cluster_url.to_string().trim_end_matches('/'));
     let endpoint = Endpoint { context, server, namespace: config.default_namespace.clone() };
-    let client: Client = Client::try_from(config).map_err(|error| {
-        let finding: Finding = Finding::error(format!("cannot get credentials for {endpoint}: {}", describe(&error)));
+    let client = Client::try_from(config).map_err(|error| {
+        let finding = Finding::error(format!("cannot get credentials for {endpoint}: {}", describe(&error)));
         finding.hint("check this context's user in the kubeconfig, and log in again if it has a login").failed()
     })?;
     Ok((client, endpoint))
@@ -57,8 +57,8 @@ pub async fn client(options: &Options) -> Result<(Client, Endpoint)> {
 /// The files merged as kubectl merges them, or None if there is none. A file that is there but broken is an
 /// error: falling back to another cluster could change the wrong one.
 fn kubeconfig(options: &Options) -> Result<Option<Kubeconfig>> {
-    let listed: Option<std::ffi::OsString> = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-    let paths: Vec<PathBuf> = match (&options.kubeconfig, listed) {
+    let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+    let paths = match (&options.kubeconfig, listed) {
         (Some(path), _) => vec![path.clone()],
         (None, Some(list)) => std::env::split_paths(&list).filter(|path| path.exists()).collect(),
         (None, None) => std::env::home_dir()
@@ -70,7 +70,7 @@ fn kubeconfig(options: &Options) -> Result<Option<Kubeconfig>> {
     let mut merged: Option<Kubeconfig> = None;
     for path in paths {
         let refuse = |error: KubeconfigError| unusable(&error).at(Place::file(path.display().to_string())).bad_input();
-        let next: Kubeconfig = Kubeconfig::read_from(&path).map_err(refuse)?;
+        let next = Kubeconfig::read_from(&path).map_err(refuse)?;
         merged = Some(match merged {
             Some(earlier) => earlier.merge(next).map_err(refuse)?,
             None => next,
@@ -80,7 +80,7 @@ fn kubeconfig(options: &Options) -> Result<Option<Kubeconfig>> {
 }
 
 fn unusable(error: &KubeconfigError) -> Finding {
-    let cause: String = match error {
+    let cause = match error {
         // The parser's own message quotes the text around the fault, which may be a key.
         KubeconfigError::Parse(error) => {
             error.location().map_or_else(|| "it is not valid".into(), |at| format!("line {} is not valid", at.line()))
@@ -92,14 +92,13 @@ fn unusable(error: &KubeconfigError) -> Finding {
 }
 
 async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &Options) -> Result<(Config, Option<String>)> {
-    let context: Option<String> =
-        options.context.clone().or(kubeconfig.current_context.clone()).filter(|name| !name.is_empty());
+    let context = options.context.clone().or(kubeconfig.current_context.clone()).filter(|name| !name.is_empty());
     if !kubeconfig.contexts.iter().any(|known| Some(&known.name) == context.as_ref()) {
-        let message: String = context.map_or("the kubeconfig has no current context".into(), |name| {
+        let message = context.map_or("the kubeconfig has no current context".into(), |name| {
             format!("the kubeconfig has no context `{name}`")
         });
-        let known: String = abridge(kubeconfig.contexts.iter().map(|known| &known.name), 10);
-        let hint: String = if known.is_empty() {
+        let known = abridge(kubeconfig.contexts.iter().map(|known| &known.name), 10);
+        let hint = if known.is_empty() {
             "name another kubeconfig with --kubeconfig".into()
         } else {
             format!("it has: {known}")
@@ -107,26 +106,25 @@ async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &Options) -> Result<(C
         return Err(Finding::error(message).hint(hint).bad_input());
     }
     let choice = KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-    let named_proxy: Option<String> = named_proxy(&kubeconfig, context.as_deref());
-    let mut config: Config =
+    let named_proxy = named_proxy(&kubeconfig, context.as_deref());
+    let mut config =
         Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(|error| unusable(&error).bad_input())?;
     config.proxy_url = proxy(&config, named_proxy);
     Ok((config, context))
 }
 
 fn named_proxy(kubeconfig: &Kubeconfig, context: Option<&str>) -> Option<String> {
-    let context: &Context =
-        kubeconfig.contexts.iter().find(|known| Some(known.name.as_str()) == context)?.context.as_ref()?;
-    let cluster: &Cluster = kubeconfig.clusters.iter().find(|known| known.name == context.cluster)?.cluster.as_ref()?;
+    let context = kubeconfig.contexts.iter().find(|known| Some(known.name.as_str()) == context)?.context.as_ref()?;
+    let cluster = kubeconfig.clusters.iter().find(|known| known.name == context.cluster)?.cluster.as_ref()?;
     cluster.proxy_url.clone().filter(|url| !url.is_empty())
 }
 
 /// The proxy that kubectl would use. Unlike kube, it always follows `proxy-url`, never sends loopback traffic to
 /// HTTPS_PROXY, and takes a proxy with no scheme to speak HTTP.
 fn proxy(config: &Config, named: Option<String>) -> Option<Uri> {
-    let host: &str = config.cluster_url.host().unwrap_or("").trim_matches(['[', ']']);
-    let is_loopback: bool = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    let url: String = named.or_else(|| config.proxy_url.as_ref().filter(|_| !is_loopback).map(Uri::to_string))?;
+    let host = config.cluster_url.host().unwrap_or("").trim_matches(['[', ']']);
+    let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    let url = named.or_else(|| config.proxy_url.as_ref().filter(|_| !is_loopback).map(Uri::to_string))?;
     if url.contains("://") { url.parse().ok() } else { format!("http://{url}").parse().ok() }
 }
 

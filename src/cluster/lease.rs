@@ -33,10 +33,10 @@ impl Lease {
     pub fn new(cluster: &Cluster, location: &InventoryRef) -> Self {
         let id = Id::new("coordination.k8s.io", "Lease", &location.namespace, &location.object_name());
         let user: String = std::env::var("USER").unwrap_or_else(|_| "someone".into());
-        let host: String = host_name();
+        let host = host_name();
         // Two containers can share a host name and a process id.
-        let started: jiff::Timestamp = jiff::Timestamp::now();
-        let holder: String = format!("{user}@{host}, process {}, started {started:.6}", std::process::id());
+        let started = jiff::Timestamp::now();
+        let holder = format!("{user}@{host}, process {}, started {started:.6}", std::process::id());
         Self { cluster: cluster.clone(), id, holder, last: None }
     }
 
@@ -75,15 +75,14 @@ impl Lease {
 
     fn is_free(&self) -> bool {
         self.last.as_ref().is_none_or(|(lease, since)| {
-            let duration: Duration =
-                lease["spec"]["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs);
+            let duration = lease["spec"]["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs);
             self.seen_holder().is_empty() || self.seen_holder() == self.holder || since.elapsed() >= duration
         })
     }
 
     /// Waits until no other run holds it, and writes nothing. True if it had to wait.
     pub async fn wait_until_free(&mut self, events: &Events) -> ApiResult<bool> {
-        let mut waiting: Option<Task> = None;
+        let mut waiting = None;
         loop {
             self.look().await?;
             if self.is_free() {
@@ -98,7 +97,7 @@ impl Lease {
 
     /// Call [`Lease::wait_until_free`] first. True if another run came between.
     pub async fn acquire(&mut self, events: &Events) -> ApiResult<bool> {
-        let mut waited: bool = false;
+        let mut waited = false;
         loop {
             match self.write().await {
                 Err(error) if error.is(409) || (error.is(404) && self.last.is_some()) => {
@@ -110,8 +109,8 @@ impl Lease {
     }
 
     async fn write(&mut self) -> ApiResult<()> {
-        let since: Instant = Instant::now();
-        let mut lease: Value = json!({
+        let since = Instant::now();
+        let mut lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
             "metadata": {"namespace": self.id.namespace, "name": self.id.name},
@@ -133,10 +132,10 @@ impl Lease {
     /// Renews it for as long as it can. Writes pause while a renewal is overdue. Ends only when the Lease is lost,
     /// and says to whom.
     pub async fn keep(&mut self) -> String {
-        let mut pause: Duration = RENEWAL;
+        let mut pause = RENEWAL;
         loop {
             sleep(pause).await;
-            let outcome: ApiResult<()> = self.write().await;
+            let outcome = self.write().await;
             pause = if outcome.is_ok() { RENEWAL } else { POLL };
             // The conflict may be with a renewal of ours whose answer was lost.
             if outcome.is_err_and(|error| error.is(409) || error.is(404))
@@ -157,7 +156,7 @@ impl Lease {
     pub async fn release(&mut self) {
         for _ in 0..2 {
             let Some((lease, _)) = self.last.as_ref().filter(|_| self.seen_holder() == self.holder) else { break };
-            let preconditions: Value = json!({"resourceVersion": lease["metadata"]["resourceVersion"]});
+            let preconditions = json!({"resourceVersion": lease["metadata"]["resourceVersion"]});
             match self.call(&Request::delete(&inventory::lease_resource(), &self.id, preconditions)).await {
                 Err(error) if error.is(409) && self.look().await.is_ok() => {}
                 _ => break,
@@ -168,7 +167,6 @@ impl Lease {
 }
 
 fn host_name() -> String {
-    let name: Option<String> =
-        std::fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(|| std::env::var("HOSTNAME").ok());
+    let name = std::fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(|| std::env::var("HOSTNAME").ok());
     name.map_or_else(|| "an unnamed host".into(), |name| name.trim().into())
 }

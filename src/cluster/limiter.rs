@@ -32,18 +32,18 @@ pub struct Slot {
 
 impl Limiter {
     pub fn new(most: usize) -> Self {
-        let most: usize = most.max(1);
+        let most = most.max(1);
         let state =
             State { most, limit: most, successes: 0, round: 0, in_flight: 0, arrivals: 0, waiting: BTreeMap::new() };
         Self(Arc::new(Mutex::new(state)))
     }
 
     pub async fn acquire(&self, priority: u64) -> Option<Slot> {
-        let (sender, receiver): (oneshot::Sender<Slot>, oneshot::Receiver<Slot>) = oneshot::channel();
+        let (sender, receiver) = oneshot::channel();
         {
             let mut state = locked(&self.0);
             state.arrivals += 1;
-            let key: (Reverse<u64>, u64) = (Reverse(priority), state.arrivals);
+            let key = (Reverse(priority), state.arrivals);
             state.waiting.insert(key, sender);
         }
         self.admit();
@@ -51,7 +51,7 @@ impl Limiter {
     }
 
     fn admit(&self) {
-        let mut admitted: Vec<(oneshot::Sender<Slot>, Slot)> = Vec::new();
+        let mut admitted = Vec::new();
         let mut state = locked(&self.0);
         while state.in_flight < state.limit {
             let Some((_, sender)) = state.waiting.pop_first() else { break };

@@ -52,11 +52,11 @@ impl Cluster {
         }
         let (mut objects, mut next): (Vec<Value>, String) = Default::default();
         loop {
-            let request: Request = Request::list(resource, selector)
+            let request = Request::list(resource, selector)
                 .projected_list(projection)
                 .with("limit", "1000")
                 .with("continue", &next);
-            let reply: Reply = self.send(&request).await?;
+            let reply = self.send(&request).await?;
             let page: Page<'_> = serde_json::from_slice(&reply.body)
                 .map_err(|_| ApiError::other("the answer is not a Kubernetes list"))?;
             for item in page.items.unwrap_or_default() {
@@ -71,7 +71,7 @@ impl Cluster {
 
     /// The last lines that a container wrote, in its present run or the one before.
     pub async fn log_tail(&self, namespace: &str, name: &str, container: &str, previous: bool) -> ApiResult<String> {
-        let request: Request = Request::to(Method::GET, &pod::resource(), namespace, name)
+        let request = Request::to(Method::GET, &pod::resource(), namespace, name)
             .below("log")
             .with("container", container)
             .with("previous", if previous { "true" } else { "" })
@@ -87,11 +87,10 @@ impl Cluster {
 
     /// Whether the user may do this. Any part may be `*`, and an empty namespace means all of them.
     pub async fn may(&self, verb: &str, group: &str, plural: &str, namespace: &str, name: &str) -> ApiResult<bool> {
-        let attributes: Value =
+        let attributes =
             json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name});
-        let review: Value = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
-        let request: Request =
-            Request::new(Method::POST, ["apis", "authorization.k8s.io", "v1", "selfsubjectaccessreviews"]);
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes}});
+        let request = Request::new(Method::POST, ["apis", "authorization.k8s.io", "v1", "selfsubjectaccessreviews"]);
         let answer: Value = self.send(&request.sending_json(&review)).await?.parse()?;
         Ok(answer["status"]["allowed"] == true)
     }

@@ -50,7 +50,7 @@ pub fn projected(text: &[u8], resource: &Resource, projection: Projection) -> Ap
         }
         _ => serde_json::from_slice(text),
     };
-    let mut object: Value = parsed.map_err(|_| ApiError::other("the answer is not a Kubernetes object"))?;
+    let mut object = parsed.map_err(|_| ApiError::other("the answer is not a Kubernetes object"))?;
     object.set(&["apiVersion"], resource.api.api_version().into());
     object.set(&["kind"], resource.api.kind.as_str().into());
     Ok(object)

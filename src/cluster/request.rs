@@ -33,9 +33,8 @@ impl Request {
 
     /// An empty `namespace` or `name` is left out.
     pub fn to(method: Method, resource: &Resource, namespace: &str, name: &str) -> Self {
-        let root: &str = if resource.api.group.is_empty() { "api" } else { "apis" };
-        let home: [&str; 2] =
-            if resource.namespaced && !namespace.is_empty() { ["namespaces", namespace] } else { ["", ""] };
+        let root = if resource.api.group.is_empty() { "api" } else { "apis" };
+        let home = if resource.namespaced && !namespace.is_empty() { ["namespaces", namespace] } else { ["", ""] };
         Self::new(method, [root, &resource.api.group, &resource.api.version, home[0], home[1], &resource.plural, name])
     }
 
@@ -114,7 +113,7 @@ impl Request {
     }
 
     pub fn build(&self) -> ApiResult<http::Request<kube::client::Body>> {
-        let mut builder: http::request::Builder = http::Request::builder()
+        let mut builder = http::Request::builder()
             .method(&self.method)
             .uri(self.uri())
             .header("accept", self.accept)

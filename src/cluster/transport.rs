@@ -76,7 +76,7 @@ impl Transport {
         if response.status().is_success() {
             return Ok(response);
         }
-        let code: u16 = response.status().as_u16();
+        let code = response.status().as_u16();
         Err(ApiError::from_reply(code, &self.body(response).await?))
     }
 
@@ -97,13 +97,13 @@ impl Transport {
 
     /// One try, outside the limit.
     pub async fn once(&self, request: &Request) -> ApiResult<Reply> {
-        let response: Response<Body> = self.open(request).await?;
+        let response = self.open(request).await?;
         let warnings = response
             .headers()
             .get_all("warning")
             .iter()
             .map(|header| warning_text(&String::from_utf8_lossy(header.as_bytes())));
-        let (warnings, created): (Vec<String>, bool) = (warnings.collect(), response.status() == 201);
+        let (warnings, created) = (warnings.collect(), response.status() == 201);
         Ok(Reply { body: self.body(response).await?, warnings, created })
     }
 
@@ -114,7 +114,7 @@ impl Transport {
             return;
         }
         let _only_one = self.recovery.lock().await;
-        let mut waiting: Option<crate::event::Task> = None;
+        let mut waiting = None;
         let (mut tries, mut patience): (u32, u32) = (0, 120);
         while self.may_be_restarting.load(Ordering::Relaxed) {
             match self.once(&Request::new(Method::GET, ["readyz"])).await {
@@ -128,7 +128,7 @@ impl Transport {
                     });
                     tries += 1;
                     if tries == 3 {
-                        let cause: &str = if error.is_lost { &error.message } else { "it is not ready" };
+                        let cause = if error.is_lost { &error.message } else { "it is not ready" };
                         waiting = Some(self.events.task(format!("Waiting for the API server: {cause}")));
                     }
                     sleep(Duration::from_millis(250)).await;
@@ -142,29 +142,29 @@ impl Transport {
     pub async fn send(&self, request: &Request, priority: u64) -> ApiResult<Reply> {
         let mut tries: u32 = 0;
         loop {
-            let slot: Option<Slot> = self.limiter.acquire(priority).await;
+            let slot = self.limiter.acquire(priority).await;
             self.recover().await;
             if request.is_write() && !self.may_write() {
                 drop(slot);
                 sleep(Duration::from_millis(200)).await;
                 continue;
             }
-            let outcome: ApiResult<Reply> = self.once(request).await;
+            let outcome = self.once(request).await;
             slot.into_iter().for_each(|slot| slot.report(outcome.as_ref().is_err_and(|error| error.is(429))));
             let Err(error) = &outcome else { return outcome };
             tries += 1;
-            let has_answered: bool = self.has_answered.load(Ordering::Relaxed);
+            let has_answered = self.has_answered.load(Ordering::Relaxed);
             // A storage that cannot start, as when its conversion webhook is down, answers 429 for ever.
-            let is_endless: bool =
+            let is_endless =
                 has_answered && (error.is_lost || (error.is(429) && !error.message.contains("initializing")));
-            let is_hopeless: bool = !has_answered
+            let is_hopeless = !has_answered
                 && (error.message.contains("timed out")
                     || error.message.contains("elapsed")
                     || error.message == "no answer");
             if !error.is_transient() || error.is_webhook_down() || is_hopeless || (tries >= TRIES && !is_endless) {
                 return outcome;
             }
-            let line: String = format!(
+            let line = format!(
                 "Trying {} {} again: {}",
                 request.method,
                 request.path,
@@ -182,6 +182,6 @@ impl Transport {
 
 /// `299 - "text"`
 fn warning_text(header: &str) -> String {
-    let quoted: &str = header.find('"').map_or(header, |start| &header[start..]);
+    let quoted = header.find('"').map_or(header, |start| &header[start..]);
     serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').into())
 }

@@ -37,15 +37,14 @@ impl Cluster {
         // Empty until there is a list to continue from.
         let mut version = String::new();
         loop {
-            let outcome: ApiResult<()> = if version.is_empty() {
+            let outcome = if version.is_empty() {
                 self.list_at(resource, selector, projection).await.and_then(|(objects, at)| {
                     version = at;
                     seen(Seen::Listed(objects));
                     if version.is_empty() { Err(ApiError::other("this API cannot be watched")) } else { Ok(()) }
                 })
             } else {
-                let ended: ApiResult<()> =
-                    self.transport.note(self.watch(resource, selector, projection, &mut version, seen).await);
+                let ended = self.transport.note(self.watch(resource, selector, projection, &mut version, seen).await);
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 ended
             };
@@ -66,14 +65,14 @@ impl Cluster {
         version: &mut String,
         seen: &mut impl FnMut(Seen),
     ) -> ApiResult<()> {
-        let request: Request = (Request::list(resource, selector).projected(projection))
+        let request = (Request::list(resource, selector).projected(projection))
             .with("watch", "true")
             .with("allowWatchBookmarks", "true")
             .with("resourceVersion", version)
             .with("timeoutSeconds", &WATCH_SECONDS.to_string());
         self.transport.recover().await;
-        let mut body: kube::client::Body = self.transport.open(&request).await?.into_body();
-        let mut line: Vec<u8> = Vec::new();
+        let mut body = self.transport.open(&request).await?.into_body();
+        let mut line = Vec::new();
         loop {
             let frame = match tokio::time::timeout(Duration::from_secs(WATCH_SECONDS + 15), body.frame()).await {
                 Ok(Some(Ok(frame))) => frame,
@@ -100,12 +99,12 @@ fn event(line: &[u8], resource: &Resource, projection: Projection, version: &mut
     }
     let event: Event<'_> =
         serde_json::from_slice(line).map_err(|_| ApiError::other("the watch sent something that is no event"))?;
-    let text: &[u8] = event.object.get().as_bytes();
+    let text = event.object.get().as_bytes();
     if event.r#type == "ERROR" {
-        let code: Option<u64> = serde_json::from_slice::<Value>(text).unwrap_or_default()["code"].as_u64();
+        let code = serde_json::from_slice::<Value>(text).unwrap_or_default()["code"].as_u64();
         return Err(ApiError::from_reply(code.and_then(|code| code.try_into().ok()).unwrap_or(500), text));
     }
-    let object: Value = projected(text, resource, projection)?;
+    let object = projected(text, resource, projection)?;
     *version = object["metadata"]["resourceVersion"].text().into();
     Ok(match event.r#type {
         "BOOKMARK" => None,

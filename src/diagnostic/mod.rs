@@ -163,7 +163,7 @@ impl Failure {
 
     /// All the values, or all the failures as one, with the exit code of the first.
     pub fn collect<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-        let mut values: Vec<T> = Vec::new();
+        let mut values = Vec::new();
         let mut failed: Option<Failure> = None;
         for result in results {
             match (result, &mut failed) {
@@ -193,7 +193,7 @@ pub fn abridge<T: fmt::Display>(items: impl IntoIterator<Item = T>, most: usize)
 
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let lower: String = word.to_lowercase();
+    let lower = word.to_lowercase();
     candidates
         .into_iter()
         .map(|candidate| (strsim::damerau_levenshtein(&lower, &candidate.to_lowercase()), candidate))

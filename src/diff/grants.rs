@@ -17,16 +17,16 @@ pub fn new_permissions(old: &Value, new: &Value) -> Vec<String> {
             let lists = |list: &Value, word: &str| list.texts().any(|listed| listed == word || listed == "*");
             let names = &rule["resourceNames"];
             let covers = |earlier: &Value, verb: &str| {
-                let has_names: bool = earlier["resourceNames"].items().is_empty()
+                let has_names = earlier["resourceNames"].items().is_empty()
                     || (!names.items().is_empty()
                         && names.items().iter().all(|name| earlier["resourceNames"].items().contains(name)));
-                let has_resource: bool = match group {
+                let has_resource = match group {
                     Some(group) => lists(&earlier["apiGroups"], group) && lists(&earlier["resources"], resource),
                     None => lists(&earlier["nonResourceURLs"], resource),
                 };
                 has_names && has_resource && lists(&earlier["verbs"], verb)
             };
-            let mut what: String = group
+            let mut what = group
                 .filter(|group| !group.is_empty())
                 .map_or_else(|| resource.into(), |group| format!("{resource}.{group}"));
             if !names.items().is_empty() {
@@ -53,7 +53,7 @@ pub fn new_permissions(old: &Value, new: &Value) -> Vec<String> {
 fn new_aggregation(old: &Value, new: &Value) -> Vec<String> {
     let is_new = |(key, value): &(&str, &Value)| key.contains("aggregate") && old["metadata"]["labels"][key] != **value;
     let labels = new["metadata"]["labels"].entries().filter(is_new).filter(|(_, value)| **value != "false");
-    let [before, after]: [&[Value]; 2] = [old, new].map(|role| role["aggregationRule"]["clusterRoleSelectors"].items());
+    let [before, after] = [old, new].map(|role| role["aggregationRule"]["clusterRoleSelectors"].items());
     let selectors = after.iter().filter(|selector| !before.contains(selector));
     (labels.map(|(key, _)| format!("its rules for each role that selects {key}")))
         .chain(selectors.map(|selector| format!("the rules of each role that matches {selector}")))
@@ -68,7 +68,7 @@ mod tests {
 
     #[test]
     fn aggregation_is_a_new_permission() {
-        let role: Value = json!({
+        let role = json!({
             "metadata": {"labels": {"app": "a", "rbac.authorization.k8s.io/aggregate-to-view": "true"}},
             "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"team": "a"}}]},
         });

@@ -48,7 +48,7 @@ fn hide(before: Option<&mut Value>, after: Option<&mut Value>) {
 /// Hides whole values, and on both sides at once: the field that holds a secret now held its forerunner before.
 fn hide_where(mut before: Option<&mut Value>, mut after: Option<&mut Value>, is_private: &dyn Fn(&Value) -> bool) {
     if [before.as_deref(), after.as_deref()].into_iter().flatten().any(is_private) {
-        let differs: bool = before.is_some() && after.is_some() && before != after;
+        let differs = before.is_some() && after.is_some() && before != after;
         for (side, changed) in [before, after].into_iter().zip(CHANGED) {
             side.into_iter().for_each(|value| *value = if differs { changed } else { HIDDEN }.into());
         }
@@ -58,14 +58,13 @@ fn hide_where(mut before: Option<&mut Value>, mut after: Option<&mut Value>, is_
     let mut keys: Vec<String> = sides().flat_map(Json::entries).map(|(key, _)| key.into()).collect();
     keys.sort();
     keys.dedup();
-    let pairs: Vec<(Option<usize>, Option<usize>)> =
-        pair_items(before.as_deref().map_or(&[], Json::items), after.as_deref().map_or(&[], Json::items));
+    let pairs = pair_items(before.as_deref().map_or(&[], Json::items), after.as_deref().map_or(&[], Json::items));
     for key in keys {
         hide_where(child(before.as_deref_mut(), &key), child(after.as_deref_mut(), &key), is_private);
     }
     for (one, other) in pairs {
-        let one: Option<&mut Value> = before.as_deref_mut().zip(one).and_then(|(list, at)| list.get_mut(at));
-        let other: Option<&mut Value> = after.as_deref_mut().zip(other).and_then(|(list, at)| list.get_mut(at));
+        let one = before.as_deref_mut().zip(one).and_then(|(list, at)| list.get_mut(at));
+        let other = after.as_deref_mut().zip(other).and_then(|(list, at)| list.get_mut(at));
         hide_where(one, other, is_private);
     }
 }
@@ -76,10 +75,9 @@ fn pair_items(before: &[Value], after: &[Value]) -> Vec<(Option<usize>, Option<u
         item["name"].as_str().or(item.text().split('=').next().filter(|flag| flag.starts_with('-')))
     }
     let mut left: Vec<usize> = (0..before.len()).collect();
-    let mut named: Vec<Option<usize>> = Vec::new();
+    let mut named = Vec::new();
     for item in after {
-        let found: Option<usize> =
-            name(item).and_then(|wanted| left.iter().position(|at| name(&before[*at]) == Some(wanted)));
+        let found = name(item).and_then(|wanted| left.iter().position(|at| name(&before[*at]) == Some(wanted)));
         named.push(found.map(|position| left.remove(position)));
     }
     let mut left = left.into_iter();

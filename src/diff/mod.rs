@@ -29,10 +29,10 @@ impl Change {
     /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
     /// A Secret's values are masked, and so is each of `secrets` wherever it appears.
     pub fn unified(&self, secrets: &Redactor) -> String {
-        let mut sides: [Option<Value>; 2] = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
+        let mut sides = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
         mask::mask(&mut sides, secrets);
-        let [before, after]: [String; 2] = sides.map(|side| side.as_ref().map(write::yaml).unwrap_or_default());
-        let outlines: [Outline<'_>; 2] = [Outline::of(&before), Outline::of(&after)];
+        let [before, after] = sides.map(|side| side.as_ref().map(write::yaml).unwrap_or_default());
+        let outlines = [Outline::of(&before), Outline::of(&after)];
         let diff = TextDiff::from_lines(&before, &after);
         let mut text = String::new();
         for hunk in diff.grouped_ops(CONTEXT_LINES) {
@@ -51,12 +51,12 @@ impl Change {
 }
 
 fn header(hunk: &[DiffOp], [before, after]: &[Outline<'_>; 2]) -> String {
-    let field: Option<String> = hunk.iter().find_map(|operation| match operation {
+    let field = hunk.iter().find_map(|operation| match operation {
         DiffOp::Equal { .. } => None,
         DiffOp::Delete { old_index, .. } | DiffOp::Replace { old_index, .. } => Some(before.above(*old_index)),
         DiffOp::Insert { new_index, .. } => Some(after.above(*new_index)),
     });
-    let line: String = format!("{} {}", similar::udiff::UnifiedHunkHeader::new(hunk), field.unwrap_or_default());
+    let line = format!("{} {}", similar::udiff::UnifiedHunkHeader::new(hunk), field.unwrap_or_default());
     format!("{}\n", line.trim_end())
 }
 

@@ -21,19 +21,19 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     pub fn of(yaml: &'a str) -> Self {
         let mut outline = Self { nodes: Vec::new(), holders: Vec::new() };
-        let mut open: Option<usize> = None;
+        let mut open = None;
         // The column of the key whose block of text is being read.
-        let mut block: Option<usize> = None;
+        let mut block = None;
         for line in yaml.lines() {
-            let mut rest: &str = line.trim_start_matches(' ');
+            let mut rest = line.trim_start_matches(' ');
             if block.is_some_and(|column| rest.is_empty() || line.len() - rest.len() > column) {
                 outline.holders.push(open);
                 continue;
             }
-            let mut column: usize = line.len() - rest.len();
+            let mut column = line.len() - rest.len();
             let mut item: usize = 0;
             // A list's dashes stand in the column of its key.
-            let is_item: bool = rest.starts_with("- ");
+            let is_item = rest.starts_with("- ");
             while let Some(node) = open.map(|node| &outline.nodes[node]) {
                 match node.label {
                     _ if node.column < column => break,
@@ -48,11 +48,11 @@ impl<'a> Outline<'a> {
                 (rest, column) = (inner, column + 2);
             }
             outline.holders.push(open);
-            let key: Option<&str> = [":", ": |", ": |-"].into_iter().find_map(|end| rest.strip_suffix(end));
+            let key = [":", ": |", ": |-"].into_iter().find_map(|end| rest.strip_suffix(end));
             if let Some(key) = key {
                 open = outline.add(open, column, Label::Key(key));
             }
-            let starts_block: bool = rest.ends_with(['|', '-']) && (key.is_some() || matches!(rest, "|" | "|-"));
+            let starts_block = rest.ends_with(['|', '-']) && (key.is_some() || matches!(rest, "|" | "|-"));
             block = open.filter(|_| starts_block).map(|node| outline.nodes[node].column);
         }
         outline
@@ -65,7 +65,7 @@ impl<'a> Outline<'a> {
 
     /// The field that holds a line, such as `spec.containers[0]`. Empty at the top.
     pub fn above(&self, line: usize) -> String {
-        let first: Option<usize> = self.holders.get(line).copied().flatten();
+        let first = self.holders.get(line).copied().flatten();
         let mut steps: Vec<String> = std::iter::successors(first, |node| self.nodes[*node].parent)
             .map(|node| match self.nodes[node].label {
                 Label::Key(key) => format!(".{key}"),

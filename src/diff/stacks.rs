@@ -26,7 +26,7 @@ impl Pair<'_> {
             return None;
         }
         let steady = |object: &Object| {
-            let mut value: Value = object.full();
+            let mut value = object.full();
             for pointer in &object.generated {
                 value.pointer_mut(pointer).into_iter().for_each(|random| *random = "(generated)".into());
             }

@@ -17,7 +17,7 @@ fn pod(containers: Value) -> Value {
 
 #[test]
 fn what_the_server_writes_is_no_change() {
-    let mut live: Value = pod(json!([]));
+    let mut live = pod(json!([]));
     live["status"] = json!({"phase": "Running"});
     live["metadata"] = json!({"name": "web", "uid": "1", "labels": {"applyset.kubernetes.io/part-of": "x"}});
     assert_eq!(unified(live, pod(json!([])), &[]), "");
@@ -27,19 +27,19 @@ fn what_the_server_writes_is_no_change() {
 fn a_hunk_says_which_field_it_is_in() {
     let with =
         |image: &str| pod(json!([{"args": ["a:\n- b\n"], "name": "one"}, {"env": [{"name": "A"}], "image": image}]));
-    let diff: String = unified(with("web:1"), with("web:2"), &[]);
+    let diff = unified(with("web:1"), with("web:2"), &[]);
     assert!(diff.lines().next().unwrap().ends_with("@@ spec.containers[1]"), "{diff}");
     assert_eq!(changed(&diff), ["-    image: web:1", "+    image: web:2"]);
 }
 
 #[test]
 fn a_secret_shows_which_keys_change_and_no_value() {
-    let copy: &str = r#"{"data":{"same":"c2FtZQ=="}}"#;
-    let before: Value = json!({"apiVersion": "v1", "kind": "Secret", "data": {"same": "c2FtZQ==", "moved": "b2xk", "gone": "eA=="},
+    let copy = r#"{"data":{"same":"c2FtZQ=="}}"#;
+    let before = json!({"apiVersion": "v1", "kind": "Secret", "data": {"same": "c2FtZQ==", "moved": "b2xk", "gone": "eA=="},
         "metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": copy, "other/copy": copy}}});
-    let after: Value = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"same": "same", "moved": "hunter2", "pin": 4711},
+    let after = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"same": "same", "moved": "hunter2", "pin": 4711},
         "stringdata": {"slip": "hunter3"}, "metadata": {"annotations": {"other/copy": copy}}});
-    let diff: String = unified(before, after, &[]);
+    let diff = unified(before, after, &[]);
     assert_eq!(
         changed(&diff),
         [
@@ -56,10 +56,10 @@ fn a_secret_shows_which_keys_change_and_no_value() {
 
 #[test]
 fn a_value_from_the_environment_is_hidden_with_the_one_that_it_replaces() {
-    let before: Value = pod(json!([{"args": ["--key=old-licence"], "env": [{"name": "KEY", "value": "old-licence"}]}]));
-    let after: Value = pod(
+    let before = pod(json!([{"args": ["--key=old-licence"], "env": [{"name": "KEY", "value": "old-licence"}]}]));
+    let after = pod(
         json!([{"args": ["-v", "--key=new-licence"], "env": [{"name": "A", "value": "b"}, {"name": "KEY", "value": "new-licence"}]}]),
     );
-    let diff: String = unified(before, after, &["new-licence"]);
+    let diff = unified(before, after, &["new-licence"]);
     assert!(!diff.contains("licence") && diff.contains("(hidden, after)") && diff.contains("value: b"), "{diff}");
 }

@@ -41,13 +41,13 @@ impl Graph {
 fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
     let context = Context::new(stack, cluster);
     let mut builder = Builder::new(&stack.objects);
-    let (annotated, warnings): (Vec<Edge>, Vec<Finding>) = rules::depends_on::edges(&context)?;
+    let (annotated, warnings) = rules::depends_on::edges(&context)?;
     for edge in rules::BINDING.iter().flat_map(|rule| sorted(rule(&context))).chain(sorted(annotated)) {
         if !builder.add(edge) {
             return Err(builder.cycle(edge));
         }
     }
-    let mut reliance: Vec<Vec<Index>> = vec![Vec::new(); stack.objects.len()];
+    let mut reliance = vec![Vec::new(); stack.objects.len()];
     for (needed, object) in rules::reliance::pairs(&context) {
         if builder.link(builder.ready(needed), builder.ready(object)) {
             reliance[object].push(needed);
@@ -86,7 +86,7 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn new(objects: &'a Objects) -> Self {
         let mut moments: Acyclic<DiGraph<Index, ()>> = Acyclic::new();
-        let mut nodes: Vec<[NodeIndex; 2]> = vec![[NodeIndex::end(); 2]; objects.len()];
+        let mut nodes = vec![[NodeIndex::end(); 2]; objects.len()];
         // An edge that agrees with the order of the nodes is added without a search.
         let mut likely_order: Vec<Index> = (0..objects.len()).collect();
         likely_order.sort_by_cached_key(|index| likely_rank(&objects[*index]));
@@ -115,10 +115,10 @@ impl<'a> Builder<'a> {
 
     /// False if the edge would close a cycle. Of two edges between one pair, the longer wait stays.
     fn add(&mut self, edge: Edge) -> bool {
-        let (awaited, waiting): (NodeIndex, NodeIndex) = (self.awaited(edge), self.start(edge.to));
+        let (awaited, waiting) = (self.awaited(edge), self.start(edge.to));
         match self.pairs.entry((self.nodes[edge.from][0], waiting)) {
             Entry::Occupied(entry) => {
-                let known: &mut Edge = &mut self.edges[*entry.get() as usize];
+                let known = &mut self.edges[*entry.get() as usize];
                 if known.wait < edge.wait {
                     if self.moments.try_add_edge(awaited, waiting, ()).is_err() {
                         return false;
@@ -142,13 +142,13 @@ impl<'a> Builder<'a> {
     fn reverse(&mut self, edge: Edge) {
         const PODS: &str = "the webhook would intercept pods that cannot wait for it";
         const OBJECT: &str = "the webhook would intercept an object that cannot wait for it";
-        let reversed: bool = (edge.probe == Some(Probe::Pod) && self.add(Edge::ready(edge.to, edge.from, PODS)))
+        let reversed = (edge.probe == Some(Probe::Pod) && self.add(Edge::ready(edge.to, edge.from, PODS)))
             || self.add(Edge::applied(edge.to, edge.from, OBJECT));
         self.dropped.push(Dropped { edge, reversed });
     }
 
     fn cycle(&self, closing: Edge) -> Failure {
-        let goal: NodeIndex = self.awaited(closing);
+        let goal = self.awaited(closing);
         let search =
             petgraph::algo::astar(self.moments.inner(), self.start(closing.to), |node| node == goal, |_| 1_u32, |_| 0);
         let mut path: Vec<Index> =
@@ -157,24 +157,24 @@ impl<'a> Builder<'a> {
         let between = |pair: &[Index]| {
             self.pairs.get(&(self.start(pair[0]), self.start(pair[1]))).map(|at| self.edges[*at as usize])
         };
-        let mut finding: Finding = Finding::blocked(Check::Cycle, "these objects wait for each other in a circle");
+        let mut finding = Finding::blocked(Check::Cycle, "these objects wait for each other in a circle");
         for edge in std::iter::once(closing).chain(path.windows(2).rev().filter_map(between)) {
-            let (waiting, awaited): (&Object, &Object) = (&self.objects[edge.to], &self.objects[edge.from]);
+            let (waiting, awaited) = (&self.objects[edge.to], &self.objects[edge.from]);
             finding =
                 finding.note(format!("{} ({}) waits for {}: {}", waiting.id, waiting.place, awaited.id, edge.reason));
         }
-        let hint: &str = "remove one of the annotations or `requires` entries on this path";
+        let hint = "remove one of the annotations or `requires` entries on this path";
         self.objects[closing.to].blame(finding).hint(hint).blocks()
     }
 
     fn finish(mut self, reliance: Vec<Vec<Index>>, warnings: Vec<Finding>) -> Graph {
         let order: Vec<NodeIndex> = self.moments.nodes_iter().collect();
-        let mut work: Vec<u64> = vec![0; order.len()];
+        let mut work = vec![0; order.len()];
         for node in order.iter().rev() {
-            let index: Index = self.moments[*node];
-            let (to_apply, to_be_ready): (u64, u64) = likely_cost(&self.objects[index]);
+            let index = self.moments[*node];
+            let (to_apply, to_be_ready) = likely_cost(&self.objects[index]);
             let after = |next: NodeIndex| work[next.index()] + if next == self.ready(index) { to_be_ready } else { 0 };
-            let own: u64 = if *node == self.start(index) { to_apply } else { 0 };
+            let own = if *node == self.start(index) { to_apply } else { 0 };
             work[node.index()] = own + self.moments.inner().neighbors(*node).map(after).max().unwrap_or(0);
         }
         let remaining: Vec<u64> = self.nodes.iter().map(|[start, _]| work[start.index()]).collect();
@@ -186,7 +186,7 @@ impl<'a> Builder<'a> {
         drop((self.moments, self.pairs));
 
         self.edges.sort_unstable_by_key(|edge| (edge.to, edge.from));
-        let mut dag: DiGraph<(), Edge> = DiGraph::with_capacity(self.objects.len(), self.edges.len());
+        let mut dag = DiGraph::with_capacity(self.objects.len(), self.edges.len());
         let nodes: Vec<NodeIndex> = (0..self.objects.len()).map(|_| dag.add_node(())).collect();
         for edge in self.edges {
             dag.add_edge(nodes[edge.from], nodes[edge.to], edge);

@@ -37,7 +37,7 @@ impl Graph {
     /// The dependents that cannot do without an object. The rest only come after it: a webhook sees them, they
     /// might watch it, or a cycle was broken there.
     pub fn users(&self, objects: &Objects, index: Index) -> impl Iterator<Item = Index> {
-        let id: &Id = &objects[index].id;
+        let id = &objects[index].id;
         let is_reversed = |edge: &Edge| {
             self.dropped.iter().any(|dropped| (dropped.edge.to, dropped.edge.from) == (edge.from, edge.to))
         };
@@ -71,7 +71,7 @@ impl Graph {
 
     /// A chain with one object from each stage, first stage first.
     pub fn longest_chain(&self) -> Vec<Index> {
-        let last: Option<Index> = (0..self.stages.len()).rev().max_by_key(|index| self.stages[*index]);
+        let last = (0..self.stages.len()).rev().max_by_key(|index| self.stages[*index]);
         let before = |index: &Index| {
             let earlier = self.prerequisites(*index).map(|edge| edge.from);
             earlier.filter(|from| self.stages[*from] + 1 == self.stages[*index]).min()

@@ -15,12 +15,12 @@ pub fn select(mut stack: Stack, only: &[String]) -> Result<Stack> {
     }
     let named = only.iter().map(|name| {
         stack.bundle_named(name).ok_or_else(|| {
-            let known: String = abridge(stack.bundles.iter().map(|bundle| &bundle.name), 40);
+            let known = abridge(stack.bundles.iter().map(|bundle| &bundle.name), 40);
             Finding::error(format!("no bundle is named `{name}`")).hint(format!("the bundles are: {known}")).bad_input()
         })
     });
-    let mut bundles: Vec<usize> = Failure::collect(named)?;
-    let graph: Graph = Graph::build(&stack)?;
+    let mut bundles = Failure::collect(named)?;
+    let graph = Graph::build(&stack)?;
     let reversed: BTreeSet<(Index, Index)> =
         graph.dropped.iter().map(|dropped| (dropped.edge.to, dropped.edge.from)).collect();
     let (mut whole, mut chosen): (BTreeSet<usize>, BTreeSet<Index>) = Default::default();
@@ -33,7 +33,7 @@ pub fn select(mut stack: Stack, only: &[String]) -> Result<Stack> {
         {
             chosen.insert(index);
             for edge in graph.prerequisites(index).filter(|edge| !reversed.contains(&(edge.from, edge.to))) {
-                let needed: &Object = &stack.objects[edge.from];
+                let needed = &stack.objects[edge.from];
                 if needed.id.is_namespace() || (needed.id.is_crd() && !object.id.is_custom()) {
                     chosen.insert(edge.from);
                 } else if !needed.bundles().any(|holder| whole.contains(&holder)) {
@@ -42,7 +42,7 @@ pub fn select(mut stack: Stack, only: &[String]) -> Result<Stack> {
             }
         }
     }
-    let mut kept: Vec<Object> = Vec::new();
+    let mut kept = Vec::new();
     for (index, object) in std::mem::take(&mut stack.objects).into_vec().into_iter().enumerate() {
         if chosen.contains(&index) { kept.push(object) } else { stack.omitted.push(object) }
     }

@@ -30,8 +30,8 @@ impl Timeline {
     pub fn critical_path(&self, graph: &Graph) -> Vec<Index> {
         let ends = self.spans.iter().enumerate().filter_map(|(index, span)| Some((span.ended()?, index)));
         let released = |edge: &Edge| {
-            let span: &Span = self.spans.get(edge.from)?;
-            let moment: Option<u64> = if edge.wait == Wait::Applied { span.applied } else { span.ready };
+            let span = self.spans.get(edge.from)?;
+            let moment = if edge.wait == Wait::Applied { span.applied } else { span.ready };
             Some((moment.or(span.ended())?, edge.from))
         };
         let before = |(_, index): &(u64, Index)| graph.prerequisites(*index).filter_map(released).max();
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn the_critical_path_follows_the_moment_that_each_edge_waits_for() {
-        let yaml: &str = "
+        let yaml       = "
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {serviceAccountName: web, volumes: [{configMap: {name: settings}}]}}
@@ -58,11 +58,11 @@ mod tests {
 ";
         let objects = manifest::read("in.yaml", format!("---{yaml}").as_bytes()).unwrap().objects;
         let rendered = Rendered { bundles: vec![(Bundle::default(), objects)], ..Rendered::default() };
-        let stack: Stack = stack::assemble(rendered, &AssembleContext::offline());
+        let stack = stack::assemble(rendered, &AssembleContext::offline());
         let span = |applied: u64, ready: u64| Span { applied: Some(applied), ready: Some(ready), ..Span::default() };
         // The ConfigMap is ready later, but the pod waits only until each is applied.
         let timeline = Timeline { spans: vec![span(10, 80), span(40, 90), span(30, 30)] };
-        let path: Vec<Index> = timeline.critical_path(&Graph::build(&stack).unwrap());
+        let path = timeline.critical_path(&Graph::build(&stack).unwrap());
         assert_eq!(
             path.iter().map(|index| &stack.objects[*index].id.kind).collect::<Vec<_>>(),
             ["ServiceAccount", "Pod"]

@@ -27,7 +27,7 @@ impl InventoryRef {
         };
         match [(name, "an install"), (namespace, "a namespace")].into_iter().find(|(text, _)| !is_label(text)) {
             Some((text, what)) => {
-                let hint: &str = "use at most 63 lower-case letters, digits and inner hyphens";
+                let hint = "use at most 63 lower-case letters, digits and inner hyphens";
                 Err(Finding::error(format!("`{text}` cannot name {what}")).hint(hint).bad_input())
             }
             None => Ok(Self { name: name.into(), namespace: namespace.into() }),
@@ -40,8 +40,8 @@ impl InventoryRef {
 
     /// The ApplySet's id, as its specification derives it from the parent.
     pub fn set_id(&self) -> String {
-        let parent: String = format!("{}.{}.ConfigMap.", self.object_name(), self.namespace);
-        let digest: ring::digest::Digest = ring::digest::digest(&ring::digest::SHA256, parent.as_bytes());
+        let parent = format!("{}.{}.ConfigMap.", self.object_name(), self.namespace);
+        let digest = ring::digest::digest(&ring::digest::SHA256, parent.as_bytes());
         format!("applyset-{}-v1", base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(digest))
     }
 

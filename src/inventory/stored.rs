@@ -55,7 +55,7 @@ pub fn encode(location: &InventoryRef, inventory: &Inventory) -> (Value, Vec<Val
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     // Neither can fail: the keys are strings, and the sink is memory.
     let _ = packer.write_all(&serde_json::to_vec(inventory).unwrap_or_default());
-    let packed: Vec<u8> = packer.finish().unwrap_or_default();
+    let packed = packer.finish().unwrap_or_default();
     let map = |name: String, labels: Value, chunk: &[u8]| {
         json!({
             "apiVersion": "v1",
@@ -65,7 +65,7 @@ pub fn encode(location: &InventoryRef, inventory: &Inventory) -> (Value, Vec<Val
         })
     };
     let mut chunks = packed.chunks(PART_BYTES);
-    let mut parent: Value = map(
+    let mut parent = map(
         location.object_name(),
         json!({NAME: location.name, SET_ID: location.set_id()}),
         chunks.next().unwrap_or_default(),
@@ -81,7 +81,7 @@ pub fn encode(location: &InventoryRef, inventory: &Inventory) -> (Value, Vec<Val
     let joined =
         |items: BTreeSet<String>| items.into_iter().filter(|item| !item.is_empty()).collect::<Vec<String>>().join(",");
     let kinds: String = joined(inventory.objects.keys().map(|id| id.group_kind().to_string()).collect());
-    let namespaces: String = joined(
+    let namespaces = joined(
         inventory.objects.keys().map(|id| id.namespace.clone()).filter(|name| *name != location.namespace).collect(),
     );
     parent["metadata"]["annotations"] =
@@ -96,7 +96,7 @@ pub fn encode(location: &InventoryRef, inventory: &Inventory) -> (Value, Vec<Val
 }
 
 pub fn decode(location: &InventoryRef, parent: &Value, parts: &[Value]) -> Result<Inventory> {
-    let id: Id = Id::core("ConfigMap", &location.namespace, &location.object_name());
+    let id = Id::core("ConfigMap", &location.namespace, &location.object_name());
     let refuse = |cause: String, hint: &str| -> Failure {
         Finding::error(format!("{id} {cause}")).about(&id).hint(hint).blocks()
     };
@@ -106,7 +106,7 @@ pub fn decode(location: &InventoryRef, parent: &Value, parts: &[Value]) -> Resul
             "choose another --name or --state-namespace",
         ));
     }
-    let format: &str = parent["data"]["format"].text();
+    let format = parent["data"]["format"].text();
     if format != FORMAT {
         return Err(refuse(
             format!("holds an inventory of format `{format}`, which this lockstep cannot read"),
@@ -114,16 +114,16 @@ pub fn decode(location: &InventoryRef, parent: &Value, parts: &[Value]) -> Resul
         ));
     }
     let damaged = |cause: String| {
-        let hint: &str = "restore it from a backup, or delete it: the next install finds its objects by their label, and prunes nothing";
+        let hint = "restore it from a backup, or delete it: the next install finds its objects by their label, and prunes nothing";
         refuse(format!("holds a damaged inventory: {cause}"), hint)
     };
-    let mut packed: Vec<u8> = Vec::new();
+    let mut packed = Vec::new();
     for part in std::iter::once(parent).chain(parts) {
         BASE64_STANDARD
             .decode_vec(part["binaryData"][KEY].text(), &mut packed)
             .map_err(|error| damaged(error.to_string()))?;
     }
-    let mut text: Vec<u8> = Vec::new();
+    let mut text = Vec::new();
     flate2::read::GzDecoder::new(packed.as_slice())
         .take(MOST_BYTES)
         .read_to_end(&mut text)

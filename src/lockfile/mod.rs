@@ -35,9 +35,9 @@ impl Lockfile {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let document = Document::new(file, bytes, "take either side whole, then run: lockstep lock")?;
         if let Some(format) = document.tree["format"].as_u64().filter(|format| *format != FORMAT) {
-            let finding: Finding =
+            let finding =
                 Finding::error(format!("the lockfile has format {format}, and this lockstep reads format {FORMAT}"));
-            let hint: &str = if format > FORMAT { "a newer lockstep wrote it: upgrade lockstep" } else { RESTORE };
+            let hint = if format > FORMAT { "a newer lockstep wrote it: upgrade lockstep" } else { RESTORE };
             return Err(finding.at(document.lines().place("/format")).hint(hint).bad_input());
         }
         let Wire { bundles, .. } = document.typed(RESTORE)?;

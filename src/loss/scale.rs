@@ -34,12 +34,12 @@ fn claims_scaled_away(id: &Id, before: &Value, after: &Value) -> Vec<String> {
         return Vec::new();
     }
     let ordinals = |set: &Value| {
-        let start: u64 = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+        let start = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
         start..start.saturating_add(set["spec"]["replicas"].as_u64().unwrap_or(1))
     };
-    let (had, has): (std::ops::Range<u64>, std::ops::Range<u64>) = (ordinals(before), ordinals(after));
+    let (had, has) = (ordinals(before), ordinals(after));
     let gone = (had.start..had.end.min(has.start)).chain(had.start.max(has.end)..had.end).take(MOST);
-    let templates: &[Value] = before["spec"]["volumeClaimTemplates"].items();
+    let templates = before["spec"]["volumeClaimTemplates"].items();
     let names = |ordinal: u64| {
         templates.iter().map(move |template| format!("{}-{}-{ordinal}", template["metadata"]["name"].text(), id.name))
     };

@@ -9,8 +9,7 @@ use super::{Id, Index, Json, Object, Objects, selector};
 
 /// The role that a binding names.
 pub fn role_of(binding: &Object) -> Id {
-    let (kind, name): (&str, &str) =
-        (binding.value()["roleRef"]["kind"].text(), binding.value()["roleRef"]["name"].text());
+    let (kind, name) = (binding.value()["roleRef"]["kind"].text(), binding.value()["roleRef"]["name"].text());
     Id::new(RBAC, kind, if kind == "Role" { &binding.id.namespace } else { "" }, name)
 }
 
@@ -59,7 +58,7 @@ impl<'a> Access<'a> {
         let mut access = Self { objects, by_subject: HashMap::new(), by_label: HashMap::new() };
         for (index, binding) in bindings(objects) {
             for subject in binding.value()["subjects"].items() {
-                let name: String = match subject["kind"].text() {
+                let name = match subject["kind"].text() {
                     "ServiceAccount" => {
                         user(subject["namespace"].text_or(&binding.id.namespace), subject["name"].text())
                     }
@@ -77,13 +76,13 @@ impl<'a> Access<'a> {
     }
 
     pub fn of(&self, account: &Id) -> Grant<'a> {
-        let group: String = format!("system:serviceaccounts:{}", account.namespace);
-        let names: [&str; 4] =
+        let group = format!("system:serviceaccounts:{}", account.namespace);
+        let names =
             [&user(&account.namespace, &account.name), &group, "system:serviceaccounts", "system:authenticated"];
         let bindings: BTreeSet<Index> =
             names.iter().filter_map(|name| self.by_subject.get(*name)).flatten().copied().collect();
         let mut grant = Grant::default();
-        let mut pending: Vec<Index> = Vec::new();
+        let mut pending = Vec::new();
         for role in bindings.iter().map(|binding| role_of(&self.objects[*binding])) {
             pending.extend(self.objects.find(&role));
             if role.kind == "ClusterRole" {
@@ -93,7 +92,7 @@ impl<'a> Access<'a> {
         }
         while let Some(role) = pending.pop() {
             if grant.roles.insert(role) {
-                let value: &'a Value = self.objects[role].value();
+                let value = self.objects[role].value();
                 grant.rules.extend(value["rules"].items());
                 pending.extend(
                     value["aggregationRule"]["clusterRoleSelectors"].items().iter().flat_map(|by| self.selected(by)),
@@ -120,7 +119,7 @@ impl<'a> Access<'a> {
             "rbac.authorization.k8s.io/aggregate-to-edit",
             "rbac.authorization.k8s.io/aggregate-to-view",
         ];
-        let first: usize = ["admin", "edit", "view"].iter().position(|name| *name == role).unwrap_or(LABELS.len());
+        let first = ["admin", "edit", "view"].iter().position(|name| *name == role).unwrap_or(LABELS.len());
         LABELS[first..].iter().filter_map(|label| self.by_label.get(&(*label, "true"))).flatten().copied().collect()
     }
 }

@@ -37,12 +37,12 @@ const JOB_FIELDS: &[&str] = &[
 ];
 
 pub fn clean(id: &Id, value: &mut Value) {
-    let saved: bool = !value["metadata"]["uid"].text().is_empty();
+    let saved = !value["metadata"]["uid"].text().is_empty();
     // A custom kind with no status subresource keeps user data under `status`.
     if saved || !id.is_custom() {
         value.remove_at("/status");
     }
-    let of_kind: &[&str] = match (id.group.as_str(), id.kind.as_str()) {
+    let of_kind = match (id.group.as_str(), id.kind.as_str()) {
         ("", "Service") if value["spec"]["clusterIP"] != "None" => &["/spec/clusterIP", "/spec/clusterIPs"],
         ("", "PersistentVolume") => &["/spec/claimRef/uid", "/spec/claimRef/resourceVersion"],
         ("batch", "Job") if value["spec"]["manualSelector"] != true => JOB_FIELDS,
@@ -52,7 +52,7 @@ pub fn clean(id: &Id, value: &mut Value) {
         value.remove_at(pointer);
     }
     for key in ["labels", "annotations"] {
-        let map: &Value = &value["metadata"][key];
+        let map = &value["metadata"][key];
         if map.is_null() || map.as_object().is_some_and(serde_json::Map::is_empty) {
             value.remove_at(&format!("/metadata/{key}"));
         }

@@ -49,7 +49,7 @@ impl<'a> Crd<'a> {
 
     /// The `clientConfig` of its conversion webhook, or null.
     pub fn conversion_client(self) -> &'a Value {
-        let conversion: &Value = &self.0["spec"]["conversion"];
+        let conversion = &self.0["spec"]["conversion"];
         if conversion["strategy"] == "Webhook" { &conversion["webhook"]["clientConfig"] } else { &Value::Null }
     }
 

@@ -40,7 +40,7 @@ pub fn weight(object: &Object) -> i64 {
 
 /// Whether `hook-delete-policy` lists `hook-succeeded` or `hook-failed`, as `succeeded` says.
 pub fn is_deleted_after(object: &Object, succeeded: bool) -> bool {
-    let wanted: &str = if succeeded { "hook-succeeded" } else { "hook-failed" };
+    let wanted = if succeeded { "hook-succeeded" } else { "hook-failed" };
     is_hook(object) && listed(object, "helm.sh/hook-delete-policy").any(|policy| policy == wanted)
 }
 

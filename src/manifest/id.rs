@@ -37,7 +37,7 @@ pub struct Gvk {
 
 impl Gvk {
     pub fn new(api_version: &str, kind: &str) -> Self {
-        let (group, version): (&str, &str) = api_version.split_once('/').unwrap_or(("", api_version));
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         Self { group: group.into(), version: version.into(), kind: kind.into() }
     }
 
@@ -150,12 +150,12 @@ impl FromStr for Id {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (kind, namespace, name): (&str, &str, &str) = match *text.split('/').collect::<Vec<&str>>() {
+        let (kind, namespace, name) = match *text.split('/').collect::<Vec<&str>>() {
             [kind, name] => (kind, "", name),
             [kind, namespace, name] => (kind, namespace, name),
             _ => ("", "", ""),
         };
-        let (kind, group): (&str, &str) = kind.split_once('.').unwrap_or((kind, ""));
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
         if kind.is_empty() || name.is_empty() {
             return Err(format!(
                 "`{text}` names no object; write Kind.group/namespace/name, such as Deployment.apps/web/api"

@@ -72,7 +72,7 @@ impl Json for Value {
     }
 
     fn remove_at(&mut self, pointer: &str) -> Option<Value> {
-        let (parent, last): (&str, &str) = pointer.rsplit_once('/')?;
+        let (parent, last) = pointer.rsplit_once('/')?;
         match self.pointer_mut(parent)? {
             Value::Object(map) => map.remove(&last.replace("~1", "/").replace("~0", "~")),
             Value::Array(items) => last.parse().ok().filter(|at| *at < items.len()).map(|at| items.remove(at)),

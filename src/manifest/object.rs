@@ -44,11 +44,11 @@ fn schema_pointer(version: usize) -> String {
 
 impl Object {
     pub fn new(mut value: Value, place: Place) -> Result<Self, Finding> {
-        let (id, version): (Id, String) = identify(&value).map_err(|finding| finding.at(place.clone()))?;
+        let (id, version) = identify(&value).map_err(|finding| finding.at(place.clone()))?;
         clean::clean(&id, &mut value);
-        let versions: usize = if id.is_crd() { value["spec"]["versions"].items().len() } else { 0 };
+        let versions = if id.is_crd() { value["spec"]["versions"].items().len() } else { 0 };
         let pack = |version: usize| {
-            let schema: &mut Value = value.pointer_mut(&schema_pointer(version)).filter(|schema| schema.is_object())?;
+            let schema = value.pointer_mut(&schema_pointer(version)).filter(|schema| schema.is_object())?;
             Some(write::json(&schema.take()).into())
         };
         let schemas: Vec<Option<Arc<str>>> = (0..versions).map(pack).collect();
@@ -162,8 +162,8 @@ impl Object {
     /// Where a field is written, or else the nearest field above it. It parses the document again.
     pub fn place_of(&self, pointer: &str) -> Place {
         let Some(origin) = &self.origin else { return self.place.clone() };
-        let wanted: String = format!("{}{pointer}/", origin.path);
-        let mut place: Place = self.place.clone();
+        let wanted = format!("{}{pointer}/", origin.path);
+        let mut place = self.place.clone();
         yaml::lines(&origin.text, wanted.matches('/').count(), &mut |path, line| {
             if wanted.strip_prefix(path).is_some_and(|rest| rest.starts_with('/')) {
                 place = Place::line(self.place.file.clone(), origin.offset + line);
@@ -180,7 +180,7 @@ impl Object {
 
 fn identify(value: &Value) -> Result<(Id, String), Finding> {
     if !value.is_object() {
-        let hint: &str = "each document must be a map with apiVersion, kind and metadata";
+        let hint = "each document must be a map with apiVersion, kind and metadata";
         return Err(Finding::error("this is not a Kubernetes object").hint(hint));
     }
     let required = |field: &str, found: &Value| match found {
@@ -194,13 +194,13 @@ fn identify(value: &Value) -> Result<(Id, String), Finding> {
         )),
         _ => Err(Finding::error(format!("{field} is not a string")).hint("put it in quotes")),
     };
-    let api: Gvk = Gvk::new(&required("apiVersion", &value["apiVersion"])?, &required("kind", &value["kind"])?);
+    let api = Gvk::new(&required("apiVersion", &value["apiVersion"])?, &required("kind", &value["kind"])?);
     if !api.is_well_formed() || api.api_version() != value["apiVersion"].text() {
-        let cause: String = format!("`{} {}` is no valid apiVersion and kind", value["apiVersion"].text(), api.kind);
+        let cause = format!("`{} {}` is no valid apiVersion and kind", value["apiVersion"].text(), api.kind);
         return Err(Finding::error(cause).hint("write them like `apiVersion: apps/v1` and `kind: Deployment`"));
     }
-    let name: String = required("metadata.name", &value["metadata"]["name"])?;
-    let namespace: String = match &value["metadata"]["namespace"] {
+    let name = required("metadata.name", &value["metadata"]["name"])?;
+    let namespace = match &value["metadata"]["namespace"] {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => required("metadata.namespace", other)?,
@@ -208,7 +208,7 @@ fn identify(value: &Value) -> Result<(Id, String), Finding> {
     if let Some(bad) =
         [&name, &namespace].into_iter().find(|part| matches!(part.as_str(), "." | "..") || part.contains(['/', '%']))
     {
-        let hint: &str = "a name cannot be `.` or `..`, or hold `/` or `%`";
+        let hint = "a name cannot be `.` or `..`, or hold `/` or `%`";
         return Err(Finding::error(format!("`{bad}` is no valid name")).hint(hint));
     }
     Ok((Id { group: api.group, kind: api.kind, namespace, name }, api.version))

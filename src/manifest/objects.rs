@@ -59,8 +59,8 @@ impl Objects {
     }
 
     pub fn of_kind(&self, group: &str, kind: &str) -> impl Iterator<Item = (Index, &Object)> + Clone + use<'_> {
-        let start: Index = self.objects.partition_point(|object| (&*object.id.kind, &*object.id.group) < (kind, group));
-        let length: usize = self.objects[start..].partition_point(|object| object.id.is(group, kind));
+        let start = self.objects.partition_point(|object| (&*object.id.kind, &*object.id.group) < (kind, group));
+        let length = self.objects[start..].partition_point(|object| object.id.is(group, kind));
         (start..start + length).map(|index| (index, &self.objects[index]))
     }
 
@@ -75,7 +75,7 @@ impl Objects {
 
     /// The CRD of the stack that a kind or a plural names.
     pub fn crd_named(&self, group: &str, kind_or_plural: &str) -> Option<Index> {
-        let name: String = format!("{kind_or_plural}.{group}");
+        let name = format!("{kind_or_plural}.{group}");
         self.crd_of(&GroupKind::new(group, kind_or_plural))
             .or_else(|| self.find(&Id::new("apiextensions.k8s.io", "CustomResourceDefinition", "", &name)))
     }
@@ -109,7 +109,7 @@ impl Objects {
 
     /// The long-running workloads whose pods a Service in `namespace` selects.
     pub fn selected_by(&self, namespace: &str, service: &Value) -> Vec<Index> {
-        let wanted: &Value = &service["spec"]["selector"];
+        let wanted = &service["spec"]["selector"];
         if wanted.entries().next().is_none() {
             return Vec::new();
         }

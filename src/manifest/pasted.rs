@@ -4,7 +4,7 @@
 pub fn hint(text: &str, line: usize) -> Option<&'static str> {
     let near: Vec<&str> = text.lines().take(line).skip(line.saturating_sub(3)).collect();
     near.into_iter().rev().find_map(|line| {
-        let content: &str = line.trim_start_matches(' ');
+        let content = line.trim_start_matches(' ');
         if line.starts_with("```") {
             Some("remove the lines of ``` that came with it from Markdown")
         } else if line.starts_with("<<<<<<<") || line.starts_with("=======") || line.starts_with(">>>>>>>") {

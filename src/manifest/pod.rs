@@ -33,14 +33,14 @@ impl<'a> Pod<'a> {
     }
 
     pub fn of_value(id: &'a Id, value: &'a Value) -> Option<Self> {
-        let pointer: &'static str = match (id.group.as_str(), id.kind.as_str()) {
+        let pointer = match (id.group.as_str(), id.kind.as_str()) {
             ("", "Pod") => "",
             ("", "ReplicationController") | ("batch", "Job") => "/spec/template",
             ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") => "/spec/template",
             ("batch", "CronJob") => "/spec/jobTemplate/spec/template",
             _ => return None,
         };
-        let template: &Value = value.pointer(pointer)?;
+        let template = value.pointer(pointer)?;
         Some(Self { namespace: &id.namespace, metadata: &template["metadata"], spec: &template["spec"], pointer })
     }
 
@@ -49,7 +49,7 @@ impl<'a> Pod<'a> {
     }
 
     pub fn service_account(self) -> Id {
-        let name: &str = self.spec["serviceAccountName"].text_or(self.spec["serviceAccount"].text_or("default"));
+        let name = self.spec["serviceAccountName"].text_or(self.spec["serviceAccount"].text_or("default"));
         Id::core("ServiceAccount", self.namespace, name)
     }
 
@@ -65,7 +65,7 @@ impl<'a> Pod<'a> {
 
     /// Its ServiceAccount, ConfigMaps, Secrets, claims and classes, sorted.
     pub fn references(self) -> Vec<Reference> {
-        let mut found: Vec<Reference> = vec![Reference { id: self.service_account(), required: true }];
+        let mut found = vec![Reference { id: self.service_account(), required: true }];
         let mut add = |group: &str, kind: &str, namespace: &str, name: &Value, optional: bool| {
             if !name.text().is_empty() {
                 found.push(Reference { id: Id::new(group, kind, namespace, name.text()), required: !optional });
@@ -80,13 +80,13 @@ impl<'a> Pod<'a> {
             add("resource.k8s.io", "ResourceClaim", self.namespace, &claim["resourceClaimName"], false);
             add("resource.k8s.io", "ResourceClaimTemplate", self.namespace, &claim["resourceClaimTemplateName"], false);
         }
-        let mut sources: Vec<&Value> = Vec::new();
+        let mut sources = Vec::new();
         for volume in self.spec["volumes"].items() {
             sources.push(volume);
             sources.extend(volume["projected"]["sources"].items());
             add("", "PersistentVolumeClaim", self.namespace, &volume["persistentVolumeClaim"]["claimName"], false);
             add("storage.k8s.io", "CSIDriver", "", &volume["csi"]["driver"], true);
-            let template: &Value = &volume["ephemeral"]["volumeClaimTemplate"];
+            let template = &volume["ephemeral"]["volumeClaimTemplate"];
             add("storage.k8s.io", "StorageClass", "", &template["spec"]["storageClassName"], false);
         }
         for container in self.containers() {
@@ -94,12 +94,12 @@ impl<'a> Pod<'a> {
             sources.extend(container["env"].items().iter().map(|variable| &variable["valueFrom"]));
         }
         for (key, reference) in sources.into_iter().flat_map(Json::entries) {
-            let kind: &str = match key {
+            let kind = match key {
                 "secret" | "secretRef" | "secretKeyRef" => "Secret",
                 "configMap" | "configMapRef" | "configMapKeyRef" => "ConfigMap",
                 _ => continue,
             };
-            let name: &Value = reference.get("secretName").unwrap_or(&reference["name"]);
+            let name = reference.get("secretName").unwrap_or(&reference["name"]);
             add("", kind, self.namespace, name, reference["optional"] == true);
         }
         found.sort_by(|one, other| one.id.cmp(&other.id).then(other.required.cmp(&one.required)));

@@ -29,7 +29,7 @@ pub struct Manifests {
 
 /// Reads YAML or JSON manifests. `file` is how messages name the input.
 pub fn read(file: &str, bytes: &[u8]) -> Result<Manifests> {
-    let (objects, warnings): (Vec<Object>, Vec<Finding>) = each_document(file, bytes, objects)?;
+    let (objects, warnings) = each_document(file, bytes, objects)?;
     Ok(Manifests { objects, warnings })
 }
 
@@ -50,18 +50,18 @@ fn each_document<T: Send>(
     if bytes.len() > MOST_BYTES {
         return Err(over(format!("the input is larger than {} MiB", MOST_BYTES >> 20), Place::file(file)));
     }
-    let text: Cow<'_, str> = text::decode(&file, bytes).map_err(Finding::bad_input)?;
-    let documents: Vec<Document<'_>> = split::documents(&text).map_err(|line| {
-        let finding: Finding = Finding::error("only a comment may follow `---`").at(Place::line(file.clone(), line));
+    let text = text::decode(&file, bytes).map_err(Finding::bad_input)?;
+    let documents = split::documents(&text).map_err(|line| {
+        let finding = Finding::error("only a comment may follow `---`").at(Place::line(file.clone(), line));
         finding.hint("start the document on the next line, or indent this line if it is part of a value").bad_input()
     })?;
     let one = |document: &Document<'_>| -> Outcome<(Vec<T>, Vec<Finding>, usize)> {
         let placed = |finding: Finding, problem: &Problem| {
             finding.at(Place::line(file.clone(), document.offset + problem.line)).hint(problem.hint)
         };
-        let parsed: Parsed = parse(document).map_err(|problem| placed(Finding::error(&problem.cause), &problem))?;
+        let parsed = parse(document).map_err(|problem| placed(Finding::error(&problem.cause), &problem))?;
         let warning = |problem: &Problem| placed(Finding::warning(Check::DuplicateKey, &problem.cause), problem);
-        let (warnings, copied): (Vec<Finding>, usize) = (parsed.warnings.iter().map(warning).collect(), parsed.copied);
+        let (warnings, copied) = (parsed.warnings.iter().map(warning).collect(), parsed.copied);
         Ok((if parsed.value.is_null() { Vec::new() } else { convert(&file, document, parsed)? }, warnings, copied))
     };
     let (mut results, mut warnings, mut errors): (Vec<T>, Vec<Finding>, Vec<Finding>) = Default::default();
@@ -99,14 +99,13 @@ fn parse(document: &Document<'_>) -> std::result::Result<Parsed, Problem> {
     let refuse = |line: usize, cause: String| Problem { line, cause, hint: "correct the JSON", is_duplicate: false };
     let mut value: Value =
         serde_json::from_str(document.text).map_err(|error| refuse(error.line(), format!("invalid JSON: {error}")))?;
-    let line: usize =
-        1 + text::newlines(&document.text.as_bytes()[..document.text.len() - document.text.trim_start().len()]);
+    let line = 1 + text::newlines(&document.text.as_bytes()[..document.text.len() - document.text.trim_start().len()]);
     if yaml::measure(&value).1 > yaml::MOST_NESTING {
         return Err(refuse(line, format!("values are nested more than {} deep", yaml::MOST_NESTING)));
     }
     whole_numbers(&mut value);
     // serde_json keeps the last of two values in silence. The YAML parser sees both, in nearly all JSON.
-    let warnings: Vec<Problem> = match yaml::parse(document.text) {
+    let warnings = match yaml::parse(document.text) {
         Ok(parsed) => parsed.warnings,
         Err(problem) if problem.is_duplicate => return Err(problem),
         Err(_) => Vec::new(),
@@ -124,7 +123,7 @@ fn whole_numbers(value: &mut Value) {
 }
 
 fn is_list(value: &Value) -> bool {
-    let listing: bool = value["kind"].text().ends_with("List") && value["metadata"]["name"].is_null();
+    let listing = value["kind"].text().ends_with("List") && value["metadata"]["name"].is_null();
     listing && (value["items"].is_array() || value["items"].is_null())
 }
 
@@ -135,28 +134,28 @@ fn objects(file: &Arc<str>, document: &Document<'_>, parsed: Parsed) -> Outcome<
         yaml::lines(document.text, 4, &mut |path, line| lines.extend([(path.into(), line)]));
     }
     let mut text: Option<Arc<str>> = None;
-    let mut objects: Vec<Object> = Vec::new();
-    let mut pending: Vec<(Value, String, usize)> = vec![(parsed.value, String::new(), parsed.line)];
+    let mut objects = Vec::new();
+    let mut pending = vec![(parsed.value, String::new(), parsed.line)];
     while let Some((mut value, path, line)) = pending.pop() {
         if is_list(&value) {
             let Value::Array(items) = value["items"].take() else { continue };
-            let kind: &str = value["kind"].text().strip_suffix("List").unwrap_or("");
+            let kind = value["kind"].text().strip_suffix("List").unwrap_or("");
             for (position, mut item) in items.into_iter().enumerate().rev() {
                 // The items of a typed list, as the API server sends it, do not repeat their kind.
                 if !kind.is_empty() && item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
                     item["kind"] = kind.into();
                     item["apiVersion"] = value["apiVersion"].clone();
                 }
-                let path: String = format!("{path}/items/{position}");
-                let line: usize = lines.get(&path).copied().unwrap_or(line);
+                let path = format!("{path}/items/{position}");
+                let line = lines.get(&path).copied().unwrap_or(line);
                 pending.push((item, path, line));
             }
             continue;
         }
-        let mut object: Object = Object::new(value, Place::line(file.clone(), document.offset + line))?;
+        let mut object = Object::new(value, Place::line(file.clone(), document.offset + line))?;
         // CRDs are most of a stack's bytes, and messages about them need no more than their first line.
         if !object.id.is_crd() {
-            let text: Arc<str> = text.get_or_insert_with(|| document.text.into()).clone();
+            let text = text.get_or_insert_with(|| document.text.into()).clone();
             object.origin = Some(Origin { text, offset: document.offset, path });
         }
         objects.push(object);

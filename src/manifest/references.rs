@@ -16,18 +16,17 @@ pub struct NamedKind<'a> {
 
 /// Each map under `spec` with an `apiVersion` or `apiGroup` or `group`, and a `kind` or `resource`.
 pub fn kinds(object: &Object) -> Vec<NamedKind<'_>> {
-    let mut found: Vec<NamedKind<'_>> = Vec::new();
+    let mut found = Vec::new();
     object.spec().walk(&mut |path, value| {
         let Some(name) = value["kind"].as_str().or(value["resource"].as_str()) else { return };
-        let (group, version): (String, String) =
-            match (&value["apiVersion"], value["apiGroup"].text_or(value["group"].text())) {
-                (Value::String(api_version), _) => {
-                    let Gvk { group, version, .. } = Gvk::new(api_version, name);
-                    (group, version)
-                }
-                (_, "") => return,
-                (_, group) => (group.into(), value["version"].text().into()),
-            };
+        let (group, version) = match (&value["apiVersion"], value["apiGroup"].text_or(value["group"].text())) {
+            (Value::String(api_version), _) => {
+                let Gvk { group, version, .. } = Gvk::new(api_version, name);
+                (group, version)
+            }
+            (_, "") => return,
+            (_, group) => (group.into(), value["version"].text().into()),
+        };
         found.push(NamedKind { group, version, name, pointer: format!("/spec{}", pointer(path)) });
     });
     found
@@ -35,8 +34,8 @@ pub fn kinds(object: &Object) -> Vec<NamedKind<'_>> {
 
 /// Each string under `spec` that is a URL with the shape of a Service's, with its JSON pointer.
 pub fn service_urls(object: &Object) -> Vec<(ServicePort, String)> {
-    let mut found: Vec<(ServicePort, String)> = Vec::new();
-    let namespace: &str = &object.id.namespace;
+    let mut found = Vec::new();
+    let namespace = &object.id.namespace;
     object.spec().walk(&mut |path, value| {
         if let Some(port) = ServicePort::from_url(value.text(), namespace) {
             found.push((port, format!("/spec{}", pointer(path))));
@@ -48,7 +47,7 @@ pub fn service_urls(object: &Object) -> Vec<(ServicePort, String)> {
 /// The hosts with no dot in a cluster-scoped object's URLs. They resolve wherever its controller runs.
 pub fn bare_hosts(object: &Object) -> Vec<String> {
     const ANYWHERE: &str = "*";
-    let mut found: Vec<String> = Vec::new();
+    let mut found = Vec::new();
     if object.id.namespace.is_empty() {
         object.spec().walk(&mut |_, value| {
             let service = ServicePort::from_url(value.text(), ANYWHERE).map(|port| port.service);

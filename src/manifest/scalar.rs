@@ -22,7 +22,7 @@ pub fn resolve(text: &str) -> Scalar {
         }
         _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") => Scalar::NotFinite,
         _ => {
-            let digits: String = text.replace('_', "");
+            let digits = text.replace('_', "");
             integer(&digits).or_else(|| float(&digits)).map_or(Scalar::Text, Scalar::Value)
         }
     }
@@ -33,7 +33,7 @@ fn unsigned(text: &str) -> &str {
 }
 
 fn integer(text: &str) -> Option<Value> {
-    let (radix, digits): (u32, &str) = match unsigned(text).as_bytes() {
+    let (radix, digits) = match unsigned(text).as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned(text)[2..]),
         [b'0', b'o' | b'O', ..] => (8, &unsigned(text)[2..]),
         [b'0', b'b' | b'B', ..] => (2, &unsigned(text)[2..]),
@@ -43,8 +43,8 @@ fn integer(text: &str) -> Option<Value> {
     if digits.starts_with('+') {
         return None;
     }
-    let size: u64 = u64::from_str_radix(digits, radix).ok()?;
-    let signed: i128 = if text.starts_with('-') { -i128::from(size) } else { i128::from(size) };
+    let size = u64::from_str_radix(digits, radix).ok()?;
+    let signed = if text.starts_with('-') { -i128::from(size) } else { i128::from(size) };
     match i64::try_from(signed) {
         Ok(number) => Some(number.into()),
         Err(_) => (signed > 0).then(|| number(size as f64)),
@@ -53,7 +53,7 @@ fn integer(text: &str) -> Option<Value> {
 
 fn float(text: &str) -> Option<Value> {
     // Rust also parses `inf` and `nan`, which are strings here.
-    let numeric: bool = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+    let numeric = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
     text.parse::<f64>().ok().filter(|parsed| numeric && parsed.is_finite()).map(number)
 }
 

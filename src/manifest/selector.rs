@@ -8,8 +8,8 @@ use super::Json;
 pub fn matches(selector: &Value, labels: &Value) -> bool {
     has_all(&selector["matchLabels"], labels)
         && selector["matchExpressions"].items().iter().all(|expression| {
-            let label: Option<&str> = labels[expression["key"].text()].as_str();
-            let listed: bool = label.is_some_and(|label| expression["values"].texts().any(|value| value == label));
+            let label = labels[expression["key"].text()].as_str();
+            let listed = label.is_some_and(|label| expression["values"].texts().any(|value| value == label));
             match expression["operator"].text() {
                 "In" => listed,
                 "NotIn" => !listed,

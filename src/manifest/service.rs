@@ -11,7 +11,7 @@ pub fn called_by(object: &Object) -> Vec<ServicePort> {
 }
 
 pub fn called_by_value(id: &Id, value: &Value) -> Vec<ServicePort> {
-    let mut ports: Vec<ServicePort> = if id.is_webhook_configuration() {
+    let mut ports = if id.is_webhook_configuration() {
         webhook::webhooks(value).filter_map(webhook::Webhook::service).collect()
     } else if id.is_api_service() {
         ServicePort::from_reference(&value["spec"]["service"]).into_iter().collect()

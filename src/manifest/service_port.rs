@@ -13,7 +13,7 @@ pub struct ServicePort {
 impl ServicePort {
     /// From the `service` of a webhook's `clientConfig` or of an APIService, whose port defaults to 443.
     pub fn from_reference(reference: &Value) -> Option<Self> {
-        let service: Id = Id::core("Service", reference["namespace"].text(), reference["name"].as_str()?);
+        let service = Id::core("Service", reference["namespace"].text(), reference["name"].as_str()?);
         Some(Self { service, port: reference["port"].as_i64().unwrap_or(443) })
     }
 
@@ -25,7 +25,7 @@ impl ServicePort {
             return None;
         }
         let url: url::Url = text.parse().ok()?;
-        let service: Id = match *url.domain()?.split('.').collect::<Vec<&str>>() {
+        let service = match *url.domain()?.split('.').collect::<Vec<&str>>() {
             [name] if name != "localhost" && !namespace.is_empty() => Id::core("Service", namespace, name),
             [name, namespace] | [name, namespace, "svc", ..] => Id::core("Service", namespace, name),
             _ => return None,

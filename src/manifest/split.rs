@@ -22,11 +22,11 @@ fn json_stream(text: &str) -> Option<Vec<Document<'_>>> {
         return None;
     }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let mut documents: Vec<Document<'_>> = Vec::new();
+    let mut documents = Vec::new();
     let (mut start, mut offset): (usize, usize) = (0, 0);
     while let Some(value) = stream.next() {
         value.ok()?;
-        let text: &str = text.get(start..stream.byte_offset())?;
+        let text = text.get(start..stream.byte_offset())?;
         documents.push(Document { text, offset, is_json: true });
         start += text.len();
         offset += newlines(text.as_bytes());
@@ -35,9 +35,9 @@ fn json_stream(text: &str) -> Option<Vec<Document<'_>>> {
 }
 
 fn yaml_stream(text: &str) -> Result<Vec<Document<'_>>, usize> {
-    let mut documents: Vec<Document<'_>> = Vec::new();
+    let mut documents = Vec::new();
     let mut push = |text, offset: usize| {
-        let text: &str = str::trim_start_matches(text, '\u{FEFF}');
+        let text = str::trim_start_matches(text, '\u{FEFF}');
         if !text.is_empty() {
             documents.push(Document { text, offset, is_json: false });
         }

@@ -19,8 +19,8 @@ pub fn decode<'a>(file: &Arc<str>, bytes: &'a [u8]) -> Result<Cow<'a, str>, Find
         return Err(refusal(file, text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or("").as_bytes(), cause));
     }
     // With CR alone ending its lines, a file would be one line to all that count them or look for `---`.
-    let is_one_line: bool = !text.trim_end().contains('\n') && text.contains('\r');
-    let text: Cow<'a, str> = if is_one_line { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
+    let is_one_line = !text.trim_end().contains('\n') && text.contains('\r');
+    let text = if is_one_line { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text };
     match text.find('\0') {
         Some(at) => {
             Err(refusal(file, &text.as_bytes()[..at], "this is binary data, or UTF-16 with no byte order mark"))

@@ -37,9 +37,9 @@ impl Document {
         if bytes.len() > MOST_BYTES {
             return Err(refuse("the file is larger than 16 MiB", "check that this is the right file"));
         }
-        let text: Cow<'_, str> = text::decode(&file, bytes).map_err(Finding::bad_input)?;
+        let text = text::decode(&file, bytes).map_err(Finding::bad_input)?;
         if let Some(line) = text.lines().position(|line| line.starts_with("<<<<<<<") || line.starts_with(">>>>>>>")) {
-            let finding: Finding = Finding::error("the file holds merge conflict markers");
+            let finding = Finding::error("the file holds merge conflict markers");
             return Err(finding.at(Place::line(file, line + 1)).hint(on_conflict).bad_input());
         }
         match <[Value; 1]>::try_from(read_values(&file, text.as_bytes())?) {
@@ -53,17 +53,17 @@ impl Document {
     /// A string field gets the text as written, so `1.10` and `12345e7` do not become numbers.
     pub fn typed<T: DeserializeOwned>(&self, hint: &str) -> Result<T> {
         serde_yaml::from_str(&self.text).map_err(|error| {
-            let place: Place = match error.location() {
+            let place = match error.location() {
                 Some(location) => Place::line(self.file.clone(), location.line()),
                 None => Place::file(self.file.clone()),
             };
-            let message: String = error.to_string();
+            let message = error.to_string();
             explain(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), hint).at(place).bad_input()
         })
     }
 
     pub fn lines(&self) -> Lines {
-        let mut lines: HashMap<String, usize> = HashMap::new();
+        let mut lines = HashMap::new();
         yaml::lines(&self.text, DEEPEST_KEY, &mut |path, line| lines.extend([(path.into(), line)]));
         Lines { file: self.file.clone(), lines }
     }
@@ -90,7 +90,7 @@ impl Lines {
 
 fn explain(cause: &str, hint: &str) -> Finding {
     if let Some((_, rest)) = cause.split_once("unknown field `") {
-        let (key, expected): (&str, &str) = rest.split_once("`, ").unwrap_or((rest, ""));
+        let (key, expected) = rest.split_once("`, ").unwrap_or((rest, ""));
         let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
         return Finding::error(format!("unknown key `{key}`")).hint(match nearest(key, known.iter().copied()) {
             Some(near) => format!("did you mean `{near}`?"),
@@ -99,8 +99,8 @@ fn explain(cause: &str, hint: &str) -> Finding {
     }
     // serde quotes a value of the wrong type, and it could be a URL with a password.
     if let Some((path, rest)) = cause.split_once("invalid type: ") {
-        let expected: &str = rest.rsplit_once(", expected ").map_or("something else", |(_, expected)| expected);
-        let expected: &str = if expected.starts_with("struct ") { "a map" } else { expected };
+        let expected = rest.rsplit_once(", expected ").map_or("something else", |(_, expected)| expected);
+        let expected = if expected.starts_with("struct ") { "a map" } else { expected };
         return Finding::error(format!("{path}expected {}", expected.replace("sequence", "list"))).hint(hint);
     }
     match cause.split_once("; ") {

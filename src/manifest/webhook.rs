@@ -61,7 +61,7 @@ impl<'a> Webhook<'a> {
         self.rules().iter().any(|rule| {
             lists(&rule["apiGroups"], &resource.api.group)
                 && rule["resources"].texts().any(|entry| {
-                    let entry: &str = entry.strip_suffix("/*").unwrap_or(entry);
+                    let entry = entry.strip_suffix("/*").unwrap_or(entry);
                     entry == "*" || entry == resource.plural
                 })
                 && (self.0["matchPolicy"] != "Exact" || lists(&rule["apiVersions"], &resource.api.version))
@@ -73,7 +73,7 @@ impl<'a> Webhook<'a> {
 
 /// A Namespace's labels as the API server has them: with its name added.
 pub fn namespace_labels(name: &str, labels: &Value) -> Value {
-    let mut labels: Value = labels.clone();
+    let mut labels = labels.clone();
     labels.set(&["kubernetes.io/metadata.name"], name.into());
     labels
 }
@@ -82,6 +82,6 @@ pub fn namespace_labels(name: &str, labels: &Value) -> Value {
 pub fn is_ca(bundle: &Value) -> bool {
     use base64::Engine;
     let packed: String = bundle.text().split_whitespace().collect();
-    let decoded: Vec<u8> = base64::prelude::BASE64_STANDARD.decode(packed).unwrap_or_default();
+    let decoded = base64::prelude::BASE64_STANDARD.decode(packed).unwrap_or_default();
     String::from_utf8_lossy(&decoded).contains("-----BEGIN CERTIFICATE-----")
 }

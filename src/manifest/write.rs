@@ -65,10 +65,10 @@ fn needs_escape(character: char) -> bool {
 /// A string that is both JSON and YAML. Emoji stay raw: YAML refuses surrogate pairs.
 fn quoted(out: &mut String, text: &str) {
     out.push('"');
-    let mut rest: &str = text;
+    let mut rest = text;
     while let Some(at) = rest.bytes().position(|byte| !(b' '..=b'~').contains(&byte) || byte == b'"' || byte == b'\\') {
         out.push_str(&rest[..at]);
-        let mut characters: std::str::Chars<'_> = rest[at..].chars();
+        let mut characters = rest[at..].chars();
         match characters.next().unwrap_or_default() {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),
@@ -108,7 +108,7 @@ fn block(out: &mut String, value: &Value, indent: usize) {
         Value::Object(map) if is_nested(value) => {
             for (position, (key, child)) in map.iter().enumerate() {
                 pad(out, if position == 0 { 0 } else { indent });
-                let start: usize = out.len();
+                let start = out.len();
                 inline(out, key);
                 if out.len() - start > LONGEST_PLAIN_KEY {
                     out.insert_str(start, "? ");
@@ -116,7 +116,7 @@ fn block(out: &mut String, value: &Value, indent: usize) {
                     pad(out, indent);
                 }
                 out.push_str(if is_nested(child) { ":\n" } else { ": " });
-                let inner: usize = if child.is_array() { indent } else { indent + 2 };
+                let inner = if child.is_array() { indent } else { indent + 2 };
                 pad(out, if is_nested(child) { inner } else { 0 });
                 block(out, child, inner);
             }
@@ -138,7 +138,7 @@ fn block(out: &mut String, value: &Value, indent: usize) {
 }
 
 fn fits_literal(text: &str) -> bool {
-    let body: &str = text.strip_suffix('\n').unwrap_or(text);
+    let body = text.strip_suffix('\n').unwrap_or(text);
     text.contains('\n')
         && body.starts_with(|first: char| !first.is_whitespace())
         && body.rsplit('\n').next().is_some_and(|last| !last.trim().is_empty())
@@ -147,9 +147,9 @@ fn fits_literal(text: &str) -> bool {
 
 fn inline(out: &mut String, text: &str) {
     // Other readers take more for dates and numbers than kubectl does.
-    let numeric: bool = text.starts_with(|first: char| first.is_ascii_digit())
+    let numeric = text.starts_with(|first: char| first.is_ascii_digit())
         && text.bytes().all(|byte| byte.is_ascii_digit() || b":-+._ eETZ".contains(&byte));
-    let plain: bool = text.starts_with(|first: char| first.is_ascii_alphanumeric() || matches!(first, '/' | '_'))
+    let plain = text.starts_with(|first: char| first.is_ascii_alphanumeric() || matches!(first, '/' | '_'))
         && !text.ends_with(|last: char| last == ':' || last.is_whitespace())
         && !(numeric || text.contains(": ") || text.contains(" #") || text.contains(needs_escape))
         && matches!(scalar::resolve(text), Scalar::Text);

@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> Result<Parsed, Problem> {
     let text: Cow<'_, str> = if text.ends_with('\n') { text.into() } else { format!("{text}\n").into() };
     let mut reader =
         Reader { text: &text, parser: parser(&text), anchors: HashMap::new(), warnings: Vec::new(), copied: 0 };
-    let mut root: Option<(Value, usize)> = None;
+    let mut root = None;
     loop {
         match reader.next()? {
             (Event::StreamEnd, _) => break,
@@ -53,7 +53,7 @@ pub fn parse(text: &str) -> Result<Parsed, Problem> {
             }
         }
     }
-    let (value, line): (Value, usize) = root.unwrap_or((Value::Null, 1));
+    let (value, line) = root.unwrap_or((Value::Null, 1));
     Ok(Parsed { value, line, warnings: reader.warnings, copied: reader.copied })
 }
 
@@ -66,8 +66,8 @@ fn problem(line: usize, cause: impl Into<String>, hint: &'static str) -> Problem
 }
 
 fn malformed(text: &str, error: ScanError) -> Problem {
-    let line: usize = error.marker().line();
-    let hint: &str =
+    let line = error.marker().line();
+    let hint =
         pasted::hint(text, line).unwrap_or("check the indentation and the quotes on this line and the one above");
     problem(line, format!("invalid YAML: {}", error.info()), hint)
 }
@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
 
     fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Value, Problem> {
         within_nesting(depth, line)?;
-        let (value, anchor): (Value, usize) = match event {
+        let (value, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => (scalar(text, style, tag.as_deref(), line)?, anchor),
             Event::SequenceStart(_, anchor, _) => (self.sequence(depth)?, anchor),
             Event::MappingStart(_, anchor, _) => (self.mapping(depth)?, anchor),
@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
             _ => return Err(problem(line, "invalid YAML: a value is missing", "check the lines above")),
         };
         if anchor != 0 {
-            let (weight, depth): (usize, usize) = measure(&value);
+            let (weight, depth) = measure(&value);
             self.copy(weight, line)?;
             self.anchors.insert(anchor, Anchored { value: value.clone(), weight, depth });
         }
@@ -117,21 +117,21 @@ impl<'a> Reader<'a> {
             return Err(problem(line, "this alias stands inside its own anchor", "write the value out"));
         };
         within_nesting(depth + anchored.depth, line)?;
-        let (value, weight): (Value, usize) = (anchored.value.clone(), anchored.weight);
+        let (value, weight) = (anchored.value.clone(), anchored.weight);
         self.copy(weight, line).map(|()| value)
     }
 
     fn copy(&mut self, weight: usize, line: usize) -> Result<(), Problem> {
         self.copied += weight;
         if self.copied > MOST_COPIED {
-            let cause: String = format!("aliases expand this document by more than {} MiB", MOST_COPIED >> 20);
+            let cause = format!("aliases expand this document by more than {} MiB", MOST_COPIED >> 20);
             return Err(problem(line, cause, "look for aliases that repeat other aliases"));
         }
         Ok(())
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, Problem> {
-        let mut items: Vec<Value> = Vec::new();
+        let mut items = Vec::new();
         loop {
             match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(Value::Array(items)),
@@ -141,19 +141,19 @@ impl<'a> Reader<'a> {
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Problem> {
-        let mut map: Map<String, Value> = Map::new();
+        let mut map = Map::new();
         // What `<<` brought in is there to be overridden.
-        let mut merged: Vec<String> = Vec::new();
+        let mut merged = Vec::new();
         loop {
-            let (event, line): (Event<'a>, usize) = self.next()?;
-            let merges: bool = match &event {
+            let (event, line) = self.next()?;
+            let merges = match &event {
                 Event::MappingEnd => return Ok(Value::Object(map)),
                 Event::Scalar(text, ScalarStyle::Plain, _, None) => text == "<<",
                 _ => false,
             };
-            let key: String = key(self.node(event, line, depth + 1)?, line)?;
-            let (event, value_line): (Event<'a>, usize) = self.next()?;
-            let value: Value = self.node(event, value_line, depth + 1)?;
+            let key = key(self.node(event, line, depth + 1)?, line)?;
+            let (event, value_line) = self.next()?;
+            let value = self.node(event, value_line, depth + 1)?;
             if merges {
                 for source in merge_sources(value, line)? {
                     merged.extend(source.keys().cloned());
@@ -177,8 +177,8 @@ impl<'a> Reader<'a> {
 /// A key with two values: a warning, except at the top, where a whole object would be lost.
 fn duplicate(key: &str, line: usize, depth: usize) -> Result<Problem, Problem> {
     if depth == 0 {
-        let hint: &str = "if a new object starts here or just above, put `---` before it";
-        let cause: String = format!("`{key}` is given twice, and kubectl would silently drop the first");
+        let hint = "if a new object starts here or just above, put `---` before it";
+        let cause = format!("`{key}` is given twice, and kubectl would silently drop the first");
         return Err(Problem { line, cause, hint, is_duplicate: true });
     }
     Ok(problem(
@@ -197,7 +197,7 @@ fn within_nesting(depth: usize, line: usize) -> Result<(), Problem> {
 
 /// The maps to merge, the one that wins last.
 fn merge_sources(value: Value, line: usize) -> Result<Vec<Map<String, Value>>, Problem> {
-    let sources: Vec<Value> = if let Value::Array(items) = value { items } else { vec![value] };
+    let sources = if let Value::Array(items) = value { items } else { vec![value] };
     let map = |source: Value| match source {
         Value::Object(map) => Ok(map),
         _ => Err(problem(line, "`<<` needs a map, or a list of maps", "quote it if it is an ordinary key")),
@@ -219,7 +219,7 @@ fn key(value: Value, line: usize) -> Result<String, Problem> {
 }
 
 fn scalar(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, Problem> {
-    let tag: Option<Cow<'_, str>> = tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default());
+    let tag = tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default());
     let misfit = || problem(line, "the value does not fit its `!!` tag", "correct the value, or remove the tag");
     let fits: fn(&Value) -> bool = match tag.as_deref() {
         None if style == ScalarStyle::Plain => |_| true,
@@ -228,7 +228,7 @@ fn scalar(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>, line: usize
         Some("null") => Value::is_null,
         Some("binary") => {
             let packed: String = text.split_whitespace().collect();
-            let bytes: Vec<u8> = base64::prelude::BASE64_STANDARD.decode(packed).map_err(|_| misfit())?;
+            let bytes = base64::prelude::BASE64_STANDARD.decode(packed).map_err(|_| misfit())?;
             return String::from_utf8(bytes).map(Value::String).map_err(|_| {
                 problem(
                     line,
@@ -239,7 +239,7 @@ fn scalar(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>, line: usize
         }
         _ => return Ok(Value::String(text.into_owned())),
     };
-    let value: Value = match scalar::resolve(&text) {
+    let value = match scalar::resolve(&text) {
         Scalar::Text => Value::String(text.into_owned()),
         Scalar::Value(value) => value,
         Scalar::NotFinite => return Err(problem(line, "JSON has no infinity and no NaN", "quote the value")),
@@ -250,7 +250,7 @@ fn scalar(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>, line: usize
 /// A value's weight and depth.
 pub fn measure(value: &Value) -> (usize, usize) {
     let add = |(weight, depth): (usize, usize), (key, child): (usize, &Value)| {
-        let (more, below): (usize, usize) = measure(child);
+        let (more, below) = measure(child);
         (weight + key + more, depth.max(below + 1))
     };
     match value {
@@ -268,10 +268,10 @@ pub fn lines(text: &str, most_depth: usize, visit: &mut impl FnMut(&str, usize))
         Map(bool),
         List(usize),
     }
-    let mut open: Vec<(Open, usize)> = Vec::new();
+    let mut open = Vec::new();
     let mut path = String::new();
     for (event, span) in parser(text).map_while(Result::ok) {
-        let shown: bool = open.len() <= most_depth;
+        let shown = open.len() <= most_depth;
         match open.last_mut() {
             Some((Open::Map(key_next), length)) if event.is_node() => {
                 if *key_next && shown {

@@ -67,7 +67,7 @@ impl Informers {
         let mut open = self.open.borrow_mut();
         let key: (Resource, String) = (resource.clone(), namespace.into());
         // A Job that deletes itself leaves nothing to poll, so built-in kinds always have room.
-        let room: usize = if crate::manifest::builtin::find(&resource.api.group, &resource.api.kind).is_some() {
+        let room = if crate::manifest::builtin::find(&resource.api.group, &resource.api.kind).is_some() {
             MOST_WATCHES
         } else {
             MOST_WATCHES / 2
@@ -77,16 +77,14 @@ impl Informers {
         {
             return open.get(&key).cloned();
         }
-        let (report, condition): (watch::Sender<Condition>, watch::Receiver<Condition>) =
-            watch::channel(Condition::Opening);
+        let (report, condition) = watch::channel(Condition::Opening);
         let informer = Informer { objects: Arc::default(), condition };
-        let (cluster, resource, filled): (Cluster, Resource, Informer) =
-            (self.cluster.clone(), resource.clone(), informer.clone());
-        let query: Selector = Selector::within(namespace).labelled(&self.selector);
+        let (cluster, resource, filled) = (self.cluster.clone(), resource.clone(), informer.clone());
+        let query = Selector::within(namespace).labelled(&self.selector);
         self.tasks.borrow_mut().spawn(async move {
             let show = |mut live: Value, is_deleted: bool| {
                 live.remove_at("/metadata/managedFields");
-                let id: Id = Id::of(&resource.api.group_kind(), &live);
+                let id = Id::of(&resource.api.group_kind(), &live);
                 filled
                     .objects()
                     .entry(id)
@@ -115,7 +113,7 @@ impl Informers {
 
     /// Once this returns, no change to the object is missed.
     pub async fn track(&self, resource: &Resource, id: &Id) -> Tracker {
-        let mut informer: Option<Informer> = None;
+        let mut informer = None;
         for namespace in ["", &id.namespace] {
             let Some(mut candidate) = self.informer(resource, namespace) else { break };
             // A kind whose conversion webhook is down cannot be listed for now.
@@ -130,9 +128,8 @@ impl Informers {
                 break;
             }
         }
-        let states: Option<watch::Receiver<Option<ObjectState>>> = informer.as_ref().map(|informer| {
-            let mut states: watch::Receiver<Option<ObjectState>> =
-                informer.objects().entry(id.clone()).or_default().subscribe();
+        let states = informer.as_ref().map(|informer| {
+            let mut states = informer.objects().entry(id.clone()).or_default().subscribe();
             states.mark_changed();
             states
         });
@@ -166,16 +163,15 @@ pub enum Update {
 impl Tracker {
     /// The next state of the object, or nothing after `patience`.
     pub async fn next(&mut self, patience: Duration) -> ApiResult<Update> {
-        let is_watched: bool =
-            self.informer.as_ref().is_some_and(|informer| *informer.condition.borrow() == Condition::Open);
-        let due: tokio::time::Instant = self.read_at + if is_watched { RECHECK } else { POLL };
+        let is_watched = self.informer.as_ref().is_some_and(|informer| *informer.condition.borrow() == Condition::Open);
+        let due = self.read_at + if is_watched { RECHECK } else { POLL };
         if let Some(state) = self.state_before(due.min(tokio::time::Instant::now() + patience)).await {
             return Ok(Update::Seen(state));
         }
         if tokio::time::Instant::now() < due {
             return Ok(Update::None);
         }
-        let read: ApiResult<Option<Value>> =
+        let read =
             self.cluster.get(&self.resource, &self.id.namespace, &self.id.name, projection_of(&self.resource)).await;
         self.read_at = tokio::time::Instant::now();
         Ok(match read? {

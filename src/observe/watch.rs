@@ -54,9 +54,9 @@ pub struct Backoff(HashMap<Id, (u32, Instant)>);
 impl Backoff {
     /// How long to hold back the repair of an object that has drifted now.
     pub fn delay(&mut self, id: &Id, now: Instant) -> Duration {
-        let (repairs, last): &mut (u32, Instant) = self.0.entry(id.clone()).or_insert((0, now));
+        let (repairs, last) = self.0.entry(id.clone()).or_insert((0, now));
         *repairs = if now.saturating_duration_since(*last) > QUIET_PERIOD { 1 } else { *repairs + 1 };
-        let delay: Duration = repairs
+        let delay = repairs
             .checked_sub(FREE_REPAIRS + 1)
             .map_or(Duration::ZERO, |excess| Duration::from_secs((2 << excess.min(8)).min(300)));
         *last = now + delay;
@@ -69,7 +69,7 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     let Ok(stored) = cluster.read_inventory(&plan.stored.location).await else {
         return sleep(Duration::from_secs(5)).await;
     };
-    let apis: Arc<Discovery> = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
+    let apis = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
     let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
     let watcher = DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
@@ -90,12 +90,12 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     let watches: Vec<BoxFuture<'_, ()>> = patched.chain(members).take(MOST_WATCHES).collect();
     let watching = join_all(watches).then(|_| std::future::pending::<()>());
     let deciding = async {
-        let mut due: Instant = Instant::now() + RESYNC;
-        let mut reported: BTreeSet<Id> = BTreeSet::new();
+        let mut due = Instant::now() + RESYNC;
+        let mut reported = BTreeSet::new();
         while let Ok(Some((id, what))) = tokio::time::timeout_at(due, reports.recv()).await {
             if reported.insert(id.clone()) {
-                let delay: Duration = backoff.delay(&id, Instant::now());
-                let fight: String = format!(
+                let delay = backoff.delay(&id, Instant::now());
+                let fight = format!(
                     "; something keeps changing it back, so the repair waits {}",
                     humantime::format_duration(delay)
                 );
@@ -117,15 +117,15 @@ struct DriftWatch<'a> {
 
 impl DriftWatch<'_> {
     async fn members(&self, resource: &Resource, members: &BTreeMap<&Id, &Entry>) {
-        let kind: GroupKind = resource.api.group_kind();
+        let kind = resource.api.group_kind();
         // A shared Namespace has no label of ours.
-        let query: Selector = Selector::default().labelled(if kind.kind == "Namespace" {
+        let query = Selector::default().labelled(if kind.kind == "Namespace" {
             String::new()
         } else {
             self.stored.location.selector()
         });
         let judge = |id: &Id, found: Observed<Arc<Value>>| {
-            let drifts: Vec<String> = members
+            let drifts = members
                 .get(id)
                 .map(|entry| status::drifts(&self.stored.location, id, entry, &found, self.autoscaled))
                 .unwrap_or_default();
@@ -144,7 +144,7 @@ impl DriftWatch<'_> {
             Seen::Deleted(live) => judge(&Id::of(&kind, &live), Observed::Absent),
         };
         // Whether a webhook's field is its operator's to change depends on values, not on metadata alone.
-        let projection: Projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {
+        let projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {
             Projection::Full
         } else {
             Projection::Metadata
@@ -153,8 +153,7 @@ impl DriftWatch<'_> {
     }
 
     async fn patched(&self, resource: &Resource, record: &PatchRecord) {
-        let query: Selector =
-            Selector::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
+        let query = Selector::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
         let judge =
             |live: &Value| status::undone(record, live).map(|what| self.report.send((record.object.clone(), what)));
         let mut seen = |seen: Seen| match seen {

@@ -49,7 +49,7 @@ pub fn refusals(plan: &Plan, snapshot: &Snapshot, adopt: bool) -> Asking<Vec<Fin
     let hint = "run again with credentials that may list ConfigMaps in all namespaces, or leave them out";
     findings.extend(listing(Finding::blocked(Check::OtherStack, message).hint(hint), unseen));
     if !adopt {
-        let message: String =
+        let message =
             format!("the cluster already has {} of this stack, made by someone else", count(unowned.len(), "object"));
         findings.extend(listing(
             Finding::blocked(Check::NotOurs, message).hint("take them over with --adopt, or leave them out"),
@@ -61,7 +61,7 @@ pub fn refusals(plan: &Plan, snapshot: &Snapshot, adopt: bool) -> Asking<Vec<Fin
 
 fn listing(finding: Finding, objects: Vec<(&Object, String)>) -> Option<Finding> {
     const MOST: usize = 20;
-    let mut finding: Finding = objects.first()?.0.blame(finding);
+    let mut finding = objects.first()?.0.blame(finding);
     for (object, origin) in objects.iter().take(MOST) {
         finding =
             finding.note(if origin.is_empty() { object.id.to_string() } else { format!("{}, {origin}", object.id) });
@@ -72,7 +72,7 @@ fn listing(finding: Finding, objects: Vec<(&Object, String)>) -> Option<Finding>
 /// Helm's record of a release outlives the adoption, and `helm uninstall` would still delete all that it lists.
 pub fn helm_records(steps: &[Step]) -> Vec<Finding> {
     let release = |step: &Step| {
-        let annotations: &Value = &step.found.live()?["metadata"]["annotations"];
+        let annotations = &step.found.live()?["metadata"]["annotations"];
         let [name, namespace] =
             ["name", "namespace"].map(|part| annotations[format!("meta.helm.sh/release-{part}")].as_str());
         // These come from the cluster, and go into a command that people will paste.
@@ -82,9 +82,8 @@ pub fn helm_records(steps: &[Step]) -> Vec<Finding> {
     let releases: BTreeSet<(String, String)> =
         steps.iter().filter(|step| step.is_foreign()).filter_map(release).collect();
     let warning = |(name, namespace): (String, String)| {
-        let message: String =
-            format!("Helm still has the release {name}: `helm uninstall` would delete what is adopted");
-        let command: String = format!("kubectl delete secret -n {namespace} -l owner=helm,name={name}");
+        let message = format!("Helm still has the release {name}: `helm uninstall` would delete what is adopted");
+        let command = format!("kubectl delete secret -n {namespace} -l owner=helm,name={name}");
         Finding::warning(Check::HelmRelease, message).hint(format!("afterwards, make Helm forget it: {command}"))
     };
     releases.into_iter().map(warning).collect()

@@ -63,7 +63,7 @@ impl Autoscalers {
 }
 
 fn scale_target(namespace: &str, autoscaler: &Value) -> Id {
-    let target: &Value = &autoscaler["spec"]["scaleTargetRef"];
+    let target = &autoscaler["spec"]["scaleTargetRef"];
     let api = Gvk::new(target["apiVersion"].text_or("apps/v1"), target["kind"].text_or("Deployment"));
     Id::new(&api.group, &api.kind, namespace, target["name"].text())
 }

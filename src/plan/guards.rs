@@ -104,7 +104,7 @@ fn scale_refusal(object: &Object, lost: &LostClaims) -> Finding {
 }
 
 fn refusal(object: &Object, message: String, is_marked: bool) -> Finding {
-    let finding: Finding = object.blame(Finding::blocked(Check::DataLoss, message));
+    let finding = object.blame(Finding::blocked(Check::DataLoss, message));
     if is_marked {
         finding
             .note("it or its data is marked helm.sh/resource-policy: keep")

@@ -15,10 +15,10 @@ use crate::manifest::{Id, Index, Object};
 use crate::ssa::{desired, drift};
 
 pub fn widened(plan: &Plan) -> Inventory {
-    let old: &Inventory = &plan.stored.inventory;
-    let mut inventory: Inventory = old.clone();
+    let old = &plan.stored.inventory;
+    let mut inventory = old.clone();
     for ((index, object), step) in plan.stack.objects.iter().zip(&plan.steps) {
-        let known: Option<&Entry> = old.objects.get(&object.id);
+        let known = old.objects.get(&object.id);
         if known.is_some() || step.writes() || !hook::is_hook(object) {
             inventory.objects.insert(object.id.clone(), intent(plan, index, step, known));
         }
@@ -44,7 +44,7 @@ fn is_omitted(plan: &Plan, name: &str) -> bool {
 }
 
 fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entry {
-    let object: &Object = &plan.stack.objects[index];
+    let object = &plan.stack.objects[index];
     let names = |bundles: BTreeSet<usize>| {
         let others = bundles.into_iter().filter(|bundle| *bundle != object.bundle);
         others.map(|bundle| plan.stack.bundles[bundle].name.clone()).collect::<Vec<String>>()
@@ -86,8 +86,8 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
 
 /// `scoped` is the object as it was sent, if its kind's scope was not known beforehand.
 pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Option<&Object>, live: &Value) {
-    let step: &Step = &plan.steps[index];
-    let id: &Id = &scoped.unwrap_or(&plan.stack.objects[index]).id;
+    let step = &plan.steps[index];
+    let id = &scoped.unwrap_or(&plan.stack.objects[index]).id;
     let hash = Some(scoped.map_or_else(|| step.payload.hash.clone(), desired::hash));
     if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
         let fields = drift::owned(live, &drift::manager(&plan.stored.location, step.is_shared));
@@ -97,8 +97,7 @@ pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Opt
 
 /// True if that is news.
 pub fn reached(inventory: &mut Inventory, id: &Id, state: State) -> bool {
-    let entry: Option<&mut Entry> =
-        inventory.objects.get_mut(id).filter(|entry| entry.state != state && entry.state != State::Finished);
+    let entry = inventory.objects.get_mut(id).filter(|entry| entry.state != state && entry.state != State::Finished);
     entry.map(|entry| entry.state = state).is_some()
 }
 

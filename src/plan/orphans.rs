@@ -34,20 +34,20 @@ pub fn find(snapshot: &Snapshot, deleted: &[&Id], kept: &[&Id]) -> Asking<Vec<Fi
 fn judge(id: &Id, live: &Value, deleted: &[&Id]) -> Option<Finding> {
     let goes = |service: &Id| deleted.contains(&service) || deleted.contains(&&Id::namespace(&service.namespace));
     let called = service::called_by_value(id, live).into_iter().map(|port| port.service);
-    let service: Id = called.filter(|_| !deleted.contains(&id)).find(goes)?;
-    let fails_closed: bool = webhook::webhooks(live)
+    let service = called.filter(|_| !deleted.contains(&id)).find(goes)?;
+    let fails_closed = webhook::webhooks(live)
         .any(|hook| hook.fails_closed() && hook.service().is_some_and(|port| goes(&port.service)));
-    let effect: &str = match id {
+    let effect = match id {
         _ if id.is_crd() => "its objects then cannot be read in any version but the one that they are stored in",
         _ if id.is_api_service() => "discovery then fails for its API, and no Namespace can finish being deleted",
         _ if fails_closed => "the API server then rejects every write that it matches",
         _ => "it fails open, so it only slows writes down",
     };
-    let hint: String = if id.is_crd() {
+    let hint = if id.is_crd() {
         "install its operator again before you use, save or delete them".into()
     } else {
         format!("kubectl delete {} {}", id.kind.to_lowercase(), id.name)
     };
-    let message: String = format!("{id} is left behind with no backend: it calls {service}");
+    let message = format!("{id} is left behind with no backend: it calls {service}");
     Some(Finding::warning(Check::OrphanedWebhook, message).about(id).note(effect).hint(hint))
 }

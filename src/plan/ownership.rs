@@ -19,8 +19,8 @@ pub enum Owner {
 }
 
 pub fn owner(id: &Id, live: &Value, entry: Option<&Entry>, set_id: &str) -> Owner {
-    let label: &str = inventory::set_of(live);
-    let is_applied: bool = !fields::applied_by(live, MANAGER).is_null();
+    let label = inventory::set_of(live);
+    let is_applied = !fields::applied_by(live, MANAGER).is_null();
     // Kubernetes may make an object, such as a default ServiceAccount, between a killed run's plan and the next.
     let came_by_itself = |entry: &Entry| {
         entry.state == State::Pending

@@ -60,8 +60,7 @@ fn target(
     patch: &LivePatch,
     default_namespace: &str,
 ) -> Result<Id, Finding> {
-    let (kind, name): (&str, &str) =
-        (patch.target.kind.as_deref().unwrap_or(""), patch.target.name.as_deref().unwrap_or(""));
+    let (kind, name) = (patch.target.kind.as_deref().unwrap_or(""), patch.target.name.as_deref().unwrap_or(""));
     let served = apis.all().map(|resource| (resource.api.group_kind(), resource.namespaced));
     let defined = stack.objects.crds().map(|(_, crd)| (crd.group_kind(), crd.namespaced()));
     let provided = stack
@@ -79,17 +78,16 @@ fn target(
         .filter(fits)
         .min_by_key(|(found, _)| Id::new(&found.group, kind, "", "").is_custom());
     let Some((found, namespaced)) = best else {
-        let finding: Finding = Finding::blocked(
+        let finding = Finding::blocked(
             Check::MissingApi,
             format!("a live patch targets the kind {kind}, which the cluster does not serve"),
         );
         return Err(finding.hint("correct the kind, or add the bundle that defines it"));
     };
-    let namespace: &str =
-        patch.target.namespace.as_deref().or(bundle.namespace.as_deref()).unwrap_or(default_namespace);
+    let namespace = patch.target.namespace.as_deref().or(bundle.namespace.as_deref()).unwrap_or(default_namespace);
     let id = Id::new(&found.group, kind, if namespaced { namespace } else { "" }, name);
     if stack.objects.find(&id).is_some() {
-        let finding: Finding = Finding::blocked(
+        let finding = Finding::blocked(
             Check::ConflictingDefinitions,
             format!("a live patch targets {id}, which this stack installs itself"),
         );
@@ -136,7 +134,7 @@ pub fn quotable<'a>(id: &Id, error: &'a ApiError) -> &'a str {
 }
 
 fn applied(patch: &Patch, live: &Value) -> Option<Value> {
-    let mut value: Value = live.clone();
+    let mut value = live.clone();
     match patch {
         Patch::Merge(merge) => json_patch::merge(&mut value, merge),
         Patch::Json(operations) => {
@@ -152,7 +150,7 @@ fn applied(patch: &Patch, live: &Value) -> Option<Value> {
 pub fn holds(id: &Id, patch: &Patch, live: &Value) -> bool {
     match patch {
         Patch::Merge(merge) if id.is_secret() => {
-            let mut secret: Value = merge.clone();
+            let mut secret = merge.clone();
             secret.set(&["apiVersion"], "v1".into());
             secret.set(&["kind"], "Secret".into());
             contains(live, &ssa::comparable(&secret))

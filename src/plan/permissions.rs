@@ -38,13 +38,13 @@ impl Needs {
 
     /// Lists and watches are not among them: without those, lockstep reads objects one by one.
     pub fn to_install(plan: &Plan, apis: &Discovery) -> Self {
-        let mut needs: Self = Self::to_remove(&plan.stored.location, &plan.removals);
+        let mut needs = Self::to_remove(&plan.stored.location, &plan.removals);
         for (object, step) in plan.objects() {
             let Some(resource) = plan.stack.objects.resource_of(object).or_else(|| apis.find(&object.api()).cloned())
             else {
                 continue;
             };
-            let is_cleaned_up: bool = hook::is_deleted_after(object, true) || hook::is_deleted_after(object, false);
+            let is_cleaned_up = hook::is_deleted_after(object, true) || hook::is_deleted_after(object, false);
             let verbs: &[&str] = match step.action() {
                 Action::Create if !is_cleaned_up => &["get", "create", "patch"],
                 Action::Create | Action::Replace => &["get", "create", "patch", "delete"],

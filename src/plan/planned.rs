@@ -59,7 +59,7 @@ impl Plan {
     /// The stack's workloads behind a webhook configuration or an APIService. None if the user's own annotations put
     /// one of them after it, in which case it cannot be waited for.
     pub fn backends(&self, index: Index) -> Option<Vec<Index>> {
-        let objects: &Objects = &self.stack.objects;
+        let objects = &self.stack.objects;
         let ports = service::called_by(&objects[index]).into_iter().filter(|_| !objects[index].id.is_crd());
         let backends: Vec<Index> = ports.flat_map(|port| objects.behind(&port.service)).collect();
         backends
@@ -70,9 +70,8 @@ impl Plan {
 
     /// The values to mask in a diff of one object. What a chart made at random may have one of the stack's mixed in.
     pub fn secrets_in(&self, id: &Id) -> Redactor {
-        let secrets: &[String] = &self.stack.settings.secrets;
-        let step: Option<&Step> =
-            self.stack.objects.find(id).map(|index| &self.steps[index]).filter(|_| !secrets.is_empty());
+        let secrets = &self.stack.settings.secrets;
+        let step = self.stack.objects.find(id).map(|index| &self.steps[index]).filter(|_| !secrets.is_empty());
         let kept =
             step.into_iter().flat_map(|step| &step.payload.generated.values).filter_map(|(_, value)| value.as_str());
         Redactor::new(kept.map(String::from).chain(secrets.iter().cloned()))

@@ -14,17 +14,16 @@ pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
     let Plan { stack, graph, steps, redactor, .. } = plan;
     let rejected = steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.rejection.as_ref()?)));
     let finding = |(index, error): (Index, &ApiError)| {
-        let object: &Object = &stack.objects[index];
-        let id: Option<String> = Some(object.id.to_string());
+        let object = &stack.objects[index];
+        let id = Some(object.id.to_string());
         let blocks = |finding: &Finding| {
             !finding.is_warning() && !finding.check.is_some_and(|name| crate::check::is_waived(stack, name, &object.id))
         };
         if known.iter().any(|finding| finding.object == id && blocks(finding)) {
             return None;
         }
-        let message: String = format!("the API server refuses {}: {}", object.id, redactor.text(&error.message));
-        let is_malformed: bool =
-            !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
+        let message = format!("the API server refuses {}: {}", object.id, redactor.text(&error.message));
+        let is_malformed = !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
         Some(object.blame(if is_malformed {
             Finding::blocked(Check::Rejected, message).hint("correct the manifest, or patch it in the stack file")
         } else if may_be_cured(stack, graph, steps, index, error) {

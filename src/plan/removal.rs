@@ -185,7 +185,7 @@ fn tally(takes: &[Permit]) -> String {
 /// An operator's own account and permissions stay in their place in the order, whatever finalizers they have.
 fn has_operator_finalizer(LiveObject { id, live, .. }: &LiveObject) -> bool {
     let is_builtin = |finalizer: &str| {
-        let domain: &str = finalizer.split('/').next().unwrap_or(finalizer);
+        let domain = finalizer.split('/').next().unwrap_or(finalizer);
         domain.ends_with("kubernetes.io") || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion")
     };
     !(id.group == RBAC || id.is("", "ServiceAccount") || loss::is_data(id))

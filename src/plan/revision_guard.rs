@@ -30,9 +30,9 @@ impl RevisionGuard {
 
     /// Another run with the same input, which only repaired something, is no reason to stop.
     pub fn admit(&self, plan: &Plan) -> Result<()> {
-        let known: Option<&StoredInventory> = self.known.as_ref().filter(|known| !known.is_same_write(&plan.stored));
+        let known = self.known.as_ref().filter(|known| !known.is_same_write(&plan.stored));
         if known.is_some_and(|known| undoes(plan, &known.inventory)) {
-            let message: String = format!("another run has changed or removed the stack {}", plan.stored.location.name);
+            let message = format!("another run has changed or removed the stack {}", plan.stored.location.name);
             return Err(Finding::blocked(Check::Superseded, message)
                 .note("going on would undo that, since the input was read only once")
                 .hint("start --watch again, with the current input")
@@ -44,9 +44,9 @@ impl RevisionGuard {
 
 /// Whether the plan does more than repair drift.
 fn undoes(plan: &Plan, known: &Inventory) -> bool {
-    let inventory: &Inventory = &plan.stored.inventory;
+    let inventory = &plan.stored.inventory;
     let is_other_input = |(object, step): (&Object, &Step)| {
-        let entry: Option<&Entry> = inventory.objects.get(&object.id);
+        let entry = inventory.objects.get(&object.id);
         // No hash covers a Secret's values. If they differ and no drift explains it, the other run wrote them.
         let is_unexplained = |entry: &Entry| {
             matches!(step.operation, Operation::Update(_))

@@ -184,9 +184,8 @@ fn patch_report(snapshot: &Snapshot, record: &PatchRecord) -> Asking<Report> {
 /// Says so if a live patch no longer holds. The patch of a Secret is not on record, so its field manager has to tell.
 pub fn undone(record: &PatchRecord, live: &Value) -> Option<String> {
     let is_managed = || fields::entries(live).iter().any(|entry| entry["manager"].text() == patches::PATCH_MANAGER);
-    let holds: bool =
-        record.patch.as_ref().map_or_else(is_managed, |patch| patches::holds(&record.object, patch, live));
-    let by: String =
+    let holds = record.patch.as_ref().map_or_else(is_managed, |patch| patches::holds(&record.object, patch, live));
+    let by =
         drift::last_writer(live, patches::PATCH_MANAGER).map_or_else(String::new, |writer| format!(" by {writer}"));
     (!holds).then(|| format!("its live patch was undone{by}"))
 }

@@ -32,8 +32,7 @@ impl UninstallOptions {
     /// An object stays for as long as any bundle that holds a copy does.
     fn scope(&self, inventory: &Inventory) -> Scope {
         let is_leaving = |entry: &Entry| self.takes(&entry.bundle) && entry.copies.iter().all(|copy| self.takes(copy));
-        let (leaving, staying): (Vec<Id>, Vec<Id>) =
-            inventory.objects.keys().cloned().partition(|id| is_leaving(&inventory.objects[id]));
+        let (leaving, staying) = inventory.objects.keys().cloned().partition(|id| is_leaving(&inventory.objects[id]));
         Scope { leaving, staying: HashSet::from_iter(staying), delete_data: self.delete_data }
     }
 

@@ -46,7 +46,7 @@ fn deployment(live: &Value) -> Verdict {
     if live["spec"]["paused"] == true {
         return Verdict::Ready;
     }
-    let old: i64 = counted(live, "replicas").saturating_sub(counted(live, "updatedReplicas"));
+    let old = counted(live, "replicas").saturating_sub(counted(live, "updatedReplicas"));
     match at_least(live, wanted(live), &[("updatedReplicas", "updated"), ("availableReplicas", "ready")]) {
         Verdict::Ready if old > 0 => Verdict::Waiting(format!("{old} of the old pods not replaced yet")),
         verdict => verdict,
@@ -54,8 +54,8 @@ fn deployment(live: &Value) -> Verdict {
 }
 
 fn stateful_set(live: &Value) -> Verdict {
-    let strategy: &Value = &live["spec"]["updateStrategy"];
-    let held_back: i64 = if strategy["type"] == "OnDelete" {
+    let strategy = &live["spec"]["updateStrategy"];
+    let held_back = if strategy["type"] == "OnDelete" {
         wanted(live)
     } else {
         strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0)
@@ -68,13 +68,13 @@ fn stateful_set(live: &Value) -> Verdict {
 }
 
 fn daemon_set(live: &Value) -> Verdict {
-    let fields: [(&str, &str); 2] = [("updatedNumberScheduled", "updated"), ("numberAvailable", "ready")];
-    let first: usize = usize::from(live["spec"]["updateStrategy"]["type"] == "OnDelete");
+    let fields = [("updatedNumberScheduled", "updated"), ("numberAvailable", "ready")];
+    let first = usize::from(live["spec"]["updateStrategy"]["type"] == "OnDelete");
     at_least(live, counted(live, "desiredNumberScheduled"), &fields[first..])
 }
 
 fn job(live: &Value) -> Verdict {
-    let failed: &Value = condition(&live["status"], "Failed");
+    let failed = condition(&live["status"], "Failed");
     if is_true(failed) {
         Verdict::Failed(explanation(failed).into())
     } else if is_true(condition(&live["status"], "Complete")) || live["spec"]["suspend"] == true {
@@ -94,7 +94,7 @@ fn pod(live: &Value) -> Verdict {
 }
 
 fn crd(live: &Value) -> Verdict {
-    let names: &Value = condition(&live["status"], "NamesAccepted");
+    let names = condition(&live["status"], "NamesAccepted");
     if names["status"] == "False" {
         Verdict::Failed(format!("its names were not accepted: {}", explanation(names)))
     } else if is_true(condition(&live["status"], "Established")) {

@@ -22,7 +22,7 @@ pub fn unseen() -> Verdict {
 /// Whether a status or a condition describes an older generation. Some operators write the number as a
 /// string, and some write a hash there, which says nothing.
 pub fn is_behind(live: &Value, report: &Value) -> bool {
-    let observed: &Value = &report["observedGeneration"];
+    let observed = &report["observedGeneration"];
     let observed: Option<i64> = observed.as_i64().or_else(|| observed.text().parse().ok());
     observed.zip(live["metadata"]["generation"].as_i64()).is_some_and(|(observed, current)| observed < current)
 }

@@ -24,7 +24,7 @@ pub struct Examination {
 
 impl Examination {
     pub fn headline(&self, found: &Trouble) -> String {
-        let message: &str = found.message.lines().next().unwrap_or("");
+        let message = found.message.lines().next().unwrap_or("");
         if self.pod.is_empty() { message.into() } else { format!("pod {}: {message}", self.pod) }
     }
 }

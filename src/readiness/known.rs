@@ -28,7 +28,7 @@ pub fn rule_for(id: &Id) -> Option<Rule> {
 }
 
 fn route(live: &Value) -> Verdict {
-    let parents: &[Value] = live["status"]["parents"].items();
+    let parents = live["status"]["parents"].items();
     if parents.is_empty() && !live["spec"]["parentRefs"].items().is_empty() {
         return Verdict::Waiting("no Gateway has accepted it yet".into());
     }
@@ -38,7 +38,7 @@ fn route(live: &Value) -> Verdict {
 
 /// Its own part. The ClusterServiceVersion that it names must then be ready too.
 fn subscription(live: &Value) -> Verdict {
-    let status: &Value = &live["status"];
+    let status = &live["status"];
     let problem = ["ResolutionFailed", "InstallPlanFailed"]
         .into_iter()
         .map(|name| condition(status, name))

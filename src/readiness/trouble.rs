@@ -76,14 +76,13 @@ pub fn latest(events: &[Value]) -> &Value {
 }
 
 pub fn of_pod(pod: &Value, events: &[Value]) -> Health {
-    let status: &Value = &pod["status"];
+    let status = &pod["status"];
     let mut containers = status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
     if let Some(found) = containers.find_map(of_container) {
         return Health::Troubled(found);
     }
-    let scheduled: &Value = condition(status, "PodScheduled");
-    let node_is_coming: bool =
-        events.iter().any(|event| matches!(event["reason"].text(), "TriggeredScaleUp" | "Nominated"));
+    let scheduled = condition(status, "PodScheduled");
+    let node_is_coming = events.iter().any(|event| matches!(event["reason"].text(), "TriggeredScaleUp" | "Nominated"));
     // A claim that is being provisioned holds a pod up in the same way, and for as long as that takes.
     if scheduled["reason"] == "Unschedulable"
         && !node_is_coming
@@ -94,7 +93,7 @@ pub fn of_pod(pod: &Value, events: &[Value]) -> Health {
             format!("cannot be scheduled: {}", explanation(scheduled)),
         ));
     }
-    let last: &Value = latest(events);
+    let last = latest(events);
     match status["phase"].text() {
         "Pending" if last["reason"] == "FailedMount" && last["message"].text().contains("not found") => {
             Health::Troubled(trouble(Cause::Setup, format!("cannot start: {}", last["message"].text())))
@@ -105,16 +104,15 @@ pub fn of_pod(pod: &Value, events: &[Value]) -> Health {
 }
 
 fn of_container(status: &Value) -> Option<Trouble> {
-    let (state, restarts): (&Value, u64) = (&status["state"], status["restartCount"].as_u64().unwrap_or(0));
-    let said: &str = state["waiting"]["message"].text_or(state["waiting"]["reason"].text());
-    let is_restarted: bool = state["terminated"].is_null();
-    let ended: &Value = if is_restarted { &status["lastState"]["terminated"] } else { &state["terminated"] };
-    let has_crashed: bool =
-        state["waiting"]["reason"] == "CrashLoopBackOff" || (!is_restarted && ended["exitCode"] != 0);
-    let (cause, what): (Cause, String) = match state["waiting"]["reason"].text() {
+    let (state, restarts) = (&status["state"], status["restartCount"].as_u64().unwrap_or(0));
+    let said = state["waiting"]["message"].text_or(state["waiting"]["reason"].text());
+    let is_restarted = state["terminated"].is_null();
+    let ended = if is_restarted { &status["lastState"]["terminated"] } else { &state["terminated"] };
+    let has_crashed = state["waiting"]["reason"] == "CrashLoopBackOff" || (!is_restarted && ended["exitCode"] != 0);
+    let (cause, what) = match state["waiting"]["reason"].text() {
         "InvalidImageName" | "ErrImageNeverPull" => (Cause::NoSuchImage, format!("has no image to run: {said}")),
         "ErrImagePull" | "ImagePullBackOff" => {
-            let is_absent: bool = said.contains(": not found") || said.contains("manifest unknown");
+            let is_absent = said.contains(": not found") || said.contains("manifest unknown");
             (if is_absent { Cause::NoSuchImage } else { Cause::ImagePull }, format!("cannot pull its image: {said}"))
         }
         "CreateContainerConfigError" | "CreateContainerError" | "RunContainerError" => {
@@ -131,7 +129,7 @@ fn of_container(status: &Value) -> Option<Trouble> {
         _ => return None,
     };
     let container: String = status["name"].text().into();
-    let last_words: String = Some(ended["message"].text().trim())
+    let last_words = Some(ended["message"].text().trim())
         .filter(|text| has_crashed && !text.is_empty())
         .map_or_else(String::new, |text| format!(": {text}"));
     Some(Trouble {
@@ -145,13 +143,12 @@ fn of_container(status: &Value) -> Option<Trouble> {
 
 /// Trouble that shows in the workload and not in a pod. `events` are those of a workload that has too few pods.
 pub fn of_workload(live: &Value, events: &[Value]) -> Option<Trouble> {
-    let (failure, progress): (&Value, &Value) =
-        (condition(&live["status"], "ReplicaFailure"), condition(&live["status"], "Progressing"));
-    let refusal: &Value = if is_true(failure) { failure } else { latest(events) };
-    let said: &str = refusal["message"].text();
+    let (failure, progress) = (condition(&live["status"], "ReplicaFailure"), condition(&live["status"], "Progressing"));
+    let refusal = if is_true(failure) { failure } else { latest(events) };
+    let said = refusal["message"].text();
     // Kubernetes makes that account itself, if late after the API server has restarted.
     if refusal["reason"] == "FailedCreate" && !said.contains("serviceaccount \"default\" not found") {
-        let cause: Cause = if said.contains("exceeded quota") || said.contains("failed quota") {
+        let cause = if said.contains("exceeded quota") || said.contains("failed quota") {
             Cause::Quota
         } else {
             Cause::Refused
@@ -171,7 +168,7 @@ pub fn is_current(id: &Id, live: &Value, replica_sets: &[Value], pod: &Value) ->
             .iter()
             .any(|reference| reference["uid"] == owner["metadata"]["uid"])
     };
-    let (annotations, labels): (&Value, &Value) = (&live["metadata"]["annotations"], &pod["metadata"]["labels"]);
+    let (annotations, labels) = (&live["metadata"]["annotations"], &pod["metadata"]["labels"]);
     pod["metadata"]["deletionTimestamp"].is_null()
         && match id.kind.as_str() {
             "Deployment" => replica_sets.iter().any(|set| {
@@ -191,7 +188,7 @@ pub fn missing_api(log: &str) -> Option<Gvk> {
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r#"no matches for kind \\*"([A-Za-z0-9]+)\\*" in versions? \[?\\*"([a-z0-9./-]+)\\*""#).ok()
     });
-    let found: regex::Captures<'_> = PATTERN.as_ref()?.captures_iter(log).last()?;
+    let found = PATTERN.as_ref()?.captures_iter(log).last()?;
     Some(Gvk::new(&found[2], &found[1])).filter(Gvk::is_well_formed)
 }
 
@@ -208,7 +205,7 @@ pub struct Outlook {
 
 /// Whether to stop waiting. What something still to be installed may cure is not yet a failure.
 pub fn is_final(trouble: &Trouble, outlook: Outlook) -> bool {
-    let seconds: u64 = match trouble.cause {
+    let seconds = match trouble.cause {
         Cause::NoSuchImage => return true,
         Cause::Quota => 3,
         Cause::Crash | Cause::OutOfMemory if outlook.has_recurred && trouble.restarts >= 3 => 3,
@@ -216,7 +213,7 @@ pub fn is_final(trouble: &Trouble, outlook: Outlook) -> bool {
         Cause::Crash | Cause::OutOfMemory => (10 << trouble.restarts.clamp(1, 6)).min(310),
         Cause::ImagePull | Cause::Setup | Cause::Scheduling | Cause::Refused | Cause::Deadline => 30,
     };
-    let may_be_cured: bool = outlook.has_unseen_work
+    let may_be_cured = outlook.has_unseen_work
         && matches!(trouble.cause, Cause::Crash | Cause::Setup | Cause::ImagePull | Cause::Scheduling);
     outlook
         .quiet

@@ -10,18 +10,18 @@ const PLAIN_PARAMETERS: [&str; 5] = ["at", "path", "ref", "tag", "version"];
 /// The URL without its user, its password and most of its query. An SSH user is no secret.
 pub fn url(address: &str) -> String {
     let Some((scheme, rest)) = address.split_once("://") else { return address.into() };
-    let rest: &str = without_user(scheme, rest);
-    let query: &str = rest.split_once('?').map_or("", |(_, query)| query);
+    let rest = without_user(scheme, rest);
+    let query = rest.split_once('?').map_or("", |(_, query)| query);
     let is_plain = |pair: &&str| pair.split_once('=').is_some_and(|(name, _)| PLAIN_PARAMETERS.contains(&name));
     let kept: Vec<&str> = query.split('&').filter(is_plain).collect();
-    let start: &str = rest.split(['?', '#']).next().unwrap_or(rest);
+    let start = rest.split(['?', '#']).next().unwrap_or(rest);
     format!("{scheme}://{start}{}{}", if kept.is_empty() { "" } else { "?" }, kept.join("&"))
 }
 
 fn without_user<'a>(scheme: &str, rest: &'a str) -> &'a str {
-    let authority: &str = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
     // A password with an unescaped `/`, `?` or `#` ends the authority early, at what looks like a port that is no number.
-    let is_cut: bool = !authority.contains('@')
+    let is_cut = !authority.contains('@')
         && !authority.starts_with('[')
         && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
     match if is_cut { rest.rfind('@') } else { authority.rfind('@') } {

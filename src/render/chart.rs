@@ -26,10 +26,10 @@ impl Contents {
     pub fn read(chart: &Path, shown: &str) -> Result<Self> {
         let mut contents = Self::default();
         if chart.is_dir() && !files::is_chart(chart) {
-            let finding: Finding = Finding::error(format!("{shown} holds no Chart.yaml"));
+            let finding = Finding::error(format!("{shown} holds no Chart.yaml"));
             return Err(finding.hint("`chart` is the chart's folder, or with `repo` its name").bad_input());
         }
-        let read: io::Result<()> = match chart.is_dir() {
+        let read = match chart.is_dir() {
             true => contents.folder(chart, Path::new(""), 0),
             false => std::fs::File::open(chart).and_then(|mut file| contents.archive(&mut file, Path::new(""), 0)),
         };
@@ -43,8 +43,8 @@ impl Contents {
 
     fn folder(&mut self, root: &Path, inside: &Path, depth: usize) -> io::Result<()> {
         for entry in root.join(inside).read_dir()? {
-            let name: PathBuf = inside.join(entry?.file_name());
-            let path: PathBuf = root.join(&name);
+            let name = inside.join(entry?.file_name());
+            let path = root.join(&name);
             // It also ends a loop of links.
             self.count(name.as_os_str().len() + 4096)?;
             if path.is_dir() && depth < MOST_DEPTH && !name.ends_with(".git") {
@@ -59,7 +59,7 @@ impl Contents {
     fn archive(&mut self, archive: &mut dyn Read, above: &Path, depth: usize) -> io::Result<()> {
         for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
             let mut entry = entry?;
-            let name: PathBuf = above.join(entry.path()?.components().skip(1).collect::<PathBuf>());
+            let name = above.join(entry.path()?.components().skip(1).collect::<PathBuf>());
             self.file(&name, &mut entry, depth)?;
         }
         Ok(())
@@ -70,7 +70,7 @@ impl Contents {
         if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
             return self.archive(content, name, depth + 1);
         }
-        let bytes: Vec<u8> = files::read_bounded(content)?;
+        let bytes = files::read_bounded(content)?;
         self.count(bytes.len())?;
         if name.starts_with("crds") && files::is_manifest(name) {
             self.crds.push(Text { name: name.display().to_string(), bytes });

@@ -31,15 +31,14 @@ pub async fn load(
         given.iter().map(|argument| (identity(argument), argument.as_str())).collect();
     arguments.sort();
     arguments.dedup_by(|later, earlier| later.1 == earlier.1 || (later.0 == earlier.0 && !stack::is_url(later.1)));
-    let names: Vec<String> =
-        names::of(&arguments.iter().map(|(identity, _)| identity.clone()).collect::<Vec<String>>());
+    let names = names::of(&arguments.iter().map(|(identity, _)| identity.clone()).collect::<Vec<String>>());
     let mut rendered = Rendered::default();
     let (mut plain, mut inputs): (Vec<(Bundle, &str)>, Vec<RenderInput>) = Default::default();
     for (name, (_, argument)) in names.into_iter().zip(arguments) {
         let bundle = Bundle { name, namespace: namespace.map(String::from), ..Bundle::default() };
         match renderer(argument) {
             Some(renderer) => {
-                let recipe: Recipe = Recipe::plain(bundle, renderer);
+                let recipe = Recipe::plain(bundle, renderer);
                 inputs.push(RenderInput::of(
                     Origin::Here { version: None },
                     recipe,
@@ -52,12 +51,11 @@ pub async fn load(
     }
     let mut known: ApiSet =
         target.apis.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect();
-    let read: Vec<Manifests> =
-        Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, context))).await)?;
+    let read = Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, context))).await)?;
     for ((bundle, argument), manifests) in plain.into_iter().zip(read) {
         if manifests.objects.is_empty() {
-            let shown: String = if argument == "-" { "stdin".into() } else { redact::url(argument) };
-            let hint: &str = "check the path or the command that wrote it; a folder is read for .yaml, .yml and .json";
+            let shown = if argument == "-" { "stdin".into() } else { redact::url(argument) };
+            let hint = "check the path or the command that wrote it; a folder is read for .yaml, .yml and .json";
             return Err(Finding::error(format!("{shown} holds no object")).hint(hint).bad_input());
         }
         known.extend(apis::defined_by(&manifests.objects));
@@ -99,19 +97,18 @@ fn identity(argument: &str) -> String {
 
 async fn read(argument: &str, context: &RenderContext) -> Result<Manifests> {
     if stack::is_url(argument) {
-        let name: String = redact::url(argument);
+        let name = redact::url(argument);
         if context.sources.network.offline {
-            let hint: &str = "download it first, or name it in a stack file, whose lock pins it in the cache";
+            let hint = "download it first, or name it in a stack file, whose lock pins it in the cache";
             return Err(Finding::error(format!("--offline forbids downloading {name}")).hint(hint).bad_input());
         }
-        let bytes: Vec<u8> = http::get(argument, context.events()).await?;
+        let bytes = http::get(argument, context.events()).await?;
         return blocking(move || files::parse(vec![Text { name, bytes }])).await;
     }
     let path: PathBuf = argument.into();
     blocking(move || {
         if path == Path::new("-") {
-            let bytes: Vec<u8> =
-                files::read_bounded(std::io::stdin()).map_err(|error| files::unreadable("stdin", &error))?;
+            let bytes = files::read_bounded(std::io::stdin()).map_err(|error| files::unreadable("stdin", &error))?;
             return files::parse(vec![Text { name: "stdin".into(), bytes }]);
         }
         files::parse(files::texts(&files::list(&path)?, |file| file.display().to_string())?)

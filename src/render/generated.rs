@@ -14,19 +14,19 @@ pub type Generated = BTreeMap<String, BTreeSet<String>>;
 
 /// Marks in `objects` what differs in `again`, a second rendering, and what is `known` to.
 pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Result<(), Finding> {
-    let hint: &str = "set the value that fixes it: an object with a new name each time could never be found again";
+    let hint = "set the value that fixes it: an object with a new name each time could never be found again";
     if objects.len() != again.len() {
         return Err(Finding::error("the chart makes a different number of objects each time").hint(hint));
     }
     for (object, other) in objects.iter_mut().zip(again) {
-        let mut pointers: BTreeSet<String> = BTreeSet::new();
+        let mut pointers = BTreeSet::new();
         differences(object.value(), other.value(), &mut Vec::new(), &mut pointers);
         if object.id != other.id {
             if !hook::is_hook(object) || object.id.group_kind() != other.id.group_kind() {
                 return Err(Finding::error(format!("the chart names {} differently each time", object.id)).hint(hint));
             }
             // A hook's random name only makes it run again, which lockstep decides by itself.
-            let mut content: Value = object.full();
+            let mut content = object.full();
             content.set(&["metadata", "name"], steady_name(&object.id.name, &other.id.name).into());
             *object = object.with_content(content)?;
             pointers.remove("/metadata/name");
@@ -43,7 +43,7 @@ pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Resu
 fn steady_name(one: &str, other: &str) -> String {
     let shared: Vec<&str> =
         one.split('-').zip(other.split('-')).take_while(|(one, other)| one == other).map(|(word, _)| word).collect();
-    let start: String = shared.join("-");
+    let start = shared.join("-");
     format!("{}-hook", start.trim_end_matches(|last: char| last.is_ascii_digit() || last == '-'))
         .trim_start_matches('-')
         .into()
@@ -77,7 +77,7 @@ pub fn of(objects: &[Object]) -> Generated {
 
 /// The content with null for each generated value, and without a CRD's schemas.
 pub fn steady(object: &Object) -> Value {
-    let mut value: Value = object.value().clone();
+    let mut value = object.value().clone();
     for pointer in &object.generated {
         value.pointer_mut(pointer).map(Value::take);
     }

@@ -28,7 +28,7 @@ pub struct Release {
 
 impl Renderers {
     pub(super) async fn helm(&self, release: &Release) -> Result<Completed> {
-        let mut command: Command = program::command(self.path(Tool::Helm).await?);
+        let mut command = program::command(self.path(Tool::Helm).await?);
         // Values go through stdin: secret ones must be neither on a command line nor on disk.
         command.args(["template", "--include-crds", "--values=-"]);
         command.args([format!("--namespace={}", release.namespace), format!("--kube-version={}", release.kubernetes)]);

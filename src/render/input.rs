@@ -101,7 +101,7 @@ impl RenderInput {
     /// A hash of everything in the stack that decides the pin, except the source.
     pub fn inputs(&self, sees: &ApiSet) -> Result<String> {
         let of_chart = |chart: &Chart| Ok(json!([release::values(chart)?, self.kubernetes, sees]));
-        let chart: Result<Option<Value>> = self.recipe.chart().map(of_chart).transpose();
+        let chart = self.recipe.chart().map(of_chart).transpose();
         Ok(cache::sha256(write::json(&json!([self.recipe.fingerprint(), chart?])).as_bytes()))
     }
 
@@ -111,7 +111,7 @@ impl RenderInput {
 
     /// `sees` is what a chart is told of the stack's APIs.
     pub async fn render(&self, context: &RenderContext, sees: &ApiSet) -> Result<RenderOutput> {
-        let output: Result<RenderOutput> = match &self.recipe.renderer {
+        let output = match &self.recipe.renderer {
             Renderer::Manifests(paths) => self.manifests(context, paths).await,
             Renderer::Kustomize(path) => self.kustomize(context, path).await,
             Renderer::Helm(chart) => self.helm(context, chart, sees).await,
@@ -132,8 +132,8 @@ impl RenderInput {
     async fn manifests(&self, context: &RenderContext, paths: &[String]) -> Result<RenderOutput> {
         let read = async |path: &String| -> Result<Vec<Text>> {
             if stack::is_url(path) {
-                let name: String = redact::url(path);
-                let position: Option<usize> = self.recipe.urls().position(|url| url == path);
+                let name = redact::url(path);
+                let position = self.recipe.urls().position(|url| url == path);
                 let Some(file) = position.and_then(|position| self.pin.source.files().get(position)) else {
                     return Ok(Vec::new());
                 };
@@ -141,7 +141,7 @@ impl RenderInput {
                 let bytes = context.sources.downloads.pinned(url, &file.sha256).await?;
                 return Ok(vec![Text { name, bytes }]);
             }
-            let (root, path): (Root, String) = (self.root(context).await?, path.clone());
+            let (root, path) = (self.root(context).await?, path.clone());
             blocking(move || {
                 files::texts(&files::expand(&root.path, &path, &root.show(&root.path.join(&path)))?, |file| {
                     root.show(file)
@@ -149,35 +149,33 @@ impl RenderInput {
             })
             .await
         };
-        let texts: Vec<Vec<Text>> =
-            Failure::collect(join_all(paths.iter().map(read)).await).map_err(|mut failure| {
-                // A repository that cannot be fetched fails each path alike.
-                failure.findings.dedup();
-                failure
-            })?;
+        let texts = Failure::collect(join_all(paths.iter().map(read)).await).map_err(|mut failure| {
+            // A repository that cannot be fetched fails each path alike.
+            failure.findings.dedup();
+            failure
+        })?;
         let texts: Vec<Text> = texts.into_iter().flatten().collect();
-        let output: RenderOutput = self.finish(move || files::parse(texts)).await?;
+        let output = self.finish(move || files::parse(texts)).await?;
         if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
     }
 
     async fn kustomize(&self, context: &RenderContext, path: &str) -> Result<RenderOutput> {
-        let root: Root = self.root(context).await?;
-        let folder: PathBuf = root.path.join(path);
-        let (shown, name): (String, String) = (root.show(&folder), format!("kustomize output of {}", self.name()));
-        let remote: BTreeSet<String> =
-            kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
-        let key: Value = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.source.commit(), path]);
-        let mut output: RenderOutput = match self.recall(&key, &name, manifest::read).await {
+        let root = self.root(context).await?;
+        let folder = root.path.join(path);
+        let (shown, name) = (root.show(&folder), format!("kustomize output of {}", self.name()));
+        let remote = kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
+        let key = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.source.commit(), path]);
+        let mut output = match self.recall(&key, &name, manifest::read).await {
             Some(output) => output,
             None => {
-                let _task: Task = context.events().task(format!("building {}", self.name()));
-                let text: Vec<u8> = context.renderers.kustomize(&folder, &remote, &shown).await?;
-                let bytes: Vec<u8> = text.clone();
+                let _task = context.events().task(format!("building {}", self.name()));
+                let text = context.renderers.kustomize(&folder, &remote, &shown).await?;
+                let bytes = text.clone();
                 remember(&key, &text, self.finish(move || manifest::read(&name, &bytes)).await?)
             }
         };
         for base in remote.iter().filter(|base| kustomize::floats(base)) {
-            let finding: Finding = Finding::warning(
+            let finding = Finding::warning(
                 Check::FloatingBase,
                 format!("bundle {} builds on {base}, which names no commit or release", self.name()),
             );
@@ -192,17 +190,17 @@ impl RenderInput {
     }
 
     async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
-        let (path, shown): (PathBuf, String) = match (&self.origin, &self.pin.source) {
+        let (path, shown) = match (&self.origin, &self.pin.source) {
             (Origin::Chart { repo, chart, .. }, SourcePin::Chart(pin)) => {
                 let address = Address { repo, chart };
                 (context.sources.charts.archive(address, &pin.tag, &pin.sha256).await?, address.shown())
             }
             _ => {
-                let root: Root = self.root(context).await?;
+                let root = self.root(context).await?;
                 (root.path.join(&chart.chart), root.show(&root.path.join(&chart.chart)))
             }
         };
-        let _task: Task = context.events().task(format!("rendering {}", self.name()));
+        let _task = context.events().task(format!("rendering {}", self.name()));
         let release = Release {
             chart: path,
             name: chart.release.clone().unwrap_or_else(|| self.name().into()),
@@ -220,16 +218,14 @@ impl RenderInput {
             inputs,
             release.values
         ]);
-        let prepared: PreparedChart =
-            PreparedChart::new(release, format!("helm output of {}", self.name()), shown).await?;
-        let output: RenderOutput = match self.recall(&key, &prepared.name, release::parse).await {
+        let prepared = PreparedChart::new(release, format!("helm output of {}", self.name()), shown).await?;
+        let output = match self.recall(&key, &prepared.name, release::parse).await {
             Some(output) => output,
             None => {
                 // With other values, what the lock has as random may now be the user's own.
                 let locked = self.pin.output.as_ref().filter(|locked| locked.inputs.as_ref() == Some(&inputs));
                 let known = locked.map(|locked| &locked.generated);
-                let (manifests, text): (Manifests, Vec<u8>) =
-                    prepared.render(&context.renderers, &prepared.release, known).await?;
+                let (manifests, text) = prepared.render(&context.renderers, &prepared.release, known).await?;
                 remember(&key, &text, self.finish(move || Ok(manifests)).await?)
             }
         };
@@ -237,7 +233,7 @@ impl RenderInput {
     }
 
     async fn finish(&self, read: impl FnOnce() -> Result<Manifests> + Send + 'static) -> Result<RenderOutput> {
-        let is_local: bool = self.is_local();
+        let is_local = self.is_local();
         blocking(move || {
             let Manifests { objects, warnings } = read()?;
             Ok(RenderOutput { hash: (!is_local).then(|| generated::hash(&objects)), objects, warnings, chart: None })
@@ -264,7 +260,7 @@ impl RenderInput {
         if !output.objects.is_empty() {
             return Ok(output);
         }
-        let hint: &str = "check its paths and values; to remove its objects, take it out of the stack";
+        let hint = "check its paths and values; to remove its objects, take it out of the stack";
         Err(Finding::error(format!("bundle {} holds no object", self.name())).hint(hint).bad_input())
     }
 }

@@ -19,9 +19,9 @@ const FOLDER_KEYS: [&str; 6] = ["resources", "bases", "components", "generators"
 /// The remote bases that a kustomization reaches through its own folders. With `root`, it may not leave that folder.
 pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<BTreeSet<String>> {
     let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(shown, &error));
-    let (mut pending, root): (Vec<PathBuf>, Option<PathBuf>) = (vec![real(folder)?], root.map(real).transpose()?);
+    let (mut pending, root) = (vec![real(folder)?], root.map(real).transpose()?);
     if files::kustomization_in(folder).is_none() {
-        let finding: Finding = Finding::error(format!("{shown} holds no kustomization.yaml"));
+        let finding = Finding::error(format!("{shown} holds no kustomization.yaml"));
         return Err(finding
             .hint("`kustomize` names the folder that holds it; plain files go under `manifests`")
             .bad_input());
@@ -29,18 +29,18 @@ pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<B
     let (mut seen, mut remote): (BTreeSet<PathBuf>, BTreeSet<String>) = Default::default();
     while let Some(folder) = pending.pop() {
         let Some(file) = files::kustomization_in(&folder).filter(|_| seen.insert(folder.clone())) else { continue };
-        let name: &Path = root.as_ref().and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file);
-        let documents: Vec<Value> = manifest::read_values(&name.display().to_string(), &files::read(&file)?)?;
+        let name = root.as_ref().and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file);
+        let documents = manifest::read_values(&name.display().to_string(), &files::read(&file)?)?;
         // kustomize matches keys as Go's JSON decoder does, whatever their case.
         let is_folder_key = |key: &str| FOLDER_KEYS.iter().any(|known| known.to_uppercase() == key.to_uppercase());
         let lists = documents.iter().flat_map(Json::entries).filter(|(key, _)| is_folder_key(key));
         for entry in lists.flat_map(|(_, list)| list.texts()).filter(|entry| !entry.contains('\n')) {
-            let path: Option<PathBuf> = folder.join(entry).canonicalize().ok();
+            let path = folder.join(entry).canonicalize().ok();
             let is_outside = |root: &PathBuf| {
                 entry.to_lowercase().contains("file://") || path.as_ref().is_some_and(|path| !path.starts_with(root))
             };
             if root.as_ref().is_some_and(is_outside) {
-                let finding: Finding =
+                let finding =
                     Finding::error(format!("{} names `{entry}`, which is outside its repository", name.display()));
                 return Err(finding
                     .hint("a fetched source may not read this machine's files; use another folder of it")
@@ -74,10 +74,10 @@ pub fn floats(base: &str) -> bool {
 impl Renderers {
     pub(super) async fn kustomize(&self, folder: &Path, remote: &BTreeSet<String>, shown: &str) -> Result<Vec<u8>> {
         remote.iter().try_for_each(|base| self.network.require_online(base))?;
-        let tool: PathBuf = self.path(Tool::Kustomize).await?;
+        let tool = self.path(Tool::Kustomize).await?;
         let _permit = program::processor().await;
         program::run(program::command(tool).args(["build", "."]).current_dir(folder), &[]).await?.map_err(|said| {
-            let finding: Finding = Finding::error(format!("kustomize cannot build {shown}")).note(said);
+            let finding = Finding::error(format!("kustomize cannot build {shown}")).note(said);
             finding.hint("correct the kustomization, or put the kustomize that it was written for on PATH").bad_input()
         })
     }

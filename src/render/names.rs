@@ -30,7 +30,7 @@ const GENERIC: &[&str] = &[
 /// A distinct name for each distinct path or URL, whatever their order.
 pub fn of(paths: &[String]) -> Vec<String> {
     let words: Vec<Vec<String>> = paths.iter().map(|path| words(path)).collect();
-    let mut depths: Vec<usize> = vec![1; paths.len()];
+    let mut depths = vec![1; paths.len()];
     loop {
         let name = |(words, depth): (&Vec<String>, &usize)| words[words.len() - depth..].join("-");
         let mut names: Vec<String> = words.iter().zip(&depths).map(name).collect();
@@ -58,7 +58,7 @@ pub fn of(paths: &[String]) -> Vec<String> {
 
 /// The telling parts of a path, outermost first. There is at least one.
 fn words(path: &str) -> Vec<String> {
-    let stem: &str = [".yaml", ".yml", ".json"].iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
+    let stem = [".yaml", ".yml", ".json"].iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
     let all: Vec<String> = stem.split('/').map(slug).filter(|word| !word.is_empty()).collect();
     let is_version =
         |word: &str| word.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
@@ -69,7 +69,7 @@ fn words(path: &str) -> Vec<String> {
 
 /// Lower-case letters and digits, with one dash for each run of anything else.
 pub fn slug(text: &str) -> String {
-    let lower: String = text.to_lowercase();
+    let lower = text.to_lowercase();
     let parts = lower.split(|character: char| !character.is_ascii_alphanumeric()).filter(|part| !part.is_empty());
     let joined: String = parts.collect::<Vec<&str>>().join("-").chars().take(50).collect();
     joined.trim_end_matches('-').into()
@@ -83,8 +83,7 @@ mod tests {
 
     #[test]
     fn takes_the_nearest_telling_word() {
-        let paths: [&str; 3] =
-            ["/a/My App.yaml", "/a/argo/manifests.yaml", "https://x.example/o/knative/v1.2.0/install.yaml"];
+        let paths = ["/a/My App.yaml", "/a/argo/manifests.yaml", "https://x.example/o/knative/v1.2.0/install.yaml"];
         assert_eq!(names(&paths), ["my-app", "argo", "knative"]);
     }
 

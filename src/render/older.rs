@@ -30,9 +30,9 @@ pub async fn load(project: &Project, lock: &Lockfile, context: &RenderContext) -
     }
     let inputs =
         project.config.bundles.iter().filter_map(|bundle| input(project, bundle, lock.bundles.get(&bundle.name)));
-    let inputs: Vec<RenderInput> = Failure::collect(inputs)?;
-    let declared: ApiSet = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    let outputs: Vec<Result<(RenderOutput, ApiSet)>> = order::render_all(&inputs, context, &declared).await?;
+    let inputs = Failure::collect(inputs)?;
+    let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
+    let outputs = order::render_all(&inputs, context, &declared).await?;
     for (input, output) in inputs.into_iter().zip(outputs) {
         match output {
             Ok((mut output, _)) => {
@@ -53,8 +53,7 @@ pub async fn load(project: &Project, lock: &Lockfile, context: &RenderContext) -
 
 impl Older {
     fn doubt(&mut self, bundle: &str, why: String) {
-        let finding: Finding =
-            Finding::warning(Check::NotCompared, format!("changes in bundle {bundle} may be missing here"));
+        let finding = Finding::warning(Check::NotCompared, format!("changes in bundle {bundle} may be missing here"));
         self.doubts
             .push(finding.note(why).hint("--from-stack compares with the whole earlier stack, not only its lock"));
     }

@@ -66,13 +66,13 @@ impl Pinned<'_> {
 fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
     let input = |definition: &Definition| -> Result<RenderInput> {
         let refuse = |stale: Stale| stale.finding(&project.config, &definition.name).blocks();
-        let pin: Pin = match (lock.bundles.get(&definition.name), &definition.origin) {
+        let pin = match (lock.bundles.get(&definition.name), &definition.origin) {
             (Some(pin), _) => pin.clone(),
             (None, Origin::Here { .. }) => Pin::default(),
             (None, _) => return Err(refuse(Stale::Unlocked)),
         };
         stale::of_source(definition, &pin.source).map_or(Ok(()), |stale| Err(refuse(stale)))?;
-        let input: RenderInput = RenderInput::new(project, definition, pin)?;
+        let input = RenderInput::new(project, definition, pin)?;
         stale::of_files(&input.recipe, &input.pin.source).map_or(Ok(input), |stale| Err(refuse(stale)))
     };
     let removed = lock.bundles.keys().filter(|name| project.config.bundle(name).is_none());
@@ -101,13 +101,13 @@ pub fn pin_objects(
     strictness: Strictness,
 ) -> Result<Vec<Finding>> {
     edit::apply(&input.recipe, objects, strictness == Strictness::Lenient)?;
-    let refs: ImageRefs = ImageRefs::find(objects, &input.recipe.images);
+    let refs = ImageRefs::find(objects, &input.recipe.images);
     if let Some(stale) = stale::of_images(&refs, &input.pin).filter(|_| strictness == Strictness::Strict) {
         return Err(stale.finding(&project.config, input.name()).blocks());
     }
     refs.rewrite(objects, |wanted, name| {
         let pin = input.pin.images.iter().find(|pin| stale::is_pin_of(pin, wanted));
-        let digest: Option<String> = pin.and_then(|pin| pin.digest.clone()).or(wanted.image.digest.clone());
+        let digest = pin.and_then(|pin| pin.digest.clone()).or(wanted.image.digest.clone());
         Image { name: project.config.mirrors.apply(name), tag: wanted.image.tag.clone(), digest }
     });
     Ok(refs.warnings(&input.recipe.bundle, objects))
@@ -119,15 +119,14 @@ pub fn drift(project: &Project, input: &RenderInput, sees: &ApiSet, now: &Render
         renderer.version.as_ref().map_or_else(|| "no renderer".into(), |version| format!("{} {version}", renderer.name))
     };
     let then = input.pin.output.as_ref().and_then(|locked| locked.renderer.as_ref()).unwrap_or(now);
-    let renderers: String = format!("it was locked with {}, and is now rendered with {}", named(then), named(now));
+    let renderers = format!("it was locked with {}, and is now rendered with {}", named(then), named(now));
     if input.pin.inputs() != Some(&input.inputs(sees)?) {
         return Ok(
             Stale::Settings { renderers: (then != now).then_some(renderers) }.finding(&project.config, input.name())
         );
     }
-    let message: String =
-        format!("bundle {} renders differently than when it was locked, from the same source", input.name());
-    let (lock, finding): (String, Finding) =
+    let message = format!("bundle {} renders differently than when it was locked, from the same source", input.name());
+    let (lock, finding) =
         (project.config.command("lock"), Finding::blocked(Check::RendererDrift, message).note(renderers));
     Ok(Finding { place: input.recipe.bundle.place.clone(), ..finding }.hint(match then == now {
         true => format!(

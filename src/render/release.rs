@@ -34,12 +34,12 @@ pub struct PreparedChart {
 
 /// The files and inline values as one map, as helm would merge them, with placeholders for the secrets.
 pub fn values(chart: &Chart) -> Result<Value> {
-    let mut all: Value = json!({});
+    let mut all = json!({});
     for values in &chart.values {
         match values {
             Values::Inline(values) => merge(&mut all, values),
             Values::File(path) => {
-                let name: String = path.display().to_string();
+                let name = path.display().to_string();
                 for document in manifest::read_values(&name, &files::read(path)?)? {
                     if !document.is_object() {
                         return Err(Finding::error("this is not a map of values")
@@ -74,9 +74,9 @@ impl PreparedChart {
     /// Helm installs `crds/` before it renders, so the chart sees those too.
     pub async fn new(mut release: Release, name: String, shown: String) -> Result<Self> {
         blocking(move || {
-            let mut contents: Contents = Contents::read(&release.chart, &shown)?;
+            let mut contents = Contents::read(&release.chart, &shown)?;
             release.chart = release.chart.canonicalize().map_err(|error| files::unreadable(&shown, &error))?;
-            let crds: Vec<Text> = std::mem::take(&mut contents.crds);
+            let crds = std::mem::take(&mut contents.crds);
             if contents.text.contains("APIVersions") {
                 // What cannot be read here is reported with helm's output.
                 release.apis.extend(apis::defined_by(&files::parse(crds).unwrap_or_default().objects));
@@ -97,19 +97,17 @@ impl PreparedChart {
     ) -> Result<(Manifests, Vec<u8>)> {
         // Another time zone shows up a date, which a wait could not.
         let elsewhere = Release { time_zone: "Pacific/Kiritimati", ..release.clone() };
-        let (output, again): (Vec<u8>, Vec<u8>) =
-            if known.is_none_or(|known| !known.is_empty()) && self.contents.reads_the_clock() {
-                let output: Vec<u8> = self.run(renderers, release).await?;
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                (output, self.run(renderers, &elsewhere).await?)
-            } else {
-                tokio::try_join!(self.run(renderers, release), self.run(renderers, &elsewhere))?
-            };
-        let (name, known): (String, Generated) = (self.name.clone(), known.cloned().unwrap_or_default());
+        let (output, again) = if known.is_none_or(|known| !known.is_empty()) && self.contents.reads_the_clock() {
+            let output = self.run(renderers, release).await?;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            (output, self.run(renderers, &elsewhere).await?)
+        } else {
+            tokio::try_join!(self.run(renderers, release), self.run(renderers, &elsewhere))?
+        };
+        let (name, known) = (self.name.clone(), known.cloned().unwrap_or_default());
         blocking(move || {
-            let mut manifests: Manifests = parse(&name, &output)?;
-            let again: Vec<Object> =
-                if again == output { manifests.objects.clone() } else { parse(&name, &again)?.objects };
+            let mut manifests = parse(&name, &output)?;
+            let again = if again == output { manifests.objects.clone() } else { parse(&name, &again)?.objects };
             generated::mark(&mut manifests.objects, &again, &known).map_err(Finding::bad_input)?;
             Ok((manifests, output))
         })
@@ -118,7 +116,7 @@ impl PreparedChart {
 
     async fn run(&self, renderers: &Renderers, release: &Release) -> Result<Vec<u8>> {
         renderers.helm(release).await?.map_err(|said| {
-            let hint: &str = match said.contains("missing in charts/") {
+            let hint = match said.contains("missing in charts/") {
                 true => {
                     "run `helm dependency build` on a chart of your own; for someone else's, use the published chart"
                 }
@@ -138,7 +136,7 @@ impl PreparedChart {
         chart: &Chart,
         known: &Generated,
     ) -> Result<Option<(Vec<Object>, Vec<String>)>> {
-        let (mut release, mut secrets): (Release, Vec<String>) = (self.release.clone(), Vec::new());
+        let (mut release, mut secrets) = (self.release.clone(), Vec::new());
         for (path, variable) in &chart.secrets {
             // CI systems give a secret that does not exist as an empty variable.
             match std::env::var(variable).ok().filter(|secret| !secret.is_empty()) {
@@ -147,7 +145,7 @@ impl PreparedChart {
                     secrets.extend([BASE64_STANDARD.encode(&secret), secret]);
                 }
                 None => {
-                    let finding: Finding =
+                    let finding =
                         Finding::error(format!("the environment variable {variable} is not set, or is empty"));
                     return Err(finding
                         .note(format!("`valuesFromEnv` takes {path} from it"))
@@ -161,12 +159,12 @@ impl PreparedChart {
         }
         // The cause could quote any part of a value, in any encoding.
         let (manifests, _) = self.render(renderers, &release, Some(known)).await.map_err(|_: Failure| {
-            let finding: Finding = Finding::error(format!(
+            let finding = Finding::error(format!(
                 "cannot render {} with the values of {}",
                 self.name,
                 abridge(chart.secrets.values(), 5)
             ));
-            let finding: Finding =
+            let finding =
                 finding.note("it renders with placeholders; the cause is not shown, since it could quote a secret");
             finding.hint("look in them for a line break, a quote or a form that the chart refuses").bad_input()
         })?;
@@ -175,7 +173,7 @@ impl PreparedChart {
 
     /// Says so if the chart would render differently for APIs that the cluster serves and the stack does not name.
     pub async fn overlooked(&self, renderers: &Renderers, cluster: &Discovery, objects: &[Object]) -> Option<Finding> {
-        let (own, text): (ApiSet, &str) = (apis::defined_by(objects), &self.contents.text);
+        let (own, text) = (apis::defined_by(objects), &self.contents.text);
         let served = cluster
             .all()
             .map(|resource| &resource.api)
@@ -187,7 +185,7 @@ impl PreparedChart {
         if asked.is_empty() || !text.contains("APIVersions") {
             return None;
         }
-        let mut release: Release = self.release.clone();
+        let mut release = self.release.clone();
         release.apis.extend(asked.iter().map(|api| api.path()));
         let (other, _) = self.render(renderers, &release, Some(&generated::of(objects))).await.ok()?;
         if generated::hash(&other.objects) == generated::hash(objects) {
@@ -200,11 +198,11 @@ impl PreparedChart {
             .filter(|id| objects.iter().all(|object| object.id != **id))
             .collect();
         asked.sort_by_key(|api| (added.iter().all(|id| id.kind != api.kind), !text.contains(&api.kind)));
-        let finding: Finding = Finding::warning(
+        let finding = Finding::warning(
             Check::ChartCapabilities,
             format!("{} would differ if it saw APIs that only this cluster has", self.name),
         );
-        let finding: Finding =
+        let finding =
             if added.is_empty() { finding } else { finding.note(format!("it would add {}", abridge(added, 3))) };
         Some(finding.hint(format!(
             "to show them to it, list them under `assumes` and lock again: {}",
@@ -217,10 +215,10 @@ impl PreparedChart {
 pub fn derived_words(with_placeholders: &[Object], real: &[Object]) -> Vec<String> {
     const SHORTEST: usize = 6;
     let words = |objects: &[Object]| {
-        let mut words: BTreeSet<String> = BTreeSet::new();
+        let mut words = BTreeSet::new();
         for object in objects {
             // The rest of a Secret is masked anyway.
-            let shown: &Value = if object.id.is_secret() { &object.value()["metadata"] } else { object.value() };
+            let shown = if object.id.is_secret() { &object.value()["metadata"] } else { object.value() };
             shown.walk(&mut |_, value| {
                 words.extend(value.text().split_whitespace().filter(|word| word.len() >= SHORTEST).map(String::from));
             });
@@ -232,7 +230,7 @@ pub fn derived_words(with_placeholders: &[Object], real: &[Object]) -> Vec<Strin
 
 /// Test and delete hooks are dropped here, since they are never applied and tend to have random names.
 pub fn parse(name: &str, output: &[u8]) -> Result<Manifests> {
-    let mut manifests: Manifests = manifest::read(name, output)?;
+    let mut manifests = manifest::read(name, output)?;
     let runs = |object: &Object| {
         [ReleaseAction::Install, ReleaseAction::Upgrade].into_iter().any(|action| hook::phase(object, action).is_some())
     };

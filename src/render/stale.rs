@@ -30,9 +30,9 @@ pub enum Stale {
 
 impl Stale {
     pub fn finding(self, config: &Config, bundle: &str) -> Finding {
-        let mut notes: Vec<String> = Vec::new();
-        let lockfile: String = config.lockfile.display().to_string();
-        let message: String = match self {
+        let mut notes = Vec::new();
+        let lockfile = config.lockfile.display().to_string();
+        let message = match self {
             Self::NoLockfile => format!("the stack is not locked: there is no {lockfile}"),
             Self::Unlocked => format!("the lock is stale: it lacks bundle {bundle}"),
             Self::Removed => format!("the lock is stale: it has bundle {bundle}, and the stack does not"),
@@ -54,7 +54,7 @@ impl Stale {
                 format!("the lock is stale: bundle {bundle} no longer uses {}", abridge(images, 3))
             }
         };
-        let place: Place = match config.bundle(bundle) {
+        let place = match config.bundle(bundle) {
             Some(definition) => definition.place.clone(),
             None => Place::file(config.path.display().to_string()),
         };
@@ -125,7 +125,7 @@ pub fn of_files(recipe: &Recipe, source: &SourcePin) -> Option<Stale> {
 }
 
 pub fn is_pin_of(pin: &ImagePin, wanted: &ImageRef) -> bool {
-    let written: Option<&String> = pin.digest.as_ref().filter(|_| pin.as_written);
+    let written = pin.digest.as_ref().filter(|_| pin.as_written);
     (&pin.name, &pin.tag, written) == (&wanted.image.name, &wanted.image.tag, wanted.image.digest.as_ref())
 }
 

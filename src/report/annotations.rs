@@ -8,16 +8,16 @@ pub fn line(finding: &Finding) -> String {
     if !*IS_GITHUB_ACTIONS {
         return String::new();
     }
-    let mut properties: Vec<String> = Vec::new();
+    let mut properties = Vec::new();
     if let Some(place) = &finding.place {
         properties.push(format!("file={}", property(place.file.trim_start_matches("./"))));
         properties.extend(place.line.map(|line| format!("line={line}")));
     }
     properties.push(format!("title={}", finding.check.map_or("lockstep".into(), |check| format!("lockstep {check}"))));
-    let hint: Option<String> = finding.hint.as_ref().map(|hint| format!("hint: {hint}"));
+    let hint = finding.hint.as_ref().map(|hint| format!("hint: {hint}"));
     let lines: Vec<&str> =
         [&finding.message].into_iter().chain(&finding.notes).chain(&hint).map(String::as_str).collect();
-    let level: &str = if finding.is_warning() { "warning" } else { "error" };
+    let level = if finding.is_warning() { "warning" } else { "error" };
     format!("::{level} {}::{}\n", properties.join(","), data(&lines.join("\n")))
 }
 

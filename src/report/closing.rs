@@ -25,7 +25,7 @@ pub enum Verb {
 
 /// The failures on stderr, and then the summary on stdout.
 pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
-    let is_interrupted: bool = matches!(summary.stop, Some(Stop::Signal(_)));
+    let is_interrupted = matches!(summary.stop, Some(Stop::Signal(_)));
     let failures = summary.lines.iter().filter(|_| !is_interrupted).filter_map(|line| match &line.outcome {
         Outcome::Failed(failure) => {
             Some(Finding { message: format!("{}: {}", line.id, failure.message), ..(**failure).clone() })
@@ -51,7 +51,7 @@ pub fn write_page(path: &Path, Installed { plan, timeline, .. }: &Installed) -> 
 
 fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {
     let object = |line: &Line| json!({"id": line.id, "bundle": line.bundle, "action": line.action, "outcome": line.outcome.name(), "reason": line.outcome.reason()});
-    let [done, failed, not_started]: [usize; 3] = tally(summary);
+    let [done, failed, not_started] = tally(summary);
     json!({
         "result": match summary.exit() { Exit::Done => "done", Exit::Passed(_) => "interrupted", _ => "failed" },
         "name": summary.name,
@@ -65,8 +65,8 @@ fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {
 
 /// Done, failed, not started.
 fn tally(summary: &Summary) -> [usize; 3] {
-    let failed: usize = summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Failed(_))).count();
-    let done: usize = summary.lines.iter().filter(|line| line.outcome.is_good()).count();
+    let failed = summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Failed(_))).count();
+    let done = summary.lines.iter().filter(|line| line.outcome.is_good()).count();
     [done, failed, summary.lines.len() - done - failed]
 }
 
@@ -78,15 +78,15 @@ fn text(summary: &Summary, verb: Verb) -> String {
         .filter(|line| line.outcome.is_good())
         .for_each(|line| *actions.entry(line.action).or_default() += 1);
     let parts: Vec<String> = actions.iter().map(|(action, number)| format!("{number} {}", action.past())).collect();
-    let detail: String = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
-    let opening: String = match (summary.exit(), verb) {
+    let detail = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+    let opening = match (summary.exit(), verb) {
         (Exit::Done, Verb::Install) => format!("Installed {} in", summary.name),
         (Exit::Done, Verb::Uninstall) => format!("Uninstalled {} in", summary.name),
         (_, Verb::Install) => format!("The install of {} stopped after", summary.name),
         (_, Verb::Uninstall) => format!("The uninstall of {} stopped after", summary.name),
     };
-    let [done, failed, not_started]: [usize; 3] = tally(summary);
-    let mut text: String = format!(
+    let [done, failed, not_started] = tally(summary);
+    let mut text = format!(
         "{opening} {:.1}s: {done} done{detail}, {failed} failed, {not_started} not started.\n",
         summary.took.as_secs_f64()
     );
@@ -95,7 +95,7 @@ fn text(summary: &Summary, verb: Verb) -> String {
     {
         list(&mut text, title, summary.lines.iter().filter(|line| line.outcome.name() == name).collect());
     }
-    let unknown: usize =
+    let unknown =
         summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Applied) && line.action.is_change()).count();
     if unknown > 0 {
         let _ = writeln!(text, "Applied, readiness unknown: {}, for which there is no rule.", count(unknown, "object"));
@@ -142,7 +142,7 @@ pub fn losses(items: &[Item<'_>]) -> Vec<String> {
     let line = |item: &&Item<'_>| {
         format!("{} {}{}{}", item.action, item.id, if item.notes.is_empty() { "" } else { ": " }, item.notes.join("; "))
     };
-    let more: Option<String> = plain
+    let more = plain
         .len()
         .checked_sub(MOST)
         .filter(|more| *more > 0)

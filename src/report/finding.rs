@@ -7,13 +7,13 @@ use crate::diagnostic::{Finding, Severity};
 
 /// The finding for stderr, ending in a newline.
 pub fn text(finding: &Finding) -> String {
-    let (word, style): (&str, Style) = match finding.severity {
+    let (word, style) = match finding.severity {
         Severity::Warning => ("warning", Style::new().yellow()),
         Severity::Blocked => ("blocked", Style::new().red()),
         Severity::Error => ("error", Style::new().red()),
     };
-    let word: StyledObject<&str> = style.bold().for_stderr().apply_to(word);
-    let mut text: String = format!("{word}: {}", indented(&finding.message));
+    let word = style.bold().for_stderr().apply_to(word);
+    let mut text = format!("{word}: {}", indented(&finding.message));
     if let Some(check) = finding.check {
         text += &format!(" {}", console::style(format!("[{check}]")).dim().for_stderr());
     }

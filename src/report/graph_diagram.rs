@@ -26,13 +26,13 @@ fn links(chain: &[Index]) -> BTreeSet<(Index, Index)> {
 }
 
 fn dot_label(text: &str) -> String {
-    let text: String = printable(text).replace('\n', " ");
+    let text = printable(text).replace('\n', " ");
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
 }
 
 /// A solid edge waits until ready and a dashed one until applied. The longest chain is bold.
 pub fn dot(stack: &Stack, graph: &Graph) -> String {
-    let chain: BTreeSet<(Index, Index)> = links(&graph.longest_chain());
+    let chain = links(&graph.longest_chain());
     let mut text: String = "digraph lockstep {\n  rankdir=LR;\n  node [shape=box, style=rounded];\n".into();
     for (number, (name, members)) in by_bundle(stack, graph).into_iter().enumerate() {
         let _ = writeln!(text, "  subgraph cluster_{number} {{\n    label={};", dot_label(name));
@@ -42,8 +42,8 @@ pub fn dot(stack: &Stack, graph: &Graph) -> String {
         text += "  }\n";
     }
     for Edge { from, to, wait, reason, .. } in graph.edges() {
-        let style: &str = if *wait == Wait::Applied { ", style=dashed" } else { "" };
-        let weight: &str = if chain.contains(&(*from, *to)) { ", penwidth=3" } else { "" };
+        let style = if *wait == Wait::Applied { ", style=dashed" } else { "" };
+        let weight = if chain.contains(&(*from, *to)) { ", penwidth=3" } else { "" };
         let _ = writeln!(text, "  n{from} -> n{to} [label={}{style}{weight}];", dot_label(reason));
     }
     text + "}\n"
@@ -69,10 +69,10 @@ pub fn mermaid(stack: &Stack, graph: &Graph) -> String {
         text += "  end\n";
     }
     for Edge { from, to, wait, reason, .. } in graph.edges() {
-        let arrow: &str = if *wait == Wait::Applied { "-.->" } else { "-->" };
+        let arrow = if *wait == Wait::Applied { "-.->" } else { "-->" };
         let _ = writeln!(text, "  n{from} {arrow}|{}| n{to}", mermaid_label(reason));
     }
-    let fits: bool = graph.edges().count() <= MERMAID_MOST_EDGES && text.len() <= MERMAID_MOST_BYTES;
+    let fits = graph.edges().count() <= MERMAID_MOST_EDGES && text.len() <= MERMAID_MOST_BYTES;
     if fits { text } else { mermaid_summary(stack, graph) }
 }
 
@@ -85,7 +85,7 @@ fn mermaid_summary(stack: &Stack, graph: &Graph) -> String {
     for (stage, bundles) in stages {
         let _ = writeln!(text, "  subgraph s{stage} [\"stage {stage}\"]");
         for (bundle, size) in bundles {
-            let label: String = format!("{}, {}", stack.bundles[bundle].name, count(size, "object"));
+            let label = format!("{}, {}", stack.bundles[bundle].name, count(size, "object"));
             let _ = writeln!(text, "    s{stage}b{bundle}[{}]", mermaid_label(&label));
         }
         text += "  end\n";

@@ -51,9 +51,8 @@ fn source(Pin { source, .. }: &Pin) -> String {
 
 /// `v1.4.2@sha256:0123456789ab, matched`
 fn image(pin: &ImagePin) -> String {
-    let digest: String =
-        pin.digest.as_ref().map_or_else(|| ", unpinned".into(), |digest| format!("@{}", short(digest)));
-    let pairing: String = pin
+    let digest = pin.digest.as_ref().map_or_else(|| ", unpinned".into(), |digest| format!("@{}", short(digest)));
+    let pairing = pin
         .pairing
         .filter(|_| !pin.unpinned)
         .map_or_else(String::new, |pairing| format!(", pairing {}", pairing.word()));
@@ -63,7 +62,7 @@ fn image(pin: &ImagePin) -> String {
 fn changes_text(changes: &[Change], held: &[HeldBack]) -> String {
     let mut text = String::new();
     for change in changes {
-        let name: &str = &change.bundle;
+        let name = &change.bundle;
         text += &match (change.before.as_ref().map(source), change.after.as_ref().map(source)) {
             (Some(before), Some(after)) if before == after => format!("updated {name} {after}\n"),
             (Some(before), Some(after)) => format!("updated {name} {before} -> {after}\n"),
@@ -78,7 +77,7 @@ fn changes_text(changes: &[Change], held: &[HeldBack]) -> String {
             };
         }
     }
-    let mut hinted: Vec<&String> = Vec::new();
+    let mut hinted = Vec::new();
     for HeldBack { bundle, version, reasons } in held {
         text += &format!("held back {bundle} {version}\n");
         for reason in reasons {

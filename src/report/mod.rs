@@ -48,7 +48,7 @@ pub fn print_json(body: &impl Serialize) -> Result<()> {
         #[serde(flatten)]
         body: &'a T,
     }
-    let text: String = serde_json::to_string_pretty(&Document { format: 1, body })
+    let text = serde_json::to_string_pretty(&Document { format: 1, body })
         .map_err(|error| Finding::error(format!("cannot write JSON: {error}")).failed())?;
     print(&(text + "\n"))
 }

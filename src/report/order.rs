@@ -11,7 +11,7 @@ use crate::manifest::{Index, Object};
 use crate::stack::Stack;
 
 pub fn graph_text(stack: &Stack, graph: &Graph) -> String {
-    let mut order: Vec<Index> = graph.order();
+    let mut order = graph.order();
     order.sort_by_key(|index| (graph.stage(*index), &stack.bundle_of(*index).name));
     let mut text = String::new();
     let stages = order.chunk_by(|one, other| graph.stage(*one) == graph.stage(*other));
@@ -22,8 +22,7 @@ pub fn graph_text(stack: &Stack, graph: &Graph) -> String {
             members.iter().for_each(|index| text += &format!("    {}\n", stack.objects[*index].id));
         }
     }
-    let sizes: [String; 3] =
-        [count(order.len(), "object"), count(stages.count(), "stage"), count(graph.edges().count(), "edge")];
+    let sizes = [count(order.len(), "object"), count(stages.count(), "stage"), count(graph.edges().count(), "edge")];
     printable(&format!("{text}\n{}\n", sizes.join(", ")))
 }
 
@@ -36,7 +35,7 @@ pub fn graph_json(stack: &Stack, graph: &Graph) -> Value {
 }
 
 fn object_json(stack: &Stack, graph: &Graph, index: Index) -> Value {
-    let object: &Object = &stack.objects[index];
+    let object = &stack.objects[index];
     json!({"id": object.id, "bundle": stack.bundle_of(index).name, "stage": graph.stage(index), "place": object.place})
 }
 
@@ -45,7 +44,7 @@ fn edge_json(stack: &Stack, edge: &Edge) -> Value {
 }
 
 fn dropped_json(stack: &Stack, dropped: &Dropped) -> Value {
-    let mut edge: Value = edge_json(stack, &dropped.edge);
+    let mut edge = edge_json(stack, &dropped.edge);
     edge["reversed"] = dropped.reversed.into();
     edge
 }
@@ -61,28 +60,28 @@ fn dropped_at(graph: &Graph, index: Index) -> impl Iterator<Item = &Dropped> {
 }
 
 pub fn why_text(stack: &Stack, graph: &Graph, index: Index) -> String {
-    let object: &Object = &stack.objects[index];
-    let mut text: String = format!(
+    let object = &stack.objects[index];
+    let mut text = format!(
         "{}\n  --> {}\n  bundle {}, stage {}\n",
         object.id,
         object.place,
         stack.bundle_of(index).name,
         graph.stage(index)
     );
-    let before: Vec<&Edge> = in_order(graph.prerequisites(index));
+    let before = in_order(graph.prerequisites(index));
     text += if before.is_empty() { "\nIt waits for nothing.\n" } else { "\nIt waits for:\n" };
     for edge in before {
         let _ = writeln!(text, "  {} to be {}: {}", stack.objects[edge.from].id, edge.wait, edge.reason);
     }
-    let after: Vec<&Edge> = in_order(graph.dependents(index));
+    let after = in_order(graph.dependents(index));
     text += if after.is_empty() { "\nNothing waits for it.\n" } else { "\nThese wait for it:\n" };
     for edge in after {
         let _ = writeln!(text, "  {}, until this is {}: {}", stack.objects[edge.to].id, edge.wait, edge.reason);
     }
     for (position, Dropped { edge, reversed }) in dropped_at(graph, index).enumerate() {
         text += if position == 0 { "\nDropped, as they would close a cycle:\n" } else { "" };
-        let (waiting, awaited): (&Object, &Object) = (&stack.objects[edge.to], &stack.objects[edge.from]);
-        let fate: &str = if *reversed { " (reversed)" } else { "" };
+        let (waiting, awaited) = (&stack.objects[edge.to], &stack.objects[edge.from]);
+        let fate = if *reversed { " (reversed)" } else { "" };
         let _ = writeln!(text, "  {} would wait for {}: {}{fate}", waiting.id, awaited.id, edge.reason);
     }
     printable(&text)

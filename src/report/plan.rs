@@ -92,10 +92,9 @@ impl Preview {
         };
         let secrets = Redactor::new(new.settings.secrets.iter().cloned());
         let row = |pair: Pair<'_>| {
-            let (stack, object): (&Stack, &Object) =
-                pair.new.map(|object| (new, object)).or(pair.old.map(|object| (old, object)))?;
-            let change: Option<Change> = pair.change();
-            let (action, risks): (Action, Vec<check::Risk>) = match &change {
+            let (stack, object) = pair.new.map(|object| (new, object)).or(pair.old.map(|object| (old, object)))?;
+            let change = pair.change();
+            let (action, risks) = match &change {
                 None => (Action::Unchanged, Vec::new()),
                 Some(Change { before: None, .. }) => (Action::Create, Vec::new()),
                 Some(Change { after: None, .. }) => (Action::Delete, Vec::new()),
@@ -121,7 +120,7 @@ impl Preview {
     fn new(stack: &Stack, mut objects: Vec<Row>, findings: Vec<Finding>) -> Self {
         objects.sort_by_cached_key(|row| (row.stage.is_none(), row.stage.map(|stage| (stage, row.bundle.clone()))));
         let tally = |action: Action| (action, objects.iter().filter(|row| row.action == action).count());
-        let changes: bool = objects.iter().any(|row| row.action.is_change());
+        let changes = objects.iter().any(|row| row.action.is_change());
         Self {
             result: if changes { Outcome::OutOfDate } else { Outcome::UpToDate },
             name: stack.settings.name.clone(),
@@ -153,7 +152,7 @@ impl Preview {
     /// How the new and changed objects were checked. None if there are none.
     pub fn validation(&self) -> Option<String> {
         let part = |validation: Validation| {
-            let number: usize = self.objects.iter().filter(|row| row.validation == Some(validation)).count();
+            let number = self.objects.iter().filter(|row| row.validation == Some(validation)).count();
             (number > 0).then(|| format!("{number} {}", checked(validation)))
         };
         let parts: Vec<String> =

@@ -16,8 +16,8 @@ const MOST_DIFF_BYTES: usize = 8_000;
 const MOST_FINDING_BYTES: usize = 10_000;
 
 pub fn markdown(preview: &Preview) -> String {
-    let name: String = preview.name.as_deref().map_or_else(String::new, |name| format!(" for {}", span(name)));
-    let mut text: String = format!("### lockstep plan{name}\n\n**{}**\n", preview.summary());
+    let name = preview.name.as_deref().map_or_else(String::new, |name| format!(" for {}", span(name)));
+    let mut text = format!("### lockstep plan{name}\n\n**{}**\n", preview.summary());
     text += &preview.validation().map_or_else(String::new, |line| line + "\n");
     text += &findings(&preview.findings);
     // What destroys comes first, so that it is never what a limit cuts.
@@ -27,12 +27,12 @@ pub fn markdown(preview: &Preview) -> String {
         return text;
     }
     text += &bundles(&rows);
-    let list: String = shortened(&rows.iter().map(|row| line(row)).collect::<String>(), MOST_LIST_BYTES);
+    let list = shortened(&rows.iter().map(|row| line(row)).collect::<String>(), MOST_LIST_BYTES);
     text += &folded(&count(rows.len(), "object"), &fence("text", &list));
     let mut left_out: usize = 0;
     for row in rows.iter().filter(|row| !row.diff.is_empty()) {
-        let title: String = format!("{} <code>{}</code>", word(row.action), html(&row.id.to_string()));
-        let section: String = folded(&title, &fence("diff", &shortened(&row.diff, MOST_DIFF_BYTES)));
+        let title = format!("{} <code>{}</code>", word(row.action), html(&row.id.to_string()));
+        let section = folded(&title, &fence("diff", &shortened(&row.diff, MOST_DIFF_BYTES)));
         if text.len() + section.len() <= MOST_BYTES { text += &section } else { left_out += 1 }
     }
     if left_out > 0 {
@@ -43,15 +43,15 @@ pub fn markdown(preview: &Preview) -> String {
 
 /// For a run that ended before there was a plan.
 pub fn blocked(found: &[Finding]) -> String {
-    let mut found: Vec<Finding> = found.to_vec();
+    let mut found = found.to_vec();
     found.sort_by_key(Finding::is_warning);
     format!("### lockstep plan\n\n**Blocked.**\n{}", findings(&found))
 }
 
 fn findings(findings: &[Finding]) -> String {
     let one = |finding: &Finding| {
-        let level: &str = if finding.is_warning() { "warning" } else { "blocked" };
-        let check: String = finding.check.map_or_else(String::new, |check| format!(" [{check}]"));
+        let level = if finding.is_warning() { "warning" } else { "blocked" };
+        let check = finding.check.map_or_else(String::new, |check| format!(" [{check}]"));
         let details = (finding.place.iter().map(|place| format!("--> {place}")))
             .chain(finding.notes.iter().cloned())
             .chain(finding.hint.iter().map(|hint| format!("hint: {hint}")));
@@ -84,7 +84,7 @@ fn bundles(rows: &[&Row]) -> String {
 }
 
 fn line(row: &Row) -> String {
-    let stage: Option<String> = row.stage.map(|stage| format!("stage {stage}"));
+    let stage = row.stage.map(|stage| format!("stage {stage}"));
     let facts: Vec<&str> =
         [Some(row.bundle.as_str()), stage.as_deref(), row.validation.map(checked)].into_iter().flatten().collect();
     let notes: String = row.notes.iter().map(|note| format!("        {note}\n")).collect();
@@ -96,7 +96,7 @@ fn shortened(text: &str, most: usize) -> String {
     if text.len() <= most {
         return text.into();
     }
-    let end: usize = text.as_bytes()[..most].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+    let end = text.as_bytes()[..most].iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
     format!("{}... and {}\n", &text[..end], count(text[end..].lines().count(), "more line"))
 }
 
@@ -106,17 +106,17 @@ fn folded(title: &str, body: &str) -> String {
 
 /// More backticks than the text has in a row, and at least `least`.
 fn ticks(text: &str, least: usize) -> String {
-    let longest: usize = text.split(|mark| mark != '`').map(str::len).max().unwrap_or(0);
+    let longest = text.split(|mark| mark != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))
 }
 
 fn fence(language: &str, text: &str) -> String {
-    let ticks: String = ticks(text, 3);
+    let ticks = ticks(text, 3);
     format!("{ticks}{language}\n{}\n{ticks}\n", printable(text.trim_end_matches('\n')))
 }
 
 pub fn span(text: &str) -> String {
-    let (ticks, pad): (String, &str) = (ticks(text, 1), if text.contains('`') { " " } else { "" });
+    let (ticks, pad) = (ticks(text, 1), if text.contains('`') { " " } else { "" });
     format!("{ticks}{pad}{}{pad}{ticks}", printable(text).replace('\n', " "))
 }
 

@@ -37,13 +37,13 @@ fn one_line(text: &str) -> String {
 }
 
 fn entry(row: &Row) -> String {
-    let colour: Style = match row.action {
+    let colour = match row.action {
         Action::Create => Style::new().green(),
         Action::Update | Action::Patch => Style::new().yellow(),
         Action::Replace | Action::Delete => Style::new().red(),
         Action::Keep | Action::Unchanged => Style::new().dim(),
     };
-    let mut text: String = format!("    {:7} {}", colour.apply_to(word(row.action)), one_line(&row.id.to_string()));
+    let mut text = format!("    {:7} {}", colour.apply_to(word(row.action)), one_line(&row.id.to_string()));
     if let Some(validation) = row.validation {
         let _ = write!(text, " {}", style(format!("({})", checked(validation))).dim());
     }
@@ -52,7 +52,7 @@ fn entry(row: &Row) -> String {
         let _ = writeln!(text, "            {}", one_line(note));
     }
     for line in printable(&row.diff).lines() {
-        let colour: Style = match line.chars().next() {
+        let colour = match line.chars().next() {
             Some('+') => Style::new().green(),
             Some('-') => Style::new().red(),
             Some('@') => Style::new().cyan(),

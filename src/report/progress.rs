@@ -32,12 +32,12 @@ struct BundleLine {
 
 impl Progress {
     pub fn new(verbosity: u8) -> Self {
-        let bars: Option<MultiProgress> = Some(MultiProgress::new()).filter(|bars| !bars.is_hidden());
+        let bars = Some(MultiProgress::new()).filter(|bars| !bars.is_hidden());
         Self(Arc::new(Mutex::new(Screen { verbosity, bars, tasks: BTreeMap::new(), bundles: Vec::new() })))
     }
 
     pub fn events(&self) -> Events {
-        let progress: Self = self.clone();
+        let progress = self.clone();
         Events::new(move |event| progress.screen().show(event))
     }
 
@@ -78,8 +78,7 @@ impl Screen {
 
     fn add(&self, length: usize, template: &str) -> ProgressBar {
         let Some(bars) = &self.bars else { return ProgressBar::hidden() };
-        let style: ProgressStyle =
-            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
         bars.add(ProgressBar::new(length as u64).with_style(style.progress_chars("=> ")))
     }
 
@@ -87,18 +86,18 @@ impl Screen {
         if self.bars.is_none() {
             return say(&text);
         }
-        let bar: ProgressBar = self.tasks.remove(&key).unwrap_or_else(|| self.add(0, "{spinner:.cyan} {wide_msg}"));
+        let bar = self.tasks.remove(&key).unwrap_or_else(|| self.add(0, "{spinner:.cyan} {wide_msg}"));
         bar.set_message(text);
         bar.enable_steady_tick(TICK);
         self.tasks.insert(key, bar);
     }
 
     fn start_bundles(&mut self, bundles: Vec<(String, usize)>) {
-        let width: usize = bundles.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(28);
-        let template: String = format!("{{prefix:{width}!.bold}} [{{bar:16.cyan}}] {{pos:>3}}/{{len:3}} {{wide_msg}}");
+        let width = bundles.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(28);
+        let template = format!("{{prefix:{width}!.bold}} [{{bar:16.cyan}}] {{pos:>3}}/{{len:3}} {{wide_msg}}");
         for (name, steps) in bundles {
-            let name: String = printable(&name);
-            let bar: ProgressBar = if steps == 0 { ProgressBar::hidden() } else { self.add(steps, &template) };
+            let name = printable(&name);
+            let bar = if steps == 0 { ProgressBar::hidden() } else { self.add(steps, &template) };
             bar.set_prefix(name.clone());
             bar.set_message("waiting for its prerequisites");
             self.bundles.push(BundleLine { name, bar, waiting: Vec::new(), failed: 0 });
@@ -106,9 +105,9 @@ impl Screen {
     }
 
     fn step(&mut self, bundle: usize, object: String, state: StepState) {
-        let plain: bool = self.verbosity > 0 || self.bars.is_none();
+        let plain = self.verbosity > 0 || self.bars.is_none();
         let Some(line) = self.bundles.get_mut(bundle) else { return };
-        let text: Option<String> = match &state {
+        let text = match &state {
             StepState::Waiting(reason) => plain.then(|| format!("waiting for {object}: {reason}")),
             StepState::Done(what) => plain.then(|| format!("{object} {what}")),
             StepState::Unchanged => (self.verbosity > 0).then(|| format!("{object} unchanged")),
@@ -123,7 +122,7 @@ impl Screen {
 
 impl BundleLine {
     fn advance(&mut self, object: String, state: StepState) {
-        let position: Option<usize> = self.waiting.iter().position(|(other, _)| *other == object);
+        let position = self.waiting.iter().position(|(other, _)| *other == object);
         match (state, position) {
             (StepState::Waiting(reason), Some(position)) => self.waiting[position].1 = reason,
             (StepState::Waiting(reason), None) => self.waiting.push((object, reason)),
@@ -133,7 +132,7 @@ impl BundleLine {
                 self.bar.inc(1);
             }
         }
-        let message: String = match self.waiting.as_slice() {
+        let message = match self.waiting.as_slice() {
             [(object, reason)] => format!("{object}: {reason}"),
             [(object, reason), others @ ..] => format!("{object}: {reason} (and {} more)", others.len()),
             [] if self.failed > 0 => format!("{} failed", self.failed),

@@ -24,7 +24,7 @@ fn words(condition: Condition) -> &'static str {
 pub fn text(name: &str, reports: &[Report]) -> String {
     let mut bundles: BTreeMap<&str, Vec<&Report>> = BTreeMap::new();
     reports.iter().for_each(|report| bundles.entry(&report.bundle).or_default().push(report));
-    let width: usize = bundles.keys().map(|bundle| bundle.chars().count()).max().unwrap_or(0);
+    let width = bundles.keys().map(|bundle| bundle.chars().count()).max().unwrap_or(0);
     let mut text = String::new();
     for (bundle, members) in bundles {
         let mut counts: BTreeMap<Condition, usize> = BTreeMap::new();
@@ -40,8 +40,8 @@ pub fn text(name: &str, reports: &[Report]) -> String {
             report.drift.iter().for_each(|drift| text += &format!("    drift: {drift}\n"));
         }
     }
-    let unhealthy: usize = reports.iter().filter(|report| report.health > Condition::Kept).count();
-    let verdict: String = match (unhealthy, reports.iter().filter(|report| !report.drift.is_empty()).count()) {
+    let unhealthy = reports.iter().filter(|report| report.health > Condition::Kept).count();
+    let verdict = match (unhealthy, reports.iter().filter(|report| !report.drift.is_empty()).count()) {
         (0, 0) if reports.iter().all(|report| report.health == Condition::Kept) => {
             "is uninstalled, and its data is kept.".into()
         }

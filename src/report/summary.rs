@@ -20,8 +20,7 @@ pub fn markdown(Locked { changes, held, warnings, .. }: &Locked, objects: &[Comp
         text += "| Bundle | Before | After |\n|---|---|---|\n";
     }
     for Change { bundle, before, after } in changes {
-        let [before, after]: [String; 2] =
-            [before, after].map(|pin| pin.as_ref().map_or_else(|| "none".into(), source));
+        let [before, after] = [before, after].map(|pin| pin.as_ref().map_or_else(|| "none".into(), source));
         text += &format!("| {} | {before} | {after} |\n", cell(bundle));
     }
     text += &list("### Warnings", warnings.iter().map(finding).collect());
@@ -33,9 +32,9 @@ pub fn markdown(Locked { changes, held, warnings, .. }: &Locked, objects: &[Comp
         held.iter().flat_map(|held| held.reasons.iter().map(move |why| reason(held, why))).collect(),
     );
     for (position, (change, objects)) in changes.iter().zip(objects).enumerate() {
-        let section: String = section(change, objects);
+        let section = section(change, objects);
         if text.len() + section.len() > MOST_BYTES {
-            let left: String = count(changes.len() - position, "more bundle");
+            let left = count(changes.len() - position, "more bundle");
             return text + &format!("\nThere is no room for {left}. `lockstep diff --from-lock` shows everything.\n");
         }
         text += &section;
@@ -58,7 +57,7 @@ fn source(Pin { source, .. }: &Pin) -> String {
 }
 
 fn section(change: &Change, objects: &Comparison) -> String {
-    let mut text: String = format!("\n### {}\n", span(&change.bundle));
+    let mut text = format!("\n### {}\n", span(&change.bundle));
     for (position, (before, after)) in change.images().into_iter().enumerate() {
         let side = |image: Option<&ImagePin>| match image {
             Some(image) => {
@@ -67,7 +66,7 @@ fn section(change: &Change, objects: &Comparison) -> String {
             }
             None => "none".into(),
         };
-        let pairing: &str = after.and_then(|image| image.pairing).map_or("", |pairing| pairing.word());
+        let pairing = after.and_then(|image| image.pairing).map_or("", |pairing| pairing.word());
         text += if position == 0 { "\n| Image | Before | After | Pairing |\n|---|---|---|---|\n" } else { "" };
         text += &format!(
             "| {} | {} | {} | {pairing} |\n",
@@ -76,7 +75,7 @@ fn section(change: &Change, objects: &Comparison) -> String {
             side(after)
         );
     }
-    let objects: &Objects = match objects {
+    let objects = match objects {
         Ok(objects) => objects,
         Err(why) => return text + &format!("\nIts objects were not compared: {}\n", span(why)),
     };
@@ -102,7 +101,7 @@ fn list(title: &str, items: Vec<String>) -> String {
     if items.is_empty() {
         return String::new();
     }
-    let more: Option<String> = (items.len() > MOST_ITEMS).then(|| format!("and {} more", items.len() - MOST_ITEMS));
+    let more = (items.len() > MOST_ITEMS).then(|| format!("and {} more", items.len() - MOST_ITEMS));
     format!(
         "\n{title}\n\n{}",
         items.into_iter().take(MOST_ITEMS).chain(more).map(|item| format!("- {item}\n")).collect::<String>()

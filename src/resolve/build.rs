@@ -50,22 +50,22 @@ impl Builder<'_> {
             }
             input.pin = old.clone();
         }
-        let mut output: RenderOutput = input.render(self.context, sees).await?;
-        let mut warnings: Vec<Finding> = std::mem::take(&mut output.warnings);
-        let mut objects: Vec<Object> = output.objects.clone();
+        let mut output = input.render(self.context, sees).await?;
+        let mut warnings = std::mem::take(&mut output.warnings);
+        let mut objects = output.objects.clone();
         edit::apply(&input.recipe, &mut objects, false)?;
-        let refs: ImageRefs = ImageRefs::find(&objects, &input.recipe.images);
+        let refs = ImageRefs::find(&objects, &input.recipe.images);
         warnings.extend(refs.warnings(&input.recipe.bundle, &objects));
         let mut pin = Pin::of(input.pin.source.clone());
         let pinning = refs.wanted.iter().map(|wanted| self.pin_image(wanted, &input, &output, sees));
-        let mut images: Vec<Result<(ImagePin, Option<Finding>)>> = join_all(pinning).await;
+        let mut images = join_all(pinning).await;
         // A registry that cannot be reached says nothing about the candidate, so that failure decides.
         images.sort_by_key(|image| image.as_ref().err().map(|failure| failure.exit == Exit::Blocked));
         for (image, warning) in Failure::collect(images)? {
             pin.images.push(image);
             warnings.extend(warning);
         }
-        let apis: ApiSet = apis::defined_by(&output.objects);
+        let apis = apis::defined_by(&output.objects);
         let Some(rendered) = output.hash else { return Ok(Built { pin, apis, warnings }) };
         let mut new = OutputPin {
             renderer: None,
@@ -121,7 +121,7 @@ impl Builder<'_> {
         }
         let old = self.old.map(|old| &old.source).filter(|old| is_same_release(old, &input.pin.source));
         let pin_file = async |(position, address): (usize, &String)| -> Result<FilePin> {
-            let url: String = redact::url(address);
+            let url = redact::url(address);
             let files = old.filter(|_| !self.refreshes).map(SourcePin::files).unwrap_or_default();
             if let Some(file) = files.get(position).into_iter().chain(files).find(|file| file.url == url) {
                 return Ok(file.clone());
@@ -163,22 +163,20 @@ impl Builder<'_> {
         output: &RenderOutput,
         sees: &ApiSet,
     ) -> Result<(ImagePin, Option<Finding>)> {
-        let is_same_release: bool = self.old.is_some_and(|old| is_same_release(&old.source, &input.pin.source));
+        let is_same_release = self.old.is_some_and(|old| is_same_release(&old.source, &input.pin.source));
         // A listed image goes with its commit, even if its tag stays the same.
-        let old: Option<&ImagePin> = (self.old.iter().flat_map(|old| &old.images))
+        let old = (self.old.iter().flat_map(|old| &old.images))
             .find(|old| stale::is_pin_of(old, wanted) && (is_same_release || !wanted.is_listed));
-        let (name, tag): (String, Option<String>) = (wanted.image.name.clone(), wanted.image.tag.clone());
-        let kept: Option<String> =
-            old.filter(|_| !self.refreshes || self.skips_images).and_then(|old| old.digest.clone());
-        let digest: Option<String> = match (wanted.image.digest.clone().or(kept), &tag) {
+        let (name, tag) = (wanted.image.name.clone(), wanted.image.tag.clone());
+        let kept = old.filter(|_| !self.refreshes || self.skips_images).and_then(|old| old.digest.clone());
+        let digest = match (wanted.image.digest.clone().or(kept), &tag) {
             (None, Some(tag)) if !self.skips_images => {
-                let found: Option<String> =
-                    self.context.sources.registry.digest(&name, tag).await.map_err(without_registry)?;
+                let found = self.context.sources.registry.digest(&name, tag).await.map_err(without_registry)?;
                 Some(found.ok_or_else(|| pairing::missing(&wanted.image.to_string()).blocks())?)
             }
             (digest, _) => digest,
         };
-        let as_written: bool = wanted.image.digest.is_some();
+        let as_written = wanted.image.digest.is_some();
         let mut image =
             ImagePin { name, tag, unpinned: digest.is_none(), digest, as_written, pairing: None, revision: None };
         if !wanted.is_listed {
@@ -194,10 +192,10 @@ impl Builder<'_> {
             return Ok((old.clone(), None));
         }
         if self.skips_images {
-            let pairing: Pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
+            let pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
             return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
         }
-        let warning: Option<Finding> = pairing::pair(&mut image, input, output, sees, self.context).await?;
+        let warning = pairing::pair(&mut image, input, output, sees, self.context).await?;
         Ok((image, warning))
     }
 }

@@ -111,7 +111,7 @@ fn within(
     if !allowed.is_empty() || floor.is_some() {
         return Ok(allowed);
     }
-    let finding: Finding = Finding::error(format!("{source} has no version in the range {range}"));
+    let finding = Finding::error(format!("{source} has no version in the range {range}"));
     Err(match (all.is_empty(), tags.is_empty()) {
         (false, _) => finding
             .note(format!("it has {}", abridge(all.iter().filter_map(Candidate::label), 6)))
@@ -131,11 +131,11 @@ pub async fn resolve(
     tags: &TagPattern,
     sources: &Sources,
 ) -> Result<(String, Option<Version>)> {
-    let is_hash: bool = validate::is_commit(name);
+    let is_hash = validate::is_commit(name);
     if is_hash && matches!(name.len(), 40 | 64) {
-        let tree: Option<Tree> = sources.git.find_tree(remote, &name.to_lowercase()).await?;
+        let tree = sources.git.find_tree(remote, &name.to_lowercase()).await?;
         return tree.map(|tree| (tree.commit, None)).ok_or_else(|| {
-            let finding: Finding = Finding::error(format!("{} has no commit {name}", remote.shown));
+            let finding = Finding::error(format!("{} has no commit {name}", remote.shown));
             finding.hint("check the hash, and that it has been pushed to this repository").bad_input()
         });
     }

@@ -37,7 +37,7 @@ pub struct Objects {
 
 /// The bundles whose pins differ, by name.
 pub fn list(project: &Project, resolution: &Resolution) -> Vec<Change> {
-    let none: BTreeMap<String, Pin> = BTreeMap::new();
+    let none = BTreeMap::new();
     let (old, new) = (project.locked.as_ref().map_or(&none, |lock| &lock.bundles), &resolution.lock.bundles);
     let names: BTreeSet<&String> =
         old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name)).collect();
@@ -50,12 +50,11 @@ pub fn list(project: &Project, resolution: &Resolution) -> Vec<Change> {
 impl Change {
     /// The images that differ. One that changed its tag or digest has both sides.
     pub fn images(&self) -> Vec<(Option<&ImagePin>, Option<&ImagePin>)> {
-        let [old, new]: [&[ImagePin]; 2] =
-            [&self.before, &self.after].map(|pin| pin.as_ref().map_or(&[][..], |pin| &pin.images));
+        let [old, new] = [&self.before, &self.after].map(|pin| pin.as_ref().map_or(&[][..], |pin| &pin.images));
         let mut gone: Vec<&ImagePin> = old.iter().filter(|image| !new.contains(image)).collect();
-        let mut pairs: Vec<(Option<&ImagePin>, Option<&ImagePin>)> = Vec::new();
+        let mut pairs = Vec::new();
         for image in new.iter().filter(|image| !old.contains(image)) {
-            let same_tag: Option<usize> = gone.iter().position(|old| old.tagged() == image.tagged());
+            let same_tag = gone.iter().position(|old| old.tagged() == image.tagged());
             pairs.push((
                 same_tag.or_else(|| gone.iter().position(|old| old.name == image.name)).map(|at| gone.remove(at)),
                 Some(image),
@@ -98,7 +97,7 @@ async fn render(
     sees: &ApiSet,
     context: &RenderContext,
 ) -> Result<Vec<Object>> {
-    let input: RenderInput = input?;
+    let input = input?;
     let RenderOutput { mut objects, hash, .. } = input.render(context, sees).await?;
     if hash.as_deref() != input.pin.rendered() {
         return Err(Finding::error(older::OTHER_SETTINGS).bad_input());
@@ -111,7 +110,7 @@ fn compare(before: &[Object], after: &[Object]) -> Objects {
         [before, after].map(|all| all.iter().map(|object| (&object.id, object)).collect());
     let mut objects = Objects::default();
     for (id, new) in &after {
-        let old: Option<&Object> = before.get(id).copied();
+        let old = before.get(id).copied();
         let steady = |object: &Object| object.json_of(&generated::steady(object));
         match old {
             None => objects.added.push((*id).clone()),

@@ -66,14 +66,14 @@ fn objection(
     open: &[Vec<(usize, &Choice)>],
     kubernetes: Option<&Version>,
 ) -> Option<(usize, Vec<Finding>)> {
-    let (_, choice): &(usize, &Choice) = open[position].first()?;
-    let asker: String = who(&choice.bundle);
-    let mut own: Vec<Finding> = Vec::new();
-    let mut other: Option<(usize, Vec<Finding>)> = None;
+    let (_, choice) = open[position].first()?;
+    let asker = who(&choice.bundle);
+    let mut own = Vec::new();
+    let mut other = None;
     for requirement in &choice.bundle.requires {
         match &requirement.need {
             Need::Kubernetes(range) => own.extend(kubernetes.filter(|version| !suits(range, version)).map(|version| {
-                let message: String = format!("{asker} requires Kubernetes {range}, but the stack file says {version}");
+                let message = format!("{asker} requires Kubernetes {range}, but the stack file says {version}");
                 reason(message, &requirement.place, "once the cluster is upgraded, raise `kubernetes`")
             })),
             Need::Bundle { name, version: range } => {
@@ -81,12 +81,12 @@ fn objection(
                     .iter()
                     .position(|choices| choices.all.first().is_some_and(|first| first.bundle.name == *name))
                 else {
-                    let message: String = format!("{asker} requires bundle {name}, which the stack lacks");
-                    let hint: String = match catalog::text(name) {
+                    let message = format!("{asker} requires bundle {name}, which the stack lacks");
+                    let hint = match catalog::text(name) {
                         Some(_) => format!("run: lockstep add {name}"),
                         None => format!("add a bundle named {name}"),
                     };
-                    let hint: String =
+                    let hint =
                         hint + "; if the cluster has it already, override `requires` and list its APIs under `assumes`";
                     own.push(reason(message, &requirement.place, hint));
                     continue;
@@ -96,7 +96,7 @@ fn objection(
                 if fits(taken) {
                     continue;
                 }
-                let asks: String = format!("{asker} requires {name} {range}");
+                let asks = format!("{asker} requires {name} {range}");
                 if open[provider].iter().any(|(_, choice)| fits(choice)) {
                     other = Some((
                         provider,
@@ -107,7 +107,7 @@ fn objection(
                         )],
                     ));
                 } else {
-                    let message: String = format!("{asks}, but the stack has {}", who(&taken.bundle));
+                    let message = format!("{asks}, but the stack has {}", who(&taken.bundle));
                     own.push(reason(
                         message,
                         &requirement.place,
@@ -123,7 +123,7 @@ fn objection(
 
 /// `kubernetes: "1.34"` stands for any patch release of it.
 fn suits(range: &VersionReq, version: &Version) -> bool {
-    let patches: [u64; 2] = [version.patch, if version.patch == 0 { u64::MAX } else { version.patch }];
+    let patches = [version.patch, if version.patch == 0 { u64::MAX } else { version.patch }];
     patches.into_iter().any(|patch| range.matches(&Version::new(version.major, version.minor, patch)))
 }
 
@@ -134,9 +134,9 @@ pub fn missing_apis<'a>(bundle: &'a Bundle, apis: &ApiSet) -> Vec<(&'a Gvk, Find
         _ => None,
     });
     let explain = |(api, place): (&'a Gvk, &Option<Place>)| {
-        let add: String = catalog::provider_of(api)
+        let add = catalog::provider_of(api)
             .map_or("add the bundle that defines it".into(), |name| format!("run `lockstep add {name}`"));
-        let hint: String = format!("{add}; if the cluster has it, `assumes: [{}]`", api.path());
+        let hint = format!("{add}; if the cluster has it, `assumes: [{}]`", api.path());
         (api, reason(format!("{} requires {api}, which the stack does not provide", who(bundle)), place, hint))
     };
     missing.map(explain).collect()
@@ -144,7 +144,7 @@ pub fn missing_apis<'a>(bundle: &'a Bundle, apis: &ApiSet) -> Vec<(&'a Gvk, Find
 
 /// Against a version that no longer defines what another bundle requires.
 pub fn drops_api(provider: &Bundle, asker: &Bundle, api: &Gvk) -> Finding {
-    let message: String = format!("{} requires {api}, which {} no longer defines", who(asker), who(provider));
+    let message = format!("{} requires {api}, which {} no longer defines", who(asker), who(provider));
     reason(message, &provider.place, format!("it can move once {} allows it", asker.name))
 }
 
@@ -169,8 +169,8 @@ mod tests {
 
     #[test]
     fn whichever_side_can_give_way_does() {
-        let base: Choices = choices("base", &[("2.0.0", None), ("1.5.0", None)]);
-        let mut app: Choices = choices("app", &[("3.0.0", Some(">=3")), ("2.0.0", Some("<2")), ("1.0.0", None)]);
+        let base = choices("base", &[("2.0.0", None), ("1.5.0", None)]);
+        let mut app = choices("app", &[("3.0.0", Some(">=3")), ("2.0.0", Some("<2")), ("1.0.0", None)]);
         let positions =
             |app: &Choices| choose(&[&base, app], None).iter().map(|pick| pick.position).collect::<Vec<_>>();
         assert_eq!(positions(&app), [Some(1), Some(1)]);

@@ -22,7 +22,7 @@ pub fn missing(image: &str) -> Finding {
 }
 
 async fn evidence(name: &str, tag: Option<&str>, digest: &str, sources: &Sources) -> Result<Vec<Evidence>> {
-    let mut all: Vec<Evidence> = sources.registry.evidence(name, digest).await?;
+    let mut all = sources.registry.evidence(name, digest).await?;
     all.extend(tag.into_iter().flat_map(Evidence::in_tag));
     Ok(all)
 }
@@ -35,9 +35,8 @@ fn is_worth_seeking(evidence: &Evidence, remote: &Remote) -> bool {
 
 /// For `commit: from-image`.
 pub async fn commit_of(remote: &Remote, name: &str, tag: &str, sources: &Sources) -> Result<String> {
-    let digest: String =
-        sources.registry.digest(name, tag).await?.ok_or_else(|| missing(&format!("{name}:{tag}")).blocks())?;
-    let mut finding: Finding =
+    let digest = sources.registry.digest(name, tag).await?.ok_or_else(|| missing(&format!("{name}:{tag}")).blocks())?;
+    let mut finding =
         Finding::error(format!("{name}:{tag} does not say which commit of {} it was built from", remote.shown));
     for evidence in evidence(name, Some(tag), &digest, sources).await? {
         if evidence.is_about(&git::address(remote))
@@ -77,7 +76,7 @@ pub async fn pair(
         if !is_worth_seeking(&evidence, remote) {
             continue;
         }
-        let says: String =
+        let says =
             format!("{} was built from {}, says its {}", image.tagged(), short(&evidence.revision), evidence.place);
         let unknown = |why: &str| {
             Finding::warning(Check::ImagePairing, format!("{says}, and {why}"))
@@ -96,7 +95,7 @@ pub async fn pair(
         }
         let source = SourcePin::Git(GitPin { commit: tree.commit.clone(), ..pinned.clone() });
         let other = RenderInput { pin: Pin::of(source), ..input.clone() };
-        let notes: Vec<String> = match other.render(context, sees).await {
+        let notes = match other.render(context, sees).await {
             Ok(built) => differences(&built.objects, &output.objects),
             Err(failure) if failure.exit == Exit::BadInput => {
                 failure.findings.iter().map(|finding| format!("at the image's commit: {}", finding.message)).collect()
@@ -107,8 +106,8 @@ pub async fn pair(
             (image.pairing, image.revision) = (Some(Pairing::Compatible), Some(tree.commit));
             return Ok(None);
         }
-        let message: String = format!("{says}, where CRDs, RBAC or webhooks differ from those at {}", short(commit));
-        let hint: &str =
+        let message = format!("{says}, where CRDs, RBAC or webhooks differ from those at {}", short(commit));
+        let hint =
             "take the image's own commit with `commit: from-image`, or name an image that was built from this one";
         return Err(Finding { notes, ..Finding::blocked(Check::ImagePairing, message) }.hint(hint).blocks());
     }
@@ -121,7 +120,7 @@ fn contract(objects: &[Object]) -> BTreeMap<&Id, Value> {
         object.id.is_crd() || object.id.is_webhook_configuration() || object.id.group == builtin::RBAC
     };
     fn essence(object: &Object) -> Value {
-        let mut value: Value = object.with_schemas(generated::steady(object));
+        let mut value = object.with_schemas(generated::steady(object));
         let aggregation: BTreeMap<&str, &Value> =
             object.labels().entries().filter(|(key, _)| key.contains("aggregate")).collect();
         value.set(&["metadata"], json!({"labels": aggregation}));
@@ -144,14 +143,14 @@ fn drop_descriptions(value: &mut Value) {
 
 /// One line for each object that differs, CRDs first.
 fn differences(image: &[Object], pinned: &[Object]) -> Vec<String> {
-    let (image, pinned): (BTreeMap<&Id, Value>, BTreeMap<&Id, Value>) = (contract(image), contract(pinned));
-    let mut lines: Vec<(bool, String)> = Vec::new();
+    let (image, pinned) = (contract(image), contract(pinned));
+    let mut lines = Vec::new();
     for (id, value) in &image {
         match pinned.get(id) {
             None => lines.push((!id.is_crd(), format!("only at the image's commit: {id}"))),
             Some(other) if other == value => {}
             Some(other) => {
-                let mut fields: Vec<String> = Vec::new();
+                let mut fields = Vec::new();
                 changed_fields(value, other, &mut Vec::new(), &mut fields);
                 lines.push((!id.is_crd(), format!("different: {id}, in {}", abridge(fields, 2))));
             }
@@ -164,7 +163,7 @@ fn differences(image: &[Object], pinned: &[Object]) -> Vec<String> {
             .map(|id| (!id.is_crd(), format!("only at the pinned commit: {id}"))),
     );
     lines.sort_by_key(|(is_later, _)| *is_later);
-    let more: Option<String> =
+    let more =
         lines.len().checked_sub(MOST_DIFFERENCES).filter(|more| *more > 0).map(|more| format!("and {more} more"));
     lines.into_iter().take(MOST_DIFFERENCES).map(|(_, line)| line).chain(more).collect()
 }

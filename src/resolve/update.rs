@@ -58,18 +58,18 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &Ren
     Failure::collect(request.moving.unwrap_or_default().iter().map(|name| known(project, name)))?;
     let starting =
         project.config.bundles.iter().map(|definition| BundleResolver::new(project, definition, request, context));
-    let mut resolvers: Vec<BundleResolver<'_>> = Failure::collect(join_all(starting).await)?;
+    let mut resolvers = Failure::collect(join_all(starting).await)?;
     let settings = &project.config.settings;
     let built_in: ApiSet = apis::built_in(&apis::kubernetes(settings)).collect();
     loop {
-        let picks: Vec<Pick> = choose::choose(
+        let picks = choose::choose(
             &resolvers.iter().map(|resolver| &resolver.choices).collect::<Vec<&Choices>>(),
             settings.kubernetes.as_ref(),
         );
-        let taken: Vec<usize> = Failure::collect(
+        let taken = Failure::collect(
             resolvers.iter().zip(&picks).map(|(resolver, pick)| pick.position.ok_or_else(|| resolver.exhausted(pick))),
         )?;
-        let declared: ApiSet =
+        let declared =
             apis::declared(settings, resolvers.iter().zip(&taken).map(|(resolver, choice)| resolver.bundle(*choice)));
         let defined: Vec<ApiSet> =
             resolvers.iter().zip(&taken).map(|(resolver, choice)| resolver.apis(*choice)).collect();
@@ -89,7 +89,7 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &Ren
         let due = order::next(&Vec::from_iter(due.into_iter().map(|at| resolvers[at].as_due(at))));
         if !due.is_empty() {
             let building = due.iter().map(|at| resolvers[*at].build(project, taken[*at], &seen[*at], request, context));
-            let results: Vec<Result<Built>> = join_all(building).await;
+            let results = join_all(building).await;
             for (at, result) in due.into_iter().zip(results) {
                 resolvers[at].record(taken[at], result, seen[at].clone())?;
             }
@@ -102,7 +102,7 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &Ren
 fn known(project: &Project, name: &str) -> Result<()> {
     let names = project.config.bundles.iter().map(|bundle| bundle.name.as_str());
     project.config.bundle(name).map(drop).ok_or_else(|| {
-        let hint: String = match nearest(name, names.clone()) {
+        let hint = match nearest(name, names.clone()) {
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("it has {}", crate::diagnostic::abridge(names, 10)),
         };
@@ -120,7 +120,7 @@ fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &
             .filter_map(|(resolver, choice)| Some(Err::<(), _>(resolver.built.get(choice)?.0.as_ref().err()?.clone()))),
     )?;
     for at in 0..resolvers.len() {
-        let asker: Bundle = resolvers[at].bundle(taken[at]).clone();
+        let asker = resolvers[at].bundle(taken[at]).clone();
         let missing = choose::missing_apis(&asker, all);
         for (api, _) in &missing {
             let had_it = |(resolver, choice): &(&mut BundleResolver<'_>, &usize)| {
@@ -129,12 +129,12 @@ fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &
                     && resolver.old.is_some_and(|old| apis::has(&old.apis(), api))
             };
             if let Some((provider, choice)) = resolvers.iter_mut().zip(taken).find(had_it) {
-                let reason: Finding = choose::drops_api(provider.bundle(*choice), &asker, api);
+                let reason = choose::drops_api(provider.bundle(*choice), &asker, api);
                 provider.choices.rejected.insert(*choice, vec![reason]);
                 return Ok(true);
             }
         }
-        let choices: &mut Choices = &mut resolvers[at].choices;
+        let choices = &mut resolvers[at].choices;
         if !missing.is_empty() && !choices.all[taken[at]].is_given {
             for (position, choice) in
                 choices.all.iter().enumerate().skip(taken[at]).filter(|(_, choice)| !choice.is_given)
@@ -159,7 +159,7 @@ fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet
         let Some((taken, (built, _))) = pick.position.and_then(|taken| resolver.built.remove_entry(&taken)) else {
             continue;
         };
-        let (built, name): (Built, &String) = (built?, &resolver.definition.name);
+        let (built, name) = (built?, &resolver.definition.name);
         for (position, reasons) in
             pick.passed.into_iter().filter(|(position, reasons)| *position < taken && !reasons.is_empty())
         {
@@ -186,7 +186,7 @@ impl<'a> BundleResolver<'a> {
         request: &LockRequest<'_>,
         context: &RenderContext,
     ) -> Result<Self> {
-        let old: Option<&Pin> = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
+        let old = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
         let allowed = old.map(|old| &old.source).filter(|old| stale::of_source(definition, old).is_none());
         let mut candidates = match allowed.is_none() || request.moves(&definition.name) {
             true => candidates::list(definition, allowed, &context.sources, request.skips_images)
@@ -195,9 +195,9 @@ impl<'a> BundleResolver<'a> {
             false => Vec::new(),
         };
         candidates.extend(allowed.map(|old| Candidate::of(&definition.origin, old)));
-        let has_range: bool =
+        let has_range =
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
-        let is_waived: bool = project
+        let is_waived = project
             .config
             .settings
             .allow
@@ -255,7 +255,7 @@ impl<'a> BundleResolver<'a> {
         request: &LockRequest<'_>,
         context: &RenderContext,
     ) -> Result<Built> {
-        let refreshes: bool = request.moves(&self.definition.name) && !self.is_old(choice);
+        let refreshes = request.moves(&self.definition.name) && !self.is_old(choice);
         let builder = Builder {
             project,
             context,
@@ -286,12 +286,11 @@ impl<'a> BundleResolver<'a> {
     }
 
     fn exhausted(&self, pick: &Pick) -> Failure {
-        let mut findings: Vec<Finding> = Vec::new();
+        let mut findings = Vec::new();
         let tried: Vec<(&usize, &Vec<Finding>)> =
             pick.passed.iter().filter(|(_, reasons)| !reasons.is_empty()).collect();
         for (position, reasons) in tried.iter().take(MOST_REASONS) {
-            let label: String =
-                self.candidates[**position].label().map_or_else(String::new, |label| format!(", {label}"));
+            let label = self.candidates[**position].label().map_or_else(String::new, |label| format!(", {label}"));
             findings.extend(
                 reasons.iter().map(|reason| reason.clone().note(format!("in bundle {}{label}", self.definition.name))),
             );

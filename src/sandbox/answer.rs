@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 
 /// Admits everything unless there is a `denial`, and converts an object by relabelling it.
 pub fn review(review: &Value, denial: Option<&str>) -> Option<Value> {
-    let request: &Value = &review["request"];
-    let uid: &Value = &request["uid"];
-    let response: Value = match (review["kind"].as_str()?, denial) {
+    let request = &review["request"];
+    let uid = &request["uid"];
+    let response = match (review["kind"].as_str()?, denial) {
         ("AdmissionReview", None) => json!({"uid": uid, "allowed": true}),
         ("AdmissionReview", Some(message)) => {
             json!({"uid": uid, "allowed": false, "status": {"code": 403, "reason": "Forbidden", "message": message}})
         }
         ("ConversionReview", _) => {
-            let mut objects: Vec<Value> = request["objects"].as_array()?.clone();
+            let mut objects = request["objects"].as_array()?.clone();
             for object in objects.iter_mut().filter_map(Value::as_object_mut) {
                 object.insert("apiVersion".into(), request["desiredAPIVersion"].clone());
             }
@@ -25,14 +25,14 @@ pub fn review(review: &Value, denial: Option<&str>) -> Option<Value> {
 
 /// The discovery document that makes an APIService Available.
 pub fn discovery(path: &str) -> Option<Value> {
-    let group_version: &str = path.strip_prefix("/apis/").filter(|rest| rest.split('/').count() == 2)?;
+    let group_version = path.strip_prefix("/apis/").filter(|rest| rest.split('/').count() == 2)?;
     // kubectl takes an empty list for a failure. With no `list` or `delete`, no controller asks for this resource.
-    let resource: Value = json!({"name": "placeholders", "singularName": "", "kind": "Placeholder", "namespaced": false, "verbs": ["get"]});
+    let resource = json!({"name": "placeholders", "singularName": "", "kind": "Placeholder", "namespaced": false, "verbs": ["get"]});
     Some(json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": group_version, "resources": [resource]}))
 }
 
 /// The last `tail` lines of a log, or all of it.
 pub fn log(text: &str, tail: Option<usize>) -> String {
-    let skipped: usize = tail.map_or(0, |tail| text.lines().count().saturating_sub(tail));
+    let skipped = tail.map_or(0, |tail| text.lines().count().saturating_sub(tail));
     text.lines().skip(skipped).flat_map(|line| [line, "\n"]).collect()
 }

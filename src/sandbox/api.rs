@@ -53,7 +53,7 @@ impl Api {
         config.auth_info.token = Some(token.to_owned().into());
         config.default_retry = false;
         config.disable_compression = true;
-        let client: Client = Client::try_from(config).map_err(io::Error::other)?;
+        let client = Client::try_from(config).map_err(io::Error::other)?;
         Ok(Self { client, turns: Arc::new(Semaphore::new(CALLS_AT_ONCE)) })
     }
 
@@ -86,7 +86,7 @@ impl Api {
     }
 
     async fn call(&self, method: Method, path: &str, media_type: &str, body: Vec<u8>) -> kube::Result<String> {
-        let request: Request<Vec<u8>> = Request::builder()
+        let request = Request::builder()
             .method(method)
             .uri(path)
             .header(header::CONTENT_TYPE, media_type)
@@ -100,7 +100,7 @@ impl Api {
 
     /// Reports every object under `path` and each change to it, across restarts of the server. Never returns.
     pub async fn follow<T: Watched>(&self, path: &str, mut report: impl FnMut(Change<T>)) {
-        let mut known: HashSet<String> = HashSet::new();
+        let mut known = HashSet::new();
         loop {
             // However a watch ends, a new list is the cure.
             let _ = self.list_and_watch(path, &mut known, &mut report).await;
@@ -115,24 +115,23 @@ impl Api {
         report: &mut impl FnMut(Change<T>),
     ) -> io::Result<()> {
         let request = |uri: &str, form: &str| {
-            let accept: String =
-                if T::METADATA_ONLY { format!("{JSON};as={form};g=meta.k8s.io;v=v1") } else { JSON.into() };
+            let accept = if T::METADATA_ONLY { format!("{JSON};as={form};g=meta.k8s.io;v=v1") } else { JSON.into() };
             Request::get(uri).header(header::ACCEPT, accept).body(Vec::new()).map_err(io::Error::other)
         };
         let list: List<T> =
             self.client.request(request(path, "PartialObjectMetadataList")?).await.map_err(io::Error::other)?;
-        let items: Vec<T> = list.items.unwrap_or_default();
+        let items = list.items.unwrap_or_default();
         let listed: HashSet<String> = items.iter().map(|item| item.meta().uid.clone()).collect();
         known.difference(&listed).for_each(|uid| report(Change::Gone(uid.clone())));
         *known = listed;
         items.into_iter().for_each(|item| report(Change::Seen(item)));
 
-        let uri: String = format!("{path}?watch=true&resourceVersion={}", list.metadata.resource_version);
+        let uri = format!("{path}?watch=true&resourceVersion={}", list.metadata.resource_version);
         let stream = self.client.request_stream(request(&uri, "PartialObjectMetadata")?).await;
         let mut lines = std::pin::pin!(stream.map_err(io::Error::other)?.lines());
         while let Some(line) = lines.try_next().await? {
             let event: WatchEvent<T> = serde_json::from_str(&line)?;
-            let uid: String = event.object.meta().uid.clone();
+            let uid = event.object.meta().uid.clone();
             match event.r#type.as_str() {
                 "ADDED" | "MODIFIED" => {
                     known.insert(uid);
@@ -179,7 +178,7 @@ impl<T: Watched> Workers<T> {
             Change::Seen(object) => match self.running.get(&object.meta().uid) {
                 Some(worker) => drop(worker.latest.send_replace(object)),
                 None => {
-                    let uid: String = object.meta().uid.clone();
+                    let uid = object.meta().uid.clone();
                     let (latest, receiver) = watch::channel(object);
                     self.running.insert(uid, Worker { latest, task: tokio::spawn(work(receiver)).abort_handle() });
                 }

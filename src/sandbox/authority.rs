@@ -24,7 +24,7 @@ impl Authority {
         params.distinguished_name.push(DnType::CommonName, "lockstep sandbox");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let issuer: CertifiedIssuer<'static, KeyPair> =
+        let issuer =
             KeyPair::generate().and_then(|key| CertifiedIssuer::self_signed(params, key)).map_err(io::Error::other)?;
         Ok(Self { issuer, servers: Mutex::default() })
     }
@@ -44,8 +44,8 @@ impl Authority {
 
     /// A serving certificate for a host name or an IP address.
     pub fn issue(&self, host: &str) -> io::Result<(Certificate, KeyPair)> {
-        let key: KeyPair = KeyPair::generate().map_err(io::Error::other)?;
-        let mut params: CertificateParams = CertificateParams::new([host.to_owned()]).map_err(io::Error::other)?;
+        let key = KeyPair::generate().map_err(io::Error::other)?;
+        let mut params = CertificateParams::new([host.to_owned()]).map_err(io::Error::other)?;
         params.distinguished_name.push(DnType::CommonName, "lockstep sandbox server");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
@@ -57,10 +57,9 @@ impl Authority {
         if let Some(config) = servers.get(host) {
             return Ok(config.clone());
         }
-        let (certificate, key): (Certificate, KeyPair) = self.issue(host)?;
-        let provider: &Arc<CryptoProvider> =
-            CryptoProvider::get_default().ok_or_else(|| io::Error::other("no TLS provider is installed"))?;
-        let config: ServerConfig = ServerConfig::builder_with_provider(provider.clone())
+        let (certificate, key) = self.issue(host)?;
+        let provider = CryptoProvider::get_default().ok_or_else(|| io::Error::other("no TLS provider is installed"))?;
+        let config = ServerConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
             .with_no_client_auth()

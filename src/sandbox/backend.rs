@@ -25,7 +25,7 @@ use super::{answer, controls, node};
 type Reply = Response<Full<Bytes>>;
 
 pub async fn serve(listener: UnixListener, api: Api, view: Arc<ClusterView>, authority: Arc<Authority>) {
-    let mut tunnels: JoinSet<io::Result<()>> = JoinSet::new();
+    let mut tunnels = JoinSet::new();
     loop {
         match listener.accept().await {
             Ok((stream, _)) => drop(tunnels.spawn(tunnel(stream, api.clone(), view.clone(), authority.clone()))),
@@ -36,9 +36,9 @@ pub async fn serve(listener: UnixListener, api: Api, view: Arc<ClusterView>, aut
 }
 
 async fn tunnel(stream: UnixStream, api: Api, view: Arc<ClusterView>, authority: Arc<Authority>) -> io::Result<()> {
-    let mut stream: BufReader<UnixStream> = BufReader::new(stream);
-    let (address, port): (String, u16) = read_connect(&mut stream).await?;
-    let is_kubelet: bool = address == node::ADDRESS && port == node::KUBELET_PORT;
+    let mut stream = BufReader::new(stream);
+    let (address, port) = read_connect(&mut stream).await?;
+    let is_kubelet = address == node::ADDRESS && port == node::KUBELET_PORT;
     let answering = || view.backend_at(&address, port).filter(|backend| backend.answers_at <= Instant::now());
     let Some(host) = (if is_kubelet { Some(address.clone()) } else { answering().map(|backend| backend.host) }) else {
         // The API server quotes this phrase, so its error reads like the one from a real cluster.
@@ -64,7 +64,7 @@ async fn read_connect(stream: &mut BufReader<UnixStream>) -> io::Result<(String,
     let mut head = String::new();
     while stream.read_line(&mut head).await? > "\r\n".len() {}
     let target = || {
-        let (address, port): (&str, &str) = head.split_whitespace().nth(1)?.rsplit_once(':')?;
+        let (address, port) = head.split_whitespace().nth(1)?.rsplit_once(':')?;
         Some((address.to_owned(), port.parse().ok()?))
     };
     target().ok_or_else(|| io::ErrorKind::InvalidData.into())
@@ -72,7 +72,7 @@ async fn read_connect(stream: &mut BufReader<UnixStream>) -> io::Result<(String,
 
 async fn as_pod(request: Request<Incoming>, backend: Backend) -> io::Result<Reply> {
     let document: Option<Value> = if request.method() == Method::POST {
-        let body: Bytes = request.into_body().collect().await.map_err(io::Error::other)?.to_bytes();
+        let body = request.into_body().collect().await.map_err(io::Error::other)?.to_bytes();
         serde_json::from_slice(&body).ok().and_then(|review| answer::review(&review, backend.denial.as_deref()))
     } else {
         answer::discovery(request.uri().path())
@@ -84,7 +84,7 @@ async fn as_pod(request: Request<Incoming>, backend: Backend) -> io::Result<Repl
 async fn as_kubelet(request: Request<Incoming>, api: &Api) -> Reply {
     let log = async {
         let mut parts = request.uri().path().strip_prefix("/containerLogs/")?.split('/');
-        let path: String = format!("/api/v1/namespaces/{}/pods/{}", parts.next()?, parts.next()?);
+        let path = format!("/api/v1/namespaces/{}/pods/{}", parts.next()?, parts.next()?);
         let pod: Pod = serde_json::from_str(&api.get(&path).await.ok()?).ok()?;
         let tail: Option<usize> = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes())
             .find(|(name, _)| name == "tailLines")
@@ -95,11 +95,11 @@ async fn as_kubelet(request: Request<Incoming>, api: &Api) -> Reply {
 }
 
 fn reply(media_type: &'static str, body: Option<String>) -> Reply {
-    let (status, media_type, body): (StatusCode, &'static str, String) = match body {
+    let (status, media_type, body) = match body {
         Some(body) => (StatusCode::OK, media_type, body),
         None => (StatusCode::NOT_FOUND, "text/plain", "no container runs in a sandbox".into()),
     };
-    let mut reply: Reply = Response::new(Full::from(body));
+    let mut reply = Response::new(Full::from(body));
     *reply.status_mut() = status;
     reply.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(media_type));
     reply

@@ -30,7 +30,7 @@ pub fn delay(meta: &Meta, annotation: &str) -> Option<Duration> {
 /// A warning for each of our annotations that will have no effect.
 pub fn mistakes(kind: &str, meta: &Meta, known: &[&'static str]) -> Vec<Finding> {
     let mistake = |(key, value): (&String, &String)| {
-        let hint: String = if !known.contains(&key.as_str()) {
+        let hint = if !known.contains(&key.as_str()) {
             let names = || known.iter().map(|key| key.trim_start_matches(PREFIX));
             match nearest(key.trim_start_matches(PREFIX), names()) {
                 Some(name) => format!("did you mean {PREFIX}{name}?"),
@@ -41,7 +41,7 @@ pub fn mistakes(kind: &str, meta: &Meta, known: &[&'static str]) -> Vec<Finding>
         } else {
             return None;
         };
-        let object: String = format!("{kind}/{}/{}", meta.namespace, meta.name);
+        let object = format!("{kind}/{}/{}", meta.namespace, meta.name);
         Some(
             Finding::warning(Check::SandboxControl, format!("the sandbox ignores {key} on {object}"))
                 .about(object)

@@ -38,8 +38,8 @@ impl TryFrom<RawMetadata> for Sighting {
 
     fn try_from(raw: RawMetadata) -> Result<Self, Self::Error> {
         // `managedFields` names every field that is set.
-        let text: &str = raw.metadata.get();
-        let may_call: bool = text.contains("\"f:service\"") || !text.contains("\"managedFields\"");
+        let text = raw.metadata.get();
+        let may_call = text.contains("\"f:service\"") || !text.contains("\"managedFields\"");
         Ok(Self { metadata: serde_json::from_str(text)?, may_call })
     }
 }
@@ -119,7 +119,7 @@ impl Caller {
 pub async fn run(api: Api, view: Arc<ClusterView>, bundle: String) {
     let bundle: Arc<str> = bundle.into();
     let follow = async |path: &'static str| {
-        let mut workers: Workers<Sighting> = Workers::new();
+        let mut workers = Workers::new();
         let report = |change: Change<Sighting>| {
             workers.update(change, |latest| keep_injected(api.clone(), view.clone(), bundle.clone(), path, latest));
         };
@@ -137,7 +137,7 @@ async fn keep_injected(
     mut latest: watch::Receiver<Sighting>,
 ) {
     loop {
-        let (path, may_call): (String, bool) = {
+        let (path, may_call) = {
             let sighting = latest.borrow_and_update();
             (format!("{kind}/{}", sighting.metadata.name), sighting.may_call)
         };
@@ -157,11 +157,11 @@ async fn keep_injected(
 /// Waits until some `caBundle` of the object is due, and writes those that are. `None` if a call was refused.
 async fn inject(api: &Api, view: &ClusterView, bundle: &str, path: &str) -> Option<()> {
     let caller: Caller = serde_json::from_str(&api.get(path).await.ok()?).ok()?;
-    let lacking: Vec<(String, &Target)> = caller.lacking(bundle);
+    let lacking = caller.lacking(bundle);
     if lacking.is_empty() {
         return Some(());
     }
-    let mut cluster: watch::Receiver<()> = view.subscribe();
+    let mut cluster = view.subscribe();
     loop {
         let due = |target: &Target| Some(view.backend_named(&target.namespace, &target.name, target.port)?.injects_at);
         let times: Vec<(&str, Instant)> =
@@ -173,11 +173,11 @@ async fn inject(api: &Api, view: &ClusterView, bundle: &str, path: &str) -> Opti
             .collect();
         if !operations.is_empty() {
             // The pointers hold positions, which are right for this version only.
-            let version: &str = &caller.metadata.resource_version;
+            let version = &caller.metadata.resource_version;
             operations.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
             return api.json_patch(&format!("{path}?fieldManager=sandbox-ca-injector"), &operations.into()).await.ok();
         }
-        let next: Option<Instant> = times.iter().map(|(_, time)| *time).min();
+        let next = times.iter().map(|(_, time)| *time).min();
         tokio::select! {
             _ = cluster.changed() => {}
             () = sleep_until(next.unwrap_or_else(Instant::now)), if next.is_some() => {}

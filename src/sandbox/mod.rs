@@ -67,27 +67,26 @@ impl Sandbox {
         let find = |tool: Tool| tools::find(tool, options.offline, events);
         let (etcd, api_server, controllers) =
             tokio::try_join!(find(Tool::Etcd), find(Tool::ApiServer), find(Tool::ControllerManager))?;
-        let _task: Task = events.task("starting a sandbox");
-        let audit_log: Option<PathBuf> = instruments.audit_log.as_deref().map(create_audit_log).transpose()?;
+        let _task = events.task("starting a sandbox");
+        let audit_log = instruments.audit_log.as_deref().map(create_audit_log).transpose()?;
 
-        let reaper: Reaper = Reaper::start().map_err(cannot_prepare)?;
-        let mut tasks: JoinSet<()> = JoinSet::new();
-        let authority: Arc<Authority> = Arc::new(Authority::new().map_err(cannot_prepare)?);
-        let plane: Plane = Plane::prepare(reaper.home(), &authority, audit_log).map_err(cannot_prepare)?;
-        let api: Api = Api::new(plane.address(), &plane.own_token, &authority).map_err(cannot_prepare)?;
+        let reaper = Reaper::start().map_err(cannot_prepare)?;
+        let mut tasks = JoinSet::new();
+        let authority = Arc::new(Authority::new().map_err(cannot_prepare)?);
+        let plane = Plane::prepare(reaper.home(), &authority, audit_log).map_err(cannot_prepare)?;
+        let api = Api::new(plane.address(), &plane.own_token, &authority).map_err(cannot_prepare)?;
         let view: Arc<ClusterView> = Arc::default();
-        let egress: tokio::net::UnixListener = plane.listen_for_egress().map_err(cannot_prepare)?;
+        let egress = plane.listen_for_egress().map_err(cannot_prepare)?;
         tasks.spawn(backend::serve(egress, api.clone(), view.clone(), authority.clone()));
 
-        let mut etcd: Server = Server::start(Tool::Etcd, etcd, plane.etcd_flags(), &reaper)?;
+        let mut etcd = Server::start(Tool::Etcd, etcd, plane.etcd_flags(), &reaper)?;
         etcd.until("opening its socket", async || plane.etcd_listens()).await?;
-        let mut api_server: Server = Server::start(Tool::ApiServer, api_server, plane.api_server_flags(), &reaper)?;
+        let mut api_server = Server::start(Tool::ApiServer, api_server, plane.api_server_flags(), &reaper)?;
         tokio::select! {
             healthy = api_server.until("becoming healthy", async || api.get("/healthz").await.is_ok()) => healthy?,
             ended = etcd.ended() => return Err(ended.failed()),
         }
-        let mut controllers: Server =
-            Server::start(Tool::ControllerManager, controllers, plane.controller_flags(), &reaper)?;
+        let mut controllers = Server::start(Tool::ControllerManager, controllers, plane.controller_flags(), &reaper)?;
         for (path, object) in plane::first_objects().into_iter().chain(node::first_objects()) {
             api_server.until("taking its first objects", async || api.create(path, &object).await.is_ok()).await?;
         }
@@ -95,22 +94,22 @@ impl Sandbox {
         tasks.spawn(inject::run(api.clone(), view, authority.bundle()));
         api_server.until("becoming ready", async || api.get("/readyz").await.is_ok()).await?;
         // No pod can be created before the controllers have made its namespace's account.
-        let account: &str = "/api/v1/namespaces/default/serviceaccounts/default";
+        let account = "/api/v1/namespaces/default/serviceaccounts/default";
         controllers.until("starting its controllers", async || api.get(account).await.is_ok()).await?;
 
-        let mut address: SocketAddr = plane.address();
+        let mut address = plane.address();
         if !instruments.round_trip.is_zero() {
             let listener = tokio::net::TcpListener::bind((address.ip(), 0)).await.map_err(cannot_prepare)?;
             address = listener.local_addr().map_err(cannot_prepare)?;
             tasks.spawn(relay::serve(listener, plane.address(), instruments.round_trip));
         }
-        let kubeconfig: PathBuf = plane.write_user_kubeconfig(address, &authority).map_err(cannot_prepare)?;
+        let kubeconfig = plane.write_user_kubeconfig(address, &authority).map_err(cannot_prepare)?;
         tasks.spawn(etcd.supervise(events.clone()));
         tasks.spawn(controllers.supervise(events.clone()));
-        let events: Events = events.clone();
+        let events = events.clone();
         tasks.spawn(async move {
             // The plane holds the port for as long as the server may need it again.
-            let _plane: Plane = plane;
+            let _plane = plane;
             api_server.supervise(events).await;
         });
         Ok(Self { kubeconfig, server: plane::url(address), tasks, reaper })

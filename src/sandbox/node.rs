@@ -21,9 +21,9 @@ pub const KUBELET_PORT: u16 = 10250;
 
 /// The node and its storage class, each with the path to post it to.
 pub fn first_objects() -> Vec<(&'static str, Value)> {
-    let arch: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
-    let room: Value = json!({"cpu": "10000", "memory": "100Ti", "pods": "100000"});
-    let node: Value = json!({
+    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    let room = json!({"cpu": "10000", "memory": "100Ti", "pods": "100000"});
+    let node = json!({
         "metadata": {
             "name": NAME,
             "labels": {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux", "kubernetes.io/arch": arch},
@@ -36,7 +36,7 @@ pub fn first_objects() -> Vec<(&'static str, Value)> {
             "conditions": [{"type": "Ready", "status": "True"}],
         },
     });
-    let class: Value = json!({
+    let class = json!({
         "metadata": {"name": NAME, "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
         "provisioner": "sandbox.lockstep.dev",
         "volumeBindingMode": "WaitForFirstConsumer",
@@ -45,7 +45,7 @@ pub fn first_objects() -> Vec<(&'static str, Value)> {
 }
 
 pub async fn run(api: Api, view: Arc<ClusterView>, pod_start: Duration, events: Events) {
-    let mut workers: Workers<Pod> = Workers::new();
+    let mut workers = Workers::new();
     let mut started: u32 = 0;
     let mut warn_of_pod = warner("Pod", controls::ON_PODS, &events);
     let pods = api.follow("/api/v1/pods", |change: Change<Pod>| {
@@ -71,7 +71,7 @@ pub async fn run(api: Api, view: Arc<ClusterView>, pod_start: Duration, events: 
 
 /// Warns of each mistaken annotation once, however many replicas carry it.
 fn warner(kind: &'static str, known: &'static [&str], events: &Events) -> impl FnMut(&Meta) {
-    let mut given: HashSet<Option<String>> = HashSet::new();
+    let mut given = HashSet::new();
     move |meta| {
         let mistakes = controls::mistakes(kind, meta, known).into_iter();
         mistakes.filter(|mistake| given.insert(mistake.hint.clone())).for_each(|mistake| events.warn(mistake));
@@ -93,7 +93,7 @@ enum Step {
 }
 
 fn next_step(pod: &Pod, pod_start: Duration) -> Step {
-    let delay: Duration = controls::delay(&pod.metadata, controls::START).unwrap_or(pod_start);
+    let delay = controls::delay(&pod.metadata, controls::START).unwrap_or(pod_start);
     match pod.metadata.deletion_grace_period_seconds {
         // Only finalizers hold it now.
         Some(0) => Step::Rest,
@@ -112,33 +112,33 @@ async fn run_pod(
     pod_start: Duration,
     ip: Ipv4Addr,
 ) {
-    let mut startable_since: Option<Instant> = None;
-    let mut cluster: watch::Receiver<()> = view.subscribe();
+    let mut startable_since = None;
+    let mut cluster = view.subscribe();
     loop {
-        let pod: Pod = latest.borrow_and_update().clone();
+        let pod = latest.borrow_and_update().clone();
         cluster.mark_unchanged();
         let Meta { name, namespace, uid, resource_version, .. } = &pod.metadata;
-        let path: String = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
         let retry_if_refused = |result: kube::Result<()>| result.err().map(|_| Instant::now() + RETRY);
-        let mut needs_claims: bool = false;
-        let wake: Option<Instant> = match next_step(&pod, pod_start) {
+        let mut needs_claims = false;
+        let wake = match next_step(&pod, pod_start) {
             Step::Rest => None,
             Step::Remove => {
-                let options: Value = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
+                let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
                 retry_if_refused(api.delete(&path, &options).await)
             }
             Step::Schedule => {
-                let binding: Value = json!({"metadata": {"name": name, "uid": uid}, "target": {"name": NAME}});
+                let binding = json!({"metadata": {"name": name, "uid": uid}, "target": {"name": NAME}});
                 retry_if_refused(api.create(&format!("{path}/binding"), &binding).await)
             }
             Step::Start(delay) => match bind_claims(&api, &view, &pod).await {
                 Ok(true) => {
-                    let due: Instant = *startable_since.get_or_insert_with(Instant::now) + delay;
+                    let due = *startable_since.get_or_insert_with(Instant::now) + delay;
                     if due > Instant::now() {
                         Some(due)
                     } else {
                         // With the version, so that a status which someone has just written is not overwritten.
-                        let patch: Value =
+                        let patch =
                             json!({"metadata": {"resourceVersion": resource_version}, "status": started(&pod, ip)});
                         retry_if_refused(api.merge(&format!("{path}/status"), &patch).await)
                     }
@@ -159,15 +159,15 @@ async fn run_pod(
 
 /// Binds each claim of the pod that exists, and says whether all do.
 async fn bind_claims(api: &Api, view: &ClusterView, pod: &Pod) -> kube::Result<bool> {
-    let namespace: &str = &pod.metadata.namespace;
+    let namespace = &pod.metadata.namespace;
     let claims: Vec<Option<Claim>> = pod.claim_names().iter().map(|name| view.claim(namespace, name)).collect();
     for claim in claims.iter().flatten().filter(|claim| claim.status.phase != "Bound") {
         let Meta { name, uid, .. } = &claim.metadata;
-        let path: String = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}");
+        let path = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}");
         if claim.spec.volume_name.is_empty() {
             api.merge(&path, &json!({"spec": {"volumeName": format!("pvc-{uid}")}})).await?;
         }
-        let status: Value = json!({"phase": "Bound", "accessModes": claim.spec.access_modes, "capacity": claim.spec.resources["requests"]});
+        let status = json!({"phase": "Bound", "accessModes": claim.spec.access_modes, "capacity": claim.spec.resources["requests"]});
         api.merge(&format!("{path}/status"), &json!({"status": status})).await?;
     }
     Ok(claims.iter().all(Option::is_some))
@@ -175,10 +175,10 @@ async fn bind_claims(api: &Api, view: &ClusterView, pod: &Pod) -> kube::Result<b
 
 /// The status of a pod that is ready, or that has completed if it is not meant to keep running.
 fn started(pod: &Pod, ip: Ipv4Addr) -> Value {
-    let now: String = format!("{:.0}", jiff::Timestamp::now());
-    let stays: bool = pod.spec.restart_policy == "Always";
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let stays = pod.spec.restart_policy == "Always";
     let container = |container: &Container, runs: bool| {
-        let state: Value = match runs {
+        let state = match runs {
             true => json!({"running": {"startedAt": now}}),
             false => json!({"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": now, "finishedAt": now}}),
         };
@@ -212,14 +212,14 @@ mod tests {
     use super::*;
 
     fn step(metadata: Value, spec: Value) -> Step {
-        let pod: Value = json!({"metadata": metadata, "spec": spec, "status": {"phase": "Pending"}});
+        let pod = json!({"metadata": metadata, "spec": spec, "status": {"phase": "Pending"}});
         next_step(&serde_json::from_value(pod).unwrap(), Duration::from_secs(3))
     }
 
     #[test]
     fn a_pod_is_scheduled_then_started_after_its_own_delay() {
         let start = |value: &str| json!({"annotations": {controls::START: value}});
-        let bound: Value = json!({"nodeName": NAME});
+        let bound = json!({"nodeName": NAME});
         assert_eq!(step(start("never"), json!({})), Step::Schedule);
         assert_eq!(step(start("never"), bound.clone()), Step::Rest);
         assert_eq!(step(start("1s"), bound.clone()), Step::Start(Duration::from_secs(1)));

@@ -41,7 +41,7 @@ pub struct Plane {
 
 impl Plane {
     pub fn prepare(home: &Path, authority: &Authority, audit_log: Option<PathBuf>) -> io::Result<Self> {
-        let reservation: TcpSocket = TcpSocket::new_v4()?;
+        let reservation = TcpSocket::new_v4()?;
         reservation.set_reuseaddr(true)?;
         reservation.bind((Ipv4Addr::LOCALHOST, 0).into())?;
         let plane = Self {
@@ -53,10 +53,10 @@ impl Plane {
             own_token: random_hex::<24>()?,
         };
         let (certificate, key) = authority.issue(&plane.address.ip().to_string())?;
-        let accounts: rcgen::KeyPair = rcgen::KeyPair::generate().map_err(io::Error::other)?;
-        let tokens: String =
+        let accounts = rcgen::KeyPair::generate().map_err(io::Error::other)?;
+        let tokens =
             format!("{},{NAME},{NAME}\n{},{OWN_USER},{OWN_USER},system:masters\n", plane.user_token, plane.own_token);
-        let files: [(&str, String); 9] = [
+        let files = [
             ("ca.crt", authority.pem()),
             ("server.crt", certificate.pem()),
             ("server.key", key.serialize_pem()),
@@ -77,7 +77,7 @@ impl Plane {
 
     pub fn write_user_kubeconfig(&self, server: SocketAddr, authority: &Authority) -> io::Result<PathBuf> {
         use std::os::unix::fs::PermissionsExt;
-        let file: PathBuf = self.home.join("kubeconfig");
+        let file = self.home.join("kubeconfig");
         fs::write(&file, format!("{:#}\n", kubeconfig(server, &self.user_token, authority)))?;
         // Helm warns about a kubeconfig that others could read, whatever its folder's mode.
         fs::set_permissions(&file, fs::Permissions::from_mode(0o600))?;
@@ -87,7 +87,7 @@ impl Plane {
     pub fn listen_for_egress(&self) -> io::Result<UnixListener> {
         UnixListener::bind(self.home.join(EGRESS_SOCKET)).or_else(|_| {
             // A socket's path holds about 100 bytes, which a deep TMPDIR exceeds.
-            let home: File = File::open(&self.home)?;
+            let home = File::open(&self.home)?;
             UnixListener::bind(format!("/proc/self/fd/{}/{EGRESS_SOCKET}", home.as_raw_fd()))
         })
     }
@@ -97,7 +97,7 @@ impl Plane {
     }
 
     pub fn etcd_flags(&self) -> Vec<String> {
-        let peer: &str = "unix://etcd:2380";
+        let peer = "unix://etcd:2380";
         vec![
             "--data-dir=etcd".into(),
             "--unsafe-no-fsync".into(),
@@ -113,7 +113,7 @@ impl Plane {
     }
 
     pub fn api_server_flags(&self) -> Vec<String> {
-        let mut flags: Vec<String> = vec![
+        let mut flags = vec![
             format!("--etcd-servers=unix://{ETCD_SOCKET}"),
             format!("--bind-address={}", self.address.ip()),
             format!("--advertise-address={}", self.address.ip()),
@@ -163,7 +163,7 @@ impl Plane {
 /// What the API server is given first, each with the path to post it to.
 pub fn first_objects() -> Vec<(&'static str, Value)> {
     // Members of system:masters skip authorization and flow control, as few real users do.
-    let binding: Value = json!({
+    let binding = json!({
         "metadata": {"name": "lockstep-sandbox"},
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": "User", "name": NAME}],
@@ -188,7 +188,7 @@ fn kubeconfig(server: SocketAddr, token: &str, authority: &Authority) -> Value {
 
 /// Sends each call to a Service, a webhook URL or a kubelet to our socket, so no manifest can reach the network.
 fn egress() -> Value {
-    let connection: Value = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS_SOCKET}}});
+    let connection = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": EGRESS_SOCKET}}});
     json!({
         "apiVersion": "apiserver.k8s.io/v1beta1",
         "kind": "EgressSelectorConfiguration",

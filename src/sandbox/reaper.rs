@@ -20,10 +20,10 @@ pub struct Reaper {
 impl Reaper {
     /// Makes the sandbox's private folder, once its removal is certain.
     pub fn start() -> io::Result<Self> {
-        let home: PathBuf = std::path::absolute(std::env::temp_dir())?
+        let home = std::path::absolute(std::env::temp_dir())?
             .join(format!("lockstep-sandbox-{}", super::random::random_hex::<8>()?));
-        let anchor: Child = shell("read -r _").spawn()?;
-        let reaper: Child = shell(include_str!("reaper.sh")).arg(anchor.id().to_string()).arg(&home).spawn()?;
+        let anchor = shell("read -r _").spawn()?;
+        let reaper = shell(include_str!("reaper.sh")).arg(anchor.id().to_string()).arg(&home).spawn()?;
         let started = Self { home, reaper, anchor };
         DirBuilder::new().mode(0o700).create(&started.home)?;
         Ok(started)

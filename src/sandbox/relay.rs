@@ -18,7 +18,7 @@ const CHUNK: usize = 64 << 10;
 const CHUNKS_IN_FLIGHT: usize = 4096;
 
 pub async fn serve(listener: TcpListener, server: SocketAddr, round_trip: Duration) {
-    let mut connections: JoinSet<io::Result<()>> = JoinSet::new();
+    let mut connections = JoinSet::new();
     loop {
         match listener.accept().await {
             Ok((client, _)) => drop(connections.spawn(connect(client, server, round_trip))),
@@ -31,11 +31,11 @@ pub async fn serve(listener: TcpListener, server: SocketAddr, round_trip: Durati
 async fn connect(client: TcpStream, server: SocketAddr, round_trip: Duration) -> io::Result<()> {
     // Over a real link, TCP's own handshake takes one round trip.
     sleep(round_trip).await;
-    let server: TcpStream = TcpStream::connect(server).await?;
+    let server = TcpStream::connect(server).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
-    let one_way: Duration = round_trip / 2;
+    let one_way = round_trip / 2;
     tokio::try_join!(carry(from_client, to_server, one_way), carry(from_server, to_client, one_way)).map(drop)
 }
 
@@ -43,7 +43,7 @@ async fn connect(client: TcpStream, server: SocketAddr, round_trip: Duration) ->
 async fn carry(mut source: OwnedReadHalf, mut sink: OwnedWriteHalf, delay: Duration) -> io::Result<()> {
     let (sender, mut in_flight) = mpsc::channel::<(Instant, BytesMut)>(CHUNKS_IN_FLIGHT);
     let reading = async move {
-        let mut buffer: BytesMut = BytesMut::with_capacity(CHUNK);
+        let mut buffer = BytesMut::with_capacity(CHUNK);
         while source.read_buf(&mut buffer).await.is_ok_and(|size| size > 0) {
             sender.send((Instant::now() + delay, buffer.split())).await.map_err(io::Error::other)?;
             if buffer.capacity() < CHUNK / 4 {

@@ -50,7 +50,7 @@ impl Server {
                 sleep(POLL).await;
             }
         });
-        let failure: Finding = tokio::select! {
+        let failure = tokio::select! {
             reached = polling => match reached {
                 Ok(()) => return Ok(()),
                 Err(_) => self.launch.finding(&format!("ran for {} s without {goal}", LONGEST_START.as_secs())),
@@ -62,7 +62,7 @@ impl Server {
 
     /// Waits until the process ends, and says how it did.
     pub async fn ended(&mut self) -> Finding {
-        let how: String = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let how = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
         self.launch.finding(&format!("ended ({how})"))
     }
 
@@ -70,8 +70,8 @@ impl Server {
     pub async fn supervise(mut self, events: Events) {
         let mut short_lives: u32 = 0;
         loop {
-            let born: Instant = Instant::now();
-            let ended: Finding = self.ended().await;
+            let born = Instant::now();
+            let ended = self.ended().await;
             short_lives = if born.elapsed() < SHORT_LIFE { short_lives + 1 } else { 0 };
             sleep(RESTART_PAUSE).await;
             match (short_lives < MOST_SHORT_LIVES).then(|| self.launch.spawn()) {
@@ -85,20 +85,20 @@ impl Server {
 
 impl Launch {
     fn spawn(&self) -> io::Result<Child> {
-        let log: File = File::options().create(true).append(true).open(self.file("log"))?;
+        let log = File::options().create(true).append(true).open(self.file("log"))?;
         let mut command = Command::new(&self.program);
         command.args(&self.flags).current_dir(&self.home).process_group(self.group).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         // etcd takes settings from its variables, and a proxy would be asked for every webhook.
         for (name, _) in std::env::vars_os() {
-            let upper: String = name.to_string_lossy().to_uppercase();
+            let upper = name.to_string_lossy().to_uppercase();
             if upper.starts_with("ETCD_") || upper.ends_with("_PROXY") {
                 command.env_remove(name);
             }
         }
         // Fewer garbage collections: memory is cheaper than time in a cluster that lives for minutes.
         command.env("GOGC", "300").env("TMPDIR", &self.home);
-        let child: Child = command.spawn()?;
+        let child = command.spawn()?;
         // Renamed into place, so that a reader never sees half a number.
         fs::write(self.file("pid.new"), format!("{}\n", child.id().unwrap_or_default()))?;
         fs::rename(self.file("pid.new"), self.file("pid"))?;
@@ -111,7 +111,7 @@ impl Launch {
 
     /// The log goes with the sandbox, so its last lines are quoted.
     fn finding(&self, what: &str) -> Finding {
-        let finding: Finding = Finding::error(format!("the sandbox's {} {what}", self.tool.name()))
+        let finding = Finding::error(format!("the sandbox's {} {what}", self.tool.name()))
             .note(format!("the program is {}", self.program.display()))
             .hint("if that is your own copy, take it off PATH, and lockstep fetches a version that it knows");
         last_lines(&self.file("log")).into_iter().fold(finding, |finding, line| finding.note(format!("| {line}")))
@@ -119,7 +119,7 @@ impl Launch {
 }
 
 fn last_lines(log: &Path) -> Vec<String> {
-    let text: String = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
+    let text = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
     let mut lines: Vec<String> = text.lines().rev().take(8).map(|line| line.chars().take(300).collect()).collect();
     lines.reverse();
     lines

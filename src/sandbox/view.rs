@@ -44,7 +44,7 @@ impl ClusterView {
         let mut state = self.state();
         match change {
             Change::Seen(pod) if pod.is_ready() => {
-                let since: Instant = state.ready_pods.get(&pod.metadata.uid).map_or_else(Instant::now, |known| known.1);
+                let since = state.ready_pods.get(&pod.metadata.uid).map_or_else(Instant::now, |known| known.1);
                 state.ready_pods.insert(pod.metadata.uid.clone(), (pod.clone(), since));
                 self.changed.send_replace(());
             }
@@ -89,9 +89,9 @@ impl ClusterView {
 
 impl State {
     fn backend(&self, wanted: impl Fn(&&Service) -> bool, port: u16) -> Option<Backend> {
-        let service: &Service = self.services.values().find(wanted)?;
-        let port: &ServicePort = service.spec.ports.iter().find(|candidate| candidate.port == port)?;
-        let since: Instant = self
+        let service = self.services.values().find(wanted)?;
+        let port = service.spec.ports.iter().find(|candidate| candidate.port == port)?;
+        let since = self
             .ready_pods
             .values()
             .filter(|(pod, _)| pod.stands_behind(service, port))

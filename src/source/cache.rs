@@ -22,7 +22,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 pub(super) fn unwritable(error: io::Error) -> Failure {
-    let finding: Finding = Finding::error(format!("cannot write to the cache: {error}"));
+    let finding = Finding::error(format!("cannot write to the cache: {error}"));
     finding.hint("free some space, or set LOCKSTEP_CACHE_DIR to a folder that you can write to").failed()
 }
 
@@ -34,7 +34,7 @@ pub(super) fn path(section: &str, name: &str) -> Result<PathBuf> {
 /// A folder on the cache's file system that is removed when it is dropped.
 pub(super) fn scratch() -> Result<TempDir> {
     static SWEEP: Once = Once::new();
-    let folder: PathBuf = path("scratch", "")?;
+    let folder = path("scratch", "")?;
     std::fs::create_dir_all(&folder).map_err(unwritable)?;
     SWEEP.call_once(|| {
         // lockstep 0.1.0 keeps renderings there in clear.
@@ -59,7 +59,7 @@ pub(super) fn publish(from: &Path, to: &Path) -> Result<()> {
 }
 
 pub(super) fn store(section: &str, name: &str, bytes: &[u8]) -> Result<()> {
-    let folder: TempDir = scratch()?;
+    let folder = scratch()?;
     let mut file = NamedTempFile::new_in(&folder).map_err(unwritable)?;
     file.write_all(bytes).map_err(unwritable)?;
     publish(file.path(), &path(section, name)?)
@@ -67,7 +67,7 @@ pub(super) fn store(section: &str, name: &str, bytes: &[u8]) -> Result<()> {
 
 /// Keeps a download, and gives its sha256.
 pub(super) fn store_file(bytes: &[u8]) -> Result<String> {
-    let name: String = sha256(bytes);
+    let name = sha256(bytes);
     store("files", &name, bytes).map(|()| name)
 }
 

@@ -47,8 +47,8 @@ impl Address<'_> {
     /// Its name in a registry, if it is in one.
     fn image(self) -> Result<Option<String>> {
         let Some(name) = self.shown().strip_prefix("oci://").map(String::from) else { return Ok(None) };
-        let is_bare: bool = Image::parse(&name).is_some_and(|image| image.tag.is_none() && image.digest.is_none());
-        let hint: &str = "write it like oci://ghcr.io/team/charts and `chart: web`, and the version under `version`";
+        let is_bare = Image::parse(&name).is_some_and(|image| image.tag.is_none() && image.digest.is_none());
+        let hint = "write it like oci://ghcr.io/team/charts and `chart: web`, and the version under `version`";
         is_bare.then(|| Some(image::full_name(&name))).ok_or_else(|| self.refuse("is no name in a registry", hint))
     }
 
@@ -93,8 +93,8 @@ impl Charts {
         let Some(name) = address.image()? else {
             return Ok(self.listings(address).await?.into_iter().map(|listing| listing.version).collect());
         };
-        let _task: Task = self.network.events.task(format!("asking {}", address.shown()));
-        let tags: Vec<String> = self
+        let _task = self.network.events.task(format!("asking {}", address.shown()));
+        let tags = self
             .registry
             .tags(&name)
             .await?
@@ -106,31 +106,28 @@ impl Charts {
     /// The sha256 of a version's archive. It is not downloaded if the repository says that it is still `known`.
     pub async fn sha256(&self, address: Address<'_>, version: &str, known: Option<&str>) -> Result<String> {
         if let Some(name) = address.image()? {
-            let digest: String =
+            let digest =
                 self.registry.digest(&name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
-            let manifest: Value = self.registry.document(&name, "manifests", &digest).await?;
+            let manifest = self.registry.document(&name, "manifests", &digest).await?;
             let layer = manifest["layers"]
                 .items()
                 .iter()
                 .find(|layer| layer["mediaType"].text().contains("helm.chart.content"));
-            let digest: Option<&str> =
-                layer.map(|layer| layer["digest"].text()).filter(|digest| image::is_digest(digest));
-            let sha256: Option<&str> = digest.and_then(|digest| digest.strip_prefix("sha256:"));
+            let digest = layer.map(|layer| layer["digest"].text()).filter(|digest| image::is_digest(digest));
+            let sha256 = digest.and_then(|digest| digest.strip_prefix("sha256:"));
             return sha256
                 .map(String::from)
                 .ok_or_else(|| address.refuse("is no Helm chart", "check `repo` and `chart`"));
         }
-        let listing: Option<Listing> =
-            self.listings(address).await?.into_iter().find(|listing| listing.version == version);
-        let listing: Listing = listing.ok_or_else(|| address.lacks(version))?;
+        let listing = self.listings(address).await?.into_iter().find(|listing| listing.version == version);
+        let listing = listing.ok_or_else(|| address.lacks(version))?;
         if let Some(known) = known.filter(|known| listing.digest.as_deref() == Some(known)) {
             return Ok(known.into());
         }
-        let base: Url = address.base()?;
-        let mut url: Url =
-            listing.urls.first().and_then(|url| base.join(url).ok()).ok_or_else(|| address.lacks(version))?;
+        let base = address.base()?;
+        let mut url = listing.urls.first().and_then(|url| base.join(url).ok()).ok_or_else(|| address.lacks(version))?;
         if let Some(name) = url.as_str().strip_prefix("oci://").and_then(Image::parse) {
-            let hint: String = format!("name it there, with `chart: oci://{}` and no `repo`", name.name);
+            let hint = format!("name it there, with `chart: oci://{}` and no `repo`", name.name);
             return Err(address.refuse("is kept in a registry", &hint));
         }
         // The index could name any host, and only its own gets the credentials.
@@ -144,11 +141,10 @@ impl Charts {
     pub async fn archive(&self, address: Address<'_>, version: &str, sha256: &str) -> Result<PathBuf> {
         if cache::file(sha256)?.is_none() {
             self.network.require_online(&format!("{} {version}", address.shown()))?;
-            let found: String = match address.image()? {
+            let found = match address.image()? {
                 Some(name) => {
-                    let _task: Task = self.network.events.task(format!("downloading {} {version}", address.shown()));
-                    let archive: Option<Vec<u8>> =
-                        self.registry.content(&name, "blobs", &format!("sha256:{sha256}")).await?;
+                    let _task = self.network.events.task(format!("downloading {} {version}", address.shown()));
+                    let archive = self.registry.content(&name, "blobs", &format!("sha256:{sha256}")).await?;
                     cache::store_file(&archive.ok_or_else(|| address.lacks(version))?)?
                 }
                 None => self.sha256(address, version, None).await?,
@@ -162,21 +158,21 @@ impl Charts {
 
     async fn listings(&self, address: Address<'_>) -> Result<Vec<Listing>> {
         let read = async {
-            let url: String = format!("{}index.yaml", address.base()?);
-            let shown: String = redact::url(&url);
+            let url = format!("{}index.yaml", address.base()?);
+            let shown = redact::url(&url);
             self.network.require_online(&shown)?;
-            let bytes: Vec<u8> = http::get(&url, &self.network.events).await?;
+            let bytes = http::get(&url, &self.network.events).await?;
             blocking(move || {
                 serde_yaml::from_slice(&bytes).map(|index: Index| Arc::new(index.entries)).map_err(|_| {
-                    let finding: Finding = Finding::error(format!("{shown} is no index of charts"));
+                    let finding = Finding::error(format!("{shown} is no index of charts"));
                     finding.hint("`repo` takes the URL that `helm repo add` takes").bad_input()
                 })
             })
             .await
         };
-        let index: Arc<BTreeMap<String, Vec<Listing>>> = self.indexes.get(address.repo.into(), read).await?;
+        let index = self.indexes.get(address.repo.into(), read).await?;
         index.get(address.chart).cloned().ok_or_else(|| {
-            let near: Option<&str> = nearest(address.chart, index.keys().map(String::as_str));
+            let near = nearest(address.chart, index.keys().map(String::as_str));
             address.refuse(
                 "does not exist",
                 &near.map_or_else(|| "check `repo` and `chart`".into(), |near| format!("did you mean `{near}`?")),

@@ -25,7 +25,7 @@ pub struct Text {
 }
 
 pub fn unreadable(name: impl std::fmt::Display, error: &io::Error) -> Failure {
-    let hint: &str = match error.kind() {
+    let hint = match error.kind() {
         io::ErrorKind::NotFound => "check the path",
         io::ErrorKind::PermissionDenied => "check its permissions",
         _ => "check that it is a file that you can open",
@@ -35,7 +35,7 @@ pub fn unreadable(name: impl std::fmt::Display, error: &io::Error) -> Failure {
 
 /// Stops one byte past the limit, which is enough for the reader to refuse it.
 pub fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes: Vec<u8> = Vec::new();
+    let mut bytes = Vec::new();
     reader.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
@@ -46,7 +46,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// The file itself, or the YAML and JSON files below a folder in sorted order. Hidden entries are left out.
 pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
-    let mut found: Vec<PathBuf> = Vec::new();
+    let mut found = Vec::new();
     if path.is_dir() {
         descend(path, &mut BTreeSet::new(), &mut found)?;
     } else {
@@ -69,7 +69,7 @@ pub fn kustomization_in(folder: &Path) -> Option<PathBuf> {
 
 /// As [`list`], for a path or a glob below `folder`. `shown` is how messages name it.
 pub fn expand(folder: &Path, pattern: &str, shown: &str) -> Result<Vec<PathBuf>> {
-    let path: PathBuf = folder.join(pattern);
+    let path = folder.join(pattern);
     let refuse = |cause: &str, hint: &str| Finding::error(format!("{shown} {cause}")).hint(hint).bad_input();
     if kustomization_in(&path).is_some() {
         return Err(refuse("holds a kustomization", "build it with `kustomize` in place of `manifests`"));
@@ -77,13 +77,13 @@ pub fn expand(folder: &Path, pattern: &str, shown: &str) -> Result<Vec<PathBuf>>
     if is_chart(&path) {
         return Err(refuse("holds a chart", "render it with `helm: {chart: ...}` in place of `manifests`"));
     }
-    let found: Vec<PathBuf> = match pattern.find(['*', '?', '[']) {
+    let found = match pattern.find(['*', '?', '[']) {
         _ if path.exists() => list(&path)?,
         None => {
             return Err(refuse("does not exist", "check the path; if it differs by version, say so under `versions`"));
         }
         Some(wild) => {
-            let (start, rest): (&str, &str) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
+            let (start, rest) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
             let glob = Pattern::new(rest)
                 .map_err(|error| refuse(&format!("is no glob: {}", error.msg), "write it like crds/*.yaml"))?;
             let start: PathBuf =
@@ -122,13 +122,13 @@ fn descend(folder: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Vec<PathBuf>
 /// Reads the files, each under the name that `name` gives it.
 pub fn texts(paths: &[PathBuf], name: impl Fn(&Path) -> String) -> Result<Vec<Text>> {
     let mut total: usize = 0;
-    let mut texts: Vec<Text> = Vec::new();
+    let mut texts = Vec::new();
     for path in paths {
-        let name: String = name(path);
-        let bytes: Vec<u8> = File::open(path).and_then(read_bounded).map_err(|error| unreadable(&name, &error))?;
+        let name = name(path);
+        let bytes = File::open(path).and_then(read_bounded).map_err(|error| unreadable(&name, &error))?;
         total += bytes.len();
         if total > MOST_BYTES {
-            let finding: Finding = Finding::error(format!("the input is larger than {} MiB", MOST_BYTES >> 20));
+            let finding = Finding::error(format!("the input is larger than {} MiB", MOST_BYTES >> 20));
             return Err(finding.note(format!("the limit was reached at {name}")).hint("split the input").bad_input());
         }
         texts.push(Text { name, bytes });

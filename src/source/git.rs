@@ -47,7 +47,7 @@ pub struct Tree {
 }
 
 fn git(repository: Option<&Path>) -> Command {
-    let mut command: Command = program::command("git");
+    let mut command = program::command("git");
     for setting in [
         "protocol.ext.allow=never",
         "http.lowSpeedLimit=1",
@@ -71,12 +71,12 @@ pub fn address(remote: &Remote) -> String {
 }
 
 fn is_any(said: &str, signs: &[&str]) -> bool {
-    let said: String = said.to_lowercase();
+    let said = said.to_lowercase();
     signs.iter().any(|sign| said.contains(sign))
 }
 
 fn unreachable(remote: &Remote, said: String) -> Failure {
-    let hint: &str = match is_any(&said, &REFUSED) {
+    let hint = match is_any(&said, &REFUSED) {
         true => "check the address, and give git credentials that need no prompt: a credential helper or an SSH agent",
         false => "check the address and your network: `git ls-remote` must work on it",
     };
@@ -105,10 +105,9 @@ impl Git {
     /// The full name and commit of a tag or branch. As in git, a tag comes first.
     pub async fn resolve(&self, remote: &Remote, name: &str) -> Result<Option<(String, String)>> {
         // Hosts keep a ref for each pull request, so the whole list is asked for only when it is needed.
-        let is_other: bool = name == "HEAD" || name.starts_with("refs/");
-        let refs: Arc<Refs> =
-            if is_other { self.list(remote, "").await? } else { self.tags_and_branches(remote).await? };
-        let spellings: [String; 3] = [name.into(), format!("refs/tags/{name}"), format!("refs/heads/{name}")];
+        let is_other = name == "HEAD" || name.starts_with("refs/");
+        let refs = if is_other { self.list(remote, "").await? } else { self.tags_and_branches(remote).await? };
+        let spellings = [name.into(), format!("refs/tags/{name}"), format!("refs/heads/{name}")];
         Ok(spellings.into_iter().find_map(|full| refs.get(&full).cloned().map(|commit| (full, commit))))
     }
 
@@ -116,7 +115,7 @@ impl Git {
         let address = address(remote);
         let list = async {
             self.network.require_online(&format!("the tags and branches of {}", remote.shown))?;
-            let _task: Task = self.network.events.task(format!("asking {}", remote.shown));
+            let _task = self.network.events.task(format!("asking {}", remote.shown));
             let arguments: Vec<&str> =
                 ["ls-remote"].into_iter().chain(flags.split_whitespace()).chain(["--", &address]).collect();
             let ended = tokio::time::timeout(LISTING_TIMEOUT, self.run_remote(remote, None, &arguments)).await;
@@ -140,12 +139,12 @@ impl Git {
 
     /// The tree of a commit that the repository is known to have. It may have been cached from a mirror.
     pub async fn tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
-        let root: PathBuf = cache::path("git", commit)?;
+        let root = cache::path("git", commit)?;
         if root.is_dir() {
             return Ok(Tree { commit: commit.into(), root });
         }
         self.find_tree(remote, commit).await?.ok_or_else(|| {
-            let finding: Finding = Finding::error(format!("{} has no commit {commit}", remote.shown));
+            let finding = Finding::error(format!("{} has no commit {commit}", remote.shown));
             finding.hint("if its history was rewritten, move the pin: lockstep lock update").bad_input()
         })
     }
@@ -157,27 +156,26 @@ impl Git {
     }
 
     async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
-        let root: PathBuf = cache::path("git", commit)?;
+        let root = cache::path("git", commit)?;
         if root.is_dir() && cache::path("origins", &origin(remote, commit))?.exists() {
             return Ok(Some(Tree { commit: commit.into(), root }));
         }
-        let what: String = format!("{} at {}", remote.shown, short(commit));
+        let what = format!("{} at {}", remote.shown, short(commit));
         self.network.require_online(&what)?;
-        let _task: Task = self.network.events.task(format!("fetching {what}"));
-        let scratch: TempDir = cache::scratch()?;
-        let repository: PathBuf = scratch.path().join("repository");
-        let format: &str = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        let _task = self.network.events.task(format!("fetching {what}"));
+        let scratch = cache::scratch()?;
+        let repository = scratch.path().join("repository");
+        let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         local(git(None).args(["init", "--quiet", "--bare", "--template=", format]).arg(&repository)).await?;
         let address = address(remote);
-        let shallow: [&str; 7] = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &address, commit];
-        let is_whole: bool = matches!(commit.len(), 40 | 64);
+        let shallow = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &address, commit];
+        let is_whole = matches!(commit.len(), 40 | 64);
         // Not every server hands out a commit by its hash, and none does by a shortened one.
         if !is_whole || self.run_remote(remote, Some(&repository), &shallow).await?.is_err() {
-            let all: [&str; 6] =
-                ["fetch", "--quiet", "--", &address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+            let all = ["fetch", "--quiet", "--", &address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
             self.run_remote(remote, Some(&repository), &all).await?.map_err(|said| unreachable(remote, said))?;
         }
-        let found: Completed =
+        let found =
             program::run(git(Some(&repository)).args(["rev-parse", "--verify", &format!("{commit}^{{commit}}")]), &[])
                 .await?;
         let Ok(found) = found else { return Ok(None) };
@@ -198,19 +196,19 @@ async fn local(command: &mut Command) -> Result<Vec<u8>> {
 }
 
 async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result<Tree> {
-    let (archive, files): (PathBuf, PathBuf) = (scratch.path().join("archive"), scratch.path().join("files"));
-    let info: PathBuf = repository.join("info");
+    let (archive, files) = (scratch.path().join("archive"), scratch.path().join("files"));
+    let info = repository.join("info");
     std::fs::create_dir_all(&info)
         .and_then(|()| std::fs::write(info.join("attributes"), ATTRIBUTES))
         .map_err(cache::unwritable)?;
     local(git(Some(&repository)).args(["archive", "--format=tar", "--output"]).arg(&archive).arg(&commit)).await?;
     blocking(move || {
-        let _scratch: TempDir = scratch;
+        let _scratch = scratch;
         std::fs::File::open(archive).and_then(|archive| unpack::unpack(archive, &files)).map_err(|error| {
-            let finding: Finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
+            let finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
             finding.hint("check the repository, and the free space in the cache").bad_input()
         })?;
-        let root: PathBuf = cache::path("git", &commit)?;
+        let root = cache::path("git", &commit)?;
         cache::publish(&files, &root).map(|()| Tree { commit, root })
     })
     .await

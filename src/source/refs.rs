@@ -21,8 +21,8 @@ mod tests {
 
     #[test]
     fn an_annotated_tag_gives_its_commit_and_only_whole_hashes_count() {
-        let (tag, commit): (String, String) = ("a".repeat(40), "b".repeat(40));
-        let listing: String =
+        let (tag, commit) = ("a".repeat(40), "b".repeat(40));
+        let listing =
             format!("warning: moved\n{tag}\trefs/tags/v1\n{commit}\trefs/tags/v1^{{}}\nabcdef0\trefs/heads/short\n");
         assert_eq!(parse(&listing), Refs::from([("refs/tags/v1".into(), commit)]));
     }

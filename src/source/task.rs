@@ -18,8 +18,7 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Ord, V: Clone> Memo<K, V> {
     pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
-        let cell: Arc<OnceCell<Result<V>>> =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
         cell.get_or_init(|| Box::pin(work)).await.clone()
     }
 }

@@ -11,7 +11,7 @@ const MOST_BYTES: u64 = 4 << 30;
 /// Links are made last, so nothing is written through one. Those that lead outside or nowhere are left out.
 pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
     fs::create_dir(folder)?;
-    let root: PathBuf = folder.canonicalize()?;
+    let root = folder.canonicalize()?;
     let mut links: Vec<(PathBuf, PathBuf)> = Vec::new();
     let mut total: u64 = 0;
     for entry in Archive::new(io::BufReader::new(archive)).entries()? {
@@ -24,7 +24,7 @@ pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
         if total > MOST_BYTES {
             return Err(io::Error::other(format!("it is larger than {} GiB", MOST_BYTES >> 30)));
         }
-        let path: PathBuf = root.join(name);
+        let path = root.join(name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         match entry.header().entry_type() {
             EntryType::Directory => fs::create_dir_all(path)?,

@@ -19,7 +19,7 @@ fn is_installer(entry: &Value) -> bool {
 
 /// The fields of these entries, less those at the `spared` JSON pointers.
 fn united<'a>(entries: impl Iterator<Item = &'a Value>, spared: &[String]) -> Value {
-    let mut set: Value = json!({});
+    let mut set = json!({});
     entries.for_each(|entry| fields::unite(&mut set, &entry["fieldsV1"]));
     spared.iter().for_each(|pointer| drop(set.remove_at(&pointer.replace('/', "/f:"))));
     set
@@ -28,11 +28,11 @@ fn united<'a>(entries: impl Iterator<Item = &'a Value>, spared: &[String]) -> Va
 /// The `managedFields` in which what kubectl or Helm set is ours, so that a field that the manifest lacks really
 /// goes. The `spared` fields become nobody's, and so stay. None if they set nothing.
 pub fn taken_over(live: &Value, spared: &[String]) -> Option<Value> {
-    let version: &Value = &fields::entries(live).iter().find(|entry| is_installer(entry))?["apiVersion"];
+    let version = &fields::entries(live).iter().find(|entry| is_installer(entry))?["apiVersion"];
     let is_taken =
         |entry: &&Value| is_installer(entry) || (entry["manager"] == MANAGER && entry["operation"] == "Apply");
-    let set: Value = united(fields::entries(live).iter().filter(is_taken), spared);
-    let ours: Value = json!({
+    let set = united(fields::entries(live).iter().filter(is_taken), spared);
+    let ours = json!({
         "manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": set,
     });
     Some(fields::entries(live).iter().filter(|entry| !is_taken(entry)).cloned().chain([ours]).collect())
@@ -41,9 +41,9 @@ pub fn taken_over(live: &Value, spared: &[String]) -> Option<Value> {
 /// The fields that only kubectl or Helm still hold after a dry run: adoption will drop those.
 fn leftovers(applied: &Value, spared: &[String]) -> Vec<Field> {
     let entries = || fields::entries(applied).iter();
-    let theirs: Value = united(entries().filter(|entry| is_installer(entry)), spared);
+    let theirs = united(entries().filter(|entry| is_installer(entry)), spared);
     let is_above_spared = |field: &Field| {
-        let prefix: String = field.plain_pointer() + "/";
+        let prefix = field.plain_pointer() + "/";
         spared.iter().any(|pointer| pointer.starts_with(&prefix))
     };
     let lost = fields::difference(&theirs, &united(entries().filter(|entry| !is_installer(entry)), &[])).into_iter();
@@ -54,7 +54,7 @@ fn leftovers(applied: &Value, spared: &[String]) -> Vec<Field> {
 
 /// The outcome of a dry run as it will be after adoption.
 pub fn without_leftovers(applied: &Value, spared: &[String]) -> Value {
-    let mut value: Value = applied.clone();
+    let mut value = applied.clone();
     for field in leftovers(applied, spared) {
         field.pointer_in(&value).map(|pointer| value.remove_at(&pointer));
     }
@@ -70,7 +70,7 @@ pub fn lost_keys(live: &Value, after: &Value) -> Vec<String> {
 
 /// The topmost fields outside the metadata that kubectl or Helm set, and that are gone afterwards.
 pub fn dropped_fields(live: &Value, after: &Value) -> BTreeSet<Field> {
-    let theirs: Value = united(fields::entries(live).iter().filter(|entry| is_installer(entry)), &[]);
+    let theirs = united(fields::entries(live).iter().filter(|entry| is_installer(entry)), &[]);
     let is_dropped = |field: &Field| {
         field.0.first().is_some_and(|top| top != "f:metadata")
             && field.pointer_in(live).is_some()

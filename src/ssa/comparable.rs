@@ -24,7 +24,7 @@ const NOISE: &[&str] = &[
 
 /// The object without what changes by itself.
 pub fn comparable(object: &Value) -> Value {
-    let mut object: Value = object.clone();
+    let mut object = object.clone();
     for pointer in NOISE {
         object.remove_at(pointer);
     }

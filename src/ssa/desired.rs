@@ -8,8 +8,8 @@ use crate::manifest::{Id, Json, Object, webhook};
 
 /// The manifest as it is applied to a cluster that lacks the object.
 pub fn manifest(object: &Object) -> Value {
-    let mut value: Value = object.value().clone();
-    let injected: bool = value["metadata"]["annotations"]
+    let mut value = object.value().clone();
+    let injected = value["metadata"]["annotations"]
         .entries()
         .any(|(key, _)| key.contains("/inject-ca") || key.ends_with("/inject-apiserver-ca"));
     for pointer in ca_pointers(&object.id, &value) {
@@ -59,7 +59,7 @@ pub fn folded(id: &Id, pointer: &str) -> String {
 /// Tells whether the input has changed. It leaves out what a chart makes at random, and a Secret's values, which
 /// could be guessed from a hash; those are compared with the live Secret instead.
 pub fn hash(object: &Object) -> Hash {
-    let mut value: Value = manifest(object);
+    let mut value = manifest(object);
     for pointer in &object.generated {
         value.pointer_mut(&folded(&object.id, pointer)).map(Value::take);
     }
@@ -81,7 +81,7 @@ pub fn label(value: &mut Value, set_id: &str) {
 
 /// The keys that a Secret ships empty, as JSON pointers. The inventory lists them with the ignored fields.
 pub fn placeholders(object: &Object) -> Vec<String> {
-    let secret: Value = if object.id.is_secret() { manifest(object) } else { Value::Null };
+    let secret = if object.id.is_secret() { manifest(object) } else { Value::Null };
     secret["data"]
         .entries()
         .filter(|(_, value)| value.text().is_empty())

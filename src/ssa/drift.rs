@@ -41,18 +41,17 @@ pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, ignored: &Ignor
         return Vec::new();
     };
     let recorded: Value = serde_json::from_str(recorded).unwrap_or_default();
-    let ours: &Value = fields::applied_by(live, manager);
-    let mut found: Vec<Drift> = Vec::new();
+    let ours = fields::applied_by(live, manager);
+    let mut found = Vec::new();
     for lost in fields::difference(&recorded, ours) {
-        let leaves: Vec<Field> = fields::leaves_below(&recorded, lost.clone());
+        let leaves = fields::leaves_below(&recorded, lost.clone());
         let drifted: Vec<&Field> = leaves.iter().filter(|leaf| !ignored.excuse(id, leaf, live)).collect();
         // A list item that is gone is one finding, not one for each of its fields.
-        let is_item_gone: bool =
-            lost.0.last().is_some_and(|key| !key.starts_with("f:")) && lost.managers(live).is_empty();
+        let is_item_gone = lost.0.last().is_some_and(|key| !key.starts_with("f:")) && lost.managers(live).is_empty();
         for field in if is_item_gone && !drifted.is_empty() { vec![&lost] } else { drifted } {
-            let holders: Vec<&str> = field.managers(live);
-            let removed: bool = holders.is_empty();
-            let managers: Vec<&str> = if removed { last_writer(live, manager).into_iter().collect() } else { holders };
+            let holders = field.managers(live);
+            let removed = holders.is_empty();
+            let managers = if removed { last_writer(live, manager).into_iter().collect() } else { holders };
             found.push(Drift {
                 field: field.to_string(),
                 removed,
@@ -70,6 +69,6 @@ pub fn last_writer<'a>(live: &'a Value, manager: &str) -> Option<&'a str> {
         .iter()
         .filter(|entry| entry["subresource"] != "status")
         .partition(|entry| entry["manager"] == manager);
-    let last: &Value = others.into_iter().max_by_key(time)?;
+    let last = others.into_iter().max_by_key(time)?;
     (Some(time(&last)) >= ours.iter().map(time).max()).then(|| last["manager"].text())
 }

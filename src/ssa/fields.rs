@@ -50,7 +50,7 @@ pub fn difference(set: &Value, other: &Value) -> Vec<Field> {
             }
         }
     }
-    let mut found: Vec<Field> = Vec::new();
+    let mut found = Vec::new();
     visit(set, other, &Field(Vec::new()), &mut found);
     found
 }
@@ -115,11 +115,10 @@ impl Field {
 
     /// Where the field is in an object, as a JSON pointer, if it is there.
     pub fn pointer_in(&self, object: &Value) -> Option<String> {
-        let mut path: Vec<Step<'_>> = Vec::new();
-        let mut node: &Value = object;
+        let mut path = Vec::new();
+        let mut node = object;
         for key in &self.0 {
-            let step: Step<'_> =
-                key.strip_prefix("f:").map(Step::Key).or_else(|| position(key, node.items()).map(Step::Item))?;
+            let step = key.strip_prefix("f:").map(Step::Key).or_else(|| position(key, node.items()).map(Step::Item))?;
             node = match step {
                 Step::Key(name) => node.get(name)?,
                 Step::Item(at) => node.get(at)?,
@@ -146,7 +145,7 @@ impl std::fmt::Display for Field {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let bare = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         for (depth, key) in self.0.iter().enumerate() {
-            let rest: &str = key.get(2..).unwrap_or("");
+            let rest = key.get(2..).unwrap_or("");
             let item: Value = serde_json::from_str(rest).unwrap_or_default();
             match key.get(..2) {
                 Some("f:") => write!(out, "{}{rest}", if depth == 0 { "" } else { "." })?,

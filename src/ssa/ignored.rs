@@ -36,12 +36,12 @@ impl IgnoredFields {
 
     /// Whether the loss of this field to someone else is no drift.
     pub fn excuse(&self, id: &Id, field: &Field, live: &Value) -> bool {
-        let pointer: String = field.pointer_in(live).unwrap_or_else(|| field.plain_pointer());
+        let pointer = field.pointer_in(live).unwrap_or_else(|| field.plain_pointer());
         let is_below = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         // A list that is owned as a whole is lost as a whole when an ignored part of it changes.
-        let is_whole_list: bool = live.pointer(&pointer).is_some_and(Value::is_array);
+        let is_whole_list = live.pointer(&pointer).is_some_and(Value::is_array);
         self.pointers
             .iter()
             .any(|ignored| is_below(&pointer, ignored) || (is_whole_list && is_below(ignored, &pointer)))
@@ -51,11 +51,11 @@ impl IgnoredFields {
 
     /// Edits `desired` so that applying it leaves the excepted fields of `live` as they are.
     pub fn yield_to(&self, id: &Id, desired: &mut Value, live: &Value) {
-        let owned: Value = fields::extract(live, fields::applied_by(live, MANAGER));
+        let owned = fields::extract(live, fields::applied_by(live, MANAGER));
         for pointer in &self.pointers {
             let Some(current) = live.pointer(pointer) else { continue };
             // To leave out a field that only we own would remove it, so that one is sent as it is.
-            let in_list: bool = pointer.split('/').any(|segment| segment.parse::<usize>().is_ok());
+            let in_list = pointer.split('/').any(|segment| segment.parse::<usize>().is_ok());
             match if in_list { Some(current) } else { owned.pointer(pointer) } {
                 Some(kept) => put(desired, pointer, kept.clone()),
                 None => drop(desired.remove_at(pointer)),
@@ -74,7 +74,7 @@ impl IgnoredFields {
 fn is_rewritten(field: &Field, live: &Value) -> bool {
     let [list, webhook, name, ..] = field.0.as_slice() else { return false };
     let ca = Field(vec![list.clone(), webhook.clone(), "f:clientConfig".into(), "f:caBundle".into()]);
-    let operators: Vec<&str> = ca.managers(live);
+    let operators = ca.managers(live);
     name.strip_prefix("f:").is_some_and(|name| REWRITTEN.contains(&name))
         && field.managers(live).iter().any(|manager| !is_tool(manager) && operators.contains(manager))
 }

@@ -39,15 +39,15 @@ struct At<'a> {
 
 /// The object that applying `desired` would leave. `owned` is lockstep's `fieldsV1` in `live`, or null.
 pub fn predict(live: &Value, desired: &Value, owned: &Value) -> Value {
-    let mut theirs: Value = Value::Null;
+    let mut theirs = Value::Null;
     let mut others: Vec<&Value> = fields::entries(live).iter().map(|entry| &entry["fieldsV1"]).collect();
     if let Some(ours) = others.iter().position(|set| *set == owned) {
         others.remove(ours);
     }
     others.into_iter().for_each(|set| fields::unite(&mut theirs, set));
     let api = Gvk::new(desired["apiVersion"].text(), desired["kind"].text());
-    let is_typed: bool = builtin::find(&api.group, &api.kind).is_some();
-    let mut desired: Value = desired.clone();
+    let is_typed = builtin::find(&api.group, &api.kind).is_some();
+    let mut desired = desired.clone();
     comparable::fold_string_data(&mut desired);
     let at = At {
         ours: owned,
@@ -67,9 +67,8 @@ fn is_leaf(set: &Value) -> bool {
 
 impl<'a> At<'a> {
     fn below(self, key: &str) -> Self {
-        let is_quantity: bool =
-            self.is_quantity || key.strip_prefix("f:").is_some_and(|name| QUANTITIES.contains(&name));
-        let has_defaults: bool =
+        let is_quantity = self.is_quantity || key.strip_prefix("f:").is_some_and(|name| QUANTITIES.contains(&name));
+        let has_defaults =
             self.is_typed && !key.strip_prefix("f:").is_some_and(|name| defaults::FREE_MAPS.contains(&name));
         Self {
             has_defaults,
@@ -83,8 +82,8 @@ impl<'a> At<'a> {
     /// Whether the server would drop this value, which the live object lacks. One that was applied before and
     /// is not there has been dropped already.
     fn drops(self, value: &Value) -> bool {
-        let was_applied: bool = !self.ours.is_null();
-        let is_zero: bool = match value {
+        let was_applied = !self.ours.is_null();
+        let is_zero = match value {
             Value::Null => return true,
             Value::Bool(flag) => !flag,
             Value::String(text) => text.is_empty(),
@@ -112,9 +111,9 @@ fn merge_map(live: &Map<String, Value>, desired: &Map<String, Value>, at: At<'_>
         is_atomic: at.is_atomic || (is_leaf(at.ours) && !desired.is_empty() && at.theirs.entries().next().is_none()),
         ..at
     };
-    let mut merged: Map<String, Value> = Map::new();
+    let mut merged = Map::new();
     for (key, value) in live.iter().filter(|(key, _)| desired.get(*key).is_none_or(Value::is_null)) {
-        let kept: Option<Value> = match at.is_atomic {
+        let kept = match at.is_atomic {
             _ if at.has_defaults && defaults::is_default(key, value) => Some(value.clone()),
             true => None,
             false => release(value, at.below(&format!("f:{key}"))),
@@ -122,7 +121,7 @@ fn merge_map(live: &Map<String, Value>, desired: &Map<String, Value>, at: At<'_>
         merged.extend(kept.map(|value| (key.clone(), value)));
     }
     for (key, value) in desired.iter().filter(|(_, value)| !value.is_null()) {
-        let below: At<'_> = at.below(&format!("f:{key}"));
+        let below = at.below(&format!("f:{key}"));
         match live.get(key) {
             Some(before) => drop(merged.insert(key.clone(), merge(before, value, below))),
             None if below.drops(value) => {}
@@ -137,7 +136,7 @@ fn release(live: &Value, at: At<'_>) -> Option<Value> {
     if at.ours.is_null() {
         return Some(live.clone());
     }
-    let left: Value = match live {
+    let left = match live {
         // A structure takes its defaults with it.
         _ if at.theirs.is_null() && (at.has_defaults || is_leaf(at.ours) || !at.ours["."].is_null()) => return None,
         _ if is_leaf(at.ours) => return Some(live.clone()),
@@ -158,9 +157,9 @@ fn merge_list(live: &[Value], desired: &[Value], at: At<'_>) -> Value {
         };
         return desired.iter().enumerate().map(item).collect();
     }
-    let mut merged: Vec<Value> = desired.to_vec();
-    let mut kept: Vec<(usize, Value)> = Vec::new();
-    let mut key_of: Vec<Option<&str>> = vec![None; live.len()];
+    let mut merged = desired.to_vec();
+    let mut kept = Vec::new();
+    let mut key_of = vec![None; live.len()];
     for key in keys {
         fields::position(key, live).into_iter().for_each(|position| key_of[position] = Some(key));
     }

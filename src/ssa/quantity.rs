@@ -9,20 +9,19 @@ pub fn same(one: &Value, other: &Value) -> bool {
 
 /// The amount in billionths, which is the finest that Kubernetes keeps.
 fn nanos(value: &Value) -> Option<i128> {
-    let text: String = value.as_str().map(String::from).or_else(|| Some(value.as_number()?.to_string()))?;
-    let end: usize = text.find(|mark: char| !mark.is_ascii_digit() && !"+-.".contains(mark)).unwrap_or(text.len());
-    let (number, suffix): (&str, &str) = text.split_at(end);
-    let (whole, fraction): (&str, &str) = number.split_once('.').unwrap_or((number, ""));
-    let binary: Option<usize> = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|unit| *unit == suffix);
-    let decimal: Option<usize> =
-        ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|unit| *unit == suffix);
-    let (factor, tens): (i128, i64) = match (binary, decimal) {
+    let text = value.as_str().map(String::from).or_else(|| Some(value.as_number()?.to_string()))?;
+    let end = text.find(|mark: char| !mark.is_ascii_digit() && !"+-.".contains(mark)).unwrap_or(text.len());
+    let (number, suffix) = text.split_at(end);
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|unit| *unit == suffix);
+    let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|unit| *unit == suffix);
+    let (factor, tens) = match (binary, decimal) {
         (Some(step), _) => (1 << (10 * (step + 1)), 9),
         (_, Some(step)) => (1, 3 * step as i64),
         _ => (1, i64::from(suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?) + 9),
     };
-    let digits: i128 = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(factor)?;
-    let tens: i64 = tens - fraction.len() as i64;
-    let scale: i128 = 10i128.checked_pow(u32::try_from(tens.unsigned_abs()).ok()?)?;
+    let digits = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(factor)?;
+    let tens = tens - fraction.len() as i64;
+    let scale = 10i128.checked_pow(u32::try_from(tens.unsigned_abs()).ok()?)?;
     if tens >= 0 { digits.checked_mul(scale) } else { Some(digits / scale) }
 }

@@ -25,12 +25,12 @@ fn managed(mut live: Value, ours: &Value, theirs: Value) -> Value {
 
 #[test]
 fn a_prediction_keeps_defaults_and_what_others_own_and_drops_what_we_gave_up() {
-    let ours: Value = json!({"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: {".": {}, "f:name": {}, "f:image": {}, "f:tty": {},
+    let ours = json!({"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: {".": {}, "f:name": {}, "f:image": {}, "f:tty": {},
         "f:args": {}, "f:workingDir": {}, "f:resources": {"f:limits": {"f:cpu": {}}}}, r#"k:{"name":"old"}"#: {".": {}, "f:name": {}}}}});
-    let theirs: Value = json!({"f:spec": {"f:containers": {r#"k:{"name":"proxy"}"#: {".": {}}, r#"k:{"name":"web"}"#: {"f:workingDir": {}}}}});
-    let live: Value = pod(json!([{"name": "proxy"}, {"name": "old", "imagePullPolicy": "Always"},
+    let theirs = json!({"f:spec": {"f:containers": {r#"k:{"name":"proxy"}"#: {".": {}}, r#"k:{"name":"web"}"#: {"f:workingDir": {}}}}});
+    let live = pod(json!([{"name": "proxy"}, {"name": "old", "imagePullPolicy": "Always"},
         {"name": "web", "image": "web:1", "args": ["-v"], "workingDir": "/", "imagePullPolicy": "Always", "resources": {"limits": {"cpu": "500m"}}}]));
-    let desired: Value = pod(
+    let desired = pod(
         json!([{"name": "web", "image": "web:2", "tty": false, "stdin": false, "resources": {"limits": {"cpu": 0.5}}}]),
     );
     assert_eq!(
@@ -42,11 +42,11 @@ fn a_prediction_keeps_defaults_and_what_others_own_and_drops_what_we_gave_up() {
 
 #[test]
 fn a_prediction_replaces_an_atomic_value_but_for_its_defaults() {
-    let ours: Value = json!({"f:spec": {"f:selector": {}, "f:rules": {}}});
+    let ours = json!({"f:spec": {"f:selector": {}, "f:rules": {}}});
     let with = |spec: Value| json!({"apiVersion": "v1", "kind": "Service", "metadata": {}, "spec": spec});
-    let live: Value =
+    let live =
         with(json!({"selector": {"app": "web", "tier": "a"}, "rules": [{"scope": "*", "verbs": ["get", "list"]}]}));
-    let desired: Value = with(json!({"selector": {"app": "web"}, "rules": [{"verbs": ["get"]}]}));
+    let desired = with(json!({"selector": {"app": "web"}, "rules": [{"verbs": ["get"]}]}));
     assert_eq!(
         predict(&managed(live, &ours, json!({})), &desired, &ours)["spec"],
         json!({"selector": {"app": "web"}, "rules": [{"scope": "*", "verbs": ["get"]}]})
@@ -55,10 +55,10 @@ fn a_prediction_replaces_an_atomic_value_but_for_its_defaults() {
 
 #[test]
 fn a_prediction_knows_that_a_default_comes_back() {
-    let ours: Value = json!({"f:type": {}, "f:metadata": {"f:labels": {"f:type": {}, "f:app": {}}}});
+    let ours = json!({"f:type": {}, "f:metadata": {"f:labels": {"f:type": {}, "f:app": {}}}});
     let with = |labels: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"labels": labels}});
-    let mut live: Value = with(json!({"app": "web", "type": "Opaque"}));
+    let mut live = with(json!({"app": "web", "type": "Opaque"}));
     live["type"] = "Opaque".into();
-    let after: Value = predict(&managed(live, &ours, json!({})), &with(json!({"app": "web"})), &ours);
+    let after = predict(&managed(live, &ours, json!({})), &with(json!({"app": "web"})), &ours);
     assert_eq!((&after["type"], &after["metadata"]["labels"]), (&json!("Opaque"), &json!({"app": "web"})));
 }

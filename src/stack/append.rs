@@ -20,11 +20,11 @@ pub fn item(keys: &Keys) -> String {
 /// None if `bundles` is not written as a block list, or if its last value would change.
 /// The caller reads the result again, to be sure of it.
 pub fn append(text: &str, keys: &Keys) -> Option<String> {
-    let newline: &str = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut lines: Vec<String> = text.lines().map(String::from).collect();
     let after_key =
         |line: &str| Some(line.strip_prefix("bundles")?.trim_start().strip_prefix(':')?.trim_start().to_string());
-    let start: usize = lines.iter().position(|line| after_key(line).is_some()).unwrap_or_else(|| {
+    let start = lines.iter().position(|line| after_key(line).is_some()).unwrap_or_else(|| {
         lines.push("bundles:".into());
         lines.len() - 1
     });
@@ -35,19 +35,19 @@ pub fn append(text: &str, keys: &Keys) -> Option<String> {
     }
     let is_inside = |line: &&String| is_empty(line) || line.starts_with(' ') || line.starts_with("- ") || *line == "-";
     let block: Vec<&String> = lines[start + 1..].iter().take_while(is_inside).collect();
-    let first: Option<&&String> = block.iter().find(|line| !is_empty(line));
+    let first = block.iter().find(|line| !is_empty(line));
     let indent: String = first.map_or("  ", |line| &line[..line.len() - line.trim_start().len()]).into();
     // A comment at the margin belongs to whatever comes next.
-    let length: usize =
+    let length =
         block.iter().rposition(|line| !line.trim().is_empty() && !line.starts_with('#')).map_or(0, |last| last + 1);
-    let blank: usize = block[length..].iter().take_while(|line| line.trim().is_empty()).count();
+    let blank = block[length..].iter().take_while(|line| line.trim().is_empty()).count();
     let insert = |end: usize| {
-        let mut lines: Vec<String> = lines.clone();
+        let mut lines = lines.clone();
         lines.splice(end..end, item(keys).lines().map(|line| format!("{indent}{line}")));
         lines.join(newline) + newline
     };
     // After a `|+` scalar, blank lines are part of its value.
-    let before: Vec<Value> = bundles(text);
+    let before = bundles(text);
     [length, length + blank]
         .into_iter()
         .map(|length| insert(start + 1 + length))
@@ -55,7 +55,7 @@ pub fn append(text: &str, keys: &Keys) -> Option<String> {
 }
 
 fn bundles(text: &str) -> Vec<Value> {
-    let documents: Vec<Value> = manifest::read_values("", text.as_bytes()).unwrap_or_default();
+    let documents = manifest::read_values("", text.as_bytes()).unwrap_or_default();
     documents.first().map_or_else(Vec::new, |document| document["bundles"].items().to_vec())
 }
 
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn follows_the_layout_of_the_file() {
-        let added: &str = "  - use: b\n    version: \"1.10\"\n";
+        let added = "  - use: b\n    version: \"1.10\"\n";
         assert_eq!(append("name: a").unwrap(), format!("name: a\nbundles:\n{added}"));
         assert_eq!(append("bundles: [] # none\nname: a\n").unwrap(), format!("bundles: # none\n{added}name: a\n"));
         assert_eq!(
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn leaves_a_last_block_scalar_as_it_is() {
-        let (start, added): (&str, &str) = ("bundles:\n- use: a\n  description: ", "- use: b\n  version: \"1.10\"\n");
+        let (start, added) = ("bundles:\n- use: a\n  description: ", "- use: b\n  version: \"1.10\"\n");
         assert_eq!(
             append(&format!("{start}|+\n    text\n\n\n# why\nname: a\n")).unwrap(),
             format!("{start}|+\n    text\n\n\n{added}# why\nname: a\n")

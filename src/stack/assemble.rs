@@ -52,17 +52,17 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
         .filter(|object| object.id.is_crd())
         .map(|crd| Crd(crd.value()));
     let scopes: HashMap<GroupKind, bool> = crds.map(|crd| (crd.group_kind(), crd.namespaced())).collect();
-    let mut actions: Vec<ReleaseAction> = Vec::new();
-    let mut idle_hooks: Vec<Object> = Vec::new();
+    let mut actions = Vec::new();
+    let mut idle_hooks = Vec::new();
     for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
         for object in objects.iter_mut() {
             object.bundle = position;
             place_in_namespace(object, bundle, &scopes, context);
         }
-        let action: ReleaseAction =
+        let action =
             if (context.is_installed)(bundle, objects) { ReleaseAction::Upgrade } else { ReleaseAction::Install };
         objects.retain(|object| {
-            let runs: bool = !hook::is_hook(object) || hook::phase(object, action).is_some();
+            let runs = !hook::is_hook(object) || hook::phase(object, action).is_some();
             if !runs
                 && [ReleaseAction::Install, ReleaseAction::Upgrade]
                     .iter()
@@ -75,8 +75,8 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
         actions.push(action);
     }
     let (bundles, objects): (Vec<Bundle>, Vec<Vec<Object>>) = contents.into_iter().unzip();
-    let mut merged: BTreeMap<Id, Object> = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
-    let implied: Vec<Id> = imply_namespaces(&bundles, &mut merged, &mut findings);
+    let mut merged = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
+    let implied = imply_namespaces(&bundles, &mut merged, &mut findings);
     let objects = Objects::new(merged.into_values().collect());
     Stack { settings, bundles, objects, actions, implied, idle_hooks, omitted: Vec::new(), findings }
 }
@@ -87,8 +87,8 @@ fn place_in_namespace(
     scopes: &HashMap<GroupKind, bool>,
     context: &AssembleContext<'_>,
 ) {
-    let kind: GroupKind = object.id.group_kind();
-    let namespaced: Option<bool> = (builtin::find(&kind.group, &kind.kind).map(|builtin| builtin.namespaced))
+    let kind = object.id.group_kind();
+    let namespaced = (builtin::find(&kind.group, &kind.kind).map(|builtin| builtin.namespaced))
         .or_else(|| scopes.get(&kind).copied())
         .or_else(|| Some(context.apis?.preferred(&kind)?.namespaced));
     match namespaced {
@@ -106,12 +106,12 @@ fn merge(bundles: &[Bundle], mut objects: Vec<Object>, findings: &mut Vec<Findin
     objects.sort_by(|one, other| {
         (&bundles[one.bundle].name, &one.place).cmp(&(&bundles[other.bundle].name, &other.place))
     });
-    let mut merged: BTreeMap<Id, Object> = BTreeMap::new();
+    let mut merged = BTreeMap::new();
     for object in objects {
         match merged.entry(object.id.clone()) {
             Entry::Vacant(entry) => drop(entry.insert(object)),
             Entry::Occupied(entry) => {
-                let first: &mut Object = entry.into_mut();
+                let first = entry.into_mut();
                 if !first.same_content(&object) {
                     findings.push(conflict(bundles, first, &object));
                 }
@@ -125,7 +125,7 @@ fn merge(bundles: &[Bundle], mut objects: Vec<Object>, findings: &mut Vec<Findin
 }
 
 fn conflict(bundles: &[Bundle], first: &Object, second: &Object) -> Finding {
-    let finding: Finding =
+    let finding =
         Finding::blocked(Check::ConflictingDefinitions, format!("{} has two different definitions", first.id))
             .note(format!("one in bundle {}, at {}", bundles[first.bundle].name, first.place))
             .note(format!("one in bundle {}, at {}", bundles[second.bundle].name, second.place))
@@ -136,13 +136,13 @@ fn conflict(bundles: &[Bundle], first: &Object, second: &Object) -> Finding {
 fn imply_namespaces(bundles: &[Bundle], merged: &mut BTreeMap<Id, Object>, findings: &mut Vec<Finding>) -> Vec<Id> {
     let mut by_name: Vec<(usize, &Bundle)> = bundles.iter().enumerate().collect();
     by_name.sort_by_key(|(_, bundle)| &bundle.name);
-    let mut implied: Vec<Id> = Vec::new();
+    let mut implied = Vec::new();
     for (position, bundle) in by_name {
         let Some(name) = bundle.namespace.as_deref().filter(|name| !builtin::NAMESPACES.contains(name)) else {
             continue;
         };
         let Entry::Vacant(entry) = merged.entry(Id::namespace(name)) else { continue };
-        let place: Place = bundle.place.clone().unwrap_or_else(|| Place::file("--namespace"));
+        let place = bundle.place.clone().unwrap_or_else(|| Place::file("--namespace"));
         match Object::new(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), place) {
             Ok(mut namespace) => {
                 namespace.bundle = position;

@@ -22,7 +22,7 @@ impl Rendered {
     /// not rehearsed and do not block.
     pub fn stand_in_for_assumed_apis(&mut self) {
         if !self.settings.assumes.is_empty() {
-            let provides: Vec<Gvk> = self.settings.assumes.clone();
+            let provides = self.settings.assumes.clone();
             self.bundles.push((Bundle { name: "(assumed)".into(), provides, ..Bundle::default() }, Vec::new()));
         }
     }

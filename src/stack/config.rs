@@ -33,11 +33,11 @@ impl Config {
     pub fn parse(path: &Path, bytes: &[u8], read: Reader<'_>) -> Result<Self> {
         let document = Document::new(&path.display().to_string(), bytes, ON_CONFLICT)?;
         if document.tree.get("apiVersion").is_some() {
-            let finding: Finding = Finding::error(format!("{} is a manifest, not a stack file", path.display()));
+            let finding = Finding::error(format!("{} is a manifest, not a stack file", path.display()));
             return Err(finding.hint("name manifests with -f").bad_input());
         }
         let (mut file, lines): (StackFile, Lines) = (document.typed(KEYS_HINT)?, document.lines());
-        let folder: &Path = path.parent().unwrap_or(Path::new(""));
+        let folder = path.parent().unwrap_or(Path::new(""));
         let mut validator = Validator { lines: &lines, errors: Vec::new() };
         validator.name(file.name.as_deref(), "/name", "stack name");
         for (position, entry) in file.bundles.iter_mut().enumerate() {
@@ -52,16 +52,16 @@ impl Config {
         let allow: Vec<Waiver> = file.allow.into_iter().enumerate().map(waiver).collect();
         let mut mirrors = Mirrors::default();
         for (from, to) in &file.mirrors {
-            let hint: &str =
+            let hint =
                 "write a registry or the start of a name, with no https://, such as quay.io: registry.example.com/quay";
             validator.demand(mirrors.insert(from, to), "/mirrors", format!("`{from}: {to}` is no mirror"), hint);
         }
         validator.finish()?;
         let define = |entry: Entry| Definition::new(layers(entry, read, 0)?);
-        let bundles: Vec<Definition> = Failure::collect(file.bundles.into_iter().map(define))?;
-        let mut names: BTreeSet<&str> = BTreeSet::new();
+        let bundles = Failure::collect(file.bundles.into_iter().map(define))?;
+        let mut names = BTreeSet::new();
         if let Some(second) = bundles.iter().find(|bundle| !names.insert(&bundle.name)) {
-            let finding: Finding = Finding::error(format!("two bundles are named {}", second.name));
+            let finding = Finding::error(format!("two bundles are named {}", second.name));
             return Err(finding.at(second.place.clone()).hint("give one of them another `name`").bad_input());
         }
         let settings = Settings {
@@ -72,7 +72,7 @@ impl Config {
             allow,
             ..Settings::default()
         };
-        let lockfile: PathBuf = folder.join(file.lockfile.as_deref().unwrap_or(LOCK_NAME));
+        let lockfile = folder.join(file.lockfile.as_deref().unwrap_or(LOCK_NAME));
         Ok(Self { path: path.into(), lockfile, context: file.context, settings, mirrors, bundles })
     }
 
@@ -98,15 +98,15 @@ pub fn is_path(base: &str) -> bool {
 /// What the entry uses, and then the entry.
 fn layers(top: Entry, read: Reader<'_>, depth: usize) -> Result<Vec<Entry>> {
     let Some(base) = &top.base else { return Ok(vec![top]) };
-    let place: Place = top.place.clone().unwrap_or_else(|| Place::file(FILE_NAME));
+    let place = top.place.clone().unwrap_or_else(|| Place::file(FILE_NAME));
     if depth >= MOST_USES {
-        let finding: Finding = Finding::error(format!("`use: {base}` is nested more than {MOST_USES} deep"));
+        let finding = Finding::error(format!("`use: {base}` is nested more than {MOST_USES} deep"));
         return Err(finding.at(place).hint("check that no bundle file uses itself").bad_input());
     }
-    let below: Entry = if is_path(base) {
-        let path: PathBuf = top.folder.join(base);
-        let bytes: Vec<u8> = read(&path).map_err(|failure| super::placed(failure, &place))?;
-        let mut below: Entry =
+    let below = if is_path(base) {
+        let path = top.folder.join(base);
+        let bytes = read(&path).map_err(|failure| super::placed(failure, &place))?;
+        let mut below =
             validate::bundle_file(&path.display().to_string(), &bytes, path.parent().unwrap_or(Path::new("")))?;
         if below.name.is_none() && below.base.is_none() {
             below.name = path.file_stem().map(|stem| stem.to_string_lossy().into());
@@ -115,7 +115,7 @@ fn layers(top: Entry, read: Reader<'_>, depth: usize) -> Result<Vec<Entry>> {
     } else {
         catalog::base(base).ok_or_else(|| catalog::unknown(base).at(place).bad_input())??
     };
-    let mut all: Vec<Entry> = layers(below, read, depth + 1)?;
+    let mut all = layers(below, read, depth + 1)?;
     all.push(top);
     Ok(all)
 }

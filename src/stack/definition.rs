@@ -59,7 +59,7 @@ pub enum Selector {
 impl Remote {
     /// A relative path is taken from `folder`.
     pub fn new(written: &str, folder: &Path) -> Self {
-        let is_path: bool = !written.split('/').next().unwrap_or("").contains(':');
+        let is_path = !written.split('/').next().unwrap_or("").contains(':');
         let address = if is_path { folder.join(written).display().to_string() } else { written.into() };
         Self { address, is_path, shown: redact::url(written) }
     }
@@ -68,18 +68,17 @@ impl Remote {
 impl Definition {
     /// `entries` go from the innermost `use` to the stack's own entry.
     pub(super) fn new(entries: Vec<Entry>) -> Result<Self> {
-        let place: Place = entries.last().and_then(|entry| entry.place.clone()).unwrap_or_else(|| Place::file("stack"));
+        let place = entries.last().and_then(|entry| entry.place.clone()).unwrap_or_else(|| Place::file("stack"));
         let refuse = |cause: String, hint: &str| Finding::error(cause).at(place.clone()).hint(hint).bad_input();
-        let name: String = (entries.iter().rev().find_map(|entry| entry.name.clone()))
+        let name = (entries.iter().rev().find_map(|entry| entry.name.clone()))
             .ok_or_else(|| refuse("this bundle has no name".into(), "add `name`, or `use` a built-in bundle"))?;
         if !validate::is_name(&name) {
             return Err(refuse(format!("`{name}` is no valid bundle name"), validate::NAME_HINT));
         }
-        let origin: Origin =
-            origin(&entries).map_err(|(cause, hint)| refuse(format!("bundle {name} {cause}"), hint))?;
-        let mut layers: Vec<Entry> = Vec::new();
+        let origin = origin(&entries).map_err(|(cause, hint)| refuse(format!("bundle {name} {cause}"), hint))?;
+        let mut layers = Vec::new();
         for mut entry in entries {
-            let variants: Vec<Entry> = std::mem::take(&mut entry.versions);
+            let variants = std::mem::take(&mut entry.versions);
             layers.push(entry);
             layers.extend(variants);
         }
@@ -89,7 +88,7 @@ impl Definition {
 
     fn validate(&self) -> Result<()> {
         let renders = |layer: &Entry| layer.manifests.is_some() || layer.kustomize.is_some() || layer.helm.is_some();
-        let only_patches: bool = matches!(self.origin, Origin::Here { .. })
+        let only_patches = matches!(self.origin, Origin::Here { .. })
             && self.layers.iter().flat_map(|layer| &layer.patches).any(|patch| patch.live);
         if !self.layers.iter().any(renders) && !only_patches {
             return Err(self.refuse("does not say what to install", "add `manifests`, `kustomize` or `helm`"));
@@ -97,7 +96,7 @@ impl Definition {
         if matches!(self.origin, Origin::Git { selector: Selector::FromImage, .. })
             && self.images(None).first().is_none_or(|rule| rule.tag.as_ref().is_none_or(|tag| tag.contains('{')))
         {
-            let hint: &str = "add one with a fixed tag, such as images: [{name: quay.io/team/operator, tag: main}]";
+            let hint = "add one with a fixed tag, such as images: [{name: quay.io/team/operator, tag: main}]";
             return Err(self.refuse("has `commit: from-image` and no image to take it from", hint));
         }
         Ok(())
@@ -131,13 +130,13 @@ impl Definition {
 
     /// How to make a version, with `{version}` and `{commit}` filled in.
     pub fn recipe(&self, version: Option<&Version>, commit: Option<&str>) -> Result<Recipe> {
-        let mut recipe: Recipe = self.template(version);
-        let spelt: Option<String> = version.map(Version::to_string);
-        let short: Option<&str> = commit.and_then(|commit| commit.get(..7));
+        let mut recipe = self.template(version);
+        let spelt = version.map(Version::to_string);
+        let short = commit.and_then(|commit| commit.get(..7));
         let fill = |text: &mut String| -> Result<()> {
             for (word, value) in [(VERSION, spelt.as_deref()), ("{commit}", commit), ("{shortCommit}", short)] {
                 if value.is_none() && text.contains(word) {
-                    let cause: String = format!("has nothing to put in for {word} in `{}`", redact::url(text));
+                    let cause = format!("has nothing to put in for {word} in `{}`", redact::url(text));
                     return Err(self.refuse(
                         &cause,
                         "{version} needs `version` or a release's tag, and {commit} needs `git`; or write it out",
@@ -152,7 +151,7 @@ impl Definition {
             // A tag cannot hold the plus of a version's build metadata.
             *tag = tag.replace('+', "_");
         }
-        let paths: &mut [String] = match &mut recipe.renderer {
+        let paths = match &mut recipe.renderer {
             Renderer::Manifests(paths) => paths,
             Renderer::Kustomize(path) => std::slice::from_mut(path),
             Renderer::Helm(chart) => std::slice::from_mut(&mut chart.chart),
@@ -164,7 +163,7 @@ impl Definition {
                 && !super::is_url(path)
                 && !Path::new(path).components().all(is_inside)
             {
-                let hint: &str = "with `git`, a path starts at the repository's root, and has no leading / and no `..`";
+                let hint = "with `git`, a path starts at the repository's root, and has no leading / and no `..`";
                 return Err(self.refuse(&format!("names `{path}`, which is outside its repository"), hint));
             }
         }
@@ -191,7 +190,7 @@ fn origin(entries: &[Entry]) -> std::result::Result<Origin, (&'static str, &'sta
             if above.repo.is_some() && entry.git.is_none() {
                 remote = None;
             }
-            let below: Helm = helm.unwrap_or_default();
+            let below = helm.unwrap_or_default();
             helm = Some(Helm {
                 repo: above.repo.clone().or(below.repo),
                 chart: above.chart.clone().or(below.chart),
@@ -208,7 +207,7 @@ fn origin(entries: &[Entry]) -> std::result::Result<Origin, (&'static str, &'sta
     if helm.as_ref().is_some_and(|helm| helm.chart.is_none()) {
         return Err(("has `helm` with no `chart`", "add the chart's name in its `repo`, or its path"));
     }
-    let range: Option<Range> = match (&selector, &remote) {
+    let range = match (&selector, &remote) {
         (Some(Selector::Range(range)), _) => Some(range.clone()),
         (Some(_), None) => {
             return Err(("has `ref` or `commit` and no `git`", "add `git`; a chart's version goes under `version`"));

@@ -9,7 +9,7 @@ use crate::manifest::{Id, Object};
 
 /// Applies them in order. Unless `is_lenient`, one that matches nothing is an error: upstream may have renamed its target.
 pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Result<()> {
-    let namespace: &str = recipe.bundle.namespace.as_deref().unwrap_or("default");
+    let namespace = recipe.bundle.namespace.as_deref().unwrap_or("default");
     for edit in &recipe.edits {
         let is_target = |object: &Object| {
             edit.target.matches(&object.id)
@@ -28,8 +28,7 @@ pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Re
                 Ok(patched) => *object = patched,
                 Err(_) if is_lenient => {}
                 Err(cause) => {
-                    let finding: Finding =
-                        Finding::error(format!("the patch does not apply to {}", object.id)).note(cause);
+                    let finding = Finding::error(format!("the patch does not apply to {}", object.id)).note(cause);
                     return Err(refuse(
                         edit,
                         finding.hint("compare it with the object: remove the patch, and run lockstep render"),
@@ -42,7 +41,7 @@ pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Re
 }
 
 fn patched(object: &Object, patch: &Patch) -> std::result::Result<Object, String> {
-    let mut content: Value = object.full();
+    let mut content = object.full();
     match patch {
         Patch::Merge(merge) => json_patch::merge(&mut content, merge),
         Patch::Json(operations) => {
@@ -51,14 +50,14 @@ fn patched(object: &Object, patch: &Patch) -> std::result::Result<Object, String
             json_patch::patch(&mut content, &operations).map_err(|error| error.to_string())?;
         }
     }
-    let mut patched: Object = object.with_content(content).map_err(|finding| finding.message)?;
+    let mut patched = object.with_content(content).map_err(|finding| finding.message)?;
     let is_untouched = |pointer: &&String| patched.value().pointer(pointer) == object.value().pointer(pointer);
     patched.generated = object.generated.iter().filter(is_untouched).cloned().collect();
     Ok(patched)
 }
 
 fn no_target(bundle: &str, target: &Target, objects: &[Object]) -> Finding {
-    let finding: Finding = Finding::error(format!("the patch matches no object of bundle {bundle}"))
+    let finding = Finding::error(format!("the patch matches no object of bundle {bundle}"))
         .hint("correct the target; for an object that something else makes, add `live: true`");
     let of_kind: Vec<&Id> =
         objects.iter().map(|object| &object.id).filter(|id| Some(&id.kind) == target.kind.as_ref()).collect();

@@ -29,11 +29,10 @@ fn looks_like_host(part: &str) -> bool {
 }
 
 fn is_host(text: &str) -> bool {
-    let (host, port): (&str, &str) =
-        text.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((text, "1"));
+    let (host, port) = text.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((text, "1"));
     let is_label =
         |label: &str| !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    let address: Option<&str> = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    let address = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
     port.parse::<u16>().is_ok()
         && address
             .map_or_else(|| host.split('.').all(is_label), |address| address.parse::<core::net::Ipv6Addr>().is_ok())
@@ -48,14 +47,13 @@ fn is_component(text: &str) -> bool {
 
 impl Image {
     pub fn parse(text: &str) -> Option<Self> {
-        let (rest, digest): (&str, Option<&str>) =
-            text.split_once('@').map_or((text, None), |(rest, digest)| (rest, Some(digest)));
-        let (name, tag): (&str, Option<&str>) = match rest.rsplit_once(':') {
+        let (rest, digest) = text.split_once('@').map_or((text, None), |(rest, digest)| (rest, Some(digest)));
+        let (name, tag) = match rest.rsplit_once(':') {
             Some((name, tag)) if !tag.contains('/') => (name, Some(tag)),
             _ => (rest, None),
         };
-        let (host, path): (&str, &str) = split(name);
-        let is_valid: bool = name.len() <= 255 && is_host(host) && path.split('/').all(is_component);
+        let (host, path) = split(name);
+        let is_valid = name.len() <= 255 && is_host(host) && path.split('/').all(is_component);
         (is_valid && tag.is_none_or(is_tag) && digest.is_none_or(is_digest)).then(|| Self {
             name: name.into(),
             tag: tag.map(String::from),
@@ -96,10 +94,10 @@ pub struct Mirrors(Vec<(String, String)>);
 impl Mirrors {
     /// False unless both are the start of an image name.
     pub fn insert(&mut self, from: &str, to: &str) -> bool {
-        let (from, to): (&str, &str) = (from.trim_end_matches('/'), to.trim_end_matches('/'));
+        let (from, to) = (from.trim_end_matches('/'), to.trim_end_matches('/'));
         let is_start = |start: &str| Image::parse(&format!("{start}/x")).is_some();
-        let has_host: bool = from.split('/').next().is_some_and(looks_like_host);
-        let start: String = if has_host { from.into() } else { format!("{DOCKER_HUB}/{from}") };
+        let has_host = from.split('/').next().is_some_and(looks_like_host);
+        let start = if has_host { from.into() } else { format!("{DOCKER_HUB}/{from}") };
         match start.split_once('/').unwrap_or((&start, "")) {
             (DOCKER_HUB | "index.docker.io", "") => self.0.push((DOCKER_HUB.into(), to.into())),
             // One word on Docker Hub is an account, or else an official image.
@@ -113,7 +111,7 @@ impl Mirrors {
 
     /// The name under the mirror with the longest match, or else as it is.
     pub fn apply(&self, name: &str) -> String {
-        let full: String = full_name(name);
+        let full = full_name(name);
         let matches = self.0.iter().filter_map(|(from, to)| Some((full.strip_prefix(from)?, to)));
         let best =
             matches.filter(|(rest, _)| rest.is_empty() || rest.starts_with('/')).min_by_key(|(rest, _)| rest.len());
@@ -127,7 +125,7 @@ mod tests {
 
     #[test]
     fn reads_references_and_nothing_else() {
-        let digest: String = format!("sha256:{}", "a".repeat(64));
+        let digest = format!("sha256:{}", "a".repeat(64));
         for text in ["redis", "a/b:1.0", "localhost:5000/a", "[::1]:5000/a:b", &format!("quay.io/a/b:v1@{digest}")] {
             assert_eq!(Image::parse(text).unwrap().to_string(), text);
         }

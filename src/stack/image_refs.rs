@@ -52,7 +52,7 @@ impl ImageRefs {
     pub fn find(objects: &[Object], rules: &[ImageRule]) -> Self {
         let mut found = Self::default();
         for (position, object) in objects.iter().enumerate() {
-            let is_custom: bool = object.id.is_custom();
+            let is_custom = object.id.is_custom();
             if !is_custom && Pod::of(object).is_none() && !object.id.is("", "ConfigMap") {
                 continue;
             }
@@ -64,7 +64,7 @@ impl ImageRefs {
         }
         found.wanted = found.sites.iter().map(|site| site.wanted.clone()).collect();
         for rule in rules.iter().filter(|rule| rule.pin != Some(false)) {
-            let name: String = image::full_name(&rule.name);
+            let name = image::full_name(&rule.name);
             if found.sites.iter().any(|site| site.wanted.image.name == name) {
                 continue;
             }
@@ -77,29 +77,27 @@ impl ImageRefs {
     }
 
     fn scan(&mut self, object: usize, path: &[Step<'_>], text: &str, role: Role, rules: &[ImageRule]) {
-        let is_field: bool = matches!(role, Role::Image);
+        let is_field = matches!(role, Role::Image);
         for span in words(text) {
-            let (before, word, after): (&str, &str, &str) =
-                (&text[..span.start], &text[span.clone()], &text[span.end..]);
-            let is_whole: bool =
-                after.trim().is_empty() && (before.trim().is_empty() || (!is_field && is_flag(before)));
+            let (before, word, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+            let is_whole = after.trim().is_empty() && (before.trim().is_empty() || (!is_field && is_flag(before)));
             // Without a slash, `redis:6379` is as likely to be an address.
             if if is_field { !is_whole } else { !word.contains('/') || after.starts_with(['$', '{', '%']) } {
                 continue;
             }
             let Some(written) = Image::parse(word) else { continue };
-            let full: String = image::full_name(&written.name);
+            let full = image::full_name(&written.name);
             let names = |rule: &&ImageRule| {
                 std::iter::once(&rule.name).chain(&rule.replaces).any(|name| image::full_name(name) == full)
             };
-            let rule: Option<&ImageRule> = rules.iter().find(names);
-            let has_version: bool = written.tag.is_some() || written.digest.is_some();
+            let rule = rules.iter().find(names);
+            let has_version = written.tag.is_some() || written.digest.is_some();
             if rule.is_some_and(|rule| rule.pin == Some(false)) {
                 continue;
             }
             // Within a longer text, a bare name tends to have its tag on another line.
             if is_field || (rule.is_some() && (is_whole || has_version)) {
-                let name: String = rule
+                let name = rule
                     .filter(|rule| image::full_name(&rule.name) != full)
                     .map_or(&written.name, |rule| &rule.name)
                     .clone();
@@ -129,21 +127,20 @@ impl ImageRefs {
     }
 
     pub fn warnings(&self, bundle: &Bundle, objects: &[Object]) -> Vec<Finding> {
-        let (place, bundle): (Option<Place>, &str) = (bundle.place.clone(), &bundle.name);
-        let mut warnings: Vec<Finding> = Vec::new();
+        let (place, bundle) = (bundle.place.clone(), &bundle.name);
+        let mut warnings = Vec::new();
         if let Some((object, pointer)) = self.stray.values().next() {
-            let message: String =
+            let message =
                 format!("bundle {bundle} has text that looks like an image, and is neither pinned nor mirrored");
-            let finding: Finding = Finding::warning(Check::ImageInText, message).note(abridge(self.stray.keys(), 5));
-            let finding: Finding = finding.at(objects[*object].place_of(pointer)).about(&objects[*object].id);
+            let finding = Finding::warning(Check::ImageInText, message).note(abridge(self.stray.keys(), 5));
+            let finding = finding.at(objects[*object].place_of(pointer)).about(&objects[*object].id);
             warnings.push(
                 finding.hint("list its name under the bundle's `images`, with `pin: false` if it should stay as it is"),
             );
         }
         if !self.unused.is_empty() {
-            let message: String =
-                format!("bundle {bundle} lists {}, which its objects do not name", abridge(&self.unused, 3));
-            let hint: &str = "correct the name; if the manifests have another name for it, write that under `replaces`";
+            let message = format!("bundle {bundle} lists {}, which its objects do not name", abridge(&self.unused, 3));
+            let hint = "correct the name; if the manifests have another name for it, write that under `replaces`";
             warnings.push(Finding { place, ..Finding::warning(Check::ImageUnused, message) }.hint(hint));
         }
         warnings
@@ -151,7 +148,7 @@ impl ImageRefs {
 }
 
 fn wanted(name: &str, written: Image, rule: Option<&ImageRule>) -> ImageRef {
-    let (tag, digest): (Option<String>, Option<String>) = match rule.and_then(|rule| rule.tag.clone()) {
+    let (tag, digest) = match rule.and_then(|rule| rule.tag.clone()) {
         // A digest that upstream wrote beside this very tag is upstream's own pin.
         Some(tag) if written.tag.as_ref() == Some(&tag) && written.name == name => (written.tag, written.digest),
         Some(tag) => (Some(tag), None),
@@ -171,8 +168,7 @@ fn role(object: &Object, is_custom: bool, path: &[Step<'_>], text: &str) -> Opti
         [.., Key("args" | "command"), Item(_)] | [.., Key("env"), Item(_), Key("value")] => Some(Role::Text),
         // With no tag it may be a machine image, or have its version in another field.
         [.., Key(key)] if is_custom && (matches!(*key, "image" | "imageName") || key.ends_with("Image")) => {
-            let has_version: bool =
-                Image::parse(text).is_some_and(|image| image.tag.is_some() || image.digest.is_some());
+            let has_version = Image::parse(text).is_some_and(|image| image.tag.is_some() || image.digest.is_some());
             Some(if has_version { Role::Image } else { Role::Text })
         }
         _ => is_custom.then_some(Role::Text),
@@ -181,7 +177,7 @@ fn role(object: &Object, is_custom: bool, path: &[Step<'_>], text: &str) -> Opti
 
 fn looks_like_image(image: &Image, path: &[Step<'_>], before: &str, is_whole: bool) -> bool {
     let says_image = |text: &str| text.to_ascii_lowercase().contains("image");
-    let is_labelled: bool =
+    let is_labelled =
         is_whole && (says_image(before) || matches!(path.last(), Some(Step::Key(key)) if says_image(key)));
     if is_labelled {
         image.names_registry() || image.tag.is_some()
@@ -199,7 +195,7 @@ fn is_flag(text: &str) -> bool {
 fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut start: usize = 0;
     text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"._-/:@".contains(byte)).filter_map(move |word| {
-        let span: Range<usize> = start..start + word.len();
+        let span = start..start + word.len();
         start = span.end + 1;
         (!word.is_empty()).then_some(span)
     })

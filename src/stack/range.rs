@@ -49,14 +49,14 @@ impl FromStr for Range {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut comparators: Vec<String> = Vec::new();
+        let mut comparators = Vec::new();
         let mut operator = String::new();
         for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
-            let number: &str = word.trim_start_matches(['^', '~', '<', '>', '=']);
+            let number = word.trim_start_matches(['^', '~', '<', '>', '=']);
             operator += &word[..word.len() - number.len()];
             if !number.is_empty() {
-                let is_wild: bool = number.split('.').any(|part| matches!(part, "*" | "x" | "X"));
-                let default: &str = if operator.is_empty() && !is_wild { "=" } else { "" };
+                let is_wild = number.split('.').any(|part| matches!(part, "*" | "x" | "X"));
+                let default = if operator.is_empty() && !is_wild { "=" } else { "" };
                 comparators.push(format!("{default}{operator}{}", number.strip_prefix('v').unwrap_or(number)));
                 operator.clear();
             }
@@ -75,7 +75,7 @@ impl fmt::Display for Range {
 
 /// Reads `1.2.3`, `v1.2.3`, and `1.2` as 1.2.0.
 pub fn version(text: &str) -> Option<Version> {
-    let text: &str = text.strip_prefix('v').unwrap_or(text);
+    let text = text.strip_prefix('v').unwrap_or(text);
     Version::parse(text).or_else(|_| Version::parse(&format!("{text}.0"))).ok()
 }
 
@@ -96,7 +96,7 @@ pub struct TagPattern(Option<(String, String)>);
 
 impl TagPattern {
     pub fn version_of(&self, tag: &str) -> Option<Version> {
-        let text: &str = match &self.0 {
+        let text = match &self.0 {
             Some((before, after)) => tag.strip_prefix(before)?.strip_suffix(after)?,
             None => tag.strip_prefix('v').unwrap_or(tag),
         };
@@ -109,7 +109,7 @@ impl FromStr for TagPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (before, after): (&str, &str) = text.split_once(VERSION).ok_or_else(|| {
+        let (before, after) = text.split_once(VERSION).ok_or_else(|| {
             format!("the pattern `{text}` lacks {VERSION}; write it like \"v{VERSION}\", or name one tag with `ref`")
         })?;
         Ok(Self(Some((before.into(), after.into()))))

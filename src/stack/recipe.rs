@@ -78,7 +78,7 @@ impl Recipe {
 
     /// `patches`, `ready`, `ignore` and a chart's values add to what is there. Any other key replaces it.
     fn overlay(&mut self, layer: &Entry, version: Option<&Version>) {
-        let plain: Option<Renderer> = (layer.manifests.clone().map(|paths| Renderer::Manifests(paths.0)))
+        let plain = (layer.manifests.clone().map(|paths| Renderer::Manifests(paths.0)))
             .or(layer.kustomize.clone().map(Renderer::Kustomize));
         if let Some(renderer) = plain {
             (self.renderer, self.folder) = (renderer, layer.folder.clone());
@@ -89,7 +89,7 @@ impl Recipe {
         if let Some(images) = &layer.images {
             self.images = images.clone();
         }
-        let bundle: &mut Bundle = &mut self.bundle;
+        let bundle = &mut self.bundle;
         bundle.namespace = layer.namespace.clone().or(bundle.namespace.take());
         bundle.bootstrap = layer.bootstrap.unwrap_or(bundle.bootstrap);
         if let Some(requires) = &layer.requires {
@@ -104,7 +104,7 @@ impl Recipe {
             layer.ignore.iter().map(|rule| Ignore { target: target(&rule.target), fields: rule.fields.clone() }),
         );
         for rule in &layer.patches {
-            let (target, place): (Target, Option<Place>) = (target(&rule.target), rule.place.clone());
+            let (target, place) = (target(&rule.target), rule.place.clone());
             match patch(rule) {
                 Some(patch) if rule.live => bundle.live_patches.push(LivePatch { target, patch, place }),
                 patch => self.edits.push(Edit { target, patch, place }),
@@ -113,7 +113,7 @@ impl Recipe {
     }
 
     fn overlay_chart(&mut self, helm: &Helm, layer: &Entry) {
-        let mut chart: Chart = self.chart().cloned().unwrap_or_default();
+        let mut chart = self.chart().cloned().unwrap_or_default();
         if let Some(name) = &helm.chart {
             (chart.chart, self.folder) = (name.clone(), layer.folder.clone());
         }
@@ -126,7 +126,7 @@ impl Recipe {
 
     /// All that decides the objects and their images, except the source and a chart's values. It holds no credential.
     pub fn fingerprint(&self) -> Value {
-        let renderer: Value = match &self.renderer {
+        let renderer = match &self.renderer {
             Renderer::Manifests(paths) => {
                 json!({"manifests": paths.iter().map(|path| crate::redact::url(path)).collect::<Vec<String>>()})
             }
@@ -147,14 +147,14 @@ fn target(selection: &Selection) -> Target {
 
 fn requirement(rule: &Require) -> Option<Requirement> {
     let bundle = |name: String| Need::Bundle { name, version: rule.version.clone().map(|range| range.0.0) };
-    let need: Need = (rule.bundle.clone().map(bundle))
+    let need = (rule.bundle.clone().map(bundle))
         .or(rule.api.clone().map(|api| Need::Api(api.0)))
         .or(rule.kubernetes.clone().map(|range| Need::Kubernetes(range.0.0)))?;
     Some(Requirement { need, place: rule.place.clone() })
 }
 
 fn ready(rule: &ReadyRule) -> Ready {
-    let when: ReadyWhen = match (&rule.condition, &rule.field, &rule.equals) {
+    let when = match (&rule.condition, &rule.field, &rule.equals) {
         (Some(condition), ..) => ReadyWhen::Condition(condition.clone()),
         (_, Some(field), Some(equals)) => ReadyWhen::Field { pointer: field.clone(), equals: equals.0.clone() },
         _ => ReadyWhen::Applied,

@@ -103,14 +103,14 @@ impl Validator<'_> {
     }
 
     fn source(&mut self, entry: &Entry, at: &str) {
-        let selectors: usize = given([entry.version.is_some(), entry.reference.is_some(), entry.commit.is_some()]);
+        let selectors = given([entry.version.is_some(), entry.reference.is_some(), entry.commit.is_some()]);
         self.demand(selectors <= 1, at, "`version`, `ref` and `commit` exclude each other", "keep one of them");
-        let renderers: usize = given([entry.manifests.is_some(), entry.kustomize.is_some(), entry.helm.is_some()]);
-        let hint: &str = "keep one of them, and give the other a bundle of its own";
+        let renderers = given([entry.manifests.is_some(), entry.kustomize.is_some(), entry.helm.is_some()]);
+        let hint = "keep one of them, and give the other a bundle of its own";
         self.demand(renderers <= 1, at, "`manifests`, `kustomize` and `helm` exclude each other", hint);
         for (key, text) in [("git", &entry.git), ("ref", &entry.reference)] {
             let Some(text) = text else { continue };
-            let is_plain: bool = !text.is_empty() && !text.starts_with('-') && !text.contains(char::is_control);
+            let is_plain = !text.is_empty() && !text.starts_with('-') && !text.contains(char::is_control);
             self.demand(
                 is_plain,
                 &format!("{at}/{key}"),
@@ -119,7 +119,7 @@ impl Validator<'_> {
             );
         }
         if let Some(commit) = &entry.commit {
-            let hint: &str = "write a commit's hash or `from-image`; a branch or tag goes under `ref`";
+            let hint = "write a commit's hash or `from-image`; a branch or tag goes under `ref`";
             self.demand(
                 commit == FROM_IMAGE || is_commit(commit),
                 &format!("{at}/commit"),
@@ -130,20 +130,20 @@ impl Validator<'_> {
         for (key, path) in [("use", &entry.base), ("kustomize", &entry.kustomize)] {
             self.path(path.as_deref(), &format!("{at}/{key}"));
         }
-        let is_empty: bool =
+        let is_empty =
             entry.manifests.as_ref().is_some_and(|paths| paths.0.is_empty() || paths.0.contains(&String::new()));
         self.demand(!is_empty, &format!("{at}/manifests"), "`manifests` is empty", "name a file, folder, glob or URL");
     }
 
     fn path(&mut self, path: Option<&str>, pointer: &str) {
         let Some(path) = path else { return };
-        let hint: &str = "name a repository under `git` or `helm.repo`, and a path within it here";
+        let hint = "name a repository under `git` or `helm.repo`, and a path within it here";
         self.demand(!path.contains("://"), pointer, format!("`{path}` is a URL, and this key takes a path"), hint);
     }
 
     fn variant(&mut self, entry: &Entry, at: &str, is_variant: bool) {
         if !is_variant {
-            let hint: &str = "move it into an item of `versions` or of `requires`";
+            let hint = "move it into an item of `versions` or of `requires`";
             return self.demand(entry.when.is_none(), &format!("{at}/when"), "a bundle has no key `when`", hint);
         }
         self.demand(
@@ -152,7 +152,7 @@ impl Validator<'_> {
             "an item of `versions` needs `when`",
             "add a range, such as when: \"<0.3\"",
         );
-        let fixed: [(&str, bool); 9] = [
+        let fixed = [
             ("use", entry.base.is_some()),
             ("name", entry.name.is_some()),
             ("git", entry.git.is_some()),
@@ -174,7 +174,7 @@ impl Validator<'_> {
     }
 
     fn helm(&mut self, helm: &mut Helm, tree: &Value, at: &str) {
-        let whole: Option<(&str, &str)> =
+        let whole =
             helm.chart.as_deref().filter(|chart| chart.starts_with("oci://")).and_then(|chart| chart.rsplit_once('/'));
         if let (None, Some((repo, chart))) = (&helm.repo, whole) {
             (helm.repo, helm.chart) = (Some(repo.into()), Some(chart.into()));
@@ -182,8 +182,8 @@ impl Validator<'_> {
         self.path(helm.chart.as_deref(), &format!("{at}/chart"));
         helm.values_files.iter().for_each(|path| self.path(Some(path), &format!("{at}/valuesFiles")));
         if let Some(repo) = &helm.repo {
-            let is_url: bool = ["https://", "http://", "oci://"].iter().any(|scheme| repo.starts_with(scheme));
-            let hint: &str = "write its URL, starting with https:// or oci://";
+            let is_url = ["https://", "http://", "oci://"].iter().any(|scheme| repo.starts_with(scheme));
+            let hint = "write its URL, starting with https:// or oci://";
             self.demand(is_url, &format!("{at}/repo"), format!("`{repo}` is no chart repository"), hint);
         }
         if let Some(name) = &helm.release_name {
@@ -204,26 +204,26 @@ impl Validator<'_> {
             );
         }
         for (path, variable) in &helm.values_from_env {
-            let is_variable: bool =
+            let is_variable =
                 !variable.is_empty() && variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            let cause: String = format!("`{path}` is not followed by the name of an environment variable");
+            let cause = format!("`{path}` is not followed by the name of an environment variable");
             self.demand(is_variable, &format!("{at}/valuesFromEnv"), cause, "write the name alone, with no $");
         }
     }
 
     fn image(&mut self, rule: &ImageRule, at: &str) {
         for name in std::iter::once(&rule.name).chain(&rule.replaces) {
-            let is_bare: bool = Image::parse(name).is_some_and(|image| image.tag.is_none() && image.digest.is_none());
-            let hint: &str = "write it like quay.io/team/operator, and its tag under `tag`";
+            let is_bare = Image::parse(name).is_some_and(|image| image.tag.is_none() && image.digest.is_none());
+            let hint = "write it like quay.io/team/operator, and its tag under `tag`";
             self.demand(is_bare, at, format!("`{name}` is no image name"), hint);
         }
         if let Some(tag) = &rule.tag {
-            let filled: String =
+            let filled =
                 ["{version}", "{commit}", "{shortCommit}"].iter().fold(tag.clone(), |tag, word| tag.replace(word, "0"));
-            let hint: &str = "use letters, digits, `.`, `_`, `-`, {version}, {commit} and {shortCommit}";
+            let hint = "use letters, digits, `.`, `_`, `-`, {version}, {commit} and {shortCommit}";
             self.demand(super::image::is_tag(&filled), &format!("{at}/tag"), format!("`{tag}` is no image tag"), hint);
         }
-        let is_left: bool = rule.pin != Some(false) || (rule.tag.is_none() && rule.replaces.is_none());
+        let is_left = rule.pin != Some(false) || (rule.tag.is_none() && rule.replaces.is_none());
         self.demand(
             is_left,
             at,
@@ -234,14 +234,14 @@ impl Validator<'_> {
 
     fn require(&mut self, rule: &mut Require, at: &str) {
         rule.place = Some(self.lines.place(at));
-        let needs: usize = given([rule.bundle.is_some(), rule.api.is_some(), rule.kubernetes.is_some()]);
+        let needs = given([rule.bundle.is_some(), rule.api.is_some(), rule.kubernetes.is_some()]);
         self.demand(
             needs == 1,
             at,
             "a requirement has one of `bundle`, `api` and `kubernetes`",
             "write one item for each need",
         );
-        let hint: &str = "for the versions of this bundle that have the need, write `when`";
+        let hint = "for the versions of this bundle that have the need, write `when`";
         self.demand(rule.version.is_none() || rule.bundle.is_some(), at, "`version` goes with `bundle`", hint);
     }
 
@@ -249,8 +249,8 @@ impl Validator<'_> {
         if let Some(equals) = &mut rule.equals {
             equals.0 = tree["equals"].clone();
         }
-        let ways: usize = given([rule.condition.is_some(), rule.field.is_some(), rule.wait == Some(false)]);
-        let cause: &str = "a `ready` rule has one of `condition`, `field` with `equals`, and `wait: false`";
+        let ways = given([rule.condition.is_some(), rule.field.is_some(), rule.wait == Some(false)]);
+        let cause = "a `ready` rule has one of `condition`, `field` with `equals`, and `wait: false`";
         self.demand(ways == 1 && rule.field.is_some() == rule.equals.is_some(), at, cause, "keep one of them");
         rule.field.iter().for_each(|field| self.pointer(field, &format!("{at}/field")));
     }
@@ -266,7 +266,7 @@ impl Validator<'_> {
 
     fn patch(&mut self, rule: &mut PatchRule, tree: &Value, at: &str) {
         rule.place = Some(self.lines.place(at));
-        let ways: usize = given([rule.merge.is_some(), rule.json.is_some(), rule.delete]);
+        let ways = given([rule.merge.is_some(), rule.json.is_some(), rule.delete]);
         self.demand(
             ways == 1,
             at,
@@ -284,8 +284,8 @@ impl Validator<'_> {
         }
         if let Some(json) = &mut rule.json {
             json.0 = tree["json"].clone();
-            let is_patch: bool = serde_json::from_value::<json_patch::Patch>(json.0.clone()).is_ok();
-            let hint: &str = "write it like [{op: replace, path: /spec/replicas, value: 2}]";
+            let is_patch = serde_json::from_value::<json_patch::Patch>(json.0.clone()).is_ok();
+            let hint = "write it like [{op: replace, path: /spec/replicas, value: 2}]";
             self.demand(is_patch, &format!("{at}/json"), "`json` is not a list of JSON patch operations", hint);
         }
         if rule.live {
@@ -296,7 +296,7 @@ impl Validator<'_> {
                 "this live patch takes an item out of a list by position, so each run would take another",
                 "put a test of that item first, such as {op: test, path: /spec/ports/0/name, value: old}",
             );
-            let is_one: bool = rule.target.kind.is_some() && rule.target.name.is_some();
+            let is_one = rule.target.kind.is_some() && rule.target.name.is_some();
             self.demand(
                 is_one,
                 &format!("{at}/target"),
@@ -310,13 +310,13 @@ impl Validator<'_> {
 /// Whether a JSON patch removes or moves a list's item that no earlier `test` identifies.
 fn repeats(operations: &[Value]) -> bool {
     operations.iter().enumerate().any(|(position, operation)| {
-        let item: &str = match operation["op"].text() {
+        let item = match operation["op"].text() {
             "remove" => operation["path"].text(),
             "move" => operation["from"].text(),
             _ => return false,
         };
         let identifies = |test: &Value| {
-            let (tested, item): (String, String) = (format!("{}/", test["path"].text()), format!("{item}/"));
+            let (tested, item) = (format!("{}/", test["path"].text()), format!("{item}/"));
             test["op"] == "test" && (tested.starts_with(&item) || item.starts_with(&tested))
         };
         item.rsplit('/').next().is_some_and(|last| last.parse::<usize>().is_ok())

@@ -21,7 +21,7 @@ impl Manager {
     /// Installs under `folder`, and returns the folder that holds the programs.
     pub async fn install(&self, package: &Package, folder: &Path) -> Result<PathBuf, String> {
         let mut command = Command::new(&self.path);
-        let prefix: PathBuf = folder.join("envs").join(package.name);
+        let prefix = folder.join("envs").join(package.name);
         if self.name == "pixi" {
             command.env("PIXI_HOME", folder).args(["global", "install", "--environment", package.name]);
         } else {
@@ -29,14 +29,14 @@ impl Manager {
         }
         command.args(["--channel", "conda-forge", &package.conda_spec()]).stdin(Stdio::null()).kill_on_drop(true);
         let failed = |cause: &str| format!("{} could not install {}: {cause}", self.name, package.conda_spec());
-        let output: Output = command.output().await.map_err(|error| failed(&error.to_string()))?;
+        let output = command.output().await.map_err(|error| failed(&error.to_string()))?;
         if !output.status.success() {
-            let said: String = String::from_utf8_lossy(&output.stderr).into_owned();
+            let said = String::from_utf8_lossy(&output.stderr).into_owned();
             let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
             let last: Vec<&str> = lines.iter().copied().skip(lines.len().saturating_sub(6)).collect();
             return Err(failed(&format!("{}\n{}", output.status, last.join("\n"))));
         }
-        let programs: PathBuf = prefix.join("bin");
+        let programs = prefix.join("bin");
         match package.tools.iter().find(|tool| !is_executable(&programs.join(tool.name()))) {
             Some(missing) => Err(failed(&format!("the package has no {}", missing.name()))),
             None => Ok(programs),

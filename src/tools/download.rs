@@ -22,7 +22,7 @@ const LARGEST_CHECKSUM_FILE: usize = 1 << 20;
 
 /// Puts every program of the package into `folder`.
 pub async fn install(package: &Package, folder: &Path, events: &Events) -> Result<(), String> {
-    let base: String = base(std::env::var(MIRROR).ok().as_deref())?;
+    let base = base(std::env::var(MIRROR).ok().as_deref())?;
     let downloads = package.tools.iter().map(|tool| install_one(&base, *tool, folder, events));
     futures::future::try_join_all(downloads).await.map(drop)
 }
@@ -30,7 +30,7 @@ pub async fn install(package: &Package, folder: &Path, events: &Events) -> Resul
 /// What goes before an address. Checksums come from the same server, so the link to it must be trusted.
 fn base(mirror: Option<&str>) -> Result<String, String> {
     let Some(mirror) = mirror.filter(|mirror| !mirror.is_empty()) else { return Ok("https://".into()) };
-    let url: Url = Url::parse(mirror).map_err(|error| format!("{MIRROR} is not a URL: {error}"))?;
+    let url = Url::parse(mirror).map_err(|error| format!("{MIRROR} is not a URL: {error}"))?;
     if url.scheme() == "https" || (url.scheme() == "http" && http::is_loopback(mirror)) {
         Ok(format!("{}/", url.as_str().trim_end_matches('/')))
     } else {
@@ -39,13 +39,13 @@ fn base(mirror: Option<&str>) -> Result<String, String> {
 }
 
 async fn install_one(base: &str, tool: Tool, folder: &Path, events: &Events) -> Result<(), String> {
-    let (system, processor): (&str, &str) = (std::env::consts::OS, std::env::consts::ARCH);
-    let release: Release = pins::release(tool, system, processor)
+    let (system, processor) = (std::env::consts::OS, std::env::consts::ARCH);
+    let release = pins::release(tool, system, processor)
         .ok_or_else(|| format!("{} has no official download for {system} on {processor}", tool.name()))?;
     let (url, checksums_url) = (format!("{base}{}", release.address), format!("{base}{}", release.checksums));
     let (mut checksums, _) = get(&checksums_url, LARGEST_CHECKSUM_FILE, folder, events).await?;
-    let file_name: &str = release.address.rsplit('/').next().unwrap_or_default();
-    let expected: String = io::read_to_string(&mut checksums)
+    let file_name = release.address.rsplit('/').next().unwrap_or_default();
+    let expected = io::read_to_string(&mut checksums)
         .ok()
         .and_then(|text| checksum_of(file_name, &text))
         .ok_or_else(|| format!("{} has no SHA-256 checksum for {file_name}", redact::url(&checksums_url)))?;
@@ -56,7 +56,7 @@ async fn install_one(base: &str, tool: Tool, folder: &Path, events: &Events) -> 
             redact::url(&url)
         ));
     }
-    let (member, target): (Option<String>, PathBuf) = (release.member.clone(), folder.join(tool.name()));
+    let (member, target) = (release.member.clone(), folder.join(tool.name()));
     tokio::task::spawn_blocking(move || unpack(download, member.as_deref(), &target))
         .await
         .unwrap_or_else(|error| Err(io::Error::other(error)))
@@ -117,7 +117,7 @@ impl Write for HashedFile {
 
 /// Copies one member's bytes, so no path or link in the archive decides where anything is written.
 fn unpack(mut download: File, member: Option<&str>, target: &Path) -> io::Result<()> {
-    let mut program: File = File::create(target)?;
+    let mut program = File::create(target)?;
     match member {
         None => io::copy(&mut download, &mut program)?,
         Some(member) => {
@@ -143,8 +143,8 @@ mod tests {
 
     #[test]
     fn finds_the_checksum_of_the_named_file_only() {
-        let (one, two): (String, String) = ("a".repeat(64), "B".repeat(64));
-        let list: String = format!("{one}  tool.tar.gz.sig\r\n{two} *dist/tool.tar.gz\r\n");
+        let (one, two) = ("a".repeat(64), "B".repeat(64));
+        let list = format!("{one}  tool.tar.gz.sig\r\n{two} *dist/tool.tar.gz\r\n");
         assert_eq!(checksum_of("tool.tar.gz", &list), Some("b".repeat(64)));
         assert_eq!(checksum_of("other.tar.gz", &list), None);
         assert_eq!(checksum_of("tool", &format!("{one}\n")), Some(one));

@@ -14,7 +14,7 @@ pub async fn find(tool: Tool, offline: bool, events: &Events) -> Result<PathBuf>
     if let Some(path) = on_path(tool.name()) {
         return Ok(path);
     }
-    let package: &Package = pins::package(tool);
+    let package = pins::package(tool);
     let slot = Slot::new(&cache_dir()?, package);
     if slot.is_filled() {
         return Ok(slot.program(tool));
@@ -30,16 +30,16 @@ pub async fn find(tool: Tool, offline: bool, events: &Events) -> Result<PathBuf>
 }
 
 async fn fetch(tool: Tool, package: &Package, slot: &Slot, events: &Events) -> std::result::Result<(), Finding> {
-    let _lock: std::fs::File = slot.lock().await?;
+    let _lock = slot.lock().await?;
     if slot.is_filled() {
         return Ok(());
     }
     slot.sweep();
     let mut failure = Finding::error(format!("{} is not on PATH, and could not be fetched", tool.name()));
     if let Some(manager) = conda::Manager::find() {
-        let _task: Task = events.task(format!("fetching {} from conda-forge", package.conda_spec()));
-        let _turn: std::fs::File = slot.lock_package_manager().await?;
-        let attempt: Attempt = slot.attempt()?;
+        let _task = events.task(format!("fetching {} from conda-forge", package.conda_spec()));
+        let _turn = slot.lock_package_manager().await?;
+        let attempt = slot.attempt()?;
         match manager.install(package, attempt.path()).await {
             Ok(programs) => return slot.fill(attempt, &programs),
             Err(cause) => {
@@ -48,9 +48,9 @@ async fn fetch(tool: Tool, package: &Package, slot: &Slot, events: &Events) -> s
             }
         }
     }
-    let _task: Task = events.task(format!("downloading {} {}", package.name, package.version));
-    let attempt: Attempt = slot.attempt()?;
-    let programs: PathBuf = attempt.path().to_owned();
+    let _task = events.task(format!("downloading {} {}", package.name, package.version));
+    let attempt = slot.attempt()?;
+    let programs = attempt.path().to_owned();
     match download::install(package, &programs, events).await {
         Ok(()) => slot.fill(attempt, &programs),
         Err(cause) => Err(failure.note(cause).hint(format!(

@@ -34,8 +34,8 @@ pub fn missing(url: &str) -> Finding {
 
 /// The body at a URL, or None if the server has no such file.
 pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
-    let shown: String = redact::url(url);
-    let _task: Task = events.task(format!("downloading {shown}"));
+    let shown = redact::url(url);
+    let _task = events.task(format!("downloading {shown}"));
     let once = || async {
         let response = send(client(url)?.get(url), events).await?;
         match response.status() {
@@ -46,7 +46,7 @@ pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
             status => Err(refusal(status)),
         }
     };
-    let (cause, hint): (String, &str) = match retry(&shown, events, once).await {
+    let (cause, hint) = match retry(&shown, events, once).await {
         Ok((status, bytes)) if status.is_success() => return Ok(Some(bytes)),
         Ok((StatusCode::NOT_FOUND, _)) => return Ok(None),
         Ok((status, _)) => (format!("the server answered {status}"), "check your credentials for this host"),
@@ -67,10 +67,10 @@ pub fn is_loopback(url: &str) -> bool {
 /// Made on first use, since loading the system's certificates takes longer than most commands. Loopback needs no proxy.
 pub fn client(url: &str) -> std::result::Result<&'static Client, Fault> {
     static CLIENTS: [OnceLock<std::result::Result<Client, String>>; 2] = [OnceLock::new(), OnceLock::new()];
-    let is_direct: bool = is_loopback(url);
+    let is_direct = is_loopback(url);
     let build = || {
-        let builder: ClientBuilder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
-        let builder: ClientBuilder = builder.user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
+        let builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
+        let builder = builder.user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
         builder.read_timeout(READ_TIMEOUT).redirect(Policy::none()).build().map_err(|error| causes(&error))
     };
     CLIENTS[usize::from(is_direct)].get_or_init(build).as_ref().map_err(|cause| Fault::Permanent(cause.clone()))
@@ -136,14 +136,14 @@ pub async fn copy_body(mut response: Response, most: usize, to: &mut impl Write)
 }
 
 pub fn refusal(status: StatusCode) -> Fault {
-    let cause: String = format!("the server answered {status}");
-    let is_transient: bool = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+    let cause = format!("the server answered {status}");
+    let is_transient = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
     if is_transient { Fault::Transient(cause) } else { Fault::Permanent(cause) }
 }
 
 fn fault(error: reqwest::Error) -> Fault {
-    let is_permanent: bool = error.is_builder();
-    let cause: String = causes(&error.without_url());
+    let is_permanent = error.is_builder();
+    let cause = causes(&error.without_url());
     if is_permanent { Fault::Permanent(cause) } else { Fault::Transient(cause) }
 }
 

@@ -22,7 +22,7 @@ pub fn cache_dir() -> Result<PathBuf> {
 }
 
 pub fn on_path(name: &str) -> Option<PathBuf> {
-    let path: OsString = std::env::var_os("PATH")?;
+    let path = std::env::var_os("PATH")?;
     // An empty or relative entry would let the folder of a fetched source supply the program.
     std::env::split_paths(&path)
         .filter(|folder| folder.is_absolute())

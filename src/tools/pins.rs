@@ -15,7 +15,7 @@ pub struct Package {
 impl Package {
     /// Its folder in the cache, which changes with either pin.
     pub fn label(&self) -> String {
-        let other: String = self.conda_version.map(|version| format!("-or-{version}")).unwrap_or_default();
+        let other = self.conda_version.map(|version| format!("-or-{version}")).unwrap_or_default();
         format!("{}-{}{other}", self.name, self.version)
     }
 
@@ -57,18 +57,18 @@ pub struct Release {
 
 /// The download for a system named as in `std::env::consts`, if one is published.
 pub fn release(tool: Tool, system: &str, processor: &str) -> Option<Release> {
-    let (os, title): (&str, &str) = match (system, tool) {
+    let (os, title) = match (system, tool) {
         ("linux", _) => ("linux", "Linux"),
         (_, Tool::Etcd | Tool::ApiServer | Tool::ControllerManager) => return None,
         ("macos", _) => ("darwin", "Darwin"),
         _ => return None,
     };
-    let arch: &str = match processor {
+    let arch = match processor {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
         _ => return None,
     };
-    let (name, version): (&str, &str) = (tool.name(), package(tool).version);
+    let (name, version) = (tool.name(), package(tool).version);
     let archive = |folder: String, file: String, checksums: &str, member: String| Release {
         address: format!("{folder}/{file}"),
         checksums: format!("{folder}/{checksums}"),
@@ -76,26 +76,25 @@ pub fn release(tool: Tool, system: &str, processor: &str) -> Option<Release> {
     };
     Some(match tool {
         Tool::ApiServer | Tool::ControllerManager | Tool::Kubectl => {
-            let address: String = format!("dl.k8s.io/release/v{version}/bin/{os}/{arch}/{name}");
+            let address = format!("dl.k8s.io/release/v{version}/bin/{os}/{arch}/{name}");
             Release { checksums: format!("{address}.sha256"), address, member: None }
         }
         Tool::Etcd => {
-            let stem: String = format!("etcd-v{version}-{os}-{arch}");
-            let folder: String = format!("github.com/etcd-io/etcd/releases/download/v{version}");
+            let stem = format!("etcd-v{version}-{os}-{arch}");
+            let folder = format!("github.com/etcd-io/etcd/releases/download/v{version}");
             archive(folder, format!("{stem}.tar.gz"), "SHA256SUMS", format!("{stem}/etcd"))
         }
         Tool::Helm => {
-            let file: String = format!("helm-v{version}-{os}-{arch}.tar.gz");
+            let file = format!("helm-v{version}-{os}-{arch}.tar.gz");
             archive("get.helm.sh".into(), file.clone(), &format!("{file}.sha256sum"), format!("{os}-{arch}/helm"))
         }
         Tool::Kustomize => {
-            let folder: String =
-                format!("github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv{version}");
+            let folder = format!("github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv{version}");
             archive(folder, format!("kustomize_v{version}_{os}_{arch}.tar.gz"), "checksums.txt", name.into())
         }
         Tool::Crane => {
-            let arch: &str = if arch == "amd64" { "x86_64" } else { arch };
-            let folder: String = format!("github.com/google/go-containerregistry/releases/download/v{version}");
+            let arch = if arch == "amd64" { "x86_64" } else { arch };
+            let folder = format!("github.com/google/go-containerregistry/releases/download/v{version}");
             archive(folder, format!("go-containerregistry_{title}_{arch}.tar.gz"), "checksums.txt", name.into())
         }
     })

@@ -44,7 +44,7 @@ pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
     let cannot_run = |error: io::Error| {
         Finding::error(format!("cannot run {name}: {error}")).hint("install it, and put it on PATH").failed()
     };
-    let mut child: Child =
+    let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot_run)?;
     let stdin = child.stdin.take();
     let feed = async {
@@ -53,13 +53,13 @@ pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
             let _ = stdin.write_all(input).await;
         }
     };
-    let output: Output = tokio::join!(feed, child.wait_with_output()).1.map_err(cannot_run)?;
+    let output = tokio::join!(feed, child.wait_with_output()).1.map_err(cannot_run)?;
     if output.status.success() {
         return Ok(Ok(output.stdout));
     }
-    let said: String = redact::text(&String::from_utf8_lossy(&output.stderr));
+    let said = redact::text(&String::from_utf8_lossy(&output.stderr));
     let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last: String = lines[lines.len().saturating_sub(MOST_LINES)..].join("\n");
+    let last = lines[lines.len().saturating_sub(MOST_LINES)..].join("\n");
     Ok(Err(if last.is_empty() { format!("it ended with {}", output.status) } else { last }))
 }
 

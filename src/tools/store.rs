@@ -47,11 +47,11 @@ impl Slot {
     }
 
     async fn lock_file(&self, name: &str) -> Result<File, Finding> {
-        let folder: PathBuf = self.root.join("locks");
-        let path: PathBuf = folder.join(name);
+        let folder = self.root.join("locks");
+        let path = folder.join(name);
         let locking = tokio::task::spawn_blocking(move || {
             fs::create_dir_all(folder)?;
-            let file: File = File::options().create(true).append(true).open(path)?;
+            let file = File::options().create(true).append(true).open(path)?;
             file.lock().map(|()| file)
         });
         locking.await.unwrap_or_else(|error| Err(io::Error::other(error))).map_err(|error| self.unwritable(error))
@@ -73,9 +73,9 @@ impl Slot {
     /// Publishes `programs`, a folder inside the attempt.
     pub fn fill(&self, attempt: Attempt, programs: &Path) -> Result<(), Finding> {
         // A relative link still works when CI restores the cache under another path.
-        let target: &Path = programs.strip_prefix(&self.root).unwrap_or(programs);
+        let target = programs.strip_prefix(&self.root).unwrap_or(programs);
         std::os::unix::fs::symlink(target, self.root.join(&self.name)).map_err(|error| self.unwritable(error))?;
-        let _kept: PathBuf = attempt.keep();
+        let _kept = attempt.keep();
         Ok(())
     }
 

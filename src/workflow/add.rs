@@ -73,20 +73,19 @@ pub async fn run(request: &AddRequest, agrees: impl Fn(&str, &str) -> bool, cont
 /// The network is used only to look into a repository when the request does not say what to install from it.
 async fn entry(editor: &StackEditor, request: &AddRequest, sources: &Sources) -> Result<Keys> {
     let (source, local): (&str, &Path) = (&request.source, Path::new(&request.source));
-    let shown: String = redact::url(source);
+    let shown = redact::url(source);
     let name = |from: &str| ("name", request.name.clone().or_else(|| names::of(&[from.into()]).pop()).into());
     let mut renderer: Option<(&'static str, Value)> = request.renderer();
     let mut selector: Option<(&'static str, Value)> = (request.version.clone().map(|range| ("version", range.into())))
         .or(request.reference.clone().map(|reference| ("ref", reference.into())));
-    let is_repository: bool = local.join("HEAD").is_file() || (local.join(".git").exists() && selector.is_some());
-    let is_chart_repository: bool = source.starts_with("oci://")
+    let is_repository = local.join("HEAD").is_file() || (local.join(".git").exists() && selector.is_some());
+    let is_chart_repository = source.starts_with("oci://")
         || (stack::is_url(source)
             && !shown.ends_with(".git")
             && request.chart.as_ref().is_some_and(|chart| !chart.contains(['/', '.'])));
-    let mut keys: Keys = Vec::new();
+    let mut keys = Vec::new();
     if catalog::text(source).is_some() || (local.is_file() && is_bundle_file(local)?) {
-        let base: String =
-            if catalog::text(source).is_some() { source.into() } else { format!("./{}", editor.beside(local)?) };
+        let base = if catalog::text(source).is_some() { source.into() } else { format!("./{}", editor.beside(local)?) };
         keys.push(("use", base.replacen("./../", "../", 1).into()));
         keys.extend(request.name.clone().map(|name| ("name", name.into())));
     } else if is_chart_repository {
@@ -107,7 +106,7 @@ async fn entry(editor: &StackEditor, request: &AddRequest, sources: &Sources) ->
         ));
         renderer = Some(renderer_of(local, &editor.beside(local)?));
     } else if is_repository || source.contains(':') {
-        let written: String = if is_repository { editor.beside(local)? } else { source.into() };
+        let written = if is_repository { editor.beside(local)? } else { source.into() };
         keys.extend([name(shown.trim_end_matches('/').trim_end_matches(".git")), ("git", written.into())]);
         if renderer.is_none() {
             (selector, renderer) = explore(&Remote::new(source, Path::new("")), request, selector, sources)
@@ -148,7 +147,7 @@ impl AddRequest {
 }
 
 fn is_bundle_file(file: &Path) -> Result<bool> {
-    let documents: Vec<Value> = manifest::read_values(&file.display().to_string(), &files::read(file)?)?;
+    let documents = manifest::read_values(&file.display().to_string(), &files::read(file)?)?;
     Ok(documents.iter().all(|document| document.get("apiVersion").is_none()))
 }
 
@@ -169,29 +168,28 @@ async fn explore(
     selector: Option<Key>,
     sources: &Sources,
 ) -> Result<(Key, Key)> {
-    let refs: Arc<Refs> = sources.git.tags_and_branches(remote).await?;
+    let refs = sources.git.tags_and_branches(remote).await?;
     let range = request.version.as_deref().and_then(|range| range.parse().ok()).unwrap_or(stack::range::Range::ANY);
     let version = |(name, commit): (&String, &String)| {
         Some((TagPattern::default().version_of(name.strip_prefix("refs/tags/")?)?, commit.clone()))
     };
-    let newest: Option<(Version, String)> =
-        refs.iter().filter_map(version).filter(|(version, _)| range.0.matches(version)).max();
-    let (found, commit): (Key, String) = match newest.filter(|_| request.reference.is_none()) {
+    let newest = refs.iter().filter_map(version).filter(|(version, _)| range.0.matches(version)).max();
+    let (found, commit) = match newest.filter(|_| request.reference.is_none()) {
         Some((version, commit)) => (("version", format!("^{}.{}", version.major, version.minor).into()), commit),
         None => {
-            let usual: &str = ["main", "master"]
+            let usual = ["main", "master"]
                 .into_iter()
                 .find(|branch| refs.contains_key(&format!("refs/heads/{branch}")))
                 .unwrap_or("HEAD");
-            let name: &str = request.reference.as_deref().unwrap_or(usual);
+            let name = request.reference.as_deref().unwrap_or(usual);
             let (commit, _) = candidates::resolve(remote, name, &TagPattern::default(), sources).await?;
             (("ref", name.into()), commit)
         }
     };
-    let root: PathBuf = sources.git.tree(remote, &commit).await?.root;
+    let root = sources.git.tree(remote, &commit).await?.root;
     let installable = |place: &str| {
-        let path: PathBuf = root.join(place);
-        let renderer: Key = renderer_of(&path, place);
+        let path = root.join(place);
+        let renderer = renderer_of(&path, place);
         let holds_objects = || {
             files::list(&path)
                 .and_then(|paths| files::parse(files::texts(&paths, |_| String::new())?))
@@ -199,8 +197,8 @@ async fn explore(
         };
         (renderer.0 != "manifests" || (place != "." && holds_objects())).then_some(renderer)
     };
-    let renderer: Key = USUAL_PLACES.into_iter().find_map(installable).ok_or_else(|| {
-        let finding: Finding = Finding::error(format!("cannot tell what to install from {}", remote.shown));
+    let renderer = USUAL_PLACES.into_iter().find_map(installable).ok_or_else(|| {
+        let finding = Finding::error(format!("cannot tell what to install from {}", remote.shown));
         finding.hint("name it with --kustomize, --manifests or --chart").bad_input()
     })?;
     Ok((selector.unwrap_or(found), renderer))

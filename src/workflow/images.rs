@@ -47,7 +47,7 @@ pub async fn run(input: &Input, asks_registries: bool, context: &Context) -> Res
 
 /// Sorted. `rendered` is what `input` loads, which shows that its lock is not stale.
 fn list(input: &Input, rendered: &Rendered) -> Vec<ListedImage> {
-    let mut all: Vec<ListedImage> = Vec::new();
+    let mut all = Vec::new();
     for (bundle, objects) in &rendered.bundles {
         let Some(project) = input.project() else {
             let found = ImageRefs::find(objects, &[]).wanted.into_iter().map(|wanted| wanted.image);
@@ -72,17 +72,17 @@ fn list(input: &Input, rendered: &Rendered) -> Vec<ListedImage> {
 /// A blocking finding for each image that cannot be pulled, and a warning for each tag that has left its digest.
 async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding>> {
     let verify = async |ListedImage { image, bundle, .. }: &ListedImage| -> Result<Option<Finding>> {
-        let name: String = image::full_name(&image.name);
-        let tagged: Option<String> = match &image.tag {
+        let name = image::full_name(&image.name);
+        let tagged = match &image.tag {
             Some(tag) => sources.registry.digest(&name, tag).await?,
             None => None,
         };
-        let exists: bool = match &image.digest {
+        let exists = match &image.digest {
             Some(digest) => tagged.as_ref() == Some(digest) || sources.registry.digest(&name, digest).await?.is_some(),
             None => tagged.is_some(),
         };
         if !exists {
-            let finding: Finding = Finding::blocked(
+            let finding = Finding::blocked(
                 Check::ImageMissing,
                 format!("its registry has no image {image}, which bundle {bundle} uses"),
             );
@@ -94,9 +94,8 @@ async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding
         else {
             return Ok(None);
         };
-        let now: String =
-            tagged.as_ref().map_or_else(|| "is gone".into(), |now| format!("has moved to {}", short(now)));
-        let finding: Finding = Finding::warning(Check::MovedTag, format!("the image tag {}:{tag} {now}", image.name));
+        let now = tagged.as_ref().map_or_else(|| "is gone".into(), |now| format!("has moved to {}", short(now)));
+        let finding = Finding::warning(Check::MovedTag, format!("the image tag {}:{tag} {now}", image.name));
         Ok(Some(
             finding.hint(format!(
                 "the pinned {} is still there, but a registry may clean up what has no tag",

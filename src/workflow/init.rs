@@ -14,7 +14,7 @@ use crate::stack::validate;
 
 /// Writes a stack file with no bundles, and its schema.
 pub fn run(stack: Option<PathBuf>, name: Option<String>) -> Result<Config> {
-    let path: PathBuf = match stack {
+    let path = match stack {
         Some(folder) if !folder.exists() && !files::is_manifest(&folder) => folder.join(config::FILE_NAME),
         given => project::stack_file(given.as_deref()),
     };
@@ -27,7 +27,7 @@ pub fn run(stack: Option<PathBuf>, name: Option<String>) -> Result<Config> {
     if !validate::is_name(&name) {
         return Err(Finding::error(format!("`{name}` is no valid stack name")).hint(validate::NAME_HINT).bad_input());
     }
-    let text: String = format!(
+    let text = format!(
         "# yaml-language-server: $schema={SCHEMA_NAME}\n{}\n\
          # The cluster's version. Charts are rendered for it, and `lock update` takes no release that needs a newer one.\n\
          # kubernetes: \"1.34\"\n\n\
@@ -35,13 +35,13 @@ pub fn run(stack: Option<PathBuf>, name: Option<String>) -> Result<Config> {
          bundles: []\n",
         write::yaml(&json!({"name": name}))
     );
-    let config: Config = Config::parse(&path, text.as_bytes(), &files::read)?;
+    let config = Config::parse(&path, text.as_bytes(), &files::read)?;
     project::write(&path.with_file_name(SCHEMA_NAME), &schema::run())?;
     project::write(&path, &text)?;
     Ok(config)
 }
 
 fn folder_name(file: &Path) -> Option<String> {
-    let file: PathBuf = std::path::absolute(file).ok()?;
+    let file = std::path::absolute(file).ok()?;
     Some(names::slug(&file.parent()?.file_name()?.to_string_lossy())).filter(|name| !name.is_empty())
 }

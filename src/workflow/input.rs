@@ -37,7 +37,7 @@ impl Input {
                 .bad_input());
         }
         let open = || project::open(request.stack.as_deref(), request.namespace.clone());
-        let project: Option<Project> = request.files.is_empty().then(open).transpose()?;
+        let project = request.files.is_empty().then(open).transpose()?;
         Ok(Self { request, project })
     }
 

@@ -30,11 +30,10 @@ pub async fn run(
 ) -> Result<Exit> {
     let mut backoff = Backoff::default();
     let (mut has_run, mut failures): (bool, u32) = (false, 0);
-    let mut shown: Vec<Finding> = Vec::new();
+    let mut shown = Vec::new();
     loop {
-        let outcome: Result<Installed> =
-            installer.install(&user::stop_signal(signals, context.timeout), Instant::now()).await;
-        let exit: Exit = match &outcome {
+        let outcome = installer.install(&user::stop_signal(signals, context.timeout), Instant::now()).await;
+        let exit = match &outcome {
             Ok(installed) => show(installed).map(|()| installed.summary.exit())?,
             Err(failure) if is_final(failure) || !(has_run || lacks_api(failure)) => {
                 return Err(failure.clone());
@@ -44,8 +43,8 @@ pub async fn run(
         if matches!(exit, Exit::Passed(_)) {
             return Ok(exit);
         }
-        let findings: Vec<Finding> = outcome.as_ref().err().map(|failure| failure.findings.clone()).unwrap_or_default();
-        let is_news: bool = findings != shown;
+        let findings = outcome.as_ref().err().map(|failure| failure.findings.clone()).unwrap_or_default();
+        let is_news = findings != shown;
         findings.iter().filter(|_| is_news).for_each(|finding| context.events.warn(finding.clone()));
         (shown, has_run, failures) =
             (findings, has_run || outcome.is_ok(), if exit == Exit::Done { 0 } else { failures + 1 });
@@ -63,7 +62,7 @@ pub async fn run(
                     watch::await_new_api(&installer.session.cluster).await;
                 }
                 _ => {
-                    let pause: Duration = Duration::from_secs((1 << failures.min(9)).min(300));
+                    let pause = Duration::from_secs((1 << failures.min(9)).min(300));
                     context.events.notice(format!("Trying again in {}.", humantime::format_duration(pause)));
                     tokio::time::sleep(pause).await;
                 }

@@ -100,8 +100,8 @@ impl Decision for Plan {
 
     fn announce(&self, events: &Events) {
         self.warnings.iter().for_each(|warning: &Finding| events.warn(warning.clone()));
-        let items: Vec<Item<'_>> = self.items();
-        let mut counts: BTreeMap<Action, usize> = BTreeMap::new();
+        let items = self.items();
+        let mut counts = BTreeMap::new();
         items.iter().for_each(|item| *counts.entry(item.action).or_default() += 1);
         let part = |(action, number): (Action, usize)| {
             if action == Action::Unchanged { format!("{number} unchanged") } else { format!("{number} to {action}") }

@@ -26,7 +26,7 @@ pub fn read_stack(path: &Path) -> Result<Vec<u8>> {
     if path.exists() {
         return files::read(path);
     }
-    let hint: &str = "start one with `lockstep init`, name one with --stack, or name manifests with -f";
+    let hint = "start one with `lockstep init`, name one with --stack, or name manifests with -f";
     Err(Finding::error(format!("there is no stack file {}", path.display())).hint(hint).bad_input())
 }
 
@@ -44,16 +44,15 @@ pub fn open(stack: Option<&Path>, namespace: Option<String>) -> Result<Project> 
 /// Replaces a file in one step, so that a reader or a kill never finds half of it.
 pub fn write(path: &Path, text: &str) -> Result<()> {
     let replace = || -> io::Result<()> {
-        let path: PathBuf = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let existing: Option<fs::Metadata> = path.metadata().ok();
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let existing = path.metadata().ok();
         // Such as /dev/stdout, which must not be replaced.
         if existing.as_ref().is_some_and(|found| !found.is_file()) {
             return fs::write(path, text);
         }
-        let folder: &Path = path.parent().unwrap_or(Path::new("/"));
+        let folder = path.parent().unwrap_or(Path::new("/"));
         fs::create_dir_all(folder)?;
-        let mut file: NamedTempFile =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
         existing.map_or(Ok(()), |found| file.as_file().set_permissions(found.permissions()))?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;

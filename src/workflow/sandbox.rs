@@ -31,12 +31,12 @@ pub async fn run(request: SandboxRequest, context: &Context) -> Result<Exit> {
         let sandbox = Sandbox::start_with(options, Instruments { audit_log, round_trip }, &context.events);
         tokio::try_join!(sandbox, async { Ok(path_with_kubectl(&words, context).await) })
     };
-    let (sandbox, path): (Sandbox, Option<OsString>) = tokio::time::timeout(context.timeout, starting)
+    let (sandbox, path) = tokio::time::timeout(context.timeout, starting)
         .await
         .map_err(|_| Finding::error("the sandbox did not start in time").hint("raise --timeout").failed())??;
 
     let shell = || std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).unwrap_or_else(|| "/bin/sh".into());
-    let program: OsString = words.first().cloned().unwrap_or_else(shell);
+    let program = words.first().cloned().unwrap_or_else(shell);
     if words.is_empty() {
         context
             .events
@@ -47,28 +47,28 @@ pub async fn run(request: SandboxRequest, context: &Context) -> Result<Exit> {
     command.env("KUBECONFIG", sandbox.kubeconfig()).env(sandbox::VARIABLE, sandbox.server());
     // kubectl would otherwise keep this cluster's discovery in the user's home folder.
     command.env("KUBECACHEDIR", sandbox.home().join("kubectl-cache"));
-    let ended: io::Result<ExitStatus> = run_to_end(command, &sandbox).await;
+    let ended = run_to_end(command, &sandbox).await;
     sandbox.stop().await;
-    let status: ExitStatus = ended.map_err(|error| {
+    let status = ended.map_err(|error| {
         Finding::error(format!("cannot run {}: {error}", program.display()))
             .hint("name a program on PATH, then its arguments; for shell syntax, use: -- sh -c '...'")
             .bad_input()
     })?;
-    let code: Option<i32> = status.code().or(status.signal().map(|signal| 128 + signal));
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(Exit::Passed(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)))
 }
 
 /// PATH with lockstep's own kubectl at the end, if the user has none. It is fetched only for a shell or for itself.
 async fn path_with_kubectl(words: &[OsString], context: &Context) -> Option<OsString> {
-    let wanted: bool = words.first().is_none_or(|program| program == Tool::Kubectl.name());
-    let kubectl: PathBuf = match tools::find(Tool::Kubectl, context.offline || !wanted, &context.events).await {
+    let wanted = words.first().is_none_or(|program| program == Tool::Kubectl.name());
+    let kubectl = match tools::find(Tool::Kubectl, context.offline || !wanted, &context.events).await {
         Ok(kubectl) => kubectl,
         Err(failure) => {
             failure.findings.into_iter().filter(|_| wanted).for_each(|finding| context.events.warn(finding));
             return None;
         }
     };
-    let folder: &Path = kubectl.parent()?;
+    let folder = kubectl.parent()?;
     let mut folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
     if !folders.iter().any(|known| known == folder) {
         folders.push(folder.to_owned());
@@ -82,11 +82,11 @@ async fn run_to_end(mut command: Command, sandbox: &Sandbox) -> io::Result<ExitS
     let mut terminate = signal(SignalKind::terminate())?;
     let mut hang_up = signal(SignalKind::hangup())?;
     // A terminal sends Ctrl-C to the command too, and many programs give up their clean-up on a second one.
-    let has_terminal: bool = std::fs::File::open("/dev/tty").is_ok();
-    let mut child: Child = command.spawn()?;
+    let has_terminal = std::fs::File::open("/dev/tty").is_ok();
+    let mut child = command.spawn()?;
     sandbox.set_guest(child.id());
     loop {
-        let received: Signal = tokio::select! {
+        let received = tokio::select! {
             status = child.wait() => {
                 sandbox.set_guest(None);
                 return status;

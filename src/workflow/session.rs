@@ -84,12 +84,12 @@ impl Session {
         user: &impl User,
         make: impl AsyncFn(&Observer) -> Result<D>,
     ) -> Result<D> {
-        let mut confirmed: Vec<(Id, Action)> = Vec::new();
-        let mut is_announced: bool = false;
+        let mut confirmed = Vec::new();
+        let mut is_announced = false;
         loop {
             let start = if let Some(start) = self.start.take() { start } else { self.read().await? };
             let stored = start.snapshot().stored.clone();
-            let decision: D = match make(&start).await {
+            let decision = match make(&start).await {
                 // What looks wrong may be another run's work in progress.
                 Err(failure)
                     if failure.exit == Exit::Blocked && !self.cluster.is_current(&stored).await.unwrap_or(true) =>
@@ -102,14 +102,14 @@ impl Session {
             if !std::mem::replace(&mut is_announced, true) {
                 decision.announce(&self.events);
             }
-            let losses: Vec<Item<'_>> = decision.losses();
+            let losses = decision.losses();
             if losses.iter().any(|item| !confirmed.contains(&(item.id.clone(), item.action))) {
                 user.confirm(&losses).await?;
                 confirmed = losses.iter().map(|item| (item.id.clone(), item.action)).collect();
             }
             drop(losses);
             let stranded = &decision.removals().stranded;
-            let waited: bool =
+            let waited =
                 self.acquire(stranded).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
             if !waited
                 && self
@@ -179,7 +179,7 @@ impl Session {
 
 /// The finding for a last save that failed, or was cut short.
 pub fn unsaved(saved: std::result::Result<ApiResult<()>, Stop>) -> Option<Finding> {
-    let cause: String = match saved {
+    let cause = match saved {
         Ok(saved) => saved.err()?.message,
         Err(stop) => stop.finding().message,
     };

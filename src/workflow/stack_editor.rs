@@ -18,9 +18,9 @@ pub struct StackEditor {
 
 impl StackEditor {
     pub fn open(stack: Option<&Path>) -> Result<Self> {
-        let path: PathBuf = project::stack_file(stack);
-        let bytes: Vec<u8> = project::read_stack(&path)?;
-        let config: Config = Config::parse(&path, &bytes, &files::read)?;
+        let path = project::stack_file(stack);
+        let bytes = project::read_stack(&path)?;
+        let config = Config::parse(&path, &bytes, &files::read)?;
         Ok(Self {
             config,
             text: text::decode(&path.display().to_string().into(), &bytes).map_err(Finding::bad_input)?.into(),
@@ -29,15 +29,15 @@ impl StackEditor {
 
     /// Adds the entry, and gives its bundle's name.
     pub fn add(&mut self, keys: &Keys) -> Result<String> {
-        let path: PathBuf = self.config.path.clone();
+        let path = self.config.path.clone();
         let by_hand = || {
-            let finding: Finding = Finding::error(format!(
+            let finding = Finding::error(format!(
                 "cannot add to `bundles` in {} and keep the rest as it is written",
                 path.display()
             ));
             finding.note(redact::text(&append::item(keys))).hint("add these lines by hand").bad_input()
         };
-        let text: String = append::append(&self.text, keys)
+        let text = append::append(&self.text, keys)
             .filter(|text| manifest::read_values("", text.as_bytes()).is_ok())
             .ok_or_else(by_hand)?;
         // The lines that a finding would point to are in no file yet.
@@ -47,8 +47,8 @@ impl StackEditor {
                 failure.findings.into_iter().map(|finding| Finding { place: None, ..finding }).collect(),
             )
         };
-        let config: Config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
-        let name: String = config.bundles.get(self.config.bundles.len()).ok_or_else(by_hand)?.name.clone();
+        let config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
+        let name = config.bundles.get(self.config.bundles.len()).ok_or_else(by_hand)?.name.clone();
         *self = Self { config, text };
         Ok(name)
     }
@@ -78,10 +78,10 @@ impl StackEditor {
     /// A path as the stack file must spell it.
     pub fn beside(&self, path: &Path) -> Result<String> {
         let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(path.display(), &error));
-        let folder: &Path =
+        let folder =
             self.config.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let (from, to): (PathBuf, PathBuf) = (real(folder)?, real(path)?);
-        let shared: usize = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
+        let (from, to) = (real(folder)?, real(path)?);
+        let shared = from.components().zip(to.components()).take_while(|(one, other)| one == other).count();
         let relative: PathBuf =
             from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect();
         Ok(if from == to { ".".into() } else { relative.display().to_string() })

@@ -25,7 +25,7 @@ impl Decision for Uninstall {
     fn announce(&self, events: &Events) {
         self.warnings.iter().for_each(|warning| events.warn(warning.clone()));
         self.removals.items().for_each(|item| events.trace(item.decision(&self.redactor)));
-        let deleted: usize = self.removals.deleted().count();
+        let deleted = self.removals.deleted().count();
         events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.list.len() - deleted));
     }
 }
@@ -73,7 +73,7 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     session.release().await;
     summary.lines = pruner.lines();
     if pruner.removals().unreadable > 0 {
-        let finding: Finding = Finding::error(format!(
+        let finding = Finding::error(format!(
             "{} could not be read or looked into, and may still be there",
             count(pruner.removals().unreadable, "object")
         ));

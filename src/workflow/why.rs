@@ -30,15 +30,14 @@ fn find(objects: &Objects, text: &str) -> std::result::Result<Index, Finding> {
     match objects.iter().filter(|(_, object)| fits(&object.id)).map(|(index, _)| index).collect::<Vec<Index>>()[..] {
         [only] => Ok(only),
         [] => {
-            let close: Option<&str> = nearest(&wanted.name, objects.iter().map(|(_, object)| object.id.name.as_str()));
+            let close = nearest(&wanted.name, objects.iter().map(|(_, object)| object.id.name.as_str()));
             let similar = objects.iter().filter(|(_, object)| Some(object.id.name.as_str()) == close);
-            let finding: Finding =
+            let finding =
                 Finding::error(format!("the input has no object {text}")).hint("`lockstep graph` lists them all");
             Err(similar.take(5).fold(finding, |finding, (_, object)| finding.note(format!("it has {}", object.id))))
         }
         ref several => {
-            let finding: Finding =
-                Finding::error(format!("{text} fits several objects")).hint("give one of these in full");
+            let finding = Finding::error(format!("{text} fits several objects")).hint("give one of these in full");
             Err(several.iter().take(20).fold(finding, |finding, index| finding.note(objects[*index].id.to_string())))
         }
     }

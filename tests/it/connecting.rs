@@ -24,8 +24,7 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        let cluster: Cluster =
-            Cluster::shared().as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]));
+        let cluster = Cluster::shared().as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]));
         let config: Value = serde_json::from_slice(&fs::read(cluster.kubeconfig()).unwrap()).unwrap();
         let work = Workspace::new();
         work.write(
@@ -40,7 +39,7 @@ impl Scene {
     }
 
     fn authority(&self) -> Vec<u8> {
-        let encoded: &Value = &self.config["clusters"][0]["cluster"]["certificate-authority-data"];
+        let encoded = &self.config["clusters"][0]["cluster"]["certificate-authority-data"];
         BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap()
     }
 
@@ -54,14 +53,14 @@ impl Scene {
 
     /// A plan with these merge patches to the kubeconfig's cluster and user. The file is in a folder of its own.
     fn plan_with(&self, cluster: Value, user: Value) -> Invocation {
-        let mut config: Value = self.config.clone();
+        let mut config = self.config.clone();
         json_patch::merge(&mut config["clusters"][0]["cluster"], &cluster);
         json_patch::merge(&mut config["users"][0]["user"], &user);
         self.plan().env("KUBECONFIG", self.work.write("kube/config", config.to_string()))
     }
 
     fn plan_with_plugin(&self, script: &str) -> Invocation {
-        let exec: Value = json!({
+        let exec = json!({
             "apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script],
             "env": [{"name": "TOKEN", "value": self.token()}], "interactiveMode": "Never",
         });
@@ -81,7 +80,7 @@ struct Tunnel {
 
 impl Tunnel {
     fn to(target: &str) -> Self {
-        let listener: TcpListener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let tunnel = Self { address: listener.local_addr().unwrap().to_string(), heads: Arc::default() };
         let (target, heads): (String, Arc<Mutex<String>>) = (target.into(), tunnel.heads.clone());
         thread::spawn(move || {
@@ -110,9 +109,8 @@ fn the_files_of_a_list_are_merged_and_the_first_to_say_wins() {
     let scene = Scene::new();
     let context =
         |name: &str| json!({"name": name, "context": {"cluster": "sandbox", "user": "sandbox", "namespace": name}});
-    let first: Value =
-        json!({"current-context": "kube-public", "contexts": [context("kube-public"), context("kube-system")]});
-    let mut last: Value = scene.config.clone();
+    let first = json!({"current-context": "kube-public", "contexts": [context("kube-public"), context("kube-system")]});
+    let mut last = scene.config.clone();
     last["contexts"] = json!([objects::with(context("kube-public"), json!({"context": {"namespace": "default"}}))]);
     for (file, content) in [("first", first.to_string()), ("empty", String::new()), ("last", last.to_string())] {
         scene.work.write(file, content);
@@ -141,7 +139,7 @@ fn the_home_folder_has_the_default_kubeconfig() {
 fn a_broken_kubeconfig_is_not_passed_over_and_not_quoted() {
     let scene = Scene::new();
     scene.work.write("broken", "users:\n- user:\n    token: [s3cret\n");
-    let list: String = format!("broken:{}", scene.cluster.kubeconfig().display());
+    let list = format!("broken:{}", scene.cluster.kubeconfig().display());
     scene.plan().env("KUBECONFIG", list).run().exits(2).stderr_has("--> broken").never_says("s3cret");
     assert_eq!(scene.cluster.audit().lines(), [""; 0]);
 }
@@ -149,7 +147,7 @@ fn a_broken_kubeconfig_is_not_passed_over_and_not_quoted() {
 #[test]
 fn a_credential_plugin_supplies_the_token() {
     let scene = Scene::new();
-    let reply: &str =
+    let reply =
         r#"{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s"}}"#;
     scene.plan_with_plugin(&format!("printf '{reply}' $TOKEN")).arg("-v").run().succeeds().never_says(scene.token());
     assert!(!scene.cluster.audit().lines().is_empty());
@@ -206,7 +204,7 @@ fn with_no_authority_in_the_kubeconfig_those_of_the_system_count() {
 fn https_proxy_is_followed_with_or_without_a_scheme() {
     let scene = Scene::new();
     for (variable, start) in [("HTTPS_PROXY", "http://"), ("https_proxy", "")] {
-        let tunnel: Tunnel = Tunnel::to(scene.address());
+        let tunnel = Tunnel::to(scene.address());
         scene.plan_for_hidden_server().env(variable, format!("{start}{}", tunnel.address)).run().succeeds();
         assert!(tunnel.heads().starts_with(&format!("CONNECT {HIDDEN} ")), "{}", tunnel.heads());
     }
@@ -215,8 +213,8 @@ fn https_proxy_is_followed_with_or_without_a_scheme() {
 #[test]
 fn a_proxy_gets_its_password_and_the_output_does_not() {
     let scene = Scene::new();
-    let tunnel: Tunnel = Tunnel::to(scene.address());
-    let proxy: String = format!("http://me:s3cret@{}", tunnel.address);
+    let tunnel = Tunnel::to(scene.address());
+    let proxy = format!("http://me:s3cret@{}", tunnel.address);
     scene.plan_for_hidden_server().env("HTTPS_PROXY", proxy).arg("-v").run().succeeds().never_says("s3cret");
     assert!(tunnel.heads().contains(&BASE64_STANDARD.encode("me:s3cret")), "{}", tunnel.heads());
 }
@@ -224,8 +222,8 @@ fn a_proxy_gets_its_password_and_the_output_does_not() {
 #[test]
 fn as_in_kubectl_loopback_skips_https_proxy_and_proxy_url_always_holds() {
     let scene = Scene::new();
-    let tunnel: Tunnel = Tunnel::to(scene.address());
-    let proxy: String = format!("http://{}", tunnel.address);
+    let tunnel = Tunnel::to(scene.address());
+    let proxy = format!("http://{}", tunnel.address);
     scene.plan().on(&scene.cluster).env("HTTPS_PROXY", &proxy).run().succeeds();
     assert_eq!(tunnel.heads(), "");
     scene.plan_with(json!({"proxy-url": proxy}), json!({})).env("NO_PROXY", "127.0.0.1").run().succeeds();
@@ -246,9 +244,8 @@ fn inside_a_pod_its_account_and_namespace_are_used() {
     {
         scene.work.write(&format!("run/secrets/kubernetes.io/serviceaccount/{file}"), content);
     }
-    let (host, port): (&str, &str) = scene.address().split_once(':').unwrap();
-    let in_pod: Invocation =
-        isolated(r#"mount --bind run /var/run; exec "$0" plan -f in.yaml"#).arg(programs::LOCKSTEP);
-    let in_pod: Invocation = in_pod.env("KUBERNETES_SERVICE_HOST", host).env("KUBERNETES_SERVICE_PORT", port);
+    let (host, port) = scene.address().split_once(':').unwrap();
+    let in_pod = isolated(r#"mount --bind run /var/run; exec "$0" plan -f in.yaml"#).arg(programs::LOCKSTEP);
+    let in_pod = in_pod.env("KUBERNETES_SERVICE_HOST", host).env("KUBERNETES_SERVICE_PORT", port);
     in_pod.run().succeeds().stderr_has("this pod's cluster").stdout_has("ConfigMap/kube-public/reached");
 }

@@ -22,7 +22,7 @@ fn kubectl_runs_the_plugin_or_a_link_to_lockstep_itself() {
     for plugin in [PLUGIN, programs::LOCKSTEP] {
         let work = Workspace::new();
         through_kubectl(&work, plugin, "graph --help").run().succeeds().stdout_has("Usage: kubectl lockstep graph");
-        let graph: Invocation = through_kubectl(&work, plugin, "graph -f");
+        let graph = through_kubectl(&work, plugin, "graph -f");
         graph.arg(in_repository("examples/quickstart/manifests")).run().succeeds().stdout_has("greeter-system/greeter");
         through_kubectl(&work, plugin, "check -f -").stdin("a: [").run().exits(2).stderr_has("invalid YAML");
     }
@@ -33,7 +33,7 @@ fn kubectl_runs_the_plugin_or_a_link_to_lockstep_itself() {
 fn the_plugin_says_when_lockstep_is_missing() {
     // A link, since a copy that another thread's fork holds open for writing cannot be run.
     let alone = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let plugin: &Path = &alone.path().join("kubectl-lockstep");
+    let plugin = &alone.path().join("kubectl-lockstep");
     fs::hard_link(PLUGIN, plugin).unwrap();
     Invocation::new(plugin).env("PATH", alone.path()).run().exits(1).stderr_has("keep lockstep in the same folder");
 }
@@ -43,9 +43,9 @@ fn bash_completes_commands_and_their_flags() {
     let work = Workspace::new();
     work.write("completions", work.lockstep("completions bash").run().succeeds().stdout);
     let complete = |words: &str| -> String {
-        let script: &str = r#"source ./completions; COMP_WORDS=(lockstep "$@"); COMP_CWORD=$#
+        let script = r#"source ./completions; COMP_WORDS=(lockstep "$@"); COMP_CWORD=$#
             _lockstep lockstep "${COMP_WORDS[$#]}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[*]}""#;
-        let run: Run = work.command("bash").args(["-c", script, "bash"]).args(words.split(' ')).run().succeeds();
+        let run = work.command("bash").args(["-c", script, "bash"]).args(words.split(' ')).run().succeeds();
         run.stdout.trim().into()
     };
     assert_eq!(complete("gra"), "graph");

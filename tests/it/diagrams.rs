@@ -17,7 +17,7 @@ fn with_odd_name() -> [Value; 2] {
 
 #[test]
 fn dot_keeps_a_name_inside_its_label() {
-    let expected: &str = r#"digraph lockstep {
+    let expected = r#"digraph lockstep {
   rankdir=LR;
   node [shape=box, style=rounded];
   subgraph cluster_0 {
@@ -33,7 +33,7 @@ fn dot_keeps_a_name_inside_its_label() {
 
 #[test]
 fn mermaid_keeps_a_name_inside_its_label() {
-    let expected: &str = r#"flowchart LR
+    let expected = r#"flowchart LR
   subgraph b0 ["shop"]
     n0["Namespace/shop"]
     n1["Role.rbac.authorization.k8s.io/shop/a#34;#93;#59; #60;b#62;#96;c#96;#38;#92;#10;"]
@@ -46,12 +46,12 @@ fn mermaid_keeps_a_name_inside_its_label() {
 #[test]
 fn mermaid_sums_up_a_graph_that_it_could_not_draw() {
     let maps = (0..600).map(|number| objects::config_map("shop", &format!("map-{number}")));
-    let text: String = draw("mermaid", &maps.chain([objects::namespace("shop")]).collect::<Vec<Value>>());
+    let text = draw("mermaid", &maps.chain([objects::namespace("shop")]).collect::<Vec<Value>>());
     assert!(text.contains("s2b0[\"shop, 600 objects\"]") && text.ends_with("  s1b0 --> s2b0\n"), "{text}");
 }
 
 #[test]
 fn the_page_holds_no_markup_from_a_name_and_no_address() {
-    let page: String = draw("html", &with_odd_name());
+    let page = draw("html", &with_odd_name());
     assert!(page.contains("\\u003cb>") && !page.contains("<b>") && !page.contains("://"));
 }

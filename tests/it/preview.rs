@@ -46,9 +46,9 @@ pub fn changed_lines(run: &Run) -> Vec<String> {
 
 /// `Kind action validation` for each object of a JSON plan that is not unchanged.
 fn steps(run: Run) -> Vec<String> {
-    let all: Vec<Value> = run.succeeds().json()["objects"].as_array().unwrap().clone();
+    let all = run.succeeds().json()["objects"].as_array().unwrap().clone();
     let step = |row: &Value| {
-        let kind: &str = row["id"].as_str().unwrap().split(['.', '/']).next().unwrap();
+        let kind = row["id"].as_str().unwrap().split(['.', '/']).next().unwrap();
         format!("{kind} {} {}", row["action"].as_str().unwrap(), row["validation"].as_str().unwrap_or("-"))
     };
     all.iter().filter(|row| row["action"] != "unchanged").map(step).collect()
@@ -57,9 +57,9 @@ fn steps(run: Run) -> Vec<String> {
 #[test]
 fn a_new_namespace_is_planned_with_what_is_in_it_and_nothing_is_written() {
     let site = Site::new();
-    let objects: [Value; 1] = [objects::config_map(&site.name, "settings")];
+    let objects = [objects::config_map(&site.name, "settings")];
     assert_eq!(steps(site.run("plan -o json", &objects)), ["Namespace create server", "ConfigMap create schema"]);
-    let expected: &str = "\
+    let expected = "\
 stage 1
   site
     create  Namespace/NAME (checked by the server)
@@ -80,14 +80,14 @@ stage 2
 #[test]
 fn a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
     let site = Site::new();
-    let group: String = format!("{}.example.com", site.name);
-    let number: Value = json!({"type": "integer"});
-    let old: [Value; 2] = [widgets(&group, json!({"size": number})), widget(&group, "one", json!({"size": 1}))];
+    let group = format!("{}.example.com", site.name);
+    let number = json!({"type": "integer"});
+    let old = [widgets(&group, json!({"size": number})), widget(&group, "one", json!({"size": 1}))];
     assert!(steps(site.run("plan -o json", &old)).contains(&"Widget create schema".into()));
     site.run("install", &old).succeeds();
 
     let new = |spec: Value| [widgets(&group, json!({"size": number, "depth": number})), widget(&group, "one", spec)];
-    let grown: [Value; 2] = new(json!({"size": 1, "depth": 2}));
+    let grown = new(json!({"size": 1, "depth": 2}));
     assert_eq!(
         steps(site.run("plan -o json", &grown)),
         ["CustomResourceDefinition update server", "Widget update schema"]
@@ -98,10 +98,10 @@ fn a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
 
 /// Objects that the server does not store as they are written.
 fn normalised(name: &str) -> Vec<Value> {
-    let mut web: Value = objects::deployment(name, "web");
+    let mut web = objects::deployment(name, "web");
     web["spec"]["template"]["metadata"]["creationTimestamp"] = Value::Null;
     web["spec"]["template"]["spec"]["hostNetwork"] = false.into();
-    let container: Value = json!({
+    let container = json!({
         "args": [],
         "livenessProbe": {"httpGet": {"port": 8443}},
         "env": [{"name": "EMPTY", "value": ""}, {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
@@ -121,9 +121,9 @@ fn normalised(name: &str) -> Vec<Value> {
 #[test]
 fn a_second_plan_is_empty_and_one_change_shows_as_one_line() {
     let site = Site::new();
-    let mut objects: Vec<Value> = normalised(&site.name);
+    let mut objects = normalised(&site.name);
     site.run("install", &objects).succeeds();
-    let reader: Cluster = site.reader();
+    let reader = site.reader();
     for user in [&site.cluster, &reader] {
         assert_eq!(
             site.run_as(user, "diff --check", &objects).succeeds().stdout,
@@ -132,14 +132,14 @@ fn a_second_plan_is_empty_and_one_change_shows_as_one_line() {
     }
     *objects[0].pointer_mut(IMAGE).unwrap() = "registry.example/app:2.0".into();
     objects[1]["spec"]["names"]["shortNames"] = json!([site.name]);
-    let short_name: String = format!("+- {}", site.name);
+    let short_name = format!("+- {}", site.name);
     for (user, how) in [(&site.cluster, "2 checked by the server"), (&reader, "2 checked locally")] {
-        let run: Run = site
+        let run = site
             .run_as(user, "diff", &objects)
             .succeeds()
             .stdout_has(how)
             .stdout_has("@@ spec.template.spec.containers[0]");
-        let expected: [&str; 4] =
+        let expected =
             ["+shortNames:", &short_name, "-image: registry.example/app:1.0", "+image: registry.example/app:2.0"];
         assert_eq!(changed_lines(&run), expected);
     }
@@ -148,13 +148,13 @@ fn a_second_plan_is_empty_and_one_change_shows_as_one_line() {
 #[test]
 fn a_reader_sees_the_same_removed_fields_as_a_dry_run_does() {
     let site = Site::new();
-    let mut objects: Vec<Value> = normalised(&site.name);
+    let mut objects = normalised(&site.name);
     site.run("install", &objects).succeeds();
-    let container: &mut Value = &mut objects[0]["spec"]["template"]["spec"]["containers"][0];
+    let container = &mut objects[0]["spec"]["template"]["spec"]["containers"][0];
     container["env"] = json!([container["env"][1], {"name": "NEW", "value": "x"}]);
     container["resources"]["limits"] = json!({"cpu": "500m"});
     container.as_object_mut().unwrap().remove("livenessProbe");
-    let by_server: Vec<String> = changed_lines(&site.run("diff", &objects).succeeds());
+    let by_server = changed_lines(&site.run("diff", &objects).succeeds());
     assert!(by_server.contains(&"-memory: 1Gi".into()), "{by_server:?}");
     assert_eq!(changed_lines(&site.run_as(&site.reader(), "diff", &objects).succeeds()), by_server);
 }
@@ -162,9 +162,9 @@ fn a_reader_sees_the_same_removed_fields_as_a_dry_run_does() {
 #[test]
 fn replacements_and_removals_are_named() {
     let site = Site::new();
-    let job: Value = objects::job(&site.name, "migrate");
+    let job = objects::job(&site.name, "migrate");
     site.run("install", &[job.clone(), objects::config_map(&site.name, "old")]).succeeds();
-    let objects: [Value; 1] = [set(job, IMAGE, "registry.example/app:2.0".into())];
+    let objects = [set(job, IMAGE, "registry.example/app:2.0".into())];
     assert_eq!(steps(site.run("plan -o json", &objects)), ["Job replace server", "ConfigMap delete -"]);
     site.run("plan", &objects)
         .succeeds()
@@ -176,16 +176,16 @@ fn replacements_and_removals_are_named() {
 fn no_form_of_a_diff_or_an_error_holds_a_secret() {
     let site = Site::new();
     let secret = |values: Value| [with(object("v1", "Secret", &site.name, "login"), json!({"stringData": values}))];
-    let old: [Value; 1] = secret(json!({"password": "old-hunter", "user": "same-hunter"}));
+    let old = secret(json!({"password": "old-hunter", "user": "same-hunter"}));
     site.cluster.apply_objects(&[objects::namespace(&site.name)]);
     // A client-side apply leaves a copy of the values in an annotation.
     site.cluster.kubectl_command("apply -f -").stdin(old[0].to_string()).run().succeeds();
-    let new: [Value; 1] = secret(json!({"password": "new-hunter", "user": "same-hunter"}));
-    let invalid: [Value; 1] = secret(json!({"password": "new-hunter", "pin": 471147}));
+    let new = secret(json!({"password": "new-hunter", "user": "same-hunter"}));
+    let invalid = secret(json!({"password": "new-hunter", "pin": 471147}));
     for form in ["text", "json", "markdown"] {
-        let words: String = format!("diff --adopt -o {form}");
+        let words = format!("diff --adopt -o {form}");
         // With the local check waived, the refusal is the server's, which quotes the value.
-        let refused: Run = site
+        let refused = site
             .run(
                 &format!(
                     "install --adopt --yes --allow wrong-type --allow rejected -o {}",
@@ -194,7 +194,7 @@ fn no_form_of_a_diff_or_an_error_holds_a_secret() {
                 &invalid,
             )
             .exits(1);
-        let shown: Run = site.run(&words, &new).succeeds().stdout_has("+  password: ").never_says("+  user: ");
+        let shown = site.run(&words, &new).succeeds().stdout_has("+  password: ").never_says("+  user: ");
         for run in [shown, site.run(&words, &invalid).exits(3), refused] {
             // The second is `-hunter` in base64, after three letters.
             ["hunter", "LWh1bnRlc", "c2FtZS1o", "471147"].into_iter().fold(run, Run::never_says);
@@ -205,11 +205,11 @@ fn no_form_of_a_diff_or_an_error_holds_a_secret() {
 #[test]
 fn markdown_keeps_upstreams_text_inside_code() {
     let site = Site::new();
-    let map: Value =
+    let map =
         with(objects::config_map(&site.name, "notes"), json!({"data": {"text": "```\n@team <img src=x>\n````\n"}}));
-    let role: Value = object("rbac.authorization.k8s.io/v1", "Role", &site.name, "<b>@team");
-    let text: String = site.run("diff -o markdown", &[map, role]).succeeds().stdout;
-    let (mut fence, mut outside): (Option<&str>, String) = (None, String::new());
+    let role = object("rbac.authorization.k8s.io/v1", "Role", &site.name, "<b>@team");
+    let text = site.run("diff -o markdown", &[map, role]).succeeds().stdout;
+    let (mut fence, mut outside) = (None, String::new());
     for line in text.lines() {
         match fence {
             Some(open) if line.trim().starts_with(open) => fence = None,
@@ -234,12 +234,12 @@ fn markdown_fits_a_comment_and_says_when_the_plan_is_blocked() {
             json!({"data": {"text": "line\n".repeat(2000)}}),
         )
     };
-    let run: Run = site
+    let run = site
         .run("diff -o markdown", &(0..30).map(large).collect::<Vec<Value>>())
         .succeeds()
         .stdout_has("did not fit here");
     assert!(run.stdout.len() < 65_536);
-    let run: Run = site.run("plan -o markdown", &[object("nowhere.example.com/v1", "Widget", "", "one")]).exits(3);
+    let run = site.run("plan -o markdown", &[object("nowhere.example.com/v1", "Widget", "", "one")]).exits(3);
     assert!(run.stdout.contains("**Blocked.**") && run.stdout.contains("[missing-api]"), "{run}");
 }
 
@@ -247,19 +247,19 @@ fn markdown_fits_a_comment_and_says_when_the_plan_is_blocked() {
 fn two_locks_are_compared_with_no_cluster() {
     let workspace = Workspace::new();
     let git = |words: &str| {
-        let identity: [&str; 6] = ["-C", "upstream", "-c", "user.name=Test", "-c", "user.email=test@example.com"];
+        let identity = ["-C", "upstream", "-c", "user.name=Test", "-c", "user.email=test@example.com"];
         workspace.command("git").args(identity).args(words.split(' ')).run().succeeds();
     };
     let release = |tag: &str, objects: &[Value]| {
         workspace.write("upstream/deploy/all.yaml", objects::stream(objects));
         ["init -q", "add -A", "commit -q -m release", &format!("tag {tag}")].into_iter().for_each(git);
     };
-    let (text, same): (Value, Value) = (json!({"type": "string"}), objects::config_map("default", "same"));
+    let (text, same) = (json!({"type": "string"}), objects::config_map("default", "same"));
     release(
         "v1.0.0",
         &[widgets("example.com", json!({"host": text})), same.clone(), objects::config_map("default", "old")],
     );
-    let bundle: Value = json!({"name": "operator", "git": format!("file://{}", workspace.path("upstream").display()), "version": "^1", "manifests": "deploy"});
+    let bundle = json!({"name": "operator", "git": format!("file://{}", workspace.path("upstream").display()), "version": "^1", "manifests": "deploy"});
     workspace.write("lockstep.yaml", json!({"name": "shop", "bundles": [bundle]}).to_string());
     workspace.lockstep("lock").run().succeeds();
     workspace.write("old.lock", workspace.read("lockstep.lock"));
@@ -267,9 +267,9 @@ fn two_locks_are_compared_with_no_cluster() {
 
     release("v1.1.0", &[widgets("example.com", json!({"hostname": text})), same, objects::namespace("new")]);
     workspace.lockstep("lock update").run().succeeds();
-    let steps: Vec<String> = steps(workspace.lockstep("diff --from-lock old.lock -o json").run());
+    let steps = steps(workspace.lockstep("diff --from-lock old.lock -o json").run());
     assert_eq!(steps, ["CustomResourceDefinition update -", "Namespace create -", "ConfigMap delete -"]);
-    let run: Run = workspace
+    let run = workspace
         .lockstep("diff --from-lock old.lock --check")
         .run()
         .exits(4)
@@ -289,7 +289,7 @@ fn two_locks_are_compared_with_no_cluster() {
     ] {
         workspace.write("lockstep.yaml", json!({"name": "shop", "bundles": [with(bundle.clone(), keys)]}).to_string());
         workspace.lockstep("lock").run().succeeds();
-        let run: Run = workspace.lockstep("diff --from-lock old/lockstep.lock --check -o markdown").run().exits(4);
+        let run = workspace.lockstep("diff --from-lock old/lockstep.lock --check -o markdown").run().exits(4);
         assert!(run.stdout.contains("[not-compared]") && run.stdout.contains(why), "{run}");
         workspace.lockstep("diff --from-stack old --check").run().exits(4).stdout_has("2 to delete, 1 unchanged");
     }
@@ -297,18 +297,18 @@ fn two_locks_are_compared_with_no_cluster() {
 
 #[test]
 fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
-    let (site, workspace): (Site, Workspace) = (Site::new(), Workspace::new());
+    let (site, workspace) = (Site::new(), Workspace::new());
     workspace.write("chart/Chart.yaml", "apiVersion: v2\nname: site\nversion: 1.0.0\n");
-    let data: &str = "data: {plain: 'key={{ .Values.key }}', encoded: '{{ .Values.key | b64enc }}', login: '{{ print `u:` .Values.key | b64enc }}', colour: blue}";
+    let data = "data: {plain: 'key={{ .Values.key }}', encoded: '{{ .Values.key | b64enc }}', login: '{{ print `u:` .Values.key | b64enc }}', colour: blue}";
     workspace.write(
         "chart/templates/map.yaml",
         format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\n{data}\n"),
     );
-    let helm: Value = json!({"chart": "chart", "valuesFromEnv": {"key": "LICENCE"}});
-    let bundle: Value = json!({"name": "site", "namespace": site.name, "helm": helm});
+    let helm = json!({"chart": "chart", "valuesFromEnv": {"key": "LICENCE"}});
+    let bundle = json!({"name": "site", "namespace": site.name, "helm": helm});
     workspace.write("lockstep.yaml", json!({"name": site.name, "bundles": [bundle]}).to_string());
     let run = |words: &str, key: &str| {
-        let run: Run = workspace.lockstep(words).env("LICENCE", key).on(&site.cluster).run().succeeds();
+        let run = workspace.lockstep(words).env("LICENCE", key).on(&site.cluster).run().succeeds();
         run.never_says("hunter").never_says("LWh1bnRlc")
     };
     run("lock", "old-hunter");

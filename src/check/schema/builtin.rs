@@ -112,14 +112,13 @@ pub struct Builtins {
 impl Builtins {
     pub fn of<'a>(apis: impl Iterator<Item = &'a Gvk>) -> Self {
         let mut generator = SchemaGenerator::default();
-        let metadata: Value = generator.subschema_for::<ObjectMeta>().to_value();
+        let metadata = generator.subschema_for::<ObjectMeta>().to_value();
         let root = |api: &Gvk| {
-            let known: &Kind =
-                KINDS.iter().find(|known| known.kind == api.kind && known.api_version == api.api_version())?;
+            let known = KINDS.iter().find(|known| known.kind == api.kind && known.api_version == api.api_version())?;
             Some((api.clone(), (known.schema)(&mut generator)))
         };
         let roots: BTreeMap<Gvk, Value> = apis.filter_map(root).collect();
-        let mut definitions: Map<String, Value> = generator.take_definitions(false);
+        let mut definitions = generator.take_definitions(false);
         for (owner, fields, keys) in KEYED_LISTS {
             let Some(owner) = definitions.get_mut(&format!("io.k8s.api.{owner}")) else { continue };
             for field in *fields {

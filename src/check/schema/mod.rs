@@ -39,7 +39,7 @@ fn written(stack: &Stack, live: Option<&Live>) -> BTreeMap<Gvk, Vec<Index>> {
 
 /// The cluster's CRD for a custom kind that the stack does not define.
 fn outside_crd(stack: &Stack, live: &Live, api: &Gvk) -> Option<Id> {
-    let is_outside: bool = crate::manifest::builtin::find(&api.group, &api.kind).is_none()
+    let is_outside = crate::manifest::builtin::find(&api.group, &api.kind).is_none()
         && stack.objects.crd_of(&api.group_kind()).is_none();
     live.snapshot.apis.find(api).filter(|_| is_outside).map(|resource| crd_id(&resource.plural, &api.group))
 }
@@ -50,7 +50,7 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 
 fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<Value> {
     if let Some(index) = stack.objects.crd_of(&api.group_kind()) {
-        let crd: &Object = &stack.objects[index];
+        let crd = &stack.objects[index];
         return crd.schema(Crd(crd.value()).position(&api.version)?);
     }
     let Observed::Present(crd) = live?.object(&outside_crd(stack, live?, api)?) else { return None };
@@ -58,15 +58,15 @@ fn custom_schema(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<Value>
 }
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
-    let by_api: BTreeMap<Gvk, Vec<Index>> = written(stack, live);
+    let by_api = written(stack, live);
     let builtins = Builtins::of(by_api.keys());
-    let is_newer: bool = kubernetes(stack, live).is_some_and(|version| version.minor > builtin::MINOR);
+    let is_newer = kubernetes(stack, live).is_some_and(|version| version.minor > builtin::MINOR);
     let of_api = |(api, indexes): (&Gvk, &Vec<Index>)| {
-        let custom: Option<Value> = custom_schema(stack, live, api);
+        let custom = custom_schema(stack, live, api);
         let mut validator = Validator::new(&builtins.definitions);
-        let mut findings: Vec<Finding> = Vec::new();
+        let mut findings = Vec::new();
         for object in indexes.iter().map(|index| &stack.objects[*index]) {
-            let mut problems: Vec<Problem> = match builtins.roots.get(api) {
+            let mut problems = match builtins.roots.get(api) {
                 Some(schema) => validator.builtin(schema, object.value()),
                 None => validator.custom(custom.as_ref(), &builtins.metadata, object.value()),
             };
@@ -75,7 +75,7 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
                 problems = workload::problems(object);
             }
             for problem in problems.into_iter().take(MOST_PER_OBJECT) {
-                let doubt: Option<&str> = doubt(stack, live, object, &problem, is_newer);
+                let doubt = doubt(stack, live, object, &problem, is_newer);
                 findings.push(finding(object, problem, doubt));
             }
         }
@@ -106,14 +106,14 @@ fn doubt(
 }
 
 fn finding(object: &Object, problem: Problem, doubt: Option<&str>) -> Finding {
-    let check: Check = match problem.fault {
+    let check = match problem.fault {
         Fault::Unknown | Fault::Dropped => Check::UnknownField,
         Fault::Type => Check::WrongType,
         Fault::Missing => Check::MissingField,
         Fault::Invalid | Fault::Malformed => Check::InvalidValue,
         Fault::Duplicate => Check::DuplicateEntry,
     };
-    let finding: Finding = Finding::blocked(check, format!("{}: {}", object.id, problem.message))
+    let finding = Finding::blocked(check, format!("{}: {}", object.id, problem.message))
         .at(object.place_of(&problem.pointer))
         .about(&object.id)
         .hint(problem.hint);

@@ -60,12 +60,12 @@ pub fn is_base64(text: &str) -> bool {
 
 /// The first bound that the value breaks, as the end of a sentence that starts with the field.
 pub fn broken_bound(schema: &Value, value: &Value, patterns: &mut Patterns) -> Option<String> {
-    let choices: &[Value] = schema["enum"].items();
+    let choices = schema["enum"].items();
     let is_choice = |choice: &Value| choice == value || (value.is_number() && choice.as_f64() == value.as_f64());
     if !choices.is_empty() && !choices.iter().any(is_choice) {
         return Some(format!("must be one of {}", abridge(choices, 12)));
     }
-    let (size, least, most, unit): (f64, &str, &str, &str) = match value {
+    let (size, least, most, unit) = match value {
         Value::Number(number) => (number.as_f64()?, "minimum", "maximum", ""),
         Value::String(text) => (text.chars().count() as f64, "minLength", "maxLength", " characters long"),
         Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " items long"),
@@ -77,7 +77,7 @@ pub fn broken_bound(schema: &Value, value: &Value, patterns: &mut Patterns) -> O
     if schema[most].as_f64().is_some_and(|most| size > most) {
         return Some(format!("must be at most {}{unit}", schema[most]));
     }
-    let (pattern, text): (&str, &str) = (schema["pattern"].as_str()?, value.as_str().filter(|text| text.is_ascii())?);
-    let regex: &Regex = patterns.entry(pattern.into()).or_insert_with(|| compile(pattern)).as_ref()?;
+    let (pattern, text) = (schema["pattern"].as_str()?, value.as_str().filter(|text| text.is_ascii())?);
+    let regex = patterns.entry(pattern.into()).or_insert_with(|| compile(pattern)).as_ref()?;
     (!regex.is_match(text.as_bytes())).then(|| format!("must match {pattern}"))
 }

@@ -78,7 +78,7 @@ impl<'s> Validator<'s> {
     }
 
     fn report(&mut self, fault: Fault, path: &[Step<'_>], what: &str, hint: impl Into<String>) {
-        let message: String = format!("`{}` {what}", dotted(path));
+        let message = format!("`{}` {what}", dotted(path));
         self.problems.push(Problem { fault, pointer: pointer(path), message, hint: hint.into() });
     }
 
@@ -86,7 +86,7 @@ impl<'s> Validator<'s> {
     where
         's: 'a,
     {
-        let name: Option<&str> = schema["$ref"].as_str().and_then(|reference| reference.rsplit('/').next());
+        let name = schema["$ref"].as_str().and_then(|reference| reference.rsplit('/').next());
         name.map_or(schema, |name| self.definitions.get(name).unwrap_or(&Value::Null))
     }
 
@@ -101,7 +101,7 @@ impl<'s> Validator<'s> {
             }
             return;
         }
-        let schema: &Value = self.resolve(schema);
+        let schema = self.resolve(schema);
         if !self.has_type(schema, value, path) {
             return;
         }
@@ -118,7 +118,7 @@ impl<'s> Validator<'s> {
             // A placeholder for an injected CA is never sent.
             Value::String(_) if matches!(path.last(), Some(Step::Key("caBundle"))) => {}
             Value::String(text) if schema["format"] == "byte" && !mode.bounds && !scalar::is_base64(text) => {
-                let hint: &str = "encode it; a Secret takes plain text under `stringData`";
+                let hint = "encode it; a Secret takes plain text under `stringData`";
                 self.report(Fault::Malformed, path, "is not base64", hint);
             }
             _ => {}
@@ -126,15 +126,15 @@ impl<'s> Validator<'s> {
     }
 
     fn has_type(&mut self, schema: &Value, value: &Value, path: &[Step<'_>]) -> bool {
-        let (wanted, found): (&str, &str) = (schema["type"].text(), scalar::type_of(value));
-        let expected: &str = match (wanted, found) {
+        let (wanted, found) = (schema["type"].text(), scalar::type_of(value));
+        let expected = match (wanted, found) {
             (_, "integer" | "string") if schema["x-kubernetes-int-or-string"] == true => return true,
             _ if schema["x-kubernetes-int-or-string"] == true => "a whole number or a string",
             ("", _) | ("number", "integer") => return true,
             _ if wanted == found => return true,
             _ => scalar::spoken(wanted),
         };
-        let hint: &str = match (wanted, found) {
+        let hint = match (wanted, found) {
             ("string", "boolean" | "integer" | "number") => "put it in quotes",
             ("boolean" | "integer" | "number", "string") => "write it without quotes",
             ("array", _) => "start each item with `- `",
@@ -145,10 +145,10 @@ impl<'s> Validator<'s> {
     }
 
     fn visit_map<'v>(&mut self, schema: &Value, map: &'v Map<String, Value>, path: &mut Vec<Step<'v>>, mode: Mode) {
-        let (properties, additional): (&Value, &Value) = (&schema["properties"], &schema["additionalProperties"]);
-        let is_root: bool = path.is_empty() && mode.bounds;
-        let is_resource: bool = is_root || schema["x-kubernetes-embedded-resource"] == true;
-        let is_open: bool = schema["x-kubernetes-preserve-unknown-fields"] == true
+        let (properties, additional) = (&schema["properties"], &schema["additionalProperties"]);
+        let is_root = path.is_empty() && mode.bounds;
+        let is_resource = is_root || schema["x-kubernetes-embedded-resource"] == true;
+        let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true
             || *additional == true
             || properties.entries().next().is_none();
         for (key, child) in map {
@@ -166,11 +166,11 @@ impl<'s> Validator<'s> {
                 ),
                 None if is_open => {}
                 None => {
-                    let hint: String = match nearest(key, properties.entries().map(|(name, _)| name)) {
+                    let hint = match nearest(key, properties.entries().map(|(name, _)| name)) {
                         Some(name) => format!("did you mean `{name}`?"),
                         None => "remove it, or see whether it belongs at another depth or to another version".into(),
                     };
-                    let fault: Fault = if mode.below_open { Fault::Dropped } else { Fault::Unknown };
+                    let fault = if mode.below_open { Fault::Dropped } else { Fault::Unknown };
                     self.report(fault, path, "is not a known field", hint);
                 }
             }
@@ -186,22 +186,21 @@ impl<'s> Validator<'s> {
 
     fn visit_list<'v>(&mut self, schema: &Value, items: &'v [Value], path: &mut Vec<Step<'v>>, mode: Mode) {
         let keys: Vec<&str> = schema["x-kubernetes-list-map-keys"].texts().collect();
-        let is_set: bool = schema["x-kubernetes-list-type"] == "set";
-        let properties: &Value = &self.resolve(&schema["items"])["properties"];
-        let mut seen: HashMap<String, usize> = HashMap::new();
+        let is_set = schema["x-kubernetes-list-type"] == "set";
+        let properties = &self.resolve(&schema["items"])["properties"];
+        let mut seen = HashMap::new();
         for (at, item) in items.iter().enumerate() {
             path.push(Step::Item(at));
             self.visit(&schema["items"], item, path, mode);
             let part = |key: &&str| format!("{key} {}", item.get(key).unwrap_or(&properties[key]["default"]));
-            let identity: String =
+            let identity =
                 if is_set { item.to_string() } else { keys.iter().map(part).collect::<Vec<String>>().join(", ") };
             if !identity.is_empty() {
-                let first: usize = *seen.entry(identity.clone()).or_insert(at);
+                let first = *seen.entry(identity.clone()).or_insert(at);
                 if first != at {
-                    let what: String =
+                    let what =
                         format!("repeats item {first}{}", if is_set { String::new() } else { format!(": {identity}") });
-                    let hint: &str =
-                        "server-side apply refuses that: remove one, with a patch if the file is upstream's";
+                    let hint = "server-side apply refuses that: remove one, with a patch if the file is upstream's";
                     self.report(Fault::Duplicate, path, &what, hint);
                 }
             }

@@ -17,13 +17,13 @@ use crate::manifest::{Json, Step, read_values};
 use crate::stack::file;
 
 fn pages(patterns: &[&str]) -> Vec<Page> {
-    let home: &str = env!("CARGO_MANIFEST_DIR");
+    let home = env!("CARGO_MANIFEST_DIR");
     let found =
         patterns.iter().flat_map(|pattern| glob::glob(&format!("{}/{pattern}", glob::Pattern::escape(home))).unwrap());
     let page = |path: PathBuf| {
-        let text: String = fs::read_to_string(&path).unwrap();
-        let is_recipe: bool = path.extension().is_some_and(|ending| ending == "yml");
-        let name: &Path = path.strip_prefix(home).unwrap();
+        let text = fs::read_to_string(&path).unwrap();
+        let is_recipe = path.extension().is_some_and(|ending| ending == "yml");
+        let name = path.strip_prefix(home).unwrap();
         Page::new(&name.display().to_string(), &if is_recipe { format!("```sh\n{text}```") } else { text })
     };
     found.map(Result::unwrap).map(page).collect()
@@ -44,7 +44,7 @@ fn flags<'a>(words: &[&'a str]) -> impl Iterator<Item = &'a str> {
 
 /// What does not exist in `lockstep WORDS`.
 fn unknown_in_command(root: &Command, words: &[&str]) -> Vec<String> {
-    let mut command: &Command = root;
+    let mut command = root;
     for word in words.iter().take_while(|word| word.bytes().all(|byte| byte.is_ascii_lowercase())) {
         match command.find_subcommand(word) {
             Some(child) => command = child,
@@ -57,8 +57,8 @@ fn unknown_in_command(root: &Command, words: &[&str]) -> Vec<String> {
 }
 
 fn unknown_commands_and_flags(page: &Page) -> Vec<String> {
-    let (root, all): (Command, Vec<(String, Command)>) = (root(), commands());
-    let mut unknown: Vec<String> = Vec::new();
+    let (root, all) = (root(), commands());
+    let mut unknown = Vec::new();
     for words in page.code().flat_map(page::invocations) {
         unknown.extend(unknown_in_command(&root, &words));
     }
@@ -91,7 +91,7 @@ fn unknown_checks(page: &Page) -> Vec<String> {
 }
 
 fn stack_keys() -> BTreeSet<String> {
-    let mut keys: BTreeSet<String> = BTreeSet::new();
+    let mut keys = BTreeSet::new();
     file::schema().walk(&mut |path, _| {
         if let [.., Step::Key("properties"), Step::Key(key)] = path {
             keys.insert(key.to_string());
@@ -103,9 +103,9 @@ fn stack_keys() -> BTreeSet<String> {
 /// The keys of a YAML example, if it is a stack file or a part of one. Maps whose keys the user chooses are left out.
 fn keys_of_example(yaml: &str) -> Vec<String> {
     const FREE: [&str; 6] = ["mirrors", "values", "valuesFromEnv", "merge", "json", "equals"];
-    let example: Value = read_values("example", yaml.as_bytes()).ok().and_then(|mut all| all.pop()).unwrap_or_default();
-    let is_other: bool = ["apiVersion", "format", "jobs", "include"].iter().any(|key| example.get(key).is_some());
-    let mut keys: Vec<String> = Vec::new();
+    let example = read_values("example", yaml.as_bytes()).ok().and_then(|mut all| all.pop()).unwrap_or_default();
+    let is_other = ["apiVersion", "format", "jobs", "include"].iter().any(|key| example.get(key).is_some());
+    let mut keys = Vec::new();
     example.walk(&mut |path, _| {
         if let [above @ .., Step::Key(key)] = path
             && !(is_other || example["bundles"].is_object() || FREE.iter().any(|free| above.contains(&Step::Key(free))))
@@ -126,7 +126,7 @@ fn keys_of_span(span: &str) -> impl Iterator<Item = String> {
 }
 
 fn unknown_keys(page: &Page) -> Vec<String> {
-    let known: BTreeSet<String> = stack_keys();
+    let known = stack_keys();
     let listed = page.listed_under("Key").filter(|_| page.name.contains("stack")).flat_map(keys_of_span);
     example_keys(page).chain(listed).filter(|key| !known.contains(key)).map(|key| format!("key {key}")).collect()
 }
@@ -137,7 +137,7 @@ fn unknown(page: &Page) -> Vec<String> {
 
 #[test]
 fn all_that_is_documented_exists() {
-    let pages: Vec<Page> = pages(&["README.md", "docs/*.md", "examples/**/*.md", "examples/ci/*.yml"]);
+    let pages = pages(&["README.md", "docs/*.md", "examples/**/*.md", "examples/ci/*.yml"]);
     assert!(pages.len() > 3);
     let placed =
         |page: &Page| unknown(page).iter().map(|what| format!("{}: no {what}\n", page.name)).collect::<String>();
@@ -147,7 +147,7 @@ fn all_that_is_documented_exists() {
 
 #[test]
 fn every_command_key_and_check_is_documented() {
-    let pages: Vec<Page> = pages(&["README.md", "docs/*.md"]);
+    let pages = pages(&["README.md", "docs/*.md"]);
     let code = || pages.iter().flat_map(Page::code);
     let is_shown = |name: &String| code().any(|code| format!("lockstep {code} ").contains(&format!("{name} ")));
     let spans = pages.iter().flat_map(|page| &page.spans).flat_map(|span| keys_of_span(span));
@@ -162,11 +162,11 @@ fn every_command_key_and_check_is_documented() {
 
 #[test]
 fn each_kind_of_wrong_name_is_noticed() {
-    let markdown: &str = "Run `lockstep instal`, `graph --check`, `--nope` or `--allow unpined`.\n\
+    let markdown = "Run `lockstep instal`, `graph --check`, `--nope` or `--allow unpined`.\n\
         `kubectl apply --prune` has `--prune`.\n\n| Key | Meaning |\n|---|---|\n| `helm.chrat` | `other` |\n\n\
         ```sh\n$ git pull && lockstep lock update --sumary a.md | sort --random\nwarning: a [no-such]\n```\n\
         ```yaml\nbundles:\n- {nmae: a, helm: {values: {free: 1}}}\n```\n";
-    let expected: [&str; 8] = [
+    let expected = [
         "command instal",
         "flag --sumary of update",
         "flag --check of graph",

@@ -6,7 +6,7 @@ mod page;
 use clap::{Command, CommandFactory};
 
 fn root() -> Command {
-    let mut root: Command = super::Arguments::command();
+    let mut root = super::Arguments::command();
     root.build();
     root
 }
@@ -25,9 +25,9 @@ fn commands() -> Vec<(String, Command)> {
 fn the_help_of_every_command_has_an_example_that_parses() {
     assert!(commands().len() > 5);
     for (name, mut command) in commands() {
-        let help: String = command.render_long_help().to_string();
+        let help = command.render_long_help().to_string();
         assert!(help.split_once("\nExample").is_some_and(|(_, rest)| rest.contains(&name)), "{name} has no example");
-        let examples: String = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         for words in examples.lines().flat_map(page::invocations) {
             let parsed = root().try_get_matches_from(["lockstep"].into_iter().chain(words));
             parsed.unwrap_or_else(|error| panic!("an example of {name}: {error}"));

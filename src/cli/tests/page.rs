@@ -23,14 +23,14 @@ impl Page {
         let mut page = Self { name: name.into(), blocks: Vec::new(), spans: Vec::new(), listed: Vec::new() };
         for (position, part) in markdown.split("```").enumerate() {
             if position % 2 == 1 {
-                let (language, code): (&str, &str) = part.split_once('\n').unwrap_or_default();
+                let (language, code) = part.split_once('\n').unwrap_or_default();
                 page.blocks.push((language.into(), code.replace("\\\n", " ")));
                 continue;
             }
             page.spans.extend(spans(part));
             for paragraph in part.split("\n\n") {
                 let mut column = paragraph.lines().filter_map(|row| row.strip_prefix('|')?.split(" | ").next());
-                let heading: &str = column.next().unwrap_or_default().trim();
+                let heading = column.next().unwrap_or_default().trim();
                 page.listed.extend(column.flat_map(spans).map(|span| (heading.into(), span)));
             }
         }

@@ -24,26 +24,26 @@ struct Write<'a> {
 }
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let by_group: BTreeMap<String, BTreeMap<Resource, Writes<'_>>> = writes(context);
-    let mut namespaces: HashMap<&str, Value> = HashMap::new();
+    let by_group = writes(context);
+    let mut namespaces = HashMap::new();
     for name in by_group.values().flat_map(BTreeMap::values).flatten().filter_map(|write| write.namespace) {
         namespaces.entry(name).or_insert_with(|| namespace_labels(context, name));
     }
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for (index, configuration) in context.objects.webhook_configurations() {
         for hook in webhook::webhooks(configuration.value()) {
             for (resource, writes) in candidates(hook, &by_group) {
                 let intercepted = writes.iter().filter(|write| {
                     let operations: &[&str] =
                         if write.probe == Probe::Pod { &["CREATE"] } else { &["CREATE", "UPDATE"] };
-                    let namespace_labels: Option<&Value> = write.namespace.and_then(|name| namespaces.get(name));
+                    let namespace_labels = write.namespace.and_then(|name| namespaces.get(name));
                     hook.intercepts(&Admission { resource, operations, labels: write.labels, namespace_labels })
                 });
                 let follows = |cause: Index| {
                     context.stack.phase(cause) == Some(Phase::Post) && context.is_in(cause, configuration.bundle)
                 };
                 edges.extend(intercepted.filter(|write| !follows(write.cause)).map(|write| {
-                    let reason: &str = if write.probe == Probe::Pod {
+                    let reason = if write.probe == Probe::Pod {
                         "this webhook intercepts its pods"
                     } else {
                         "this webhook intercepts it"
@@ -114,8 +114,8 @@ fn resource_of(context: &Context<'_>, object: &Object) -> Resource {
 
 /// The labels that a Namespace will have: those that it has, and those that the stack gives it.
 fn namespace_labels(context: &Context<'_>, name: &str) -> Value {
-    let live: Option<&Value> = context.cluster.namespace_labels.and_then(|namespaces| namespaces.get(name));
-    let mut labels: Value = webhook::namespace_labels(name, live.unwrap_or(&Value::Null));
+    let live = context.cluster.namespace_labels.and_then(|namespaces| namespaces.get(name));
+    let mut labels = webhook::namespace_labels(name, live.unwrap_or(&Value::Null));
     for (key, value) in
         context.objects.get(&Id::namespace(name)).into_iter().flat_map(|namespace| namespace.labels().entries())
     {

@@ -6,7 +6,7 @@ use crate::graph::Edge;
 use crate::manifest::{ServicePort, service};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for (index, caller) in context.objects.iter().filter(|(_, object)| !object.id.is_crd()) {
         for ServicePort { service, .. } in service::called_by(caller) {
             edges.extend(

@@ -14,7 +14,7 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     let classes = context.objects.of_kind(STORAGE, "StorageClass");
     let mut defaults =
         classes.filter(|(_, class)| class.annotation("storageclass.kubernetes.io/is-default-class") == Some("true"));
-    let default_class: &str = defaults.next().map_or("", |(_, class)| &class.id.name);
+    let default_class = defaults.next().map_or("", |(_, class)| &class.id.name);
     let edges = context.objects.iter().flat_map(|(index, object): (Index, &Object)| {
         let named = named(object, default_class).into_iter();
         named.filter_map(move |(id, reason)| Some(Edge::applied(context.objects.find(&id)?, index, reason)))
@@ -23,9 +23,9 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
 }
 
 fn named(object: &Object, default_class: &str) -> Vec<(Id, &'static str)> {
-    let spec: &Value = object.spec();
+    let spec = object.spec();
     let class_of = |claim: &Value| {
-        let name: &str = claim["storageClassName"].as_str().unwrap_or(default_class);
+        let name = claim["storageClassName"].as_str().unwrap_or(default_class);
         (Id::new(STORAGE, "StorageClass", "", name), "it claims storage of this class")
     };
     match (object.id.group.as_str(), object.id.kind.as_str()) {
@@ -49,7 +49,7 @@ fn named(object: &Object, default_class: &str) -> Vec<(Id, &'static str)> {
             )]
         }
         ("", "Secret") => {
-            let account: &str = object.annotation("kubernetes.io/service-account.name").unwrap_or("");
+            let account = object.annotation("kubernetes.io/service-account.name").unwrap_or("");
             vec![(
                 Id::core("ServiceAccount", &object.id.namespace, account),
                 "a token whose account is missing gets deleted",

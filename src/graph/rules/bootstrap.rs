@@ -7,7 +7,7 @@ use crate::manifest::Index;
 use crate::stack::{Bundle, Need};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for (position, bootstrap) in context.stack.bundles.iter().enumerate().filter(|(_, bundle)| bundle.bootstrap) {
         let goes_first = |other: &Bundle| {
             other.bootstrap

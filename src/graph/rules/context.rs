@@ -38,11 +38,11 @@ pub struct Workload<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(stack: &'a Stack, cluster: ClusterContext<'a>) -> Self {
-        let objects: &Objects = &stack.objects;
+        let objects = &stack.objects;
         let access = Access::new(objects);
         let workload =
             |(index, pod): (Index, Pod<'a>)| Workload { index, pod, grant: access.of(&pod.service_account()) };
-        let mut members: Vec<Vec<Index>> = vec![Vec::new(); stack.bundles.len()];
+        let mut members = vec![Vec::new(); stack.bundles.len()];
         for (index, object) in objects.iter() {
             object.bundles().for_each(|bundle| members[bundle].push(index));
         }

@@ -12,8 +12,8 @@ pub fn edges(context: &Context<'_>) -> Result<(Vec<Edge>, Vec<Finding>)> {
     let (mut edges, mut warnings): (Vec<Edge>, Vec<Finding>) = Default::default();
     for (index, object) in context.objects.iter() {
         for entry in object.annotation(KEY).unwrap_or("").split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
-            let id: Id = parse(entry).ok_or_else(|| {
-                let finding: Finding = object.blame(Finding::error(format!("`{entry}` in {KEY} names no object")));
+            let id = parse(entry).ok_or_else(|| {
+                let finding = object.blame(Finding::error(format!("`{entry}` in {KEY} names no object")));
                 finding
                     .hint("write group/Kind/name or group/namespaces/NAMESPACE/Kind/name; the core group is empty")
                     .bad_input()
@@ -21,8 +21,8 @@ pub fn edges(context: &Context<'_>) -> Result<(Vec<Edge>, Vec<Finding>)> {
             match context.objects.find(&id) {
                 Some(needed) => edges.push(Edge::ready(needed, index, "its depends-on annotation names this")),
                 None => {
-                    let message: String = format!("{} depends on {id}, which the stack does not define", object.id);
-                    let finding: Finding = Finding::warning(Check::DependsOn, message);
+                    let message = format!("{} depends on {id}, which the stack does not define", object.id);
+                    let finding = Finding::warning(Check::DependsOn, message);
                     warnings.push(
                         object
                             .blame(finding)

@@ -17,14 +17,14 @@ const SECRET_MAKERS: [(&str, &str, &str); 3] = [
 ];
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut makers: HashMap<Id, Index> = HashMap::new();
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut makers = HashMap::new();
+    let mut edges = Vec::new();
     for (group, kind, pointer) in SECRET_MAKERS {
         for (index, maker) in context.objects.of_kind(group, kind) {
-            let name: &str = maker.value().pointer(pointer).unwrap_or(&Value::Null).text_or(&maker.id.name);
+            let name = maker.value().pointer(pointer).unwrap_or(&Value::Null).text_or(&maker.id.name);
             makers.insert(Id::core("Secret", &maker.id.namespace, name), index);
 
-            let issuer: &Value = &maker.spec()["issuerRef"];
+            let issuer = &maker.spec()["issuerRef"];
             let id = |namespace: &str| {
                 Id::new(
                     issuer["group"].text_or(group),
@@ -33,8 +33,7 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
                     issuer["name"].text(),
                 )
             };
-            let found: Option<Index> =
-                context.objects.find(&id(&maker.id.namespace)).or_else(|| context.objects.find(&id("")));
+            let found = context.objects.find(&id(&maker.id.namespace)).or_else(|| context.objects.find(&id("")));
             edges.extend(found.map(|issuer| Edge::applied(issuer, index, "this is its issuer")));
         }
     }

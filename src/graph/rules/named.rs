@@ -5,13 +5,13 @@ use crate::graph::Edge;
 use crate::manifest::{Index, references};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for (index, object) in context.objects.iter().filter(|(_, object)| object.id.is_custom()) {
         let crds =
             references::kinds(object).into_iter().filter_map(|kind| context.objects.crd_named(&kind.group, kind.name));
         edges.extend(crds.map(|crd| Edge::ready(crd, index, "it names this kind")));
         for (port, _) in references::service_urls(object) {
-            let service: Option<Index> = context.objects.find(&port.service);
+            let service = context.objects.find(&port.service);
             edges.extend(service.map(|service| Edge::applied(service, index, "it holds a URL of this Service")));
         }
         for name in references::bare_hosts(object) {

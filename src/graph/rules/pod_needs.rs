@@ -12,11 +12,11 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     for (index, range) in context.objects.of_kind("", "LimitRange") {
         limits.entry(&range.id.namespace).or_default().push(index);
     }
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for Workload { index, pod, grant } in &context.workloads {
         let mut wait_for = |from: Index, reason: &'static str| edges.push(Edge::applied(from, *index, reason));
         for reference in pod.references() {
-            let reason: &str = if reference.id.kind == "ServiceAccount" {
+            let reason = if reference.id.kind == "ServiceAccount" {
                 "its pods run as this account"
             } else {
                 "its pods use this"

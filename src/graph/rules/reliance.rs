@@ -12,7 +12,7 @@ const WRITES: &[&str] = &["update", "patch"];
 
 /// Each pair is what is relied on, then what relies on it.
 pub fn pairs(context: &Context<'_>) -> Vec<(Index, Index)> {
-    let mut pairs: Vec<(Index, Index)> = Vec::new();
+    let mut pairs = Vec::new();
     for (index, caller) in context.objects.iter().filter(|(_, object)| !object.id.is_crd()) {
         let backends = service::called_by(caller).into_iter().flat_map(|port| context.objects.behind(&port.service));
         pairs.extend(backends.map(|backend| (backend, index)));
@@ -34,9 +34,9 @@ pub fn pairs(context: &Context<'_>) -> Vec<(Index, Index)> {
 
 /// A custom resource relies on the workloads that may write its status.
 fn controllers(context: &Context<'_>) -> Vec<(Index, Index)> {
-    let mut pairs: Vec<(Index, Index)> = Vec::new();
+    let mut pairs = Vec::new();
     for workload in &context.workloads {
-        let mut crds: Vec<Index> = Vec::new();
+        let mut crds = Vec::new();
         for (group, resource) in workload.grant.resources(WRITES) {
             match resource.strip_suffix("/status").unwrap_or(resource) {
                 "*" => crds.extend(context.crds_by_group.get(group).into_iter().flatten()),
@@ -62,13 +62,12 @@ fn ca_injection(context: &Context<'_>) -> Vec<(Index, Index)> {
             && workload.grant.names(&["watch"], "cert-manager.io", "certificates")
     };
     let injectors: Vec<Index> = context.workloads.iter().filter(injects).map(|workload| workload.index).collect();
-    let mut pairs: Vec<(Index, Index)> = Vec::new();
+    let mut pairs = Vec::new();
     for (index, configuration) in context.objects.webhook_configurations() {
-        let from: Option<&str> = configuration.annotation("cert-manager.io/inject-ca-from");
+        let from = configuration.annotation("cert-manager.io/inject-ca-from");
         let Some(from) = from.or(configuration.annotation("cert-manager.io/inject-ca-from-secret")) else { continue };
-        let (namespace, name): (&str, &str) = from.split_once('/').unwrap_or_default();
-        let certificate: Option<Index> =
-            context.objects.find(&Id::new("cert-manager.io", "Certificate", namespace, name));
+        let (namespace, name) = from.split_once('/').unwrap_or_default();
+        let certificate = context.objects.find(&Id::new("cert-manager.io", "Certificate", namespace, name));
         pairs.extend(injectors.iter().copied().chain(certificate).map(|needed| (needed, index)));
     }
     pairs

@@ -8,13 +8,12 @@ use crate::manifest::{Gvk, Index};
 use crate::stack::Need;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for (position, bundle) in context.stack.bundles.iter().enumerate() {
         for requirement in &bundle.requires {
-            let (mut needed, reason): (Vec<Index>, &str) = match &requirement.need {
+            let (mut needed, reason) = match &requirement.need {
                 Need::Bundle { name, .. } => {
-                    let members: Option<Vec<Index>> =
-                        context.stack.bundle_named(name).map(|other| context.members[other].clone());
+                    let members = context.stack.bundle_named(name).map(|other| context.members[other].clone());
                     (members.unwrap_or_default(), "its bundle requires this one's")
                 }
                 Need::Api(api) => (serving(context, api), "its bundle requires an API that this brings"),

@@ -8,9 +8,9 @@ use crate::manifest::hook::Phase;
 use crate::manifest::{Id, Index};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for job in jobs(context) {
-        let injected: Vec<Index> = injected_by(context, job);
+        let injected = injected_by(context, job);
         edges.extend(
             injected
                 .iter()
@@ -42,9 +42,9 @@ pub(super) fn injected_by(context: &Context<'_>, job: &Workload<'_>) -> Vec<Inde
     if !may_update("MutatingWebhookConfiguration") && !may_update("ValidatingWebhookConfiguration") {
         return Vec::new();
     }
-    let is_post_hook: bool = context.stack.phase(job.index) == Some(Phase::Post);
+    let is_post_hook = context.stack.phase(job.index) == Some(Phase::Post);
     let injected = context.objects.webhook_configurations().filter(|(_, configuration)| {
-        let named: bool = flags(job).any(|(flag, value)| flag.contains("webhook") && value == configuration.id.name);
+        let named = flags(job).any(|(flag, value)| flag.contains("webhook") && value == configuration.id.name);
         may_update(&configuration.id.kind)
             && (named || (is_post_hook && context.is_in(job.index, configuration.bundle)))
     });

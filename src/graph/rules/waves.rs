@@ -6,7 +6,7 @@ use crate::manifest::hook::Phase;
 use crate::manifest::{Index, Object};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for members in &context.members {
         for phase in [Some(Phase::Pre), None, Some(Phase::Post)] {
             let in_phase = members.iter().copied().filter(|index: &Index| context.stack.phase(*index) == phase);

@@ -9,9 +9,9 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     let is_crd = |index: &Index| context.objects[*index].id.is_crd();
     let crds: Vec<Vec<Index>> =
         context.members.iter().map(|members| members.iter().copied().filter(is_crd).collect()).collect();
-    let mut edges: Vec<Edge> = Vec::new();
+    let mut edges = Vec::new();
     for workload in &context.workloads {
-        let watched: Vec<Index> = watched(context, workload);
+        let watched = watched(context, workload);
         edges.extend(watched.iter().map(|crd| Edge::ready(*crd, workload.index, "its account may watch this kind")));
         let own = context.objects[workload.index].bundles().flat_map(|bundle| &crds[bundle]);
         let others = own.filter(|crd| watched.binary_search(crd).is_err());
@@ -21,7 +21,7 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
 }
 
 fn watched(context: &Context<'_>, workload: &Workload<'_>) -> Vec<Index> {
-    let mut found: Vec<Index> = Vec::new();
+    let mut found = Vec::new();
     for granted in workload.grant.resources(&["watch"]) {
         match granted {
             ("*", resource) => {

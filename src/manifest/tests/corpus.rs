@@ -10,7 +10,7 @@ use crate::manifest::{Json, read_values, write};
 use crate::source::files;
 
 fn shared(folder: &str) -> Vec<PathBuf> {
-    let root: PathBuf = std::env::var_os("LOCKSTEP_SHARED").map_or_else(|| "../shared".into(), PathBuf::from);
+    let root = std::env::var_os("LOCKSTEP_SHARED").map_or_else(|| "../shared".into(), PathBuf::from);
     files::list(&Path::new(env!("CARGO_MANIFEST_DIR")).join(root).join(folder)).unwrap()
 }
 
@@ -23,7 +23,7 @@ fn without_lists(value: Value) -> Vec<Value> {
 fn every_manifest_reads_to_what_kubectl_reads_and_is_written_back_unchanged() {
     let mut compared: usize = 0;
     for path in shared("corpus") {
-        let bytes: Vec<u8> = fs::read(&path).unwrap();
+        let bytes = fs::read(&path).unwrap();
         // Templates, values and kustomizations are no manifests to either.
         let Some(theirs) = kubectl(&bytes) else { continue };
         let ours: Vec<Value> = values(&bytes).into_iter().flat_map(without_lists).collect();
@@ -40,9 +40,9 @@ fn every_manifest_reads_to_what_kubectl_reads_and_is_written_back_unchanged() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn the_recorded_cases_differ_only_where_that_is_meant() {
-    let mut differing: Vec<String> = Vec::new();
+    let mut differing = Vec::new();
     for path in shared("yaml-cases").into_iter().filter(|path| path.extension().unwrap() == "yaml") {
-        let recorded: Option<Vec<u8>> = fs::read(path.with_extension("json")).ok();
+        let recorded = fs::read(path.with_extension("json")).ok();
         let theirs: Option<Vec<Value>> = recorded.map(|bytes| serde_json::from_slice(&bytes).unwrap());
         if read_values("case", &fs::read(&path).unwrap()).ok() != theirs {
             differing.push(path.file_stem().unwrap().display().to_string());

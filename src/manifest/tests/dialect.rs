@@ -90,7 +90,7 @@ const REFUSED: &[(&str, &str)] = &[
 #[test]
 fn values_mean_what_they_mean_to_kubectl() {
     let stream: String = AGREED.iter().map(|(written, _)| format!("---\n{}", probe(written))).collect();
-    let (ours, theirs): (Vec<Value>, Vec<Value>) = (values(&stream), kubectl(&stream).unwrap());
+    let (ours, theirs) = (values(&stream), kubectl(&stream).unwrap());
     assert_eq!((ours.len(), theirs.len()), (AGREED.len(), AGREED.len()));
     for (position, (written, meant)) in AGREED.iter().enumerate() {
         let meant: Value = serde_json::from_str(meant).unwrap();
@@ -102,7 +102,7 @@ fn values_mean_what_they_mean_to_kubectl() {
 #[test]
 fn values_that_kubectl_refuses_are_refused_at_their_line() {
     for (written, cause) in REFUSED {
-        let said: String = refusal(probe(written));
+        let said = refusal(probe(written));
         assert!(said.starts_with("in.yaml:6: ") && said.contains(cause), "{written}: {said}");
         assert_eq!(kubectl(probe(written)), None, "{written}");
     }
@@ -110,14 +110,14 @@ fn values_that_kubectl_refuses_are_refused_at_their_line() {
 
 #[test]
 fn a_file_mode_is_octal_and_a_lone_equals_sign_is_text() {
-    let written: &str = "\n    defaultMode: 0644\n    flags: [yes, no, on]\n    enum:\n    - =\n    - =~";
-    let meant: Value = json!({"defaultMode": 420, "flags": [true, false, true], "enum": ["=", "=~"]});
+    let written = "\n    defaultMode: 0644\n    flags: [yes, no, on]\n    enum:\n    - =\n    - =~";
+    let meant = json!({"defaultMode": 420, "flags": [true, false, true], "enum": ["=", "=~"]});
     assert_eq!(values(probe(written))[0]["spec"]["value"], meant);
 }
 
 #[test]
 fn files_are_cut_into_documents_as_kubectl_cuts_them() {
-    let (one, two): (String, String) = (probe("1"), probe("2"));
+    let (one, two) = (probe("1"), probe("2"));
     for (stream, count) in [
         (format!("---\n---\n# only a comment\n---\n{one}---\n"), 1),
         (format!("null\n---\n{one}"), 1),
@@ -147,7 +147,7 @@ fn files_that_kubectl_refuses_are_refused_at_their_line() {
 
 #[test]
 fn on_purpose_what_kubectl_silently_drops_is_refused() {
-    let (one, two): (String, String) = (probe("1"), probe("2").replace("name: probe", "name: second"));
+    let (one, two) = (probe("1"), probe("2").replace("name: probe", "name: second"));
     for (stream, start) in [
         (format!("{one}{two}"), "in.yaml:9: `metadata` is given twice"),
         (format!("{one}...\n{two}"), "in.yaml:8: kubectl would silently drop this document"),
@@ -174,7 +174,7 @@ fn on_purpose_valid_yaml_that_kubectl_refuses_is_read() {
 #[test]
 fn a_key_with_two_values_is_a_warning_that_shows_neither() {
     let warnings = |written: &str| -> Vec<Finding> { read("in.yaml", probe(written).as_bytes()).unwrap().warnings };
-    let [warning]: [Finding; 1] = warnings("\n    a: s3cret\n    a: other").try_into().unwrap();
+    let [warning] = warnings("\n    a: s3cret\n    a: other").try_into().unwrap();
     assert_eq!((warning.check, warning.place.as_ref().unwrap().line), (Some(Check::DuplicateKey), Some(8)));
     assert!(!format!("{warning:?}").contains("s3cret"));
     assert_eq!(warnings("{a: 1, a: 1}"), []);

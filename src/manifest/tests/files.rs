@@ -15,8 +15,8 @@ fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 
 #[test]
 fn every_encoding_and_line_ending_gives_the_same_objects_at_the_same_lines() {
-    let clean: String = format!("# Grüße\n{}---\n\n{}", probe("|\n    日本\n    🙂"), probe("\"a\n    b\""));
-    let crlf: String = clean.replace('\n', "\r\n");
+    let clean = format!("# Grüße\n{}---\n\n{}", probe("|\n    日本\n    🙂"), probe("\"a\n    b\""));
+    let crlf = clean.replace('\n', "\r\n");
     assert_eq!(places(&clean), ["Probe.example.test/probe in.yaml:2", "Probe.example.test/probe in.yaml:12"]);
     for saved in [
         format!("\u{FEFF}{clean}").into_bytes(),
@@ -54,12 +54,12 @@ fn damage_from_pasting_is_named() {
 #[test]
 fn json_objects_may_follow_one_another() {
     let object = |name: &str| {
-        let spec: &str = r#"{"n": 1.0, "big": 1e3, "text": "\ud83d\ude42\/", "yes": "no"}"#;
+        let spec = r#"{"n": 1.0, "big": 1e3, "text": "\ud83d\ude42\/", "yes": "no"}"#;
         format!(
             "{{\"apiVersion\": \"a.test/v1\", \"kind\": \"A\",\n\t\"metadata\": {{\"name\": \"{name}\"}}, \"spec\": {spec}}}"
         )
     };
-    let stream: String = format!("\n{}\n\n{}{}", object("a"), object("b"), object("c"));
+    let stream = format!("\n{}\n\n{}{}", object("a"), object("b"), object("c"));
     assert_eq!(places(&stream), ["A.a.test/a in.yaml:2", "A.a.test/b in.yaml:5", "A.a.test/c in.yaml:6"]);
     assert_eq!(objects(&stream)[0].spec(), &json!({"n": 1, "big": 1000, "text": "🙂/", "yes": "no"}));
     assert_eq!(kubectl(&stream), Some(values(&stream)));
@@ -75,14 +75,14 @@ fn a_key_given_twice_is_noticed_in_json_too() {
 
 #[test]
 fn each_item_of_a_list_has_its_own_line() {
-    let lists: &str = "# lists\n---\napiVersion: v1\nkind: List\nitems:\n\
+    let lists = "# lists\n---\napiVersion: v1\nkind: List\nitems:\n\
         - {apiVersion: v1, kind: Secret, metadata: {name: a}}\n\
         - apiVersion: v1\n  kind: List\n  items:\n  - {apiVersion: v1, kind: Secret, metadata: {name: inner}}\n\
         - apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: b\n\
         ---\napiVersion: apps/v1\nkind: DeploymentList\nitems:\n- metadata: {name: typed}\n\
         ---\n{apiVersion: v1, kind: List, items: null}\n\
         ---\n{apiVersion: a.test/v1, kind: AllowList, metadata: {name: no-list}, items: [a]}\n";
-    let expected: [&str; 5] = [
+    let expected = [
         "Secret/a in.yaml:6",
         "Secret/inner in.yaml:10",
         "ConfigMap/b in.yaml:11",
@@ -98,7 +98,7 @@ fn each_item_of_a_list_has_its_own_line() {
 
 #[test]
 fn what_is_no_object_is_refused_with_all_its_like() {
-    let stream: [&str; 6] = [
+    let stream = [
         "[a]",
         "{kind: A, metadata: {name: a}}",
         "{apiVersion: a/b/c, kind: A, metadata: {name: a}}",
@@ -106,7 +106,7 @@ fn what_is_no_object_is_refused_with_all_its_like() {
         "{apiVersion: v1, kind: A, metadata: {name: 1.10}}",
         "{apiVersion: v1, kind: A, metadata: {name: a, namespace: ../b}}",
     ];
-    let expected: [&str; 6] = [
+    let expected = [
         "in.yaml:1: this is not a Kubernetes object",
         "in.yaml:3: this object has no apiVersion",
         "in.yaml:5: `a/b/c A` is no valid apiVersion and kind",
@@ -114,13 +114,13 @@ fn what_is_no_object_is_refused_with_all_its_like() {
         "in.yaml:9: metadata.name is not a string",
         "in.yaml:11: `../b` is no valid name",
     ];
-    let said: String = refusal(stream.join("\n---\n"));
+    let said = refusal(stream.join("\n---\n"));
     assert_eq!(said.lines().map(|line| line.split_once("; ").unwrap().0).collect::<Vec<&str>>(), expected);
 }
 
 /// The object as `kubectl get -o yaml` prints it.
 fn saved(mut object: Value, additions: Value) -> Value {
-    let stamps: Value = json!({"status": {"phase": "Active"}, "metadata": {
+    let stamps = json!({"status": {"phase": "Active"}, "metadata": {
         "uid": "1", "resourceVersion": "7", "generation": 2, "creationTimestamp": "2024-01-01T00:00:00Z",
         "managedFields": [{"manager": "kubectl"}], "ownerReferences": [{"uid": "2"}],
         "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"},
@@ -133,7 +133,7 @@ fn saved(mut object: Value, additions: Value) -> Value {
 #[test]
 fn an_object_saved_from_a_cluster_reads_as_it_was_first_written() {
     let object = |api_version: &str, kind: &str, spec: Value| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}, "spec": spec});
-    let job_labels: Value = json!({"labels": {"controller-uid": "1", "batch.kubernetes.io/controller-uid": "1"}});
+    let job_labels = json!({"labels": {"controller-uid": "1", "batch.kubernetes.io/controller-uid": "1"}});
     for (written, additions) in [
         (object("v1", "Service", json!({})), json!({"spec": {"clusterIP": "10.0.0.1", "clusterIPs": ["10.0.0.1"]}})),
         (object("v1", "Service", json!({"clusterIP": "None"})), json!({})),
@@ -164,10 +164,10 @@ fn what_a_person_wrote_is_kept() {
 #[test]
 fn a_crd_keeps_the_schema_of_each_version() {
     let version = |name: &str| json!({"name": name, "schema": {"openAPIV3Schema": {"title": name, "default": null}}});
-    let crd: Value = json!({
+    let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "a.a.test"},
         "spec": {"versions": [version("v1"), {"name": "v2"}, version("v3")]},
     });
-    let object: Object = objects(write::yaml(&crd)).remove(0);
+    let object = objects(write::yaml(&crd)).remove(0);
     assert_eq!((object.json_of(object.value()), object.full()), (write::json(&crd), crd));
 }

@@ -10,7 +10,7 @@ fn bytes() {
 
 #[test]
 fn number_of_objects() {
-    let stream: String = "{apiVersion: v1, kind: A, metadata: {name: a}}\n---\n".repeat(MOST_OBJECTS + 5);
+    let stream = "{apiVersion: v1, kind: A, metadata: {name: a}}\n---\n".repeat(MOST_OBJECTS + 5);
     assert!(refusal(stream).starts_with("in.yaml:200001: the input holds more than 100000 objects"));
 }
 
@@ -18,7 +18,7 @@ fn number_of_objects() {
 fn nesting() {
     let flow = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     assert_eq!(objects(probe(&flow(90))).len(), 1);
-    let through_alias: String = format!("[&a {}, {}*a{}]", flow(60), "[".repeat(60), "]".repeat(60));
+    let through_alias = format!("[&a {}, {}*a{}]", flow(60), "[".repeat(60), "]".repeat(60));
     for value in [flow(110), through_alias] {
         assert!(refusal(probe(&value)).starts_with("in.yaml:6: values are nested more than 100 deep"));
     }
@@ -28,7 +28,7 @@ fn nesting() {
 #[test]
 fn nesting_deep_enough_to_exhaust_a_stack() {
     let depth: usize = 200_000;
-    let json: String = format!("{}1{}", "{\"a\":".repeat(depth), "}".repeat(depth));
+    let json = format!("{}1{}", "{\"a\":".repeat(depth), "}".repeat(depth));
     for text in ["[".repeat(depth), "- ".repeat(depth), "? ".repeat(depth), json] {
         assert!(refusal(text).starts_with("in.yaml:1: "));
     }
@@ -44,8 +44,8 @@ fn aliases_in_one_document() {
 
 #[test]
 fn aliases_across_documents() {
-    let document: String = probe(&format!("[&a {}, {}]", "x".repeat(1 << 14), "*a,".repeat(400)));
-    let said: String = refusal(format!("{document}---\n").repeat(12));
+    let document = probe(&format!("[&a {}, {}]", "x".repeat(1 << 14), "*a,".repeat(400)));
+    let said = refusal(format!("{document}---\n").repeat(12));
     assert!(said.starts_with("in.yaml:71: aliases expand the input by more than 64 MiB"), "{said}");
 }
 

@@ -36,7 +36,7 @@ fn objects(text: impl AsRef<[u8]>) -> Vec<Object> {
 /// A line of `place: cause; hint` for each error. The text must be refused as bad input.
 #[track_caller]
 fn refusal(text: impl AsRef<[u8]>) -> String {
-    let failure: Failure = read("in.yaml", text.as_ref()).err().expect("the text was read");
+    let failure = read("in.yaml", text.as_ref()).err().expect("the text was read");
     assert_eq!(failure.exit, Exit::BadInput);
     let lines = failure.findings.into_iter();
     lines.map(|error| format!("{}: {}; {}\n", error.place.unwrap(), error.message, error.hint.unwrap())).collect()
@@ -50,9 +50,9 @@ fn kubectl(text: impl AsRef<[u8]>) -> Option<Vec<Value>> {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         runtime.block_on(tools::find(Tool::Kubectl, false, &Events::new(drop))).unwrap()
     });
-    let home: TempDir = TempDir::new().unwrap();
+    let home = TempDir::new().unwrap();
     std::fs::write(home.path().join("in.yaml"), text).unwrap();
-    let output: Output = Command::new(&*KUBECTL)
+    let output = Command::new(&*KUBECTL)
         .args("patch --local -f in.yaml --type merge -p {} -o json".split(' '))
         .current_dir(&home)
         .env_clear()

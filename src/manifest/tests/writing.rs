@@ -48,7 +48,7 @@ fn runner() -> TestRunner {
 
 #[track_caller]
 fn reads_back(value: &Value) {
-    let json: String = write::json(value);
+    let json = write::json(value);
     assert_eq!(&serde_json::from_str::<Value>(&json).unwrap(), value);
     for text in [write::yaml(value), json] {
         assert_eq!(values(&text), std::slice::from_ref(value), "{text}");
@@ -66,14 +66,14 @@ fn random_values_read_back() {
 
 #[test]
 fn kubectl_reads_random_values_back() {
-    let mut runner: TestRunner = runner();
+    let mut runner = runner();
     let mut written: Vec<Value> = (0..500).map(|_| any_object().new_tree(&mut runner).unwrap().current()).collect();
     written.push(object(json!({"k".repeat(2000): {"a": [1]}})));
     let yaml: String = written.iter().map(|value| format!("---\n{}", write::yaml(value))).collect();
     // After `---`, JSON is parsed as YAML, which is also what the API server does to the body of an apply.
     let json: String = written[..500].iter().map(|value| format!("---\n{}\n", write::json(value))).collect();
     for (text, count) in [(yaml, 501), (json, 500)] {
-        let read: Vec<Value> = kubectl(text).unwrap();
+        let read = kubectl(text).unwrap();
         assert_eq!(read.len(), count);
         read.iter().zip(&written).for_each(|(read, written)| assert_eq!(read, written));
     }
@@ -88,8 +88,7 @@ fn a_key_may_be_longer_than_yaml_looks_ahead_for_its_colon() {
 
 #[test]
 fn yaml_is_quoted_only_where_a_reader_could_mistake_it() {
-    let value: Value =
-        json!({"image": "a.test/b:1", "on": "1.10", "script": "a\n\n  b\n", "items": [{"a": [], "b": {}}]});
+    let value = json!({"image": "a.test/b:1", "on": "1.10", "script": "a\n\n  b\n", "items": [{"a": [], "b": {}}]});
     assert_eq!(
         write::yaml(&value),
         "image: a.test/b:1\nitems:\n- a: []\n  b: {}\n\"on\": \"1.10\"\nscript: |\n  a\n\n    b\n"

@@ -33,23 +33,23 @@ pub fn keep(members: &[(&Object, Option<&Value>)]) -> Vec<Generated> {
     let slots: Vec<Slot<'_>> =
         members.iter().enumerate().flat_map(|(member, (object, live))| slots(member, object, *live)).collect();
     let texts: Vec<String> = slots.iter().map(|slot| plain(slot.fresh.text())).collect();
-    let certified: Vec<bool> = pem::certified(&texts);
-    let renews: bool = slots.iter().zip(&certified).any(|(slot, is_certified)| *is_certified && slot.live.is_none());
-    let mut known: BTreeMap<String, String> = BTreeMap::new();
+    let certified = pem::certified(&texts);
+    let renews = slots.iter().zip(&certified).any(|(slot, is_certified)| *is_certified && slot.live.is_none());
+    let mut known = BTreeMap::new();
     for (slot, _) in slots.iter().zip(&certified).filter(|(_, is_certified)| !**is_certified) {
         let (fresh, Some(live)) = (slot.fresh.text(), slot.live.and_then(Value::as_str)) else { continue };
         known.extend([(fresh.into(), live.into()), (encoded(fresh), encoded(live))]);
         known.extend(decoded(fresh).zip(decoded(live)));
     }
-    let mut kept: Vec<Generated> = vec![Generated::default(); members.len()];
+    let mut kept = vec![Generated::default(); members.len()];
     for (slot, is_certified) in slots.into_iter().zip(certified) {
-        let kept: &mut Generated = &mut kept[slot.member];
+        let kept = &mut kept[slot.member];
         // Pods that carry a checksum of the certificates must restart when those change.
         if renews && (is_certified || slot.pointer.contains("/metadata/annotations/")) {
             kept.loses_key |= slot.live.is_some_and(|live| pem::is_private(&plain(live.text())));
             kept.changed.push(slot.pointer);
         } else if let Some(live) = slot.live {
-            let merged: Option<Value> = slot.merged(live);
+            let merged = slot.merged(live);
             kept.changed.extend(merged.as_ref().is_some_and(|merged| merged != live).then(|| slot.pointer.clone()));
             kept.frozen.extend(merged.is_none().then(|| slot.pointer.clone()));
             kept.values.push((slot.pointer, merged.unwrap_or_else(|| live.clone())));
@@ -61,10 +61,10 @@ pub fn keep(members: &[(&Object, Option<&Value>)]) -> Vec<Generated> {
 }
 
 fn slots<'a>(member: usize, object: &Object, live: Option<&'a Value>) -> Vec<Slot<'a>> {
-    let (manifest, second): (Value, Value) =
+    let (manifest, second) =
         (desired::manifest(object), desired::manifest(object.second_rendering.as_deref().unwrap_or(object)));
     let slot = |pointer: String| {
-        let fresh: Value = manifest.pointer(&pointer)?.clone();
+        let fresh = manifest.pointer(&pointer)?.clone();
         Some(Slot {
             member,
             is_secret: object.id.is_secret() && pointer.starts_with("/data/"),
@@ -80,8 +80,8 @@ fn slots<'a>(member: usize, object: &Object, live: Option<&'a Value>) -> Vec<Slo
 /// The field of `other` that stands for the one at `pointer` in `own`, although list items may have moved.
 fn counterpart<'a>(own: &Value, other: &'a Value, pointer: &str) -> Option<&'a Value> {
     let Some(path) = pointer.strip_prefix('/') else { return Some(other) };
-    let (step, rest): (&str, &str) = pointer.split_at(path.find('/').map_or(pointer.len(), |slash| slash + 1));
-    let next: &Value = match (own, step[1..].parse::<usize>()) {
+    let (step, rest) = pointer.split_at(path.find('/').map_or(pointer.len(), |slash| slash + 1));
+    let next = match (own, step[1..].parse::<usize>()) {
         (Value::Array(items), Ok(position)) => same_item(items, position, other.items())?,
         _ => other.pointer(step)?,
     };
@@ -91,7 +91,7 @@ fn counterpart<'a>(own: &Value, other: &'a Value, pointer: &str) -> Option<&'a V
 /// By its `name`, its `--flag=` or the flag before it; and failing those by position, if nothing was added or removed.
 fn same_item<'a>(items: &[Value], position: usize, others: &'a [Value]) -> Option<&'a Value> {
     fn label(items: &[Value], position: usize) -> Option<&str> {
-        let item: &Value = items.get(position)?;
+        let item = items.get(position)?;
         let own_flag = || item.text().split_once('=').map(|(flag, _)| flag).filter(|flag| flag.starts_with('-'));
         let flag_before =
             || items[..position].last()?.as_str().filter(|flag| flag.starts_with('-') && !flag.contains('='));
@@ -100,7 +100,7 @@ fn same_item<'a>(items: &[Value], position: usize, others: &'a [Value]) -> Optio
     let Some(wanted) = label(items, position) else {
         return others.get(position).filter(|_| others.len() == items.len());
     };
-    let earlier: usize = (0..position).filter(|at| label(items, *at) == Some(wanted)).count();
+    let earlier = (0..position).filter(|at| label(items, *at) == Some(wanted)).count();
     others.get((0..others.len()).filter(|at| label(others, *at) == Some(wanted)).nth(earlier)?)
 }
 
@@ -132,8 +132,7 @@ impl Slot<'_> {
 }
 
 pub fn frozen(object: &Object, pointer: &str) -> Finding {
-    let message: String =
-        format!("{} keeps its live {pointer}, although the chart now writes it differently", object.id);
+    let message = format!("{} keeps its live {pointer}, although the chart now writes it differently", object.id);
     object
         .blame(Finding::warning(Check::GeneratedField, message))
         .note("part of it is made at random, and to send it would replace that part")

@@ -3,7 +3,7 @@
 /// `fresh` with each random line as `live` has it. `second` is another rendering, which shows the lines that are random.
 /// None if something else has changed, and a random line cannot be found in `live` for certain.
 pub fn merge(fresh: &str, second: &str, live: &str) -> Option<String> {
-    let [fresh, second, old]: [Vec<&str>; 3] = [fresh, second, live].map(lines);
+    let [fresh, second, old] = [fresh, second, live].map(lines);
     if fresh.len() != second.len() || fresh == second {
         return Some(live.into());
     }
@@ -12,7 +12,7 @@ pub fn merge(fresh: &str, second: &str, live: &str) -> Option<String> {
     let fits = |((frame, fresh), old): ((&Option<Frame<'_>>, &&str), &&str)| {
         frame.as_ref().map_or(fresh == old, |frame| frame.holds(old))
     };
-    let is_all_random: bool = frames.iter().all(|frame| frame.as_ref().is_some_and(Frame::is_empty));
+    let is_all_random = frames.iter().all(|frame| frame.as_ref().is_some_and(Frame::is_empty));
     if is_all_random || (old.len() == fresh.len() && frames.iter().zip(&fresh).zip(&old).all(fits)) {
         return Some(live.into());
     }
@@ -23,7 +23,7 @@ pub fn merge(fresh: &str, second: &str, live: &str) -> Option<String> {
             continue;
         };
         // Of two lines alike, such as two users' passwords, the order may have changed.
-        let is_unique: bool = frames.iter().flatten().filter(|other| *other == frame).count() == 1;
+        let is_unique = frames.iter().flatten().filter(|other| *other == frame).count() == 1;
         let found: Vec<&&str> = old.iter().filter(|old| frame.holds(old)).collect();
         let ([old], true) = (found.as_slice(), is_unique && !frame.before.is_empty()) else { return None };
         merged += old.strip_suffix('\n').unwrap_or(old);
@@ -58,12 +58,12 @@ impl<'a> Frame<'a> {
         if let Some((before, _)) = one.split_once("-----BEGIN ") {
             return Self { before: if before.is_empty() { "" } else { &one[..before.len() + 10] }, after: "" };
         }
-        let (one, other): (&str, &str) = (one.trim_end(), other.trim_end());
+        let (one, other) = (one.trim_end(), other.trim_end());
         let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
             pairs.take_while(|(one, other)| one == other).map(|(one, _)| one.len_utf8()).sum()
         };
-        let before: &str = &one[..shared(&mut one.chars().zip(other.chars()))];
-        let after: &str = &one[one.len() - shared(&mut one.chars().rev().zip(other.chars().rev()))..];
+        let before = &one[..shared(&mut one.chars().zip(other.chars()))];
+        let after = &one[one.len() - shared(&mut one.chars().rev().zip(other.chars().rev()))..];
         let is_value = |mark: char| !" \t=:\"'@&;,<>".contains(mark);
         let is_no_date =
             |side: &&str| side.len() > 2 && side.contains(|mark: char| mark.is_alphabetic() || mark == '@');

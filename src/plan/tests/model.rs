@@ -73,7 +73,7 @@ impl Model {
     fn answer(&self, snapshot: &mut Snapshot, query: Query) {
         let description = query.to_string();
         let fault = self.faults.iter().find(|(start, _)| description.starts_with(*start));
-        let sent: ApiResult<()> = fault.map_or(Ok(()), |(_, error)| Err(error.clone()));
+        let sent = fault.map_or(Ok(()), |(_, error)| Err(error.clone()));
         match query {
             Query::Get(get) => {
                 let found =

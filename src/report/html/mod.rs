@@ -19,11 +19,11 @@ const SCRIPT: &str = include_str!("page.js");
 
 pub fn page(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> String {
     // A browser turns CRLF into LF before it hashes, and a checkout on Windows may have either.
-    let [style, script]: [String; 2] = [STYLE, SCRIPT].map(|text| text.replace('\r', ""));
+    let [style, script] = [STYLE, SCRIPT].map(|text| text.replace('\r', ""));
     let hash = |text: &str| STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()));
-    let policy: String =
+    let policy =
         format!("default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'", hash(&style), hash(&script));
-    let data: String = data(stack, graph, timeline).to_string().replace('<', "\\u003c");
+    let data = data(stack, graph, timeline).to_string().replace('<', "\\u003c");
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n\
@@ -37,7 +37,7 @@ pub fn page(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> String
 /// The `Data` of page.js.
 fn data(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> Value {
     let object = |(index, object): (Index, &Object)| {
-        let span: Option<&Span> = timeline.and_then(|timeline| timeline.spans.get(index));
+        let span = timeline.and_then(|timeline| timeline.spans.get(index));
         json!({
             "id": object.id,
             "kind": object.id.kind,
@@ -55,10 +55,10 @@ fn data(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> Value {
             })),
         })
     };
-    let mut reasons: Vec<&str> = Vec::new();
-    let mut numbers: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut reasons = Vec::new();
+    let mut numbers = BTreeMap::new();
     let mut compact = |edge: &Edge| {
-        let reason: usize = *numbers.entry(edge.reason).or_insert_with(|| {
+        let reason = *numbers.entry(edge.reason).or_insert_with(|| {
             reasons.push(edge.reason);
             reasons.len() - 1
         });

@@ -54,7 +54,7 @@ pub fn refuse(name: &str, cause: impl Into<String>, hint: &str) -> Failure {
 }
 
 fn denied(name: &str, status: StatusCode) -> Failure {
-    let hint: String = format!("check the name, or log in: docker login {}", image::split(name).0);
+    let hint = format!("check the name, or log in: docker login {}", image::split(name).0);
     refuse(name, format!("the registry answered {status}"), &hint)
 }
 
@@ -73,14 +73,14 @@ impl Client {
     /// `name` is an image's full name, and `path` is below its repository. None if the registry has no such thing.
     pub async fn call(&self, name: &str, method: Method, path: &str) -> Result<Option<Answer>> {
         self.network.require_online(name)?;
-        let (host, repository): (&str, &str) = image::split(name);
-        let host: &str = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
+        let (host, repository) = image::split(name);
+        let host = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
         let sessions = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut session: Session = sessions().get(name).cloned().unwrap_or_default();
-        let mut has_logged_in: bool = false;
+        let mut session = sessions().get(name).cloned().unwrap_or_default();
+        let mut has_logged_in = false;
         loop {
-            let is_plain: bool = !session.wants_tls && http::is_loopback(&format!("http://{host}"));
-            let url: String = format!("{}://{host}/v2/{repository}/{path}", if is_plain { "http" } else { "https" });
+            let is_plain = !session.wants_tls && http::is_loopback(&format!("http://{host}"));
+            let url = format!("{}://{host}/v2/{repository}/{path}", if is_plain { "http" } else { "https" });
             let prepare = |request: RequestBuilder| {
                 authorized(request.header(ACCEPT, MANIFEST_TYPES), session.authorization.as_deref())
             };
@@ -150,12 +150,11 @@ impl Client {
     /// Answers the registry's own challenge with the user's credentials for it.
     async fn log_in(&self, name: &str, challenge: &str, is_plain: bool) -> Result<String> {
         let owned: String = image::split(name).0.into();
-        let (credential, trouble): (Option<DockerCredential>, Option<String>) =
-            blocking(move || Ok(credentials::for_registry(&owned)))
-                .await?
-                .map_or_else(|trouble| (None, Some(trouble)), |found| (found, None));
+        let (credential, trouble) = blocking(move || Ok(credentials::for_registry(&owned)))
+            .await?
+            .map_or_else(|trouble| (None, Some(trouble)), |found| (found, None));
         let denied = |status: StatusCode| {
-            let mut failure: Failure = denied(name, status);
+            let mut failure = denied(name, status);
             failure.findings.iter_mut().for_each(|finding| finding.notes.extend(trouble.clone()));
             failure
         };
@@ -170,15 +169,15 @@ impl Client {
         credential: Option<DockerCredential>,
         is_plain: bool,
     ) -> Result<std::result::Result<String, StatusCode>> {
-        let basic: Option<String> = match &credential {
+        let basic = match &credential {
             Some(DockerCredential::UsernamePassword(user, password)) => {
                 Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
             }
             _ => None,
         };
         let Some(parameters) = bearer_parameters(challenge) else { return Ok(basic.ok_or(StatusCode::UNAUTHORIZED)) };
-        let realm: Option<Url> = parameters.get("realm").and_then(|realm| Url::parse(realm).ok());
-        let mut realm: Url = realm
+        let realm = parameters.get("realm").and_then(|realm| Url::parse(realm).ok());
+        let mut realm = realm
             .filter(|realm| realm.scheme() == "https" || (is_plain && http::is_loopback(realm.as_str())))
             .ok_or_else(|| {
                 refuse(
@@ -196,10 +195,9 @@ impl Client {
             .into_iter()
             .chain(scope.split(' ').map(|scope| ("scope", scope)))
             .collect();
-        let answer: Answer = if let Some(DockerCredential::IdentityToken(token)) = &credential {
-            let grant: [(&str, &str); 3] =
-                [("grant_type", "refresh_token"), ("client_id", "lockstep"), ("refresh_token", token)];
-            let form: String =
+        let answer = if let Some(DockerCredential::IdentityToken(token)) = &credential {
+            let grant = [("grant_type", "refresh_token"), ("client_id", "lockstep"), ("refresh_token", token)];
+            let form =
                 url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).extend_pairs(grant).finish();
             let prepare = |request: RequestBuilder| {
                 request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.clone())
@@ -209,7 +207,7 @@ impl Client {
             realm.query_pairs_mut().extend_pairs(pairs);
             self.send(name, &Method::GET, realm.as_str(), |request| authorized(request, basic.as_deref())).await?
         };
-        let body: Value = json(&answer.body);
+        let body = json(&answer.body);
         match body["token"].text_or(body["access_token"].text()) {
             "" if answer.status.is_success() => {
                 Err(refuse(name, "its login gave no token", "check that the host is a registry"))

@@ -31,7 +31,7 @@ pub struct Evidence {
 
 impl Evidence {
     fn new(revision: &Value, repository: &Value, place: &'static str) -> Option<Self> {
-        let repository: Option<String> = repository.as_str().filter(|text| !text.is_empty()).map(String::from);
+        let repository = repository.as_str().filter(|text| !text.is_empty()).map(String::from);
         is_commit(revision.text()).then(|| Self { revision: revision.text().to_lowercase(), repository, place })
     }
 
@@ -44,8 +44,8 @@ impl Evidence {
     /// Base images pass their labels on. Only the last part of the name counts, so that a mirror or a fork is the same repository.
     pub fn is_about(&self, repository: &str) -> bool {
         let name = |address: &str| {
-            let path: &str = address.split(['#', '?']).next().unwrap_or(address);
-            let path: &str = path.split("/tree/").next().unwrap_or(path).trim_end_matches('/');
+            let path = address.split(['#', '?']).next().unwrap_or(address);
+            let path = path.split("/tree/").next().unwrap_or(path).trim_end_matches('/');
             path.trim_end_matches(".git").trim_end_matches('/').rsplit(['/', ':']).next().map(str::to_lowercase)
         };
         self.repository.as_deref().is_none_or(|named| name(named) == name(repository))
@@ -58,7 +58,7 @@ pub(super) fn in_labels(labels: &Value, place: &'static str) -> impl Iterator<It
 
 pub(super) fn in_provenance(statement: &Value) -> impl Iterator<Item = Evidence> {
     PROVENANCE.iter().filter_map(|(parent, revision, source)| {
-        let parent: &Value = statement["predicate"].pointer(parent)?;
+        let parent = statement["predicate"].pointer(parent)?;
         Evidence::new(parent.pointer(revision)?, parent.pointer(source).unwrap_or(&Value::Null), "provenance")
     })
 }
@@ -71,8 +71,8 @@ mod tests {
 
     #[test]
     fn reads_each_layout_of_provenance() {
-        let (commit, uri): (String, &str) = ("a".repeat(40), "https://example.com/team/op.git#main");
-        let (remote, local): (Value, Value) =
+        let (commit, uri) = ("a".repeat(40), "https://example.com/team/op.git#main");
+        let (remote, local) =
             (json!({"uri": uri, "digest": {"sha1": commit}}), json!({"vcs": {"revision": commit, "source": uri}}));
         for predicate in [
             json!({"invocation": {"configSource": remote}}),

@@ -39,8 +39,8 @@ impl Registry {
     /// The digest of the index, or of the one manifest, that a tag or a digest names.
     pub async fn digest(&self, name: &str, reference: &str) -> Result<Option<String>> {
         let ask = async {
-            let _task: Task = self.events.task(format!("resolving {name}:{reference}"));
-            let path: String = format!("manifests/{reference}");
+            let _task = self.events.task(format!("resolving {name}:{reference}"));
+            let path = format!("manifests/{reference}");
             // Docker Hub counts a GET against its pull limit, and a HEAD not.
             let Some(answer) = self.client.call(name, Method::HEAD, &path).await? else { return Ok(None) };
             match answer.header("docker-content-digest") {
@@ -81,7 +81,7 @@ impl Registry {
     }
 
     pub(super) async fn tags(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let mut tags: Vec<String> = Vec::new();
+        let mut tags = Vec::new();
         let mut query: String = "n=1000".into();
         for _ in 0..MOST_PAGES {
             let Some(answer) = self.client.call(name, Method::GET, &format!("tags/list?{query}")).await? else {
@@ -89,7 +89,7 @@ impl Registry {
             };
             tags.extend(json(&answer.body)["tags"].texts().filter(|tag| image::is_tag(tag)).map(String::from));
             // Only the link's query is taken, so that it cannot send credentials to another host.
-            let next: Option<&str> = answer.header(LINK).split(',').find(|link| link.contains("next"));
+            let next = answer.header(LINK).split(',').find(|link| link.contains("next"));
             match next.and_then(|link| link.split_once('?')?.1.split_once('>')) {
                 Some((next, _)) if next != query => query = next.into(),
                 _ => return Ok(Some(tags)),
@@ -104,8 +104,8 @@ impl Registry {
     }
 
     async fn gather(&self, name: &str, digest: &str) -> Result<Vec<Evidence>> {
-        let _task: Task = self.events.task(format!("reading the labels of {name}"));
-        let top: Value = self.document(name, "manifests", digest).await?;
+        let _task = self.events.task(format!("reading the labels of {name}"));
+        let top = self.document(name, "manifests", digest).await?;
         let is_attestation = |entry: &&Value| entry["platform"]["os"] == "unknown";
         let (attestations, platforms): (Vec<&Value>, Vec<&Value>) =
             top["manifests"].items().iter().partition(is_attestation);
@@ -113,13 +113,13 @@ impl Registry {
         let usual = platforms
             .iter()
             .find(|entry| entry["platform"]["os"] == "linux" && entry["platform"]["architecture"] == "amd64");
-        let manifest: Value = match usual.or(platforms.first()) {
+        let manifest = match usual.or(platforms.first()) {
             Some(entry) => self.document(name, "manifests", entry["digest"].text()).await?,
             None => top.clone(),
         };
-        let mut found: Vec<Evidence> = Vec::new();
+        let mut found = Vec::new();
         if let Some(entry) = attestations.first() {
-            let attestation: Value = self.document(name, "manifests", entry["digest"].text()).await?;
+            let attestation = self.document(name, "manifests", entry["digest"].text()).await?;
             let is_provenance = |layer: &&Value| {
                 layer["annotations"]["in-toto.io/predicate-type"].text().contains("slsa.dev/provenance")
             };
@@ -130,7 +130,7 @@ impl Registry {
         found.extend(
             in_labels(&top["annotations"], "annotation").chain(in_labels(&manifest["annotations"], "annotation")),
         );
-        let config: Value = self.document(name, "blobs", manifest["config"]["digest"].text()).await?;
+        let config = self.document(name, "blobs", manifest["config"]["digest"].text()).await?;
         found.extend(in_labels(&config["config"]["Labels"], "label"));
         Ok(found)
     }

@@ -41,17 +41,15 @@ fn a_removed_version_names_its_release_and_successor() {
 
 #[test]
 fn an_api_service_provides_its_group() {
-    let spec: Value =
-        json!({"group": "example.com", "version": "v1", "service": {"namespace": "default", "name": "api"}});
-    let api: Value =
-        with(object("apiregistration.k8s.io/v1", "APIService", "", "v1.example.com"), json!({"spec": spec}));
-    let backend: [Value; 2] = [objects::service("default", "api"), objects::deployment("default", "api")];
+    let spec = json!({"group": "example.com", "version": "v1", "service": {"namespace": "default", "name": "api"}});
+    let api = with(object("apiregistration.k8s.io/v1", "APIService", "", "v1.example.com"), json!({"spec": spec}));
+    let backend = [objects::service("default", "api"), objects::deployment("default", "api")];
     finds(check(&[&backend[..], &[api, widget("example.com", "one", json!({}))]].concat()), &[]);
 }
 
 #[test]
 fn a_kind_named_inside_a_custom_resource_only_warns() {
-    let children: Value = json!([
+    let children = json!([
         {"apiVersion": "apps/v1", "resource": "deployments"},
         {"apiVersion": "example.com/v1", "resource": "widgets"},
         {"apiVersion": "other.example.com/v1", "resource": "gadgets"},
@@ -63,24 +61,24 @@ fn a_kind_named_inside_a_custom_resource_only_warns() {
 
 #[test]
 fn a_missing_secret_warns_unless_something_may_make_it() {
-    let volumes: Value = json!([{"name": "tls", "secret": {"secretName": "web-tls"}}]);
-    let web: Value = set(objects::deployment("default", "web"), "/spec/template/spec/volumes", volumes);
+    let volumes = json!([{"name": "tls", "secret": {"secretName": "web-tls"}}]);
+    let web = set(objects::deployment("default", "web"), "/spec/template/spec/volumes", volumes);
     finds(check(std::slice::from_ref(&web)), &["warning missing-reference"]).stderr_has("Secret/default/web-tls");
 
-    let issuer: Value = widgets("example.com", json!({"secretName": {"type": "string"}}));
+    let issuer = widgets("example.com", json!({"secretName": {"type": "string"}}));
     finds(check(&[web.clone(), issuer, widget("example.com", "one", json!({"secretName": "web-tls"}))]), &[]);
 
-    let rbac: &str = "rbac.authorization.k8s.io/v1";
-    let rules: Value = json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]}]});
-    let grant: Value = json!({"roleRef": {"kind": "Role", "name": "maker"}, "subjects": [{"kind": "ServiceAccount", "name": "default"}]});
-    let role: Value = with(object(rbac, "Role", "default", "maker"), rules);
+    let rbac = "rbac.authorization.k8s.io/v1";
+    let rules = json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["create"]}]});
+    let grant = json!({"roleRef": {"kind": "Role", "name": "maker"}, "subjects": [{"kind": "ServiceAccount", "name": "default"}]});
+    let role = with(object(rbac, "Role", "default", "maker"), rules);
     finds(check(&[web, role, with(object(rbac, "RoleBinding", "default", "maker"), grant)]), &[]);
 }
 
 #[test]
 fn a_subscription_floats_unless_its_approval_is_manual() {
-    let crd: Value = objects::crd("operators.coreos.com", "Subscription");
-    let subscription: Value = object("operators.coreos.com/v1", "Subscription", "default", "hub");
+    let crd = objects::crd("operators.coreos.com", "Subscription");
+    let subscription = object("operators.coreos.com/v1", "Subscription", "default", "hub");
     finds(check(&[crd.clone(), subscription.clone()]), &["warning floating-subscription"]);
     finds(check(&[crd, with(subscription, json!({"spec": {"installPlanApproval": "Manual"}}))]), &[]);
 }

@@ -51,17 +51,17 @@ impl Installed {
 
 #[test]
 fn an_api_that_only_the_cluster_has_warns() {
-    let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
+    let (cluster, group) = (Cluster::shared(), group());
     establish(&cluster, &objects::crd(&group, "Widget"));
-    let workspace: Workspace = stack(json!({}), json!({}), &[widget(&group, "one", json!({}))]);
+    let workspace = stack(json!({}), json!({}), &[widget(&group, "one", json!({}))]);
     finds(workspace.lockstep("plan -o json").on(&cluster).run(), &["warning undeclared-api"]);
     finds(workspace.lockstep("check -o json").run(), &["blocked missing-api"]);
 }
 
 #[test]
 fn an_assumed_api_that_the_cluster_lacks_blocks() {
-    let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
-    let workspace: Workspace =
+    let (cluster, group) = (Cluster::shared(), group());
+    let workspace =
         stack(json!({"assumes": [format!("{group}/v1/Widget")]}), json!({}), &[widget(&group, "one", json!({}))]);
     finds(workspace.lockstep("install -o json").on(&cluster).run(), &["blocked missing-api"]).stderr_has("`assumes`");
     assert_eq!(cluster.audit().writes(), []);
@@ -69,7 +69,7 @@ fn an_assumed_api_that_the_cluster_lacks_blocks() {
 
 #[test]
 fn a_custom_resource_is_checked_against_the_clusters_crd() {
-    let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
+    let (cluster, group) = (Cluster::shared(), group());
     establish(&cluster, &widgets(&group, json!({"size": {"type": "integer"}})));
     finds(plan(&cluster, &[widget(&group, "one", json!({"sise": 1}))]), &["blocked unknown-field"])
         .stderr_has("did you mean `size`?");
@@ -77,26 +77,26 @@ fn a_custom_resource_is_checked_against_the_clusters_crd() {
 
 #[test]
 fn a_live_service_is_checked_as_the_live_patches_will_leave_it() {
-    let (cluster, group): (Cluster, String) = (Cluster::shared(), group());
-    let namespace: String = cluster.namespace("wiring");
+    let (cluster, group) = (Cluster::shared(), group());
+    let namespace = cluster.namespace("wiring");
     cluster.apply_objects(&[with(objects::service(&namespace, "hook"), json!({"spec": {"ports": [{"port": 65535}]}}))]);
-    let objects: [Value; 2] = [
+    let objects = [
         objects::crd(&group, "Widget"),
         widget(&group, "one", json!({"url": format!("http://hook.{namespace}/sync")})),
     ];
     finds(plan(&cluster, &objects), &["blocked service-port"]).stderr_has("only port 65535").stderr_has("`live: true`");
 
-    let target: Value = json!({"kind": "Service", "namespace": namespace, "name": "hook"});
-    let patch: Value = json!({"target": target, "merge": {"spec": {"ports": [{"port": 80}]}}, "live": true});
+    let target = json!({"kind": "Service", "namespace": namespace, "name": "hook"});
+    let patch = json!({"target": target, "merge": {"spec": {"ports": [{"port": 80}]}}, "live": true});
     finds(stack(json!({}), json!({"patches": [patch]}), &objects).lockstep("plan -o json").on(&cluster).run(), &[]);
 }
 
 #[test]
 fn a_dead_webhook_blocks_what_it_would_reject_unless_the_run_brings_its_backend() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("dead");
+    let namespace = cluster.namespace("dead");
     cluster.apply_objects(&[objects::webhook(&namespace, "hook", "", "secrets")]);
-    let secret: Value = objects::object("v1", "Secret", &namespace, "login");
+    let secret = objects::object("v1", "Secret", &namespace, "login");
     finds(plan(&cluster, std::slice::from_ref(&secret)), &["blocked dead-webhook"]).stderr_has("does not exist");
     finds(plan(&cluster, &[objects::config_map(&namespace, "settings")]), &[]);
 
@@ -109,7 +109,7 @@ fn a_dead_webhook_blocks_what_it_would_reject_unless_the_run_brings_its_backend(
 #[test]
 fn a_dead_webhook_on_updates_does_not_block_a_create() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("dead");
+    let namespace = cluster.namespace("dead");
     cluster.apply_objects(&[set(
         objects::webhook(&namespace, "hook", "", "secrets"),
         "/webhooks/0/rules/0/operations",
@@ -120,8 +120,8 @@ fn a_dead_webhook_on_updates_does_not_block_a_create() {
 
 #[test]
 fn dropping_a_stored_version_blocks_and_the_hint_works() {
-    let group: String = group();
-    let first: Value = objects::crd(&group, "Widget");
+    let group = group();
+    let first = objects::crd(&group, "Widget");
     let version = |name: &str, storage: bool| {
         with(first["spec"]["versions"][0].clone(), json!({"name": name, "storage": storage}))
     };
@@ -130,23 +130,22 @@ fn dropping_a_stored_version_blocks_and_the_hint_works() {
     installed.run("install", &having(json!([version("v1", false), version("v2", true)]))).succeeds();
 
     let (last, before) = (having(json!([version("v2", true)])), installed.cluster.audit());
-    let blocked: Run = finds(installed.run("install", &last), &["blocked crd-stored-version"]);
+    let blocked = finds(installed.run("install", &last), &["blocked crd-stored-version"]);
     assert_eq!(installed.cluster.audit().since(&before).writes(), []);
 
     let hint: String = blocked.json()["findings"][0]["hint"].as_str().unwrap().into();
-    let script: String = hint.lines().filter(|line| line.starts_with("kubectl ")).collect::<Vec<&str>>().join(" && ");
+    let script = hint.lines().filter(|line| line.starts_with("kubectl ")).collect::<Vec<&str>>().join(" && ");
     Workspace::new().command("sh").args(["-c", &script]).on(&installed.cluster).run().succeeds();
     installed.run("install", &last).succeeds();
 }
 
 #[test]
 fn a_harmless_crd_change_raises_nothing() {
-    let group: String = group();
-    let (text, mode): (Value, Value) = (json!({"type": "string"}), json!({"type": "string", "default": "on"}));
-    let old: Value =
-        widgets(&group, json!({"size": {"type": "integer", "description": "old"}, "unused": text, "mode": mode}));
+    let group = group();
+    let (text, mode) = (json!({"type": "string"}), json!({"type": "string", "default": "on"}));
+    let old = widgets(&group, json!({"size": {"type": "integer", "description": "old"}, "unused": text, "mode": mode}));
     let installed = Installed::new(&old, &[widget(&group, "one", json!({"size": 1}))]);
-    let tls: Value = json!({"type": "object", "required": ["key"], "properties": {"key": text}});
+    let tls = json!({"type": "object", "required": ["key"], "properties": {"key": text}});
     finds(
         installed.run("plan", &widgets(&group, json!({"size": {"type": "number", "description": "new"}, "tls": tls}))),
         &[],
@@ -155,22 +154,22 @@ fn a_harmless_crd_change_raises_nothing() {
 
 #[test]
 fn live_objects_decide_whether_a_change_breaks() {
-    let group: String = group();
-    let text: Value = json!({"type": "string"});
+    let group = group();
+    let text = json!({"type": "string"});
     let installed =
         Installed::new(&widgets(&group, json!({"host": text})), &[widget(&group, "one", json!({"host": "A"}))]);
-    let removed: Value = widgets(&group, json!({"hostname": text}));
+    let removed = widgets(&group, json!({"hostname": text}));
     finds(installed.run("plan", &removed), &["blocked crd-field-in-use"])
         .stderr_has(&format!("spec.host is removed, and is set in Widget.{group}/default/one"));
     finds(installed.run("plan --allow crd-field-in-use", &removed), &[]);
     finds(installed.run("plan", &widgets(&group, json!({"host": {"type": "integer"}}))), &["blocked crd-field-in-use"]);
-    let tightened: Value = widgets(&group, json!({"host": {"type": "string", "pattern": "^[a-z]+$"}}));
+    let tightened = widgets(&group, json!({"host": {"type": "string", "pattern": "^[a-z]+$"}}));
     finds(installed.run("plan", &tightened), &["warning crd-tightened"]).stderr_has("no longer fit");
 }
 
 #[test]
 fn a_downgrade_blocks_and_so_does_a_new_scope() {
-    let crd: Value = objects::crd(&group(), "Widget");
+    let crd = objects::crd(&group(), "Widget");
     let stamped = |release: &str| {
         with(crd.clone(), json!({"metadata": {"annotations": {"example.com/bundle-version": release}}}))
     };

@@ -15,7 +15,7 @@ fn workspace_with(objects: &[Value]) -> Workspace {
 
 #[test]
 fn a_waiver_drops_its_check_and_no_other() {
-    let workspace: Workspace = workspace_with(&[objects::deployment("shop", "web")]);
+    let workspace = workspace_with(&[objects::deployment("shop", "web")]);
     finds(
         workspace.lockstep("check -f in.yaml -o json").run(),
         &["warning unpinned-image", "blocked missing-namespace"],
@@ -30,7 +30,7 @@ fn a_waiver_drops_its_check_and_no_other() {
 
 #[test]
 fn an_unknown_check_name_is_bad_usage() {
-    let workspace: Workspace = workspace_with(&[objects::namespace("shop")]);
+    let workspace = workspace_with(&[objects::namespace("shop")]);
     workspace
         .lockstep("check -f in.yaml --allow service-prot")
         .run()
@@ -40,15 +40,14 @@ fn an_unknown_check_name_is_bad_usage() {
 
 #[test]
 fn what_cannot_work_cannot_be_waived() {
-    let workspace: Workspace = workspace_with(&[object("example.com/v1", "Widget", "default", "one")]);
+    let workspace = workspace_with(&[object("example.com/v1", "Widget", "default", "one")]);
     workspace.lockstep("check -f in.yaml --allow missing-api").run().exits(3).stderr_has("cannot be waived");
 }
 
 #[test]
 fn a_cycle_is_reported_with_the_other_findings() {
     let waiting = |name: &str, other: &str| {
-        let annotations: Value =
-            json!({"config.kubernetes.io/depends-on": format!("/namespaces/shop/ConfigMap/{other}")});
+        let annotations = json!({"config.kubernetes.io/depends-on": format!("/namespaces/shop/ConfigMap/{other}")});
         with(objects::config_map("shop", name), json!({"metadata": {"annotations": annotations}}))
     };
     finds(
@@ -59,7 +58,7 @@ fn a_cycle_is_reported_with_the_other_findings() {
 
 #[test]
 fn an_image_with_a_digest_is_pinned() {
-    let image: String = format!("registry.example/app:1.0@sha256:{}", "0".repeat(64));
+    let image = format!("registry.example/app:1.0@sha256:{}", "0".repeat(64));
     let web: Value = set(objects::deployment("default", "web"), "/spec/template/spec/containers/0/image", image.into());
     workspace_with(&[web]).lockstep("check -f in.yaml").run().succeeds().stdout_has("no findings");
 }
@@ -67,7 +66,7 @@ fn an_image_with_a_digest_is_pinned() {
 #[test]
 fn under_github_actions_findings_are_annotations_and_manifests_give_no_commands() {
     let workspace = Workspace::new();
-    let field: &str = "100%\n::stop-commands::x\n##[error]y";
+    let field = "100%\n::stop-commands::x\n##[error]y";
     workspace.write("a,b.yaml", with(objects::namespace("shop"), json!({field: 1})).to_string());
     let run = workspace.lockstep("check -f a,b.yaml -o json").env("GITHUB_ACTIONS", "true").run().exits(3);
     let commands: Vec<&str> =

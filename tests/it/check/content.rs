@@ -8,8 +8,8 @@ use crate::support::{Cluster, unique};
 
 #[test]
 fn a_misspelt_field_of_a_custom_resource_is_found_with_its_line() {
-    let crd: Value = widgets("example.com", json!({"replicas": {"type": "integer"}}));
-    let yaml: &str = "apiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: one\nspec:\n  replicsa: 2\n";
+    let crd = widgets("example.com", json!({"replicas": {"type": "integer"}}));
+    let yaml = "apiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: one\nspec:\n  replicsa: 2\n";
     let run = finds(check_text(&format!("{yaml}---\n{crd}\n")), &["blocked unknown-field"])
         .stderr_has("did you mean `replicas`?");
     assert_eq!(run.json()["findings"][0]["place"], json!({"file": "in.yaml", "line": 6}));
@@ -17,7 +17,7 @@ fn a_misspelt_field_of_a_custom_resource_is_found_with_its_line() {
 
 #[test]
 fn a_repeated_port_and_variable_are_found_with_their_lines() {
-    let yaml: &str = "\
+    let yaml = "\
 apiVersion: v1
 kind: Pod
 metadata: {name: web}
@@ -41,7 +41,7 @@ spec:
 
 #[test]
 fn a_bad_secret_is_reported_without_its_values() {
-    let values: Value = json!({"stringData": {"password": "hunter2", "pin": 471147}, "data": {"token": "not base64!"}});
+    let values = json!({"stringData": {"password": "hunter2", "pin": 471147}, "data": {"token": "not base64!"}});
     let run = check(&[with(object("v1", "Secret", "default", "login"), values)]);
     finds(run, &["blocked invalid-value", "blocked wrong-type"])
         .stderr_has("`stringData.pin` must be a string")
@@ -52,12 +52,12 @@ fn a_bad_secret_is_reported_without_its_values() {
 
 #[test]
 fn a_bound_only_warns_where_a_mutating_webhook_comes_first() {
-    let mut objects: Vec<Value> = vec![
+    let mut objects = vec![
         widgets("example.com", json!({"size": {"type": "integer", "minimum": 1}})),
         widget("example.com", "one", json!({"size": 0})),
     ];
     finds(check(&objects), &["blocked invalid-value"]).stderr_has("must be at least 1");
-    let mutating: Value = json!({"kind": "MutatingWebhookConfiguration"});
+    let mutating = json!({"kind": "MutatingWebhookConfiguration"});
     objects.push(with(objects::webhook("default", "hook", "example.com", "widgets"), mutating));
     objects.extend([objects::service("default", "hook"), objects::deployment("default", "hook")]);
     finds(check(&objects), &["warning invalid-value"]);
@@ -65,9 +65,9 @@ fn a_bound_only_warns_where_a_mutating_webhook_comes_first() {
 
 #[test]
 fn check_and_the_server_agree() {
-    let (cluster, group): (Cluster, String) = (Cluster::shared(), format!("{}.example.com", unique("agree")));
-    let named: Value = json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}});
-    let crd: Value = widgets(
+    let (cluster, group) = (Cluster::shared(), format!("{}.example.com", unique("agree")));
+    let named = json!({"type": "object", "required": ["name"], "properties": {"name": {"type": "string"}}});
+    let crd = widgets(
         &group,
         json!({
             "size": {"type": "integer", "maximum": 5},
@@ -88,7 +88,7 @@ fn check_and_the_server_agree() {
     let container = |key: &str, value: Value| web(&format!("/spec/template/spec/containers/0/{key}"), value);
     let map = |patch: Value| with(objects::config_map("default", "settings"), patch);
     let twice = |item: Value| json!([item, item]);
-    let cases: Vec<(Value, &str)> = vec![
+    let cases = vec![
         (custom(json!({"size": 5, "mode": "on", "host": "a", "port": "http", "free": {"any": 1}})), ""),
         (custom(json!({"free": {"owner": {"name": "a", "nmae": "b"}}})), "warning unknown-field"),
         (custom(json!({"sise": 1})), "blocked unknown-field"),

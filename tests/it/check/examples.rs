@@ -6,11 +6,11 @@ use crate::support::{Cluster, Run, Workspace};
 /// Runs each command of the README, which must say what the README quotes. Returns the exit codes.
 fn follow(example: &str, cluster: &Cluster) -> Vec<i32> {
     let folder = in_repository(&format!("examples/{example}"));
-    let readme: String = std::fs::read_to_string(folder.join("README.md")).unwrap();
+    let readme = std::fs::read_to_string(folder.join("README.md")).unwrap();
     let run = |part: &str| {
         let mut lines = part.lines().take_while(|line| *line != "```");
-        let words: String = lines.next().unwrap().replace("--sandbox", "");
-        let run: Run = Workspace::new().lockstep(&words).dir(&folder).rehearsing_on(cluster).run();
+        let words = lines.next().unwrap().replace("--sandbox", "");
+        let run = Workspace::new().lockstep(&words).dir(&folder).rehearsing_on(cluster).run();
         if run.code != 0 {
             assert_eq!(cluster.audit().writes(), []);
         }

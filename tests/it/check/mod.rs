@@ -27,7 +27,7 @@ fn check(objects: &[Value]) -> Run {
 /// Each finding of a JSON result, as `blocked service-port`.
 pub fn findings(run: &Run) -> Vec<String> {
     let word = |finding: &Value, key: &str| finding[key].as_str().unwrap_or_default().to_owned();
-    let all: Vec<Value> = run.json()["findings"].as_array().unwrap().clone();
+    let all = run.json()["findings"].as_array().unwrap().clone();
     all.iter().map(|finding| format!("{} {}", word(finding, "severity"), word(finding, "check"))).collect()
 }
 
@@ -40,7 +40,7 @@ pub fn finds(run: Run, expected: &[&str]) -> Run {
 
 /// A CRD for `Widget`, with these `properties` under `spec`.
 pub fn widgets(group: &str, properties: Value) -> Value {
-    let mut crd: Value = objects::crd(group, "Widget");
+    let mut crd = objects::crd(group, "Widget");
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         json!({"type": "object", "properties": {"spec": {"type": "object", "properties": properties}}});
     crd

@@ -9,9 +9,9 @@ use crate::support::{Run, Workspace};
 /// A locked stack with one bundle, `site`. `top` and `bundle` are more keys for the stack and for that bundle.
 pub fn stack(top: Value, bundle: Value, objects: &[Value]) -> Workspace {
     let workspace = Workspace::new();
-    let bundle: Value = with(json!({"name": "site", "manifests": "site.yaml"}), bundle);
-    let allow: Value = json!([{"check": "unpinned-image", "reason": "no registry"}]);
-    let file: Value = with(json!({"name": crate::support::unique("site"), "allow": allow, "bundles": [bundle]}), top);
+    let bundle = with(json!({"name": "site", "manifests": "site.yaml"}), bundle);
+    let allow = json!([{"check": "unpinned-image", "reason": "no registry"}]);
+    let file = with(json!({"name": crate::support::unique("site"), "allow": allow, "bundles": [bundle]}), top);
     workspace.write("site.yaml", objects::stream(objects));
     workspace.write("lockstep.yaml", serde_yaml::to_string(&file).unwrap());
     workspace.lockstep("lock --skip-images").run().succeeds();
@@ -24,8 +24,8 @@ fn check(top: Value, bundle: Value, objects: &[Value]) -> Run {
 
 #[test]
 fn an_outside_api_must_be_declared() {
-    let objects: [Value; 1] = [widget("example.com", "one", json!({}))];
-    let api: Value = json!(["example.com/v1/Widget"]);
+    let objects = [widget("example.com", "one", json!({}))];
+    let api = json!(["example.com/v1/Widget"]);
     finds(check(json!({}), json!({}), &objects), &["blocked missing-api"])
         .stderr_has("assumes: [example.com/v1/Widget]");
     finds(check(json!({"assumes": api}), json!({}), &objects), &[]);
@@ -34,9 +34,9 @@ fn an_outside_api_must_be_declared() {
 
 #[test]
 fn an_unmet_requirement_says_who_asked_for_what() {
-    let requires: Value =
+    let requires =
         json!([{"api": "routes.example.com/v1/Route"}, {"kubernetes": ">=1.35"}, {"api": "apps/v1/Deployment"}]);
-    let run: Run = check(json!({"kubernetes": "1.34"}), json!({"requires": requires}), &[objects::namespace("shop")]);
+    let run = check(json!({"kubernetes": "1.34"}), json!({"requires": requires}), &[objects::namespace("shop")]);
     finds(run, &["blocked requires"; 2])
         .stderr_has("bundle site requires routes.example.com/v1 Route")
         .stderr_has("bundle site requires Kubernetes >=1.35, but the stack file says 1.34.0")
@@ -46,7 +46,7 @@ fn an_unmet_requirement_says_who_asked_for_what() {
 #[test]
 fn versions_are_judged_by_the_release_that_the_stack_names() {
     let at = |release: &str, version: &str| {
-        let schema: Value = object(&format!("flowcontrol.apiserver.k8s.io/{version}"), "FlowSchema", "", "flow");
+        let schema = object(&format!("flowcontrol.apiserver.k8s.io/{version}"), "FlowSchema", "", "flow");
         check(json!({"kubernetes": release}), json!({}), &[schema])
     };
     finds(at("1.31", "v1beta3"), &[]);
@@ -56,7 +56,7 @@ fn versions_are_judged_by_the_release_that_the_stack_names() {
 
 #[test]
 fn a_field_newer_than_our_tables_only_warns_on_a_newer_kubernetes() {
-    let objects: [Value; 1] = [set(objects::deployment("default", "web"), "/spec/novelty", true.into())];
+    let objects = [set(objects::deployment("default", "web"), "/spec/novelty", true.into())];
     finds(check(json!({"kubernetes": "1.34"}), json!({}), &objects), &["blocked unknown-field"]);
     finds(check(json!({"kubernetes": "1.99"}), json!({}), &objects), &["warning unknown-field"]);
 }
@@ -64,21 +64,20 @@ fn a_field_newer_than_our_tables_only_warns_on_a_newer_kubernetes() {
 #[test]
 fn a_waiver_for_one_object_leaves_the_others() {
     let calling = |name: &str| widget("example.com", name, json!({"url": format!("http://{name}.default")}));
-    let services: [Value; 2] = ["old", "new"].map(|name| objects::service("default", name));
-    let objects: Vec<Value> =
-        [&[objects::crd("example.com", "Widget"), calling("old"), calling("new")][..], &services].concat();
+    let services = ["old", "new"].map(|name| objects::service("default", name));
+    let objects = [&[objects::crd("example.com", "Widget"), calling("old"), calling("new")][..], &services].concat();
     for waived in ["Widget/default/old", "Service/default/old"] {
-        let allow: Value = json!({"allow": [{"check": "service-port", "object": waived, "reason": "unused"}]});
+        let allow = json!({"allow": [{"check": "service-port", "object": waived, "reason": "unused"}]});
         finds(check(allow, json!({}), &objects), &["blocked service-port"]).stderr_has("Service/default/new");
     }
 }
 
 #[test]
 fn a_patch_removes_a_duplicate() {
-    let ports: &str = "/spec/template/spec/containers/0/ports";
-    let objects: [Value; 1] =
+    let ports = "/spec/template/spec/containers/0/ports";
+    let objects =
         [set(objects::deployment("default", "web"), ports, json!([{"containerPort": 80}, {"containerPort": 80}]))];
     finds(check(json!({}), json!({}), &objects), &["blocked duplicate-entry"]);
-    let patch: Value = json!({"target": {"kind": "Deployment", "name": "web"}, "json": [{"op": "remove", "path": format!("{ports}/1")}]});
+    let patch = json!({"target": {"kind": "Deployment", "name": "web"}, "json": [{"op": "remove", "path": format!("{ports}/1")}]});
     finds(check(json!({}), json!({"patches": [patch]}), &objects), &[]);
 }

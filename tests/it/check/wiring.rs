@@ -20,7 +20,7 @@ fn a_sound_webhook_has_no_findings() {
 
 #[test]
 fn a_webhook_with_no_port_needs_443() {
-    let ports: Value = json!([{"name": "a", "port": 8443}, {"name": "b", "port": 443, "protocol": "UDP"}]);
+    let ports = json!([{"name": "a", "port": 8443}, {"name": "b", "port": 443, "protocol": "UDP"}]);
     finds(check(&hook(service_with(json!({"ports": ports})))), &["blocked service-port"])
         .stderr_has("calls port 443 of Service/default/hook, which has only port 8443, port 443/UDP");
 }
@@ -43,36 +43,36 @@ fn a_selector_that_matches_nothing_and_a_missing_service_warn() {
 
 #[test]
 fn a_conversion_webhook_is_followed_too() {
-    let mut crd: Value = objects::crd("example.com", "Widget");
-    let second: Value = with(crd["spec"]["versions"][0].clone(), json!({"name": "v2", "storage": false}));
+    let mut crd = objects::crd("example.com", "Widget");
+    let second = with(crd["spec"]["versions"][0].clone(), json!({"name": "v2", "storage": false}));
     crd["spec"]["versions"].as_array_mut().unwrap().push(second);
-    let client: Value = json!({"clientConfig": {"service": {"namespace": "default", "name": "hook", "port": 9443}}});
+    let client = json!({"clientConfig": {"service": {"namespace": "default", "name": "hook", "port": 9443}}});
     crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": client});
     finds(check(&[crd, service_with(json!({})), objects::deployment("default", "hook")]), &["blocked service-port"]);
 }
 
 #[test]
 fn a_url_blocks_in_a_custom_resource_and_warns_in_a_pod() {
-    let backend: [Value; 3] =
+    let backend =
         [objects::crd("example.com", "Widget"), service_with(json!({})), objects::deployment("default", "hook")];
     let along = |caller: Value| check(&[&backend[..], &[caller]].concat());
     let calling = |url: &str| widget("example.com", "one", json!({"url": url}));
     finds(along(calling("http://hook.default.svc.cluster.local/sync")), &["blocked service-port"]);
     finds(along(calling("https://hook.default/sync")), &[]);
     finds(along(calling("http://example.com/sync")), &[]);
-    let args: Value = json!(["--backend=http://user:hunter2@hook:81/x"]);
-    let client: Value = set(objects::deployment("default", "client"), "/spec/template/spec/containers/0/args", args);
+    let args = json!(["--backend=http://user:hunter2@hook:81/x"]);
+    let client = set(objects::deployment("default", "client"), "/spec/template/spec/containers/0/args", args);
     finds(along(client), &["warning service-port"]).stderr_has("calls port 81").never_says("hunter2");
 }
 
 #[test]
 fn any_port_of_a_headless_service_may_be_open() {
-    let caller: Value = widget("example.com", "one", json!({"url": "http://hook.default:9000"}));
+    let caller = widget("example.com", "one", json!({"url": "http://hook.default:9000"}));
     finds(check(&[objects::crd("example.com", "Widget"), caller, service_with(json!({"clusterIP": "None"}))]), &[]);
 }
 
 fn pod_gate(name: &str, webhook: Value) -> Vec<Value> {
-    let mut configuration: Value = objects::webhook("default", name, "", "pods");
+    let mut configuration = objects::webhook("default", name, "", "pods");
     json_patch::merge(&mut configuration["webhooks"][0], &webhook);
     vec![configuration, objects::service("default", name), objects::deployment("default", name)]
 }
@@ -90,7 +90,7 @@ fn a_webhook_that_matches_its_own_pods_warns() {
 
 #[test]
 fn two_webhooks_can_block_each_other() {
-    let both: Vec<Value> = [pod_gate("one", exempting("one")), pod_gate("two", exempting("two"))].concat();
+    let both = [pod_gate("one", exempting("one")), pod_gate("two", exempting("two"))].concat();
     finds(check(&both), &["warning webhook-deadlock"])
         .stderr_has("one.example.com fails closed and matches the pods of Deployment.apps/default/two");
 }

@@ -38,7 +38,7 @@ fn check(flags: &str, entries: &[&str]) -> Run {
 #[ignore = "needs the corpus"]
 fn healthy_entries_pass_with_few_warnings() {
     for (entries, flags) in HEALTHY {
-        let run: Run = check(flags, entries).succeeds();
+        let run = check(flags, entries).succeeds();
         assert!(findings(&run).len() <= 3, "{run}");
     }
 }

@@ -30,12 +30,11 @@ fn kustomized<'a>(work: &'a Workspace, name: &str, folder: &str, manifests: &str
 fn incident_4_the_ironic_operator() {
     let work = Workspace::new();
     let (registry, repository) = (Registry::new(&work), Repository::new(&work, "ironic-standalone-operator"));
-    let first: String =
-        repository.write("all.yaml", corpus("incidents/irso-1479/image-commit/manifests.yaml")).commit();
+    let first = repository.write("all.yaml", corpus("incidents/irso-1479/image-commit/manifests.yaml")).commit();
     registry.push("operator:main", json!({REVISION: first}));
     repository.write("README.md", "words").release("documented");
     repository.write("all.yaml", corpus("incidents/irso-1479/main-2024-12-06/manifests.yaml")).commit();
-    let images: Value = json!([
+    let images = json!([
         {"name": format!("{}/operator", registry.host), "tag": "main", "replaces": "quay.io/metal3-io/ironic-standalone-operator"},
         {"name": "gcr.io/kubebuilder/kube-rbac-proxy", "pin": false},
     ]);
@@ -69,7 +68,7 @@ fn three_charts_and_a_kustomization_install_with_no_rejected_write() {
     run(&work, "lock --skip-images").succeeds();
 
     // The Job is what writes the CA, so it must not wait until the webhook can be called.
-    let graph: Value = run(&work, "graph --format json").succeeds().json();
+    let graph = run(&work, "graph --format json").succeeds().json();
     let is_it = |edge: &&Value| {
         edge["to"] == "Job.batch/ingress-nginx/ingress-nginx-admission-patch"
             && edge["from"]
@@ -96,7 +95,7 @@ fn the_metal3_example_renders_what_its_lock_says() {
     hosts.release("v0.13.2");
     let mut example: Value =
         serde_yaml::from_str(&read_to_string(in_repository("examples/metal3/lockstep.yaml")).unwrap()).unwrap();
-    let mut bundles: Value = example["bundles"].take();
+    let mut bundles = example["bundles"].take();
     for (position, repository) in [&hosts, &ironic, &certificates].into_iter().enumerate() {
         bundles[position]["git"] = repository.url().into();
     }
@@ -123,7 +122,7 @@ fn the_other_built_in_bundles_fit_their_upstreams() {
         repository.copy(&shared(&format!("corpus/{name}/{from}")), path);
         repository
     };
-    let knative: String = web.put("/serving-core.yaml", corpus("knative-serving/manifests.yaml"));
+    let knative = web.put("/serving-core.yaml", corpus("knative-serving/manifests.yaml"));
     for (repository, tag) in [
         (plain("argo-cd", "manifests/install.yaml", "manifests.yaml"), "v3.5.1"),
         (plain("gateway-api", "config/crd/standard/all.yaml", "manifests.yaml"), "v1.6.1"),
@@ -138,9 +137,9 @@ fn the_other_built_in_bundles_fit_their_upstreams() {
         ),
     ] {
         repository.release(tag);
-        let name: &str = repository.path.file_name().unwrap().to_str().unwrap();
-        let bundles: Value = json!([{"use": name, "git": repository.url(), "manifests": (name == "knative-serving").then_some(&knative)}]);
-        let openshift: [&str; 4] = [
+        let name = repository.path.file_name().unwrap().to_str().unwrap();
+        let bundles = json!([{"use": name, "git": repository.url(), "manifests": (name == "knative-serving").then_some(&knative)}]);
+        let openshift = [
             "apps.openshift.io/v1/DeploymentConfig",
             "build.openshift.io/v1/BuildConfig",
             "image.openshift.io/v1/ImageStream",
@@ -162,14 +161,14 @@ fn the_built_in_open_data_hub_stays_on_1_4_and_its_crd_installs() {
     let work = Workspace::new();
     let repository = Repository::new(&work, "opendatahub-operator");
     // The corpus has the CRDs of this release, and none of the files in deploy/.
-    let (rbac, name): (&str, Value) = ("rbac.authorization.k8s.io", json!({"name": "kubeflow-operator"}));
-    let role: Value = json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": name});
-    let binding: Value = json!({
+    let (rbac, name) = ("rbac.authorization.k8s.io", json!({"name": "kubeflow-operator"}));
+    let role = json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": name});
+    let binding = json!({
         "apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding", "metadata": name,
         "subjects": [{"kind": "ServiceAccount", "name": "kubeflow-operator", "namespace": "$(namespace)"}],
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "kubeflow-operator"},
     });
-    let mut operator: Value = crate::lock::running("kubeflow-operator", "aipipeline/kubeflow-operator:v1.1.0");
+    let mut operator = crate::lock::running("kubeflow-operator", "aipipeline/kubeflow-operator:v1.1.0");
     operator["metadata"] = name.clone();
     operator["spec"]["template"]["spec"]["containers"][0]["command"] = json!(["kfctl"]);
     repository

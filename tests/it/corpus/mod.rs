@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 /// A path inside the shared folder: LOCKSTEP_SHARED, or `shared` beside the checkout.
 pub fn shared(path: &str) -> PathBuf {
-    let root: PathBuf = std::env::var_os("LOCKSTEP_SHARED").map_or_else(|| "../shared".into(), PathBuf::from);
-    let file: PathBuf = Path::new(env!("CARGO_MANIFEST_DIR")).join(root).join(path);
+    let root = std::env::var_os("LOCKSTEP_SHARED").map_or_else(|| "../shared".into(), PathBuf::from);
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(root).join(path);
     file.canonicalize().unwrap_or_else(|error| panic!("{}: {error}; set LOCKSTEP_SHARED", file.display()))
 }

@@ -22,8 +22,8 @@ fn incident_1_is_blocked_before_any_write() {
 #[test]
 #[ignore = "needs the corpus"]
 fn kubeflow_is_all_creates_then_no_change_then_one_line() {
-    let (cluster, workspace): (Cluster, Workspace) = (Cluster::fresh(""), Workspace::new());
-    let manifests: String = std::fs::read_to_string(shared("corpus/kubeflow/manifests.yaml")).unwrap();
+    let (cluster, workspace) = (Cluster::fresh(""), Workspace::new());
+    let manifests = std::fs::read_to_string(shared("corpus/kubeflow/manifests.yaml")).unwrap();
     workspace.write("kubeflow.yaml", &manifests);
     let run = |user: &Cluster, words: &str| {
         workspace.lockstep(&format!("{words} --name kubeflow -f kubeflow.yaml")).rehearsing_on(user).run().succeeds()
@@ -33,16 +33,15 @@ fn kubeflow_is_all_creates_then_no_change_then_one_line() {
     run(&cluster, "install");
     run(&cluster, "plan --check");
 
-    let line: &str = manifests
+    let line = manifests
         .lines()
         .map(str::trim)
         .find(|line| line.starts_with("image: ") && line.contains("dashboard"))
         .unwrap();
     workspace.write("kubeflow.yaml", manifests.replacen(line, &format!("{line}-next"), 1));
-    let reader: Cluster =
-        cluster.as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
+    let reader = cluster.as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
     for user in [&cluster, &reader] {
-        let diff: Run = run(user, "diff").stdout_has("1 to update, 610 unchanged.");
+        let diff = run(user, "diff").stdout_has("1 to update, 610 unchanged.");
         assert_eq!(changed_lines(&diff), [format!("-{line}"), format!("+{line}-next")]);
     }
 }
@@ -55,7 +54,7 @@ fn every_other_entry_is_up_to_date_once_it_is_installed() {
     let (apart, together): (Vec<_>, Vec<_>) =
         others.partition(|(entries, _)| entries[0].starts_with("metrics-server/"));
     for stacks in [apart, together] {
-        let (cluster, workspace): (Cluster, Workspace) = (Cluster::fresh(""), Workspace::new());
+        let (cluster, workspace) = (Cluster::fresh(""), Workspace::new());
         for (number, (entries, flags)) in stacks.into_iter().enumerate() {
             for command in ["install", "plan --check"] {
                 let command = workspace.lockstep(&format!("{command} --name entry-{number} {flags}"));

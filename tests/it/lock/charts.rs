@@ -17,7 +17,7 @@ fn chart<'a>(work: &'a Workspace, files: &[(&str, &str)]) -> (Repository<'a>, Va
         repository.write(&format!("chart/{name}"), text);
     }
     repository.write("chart/Chart.yaml", CHART).release("v1.0.0");
-    let bundle: Value = json!({"name": "web", "git": repository.url(), "namespace": "web", "helm": {"chart": "chart"}});
+    let bundle = json!({"name": "web", "git": repository.url(), "namespace": "web", "helm": {"chart": "chart"}});
     (repository, bundle)
 }
 
@@ -44,13 +44,13 @@ fn a_chart_repository_is_pinned_by_the_archive_and_uses_helms_credentials() {
         (request.header("authorization") != "Basic bWU6aHVudGVyMg==").then(|| Message::response(401, ""))
     });
     let publish = |version: &str, text: &str| {
-        let archive: Vec<u8> = package(&work, version, text);
+        let archive = package(&work, version, text);
         web.put(&format!("/charts/web-{version}.tgz"), archive.clone());
         work.command(programs::path("helm")).args(["repo", "index", "."]).run().succeeds();
         web.put("/charts/index.yaml", work.read("index.yaml"));
         digest(&archive)
     };
-    let first: String = publish("1.2.0", "first");
+    let first = publish("1.2.0", "first");
     publish("2.0.0", "second");
     stack(&work, json!([{"name": "web", "version": "^1", "helm": {"repo": web.url("/charts"), "chart": "web"}}]));
     run(&work, "lock").exits(2).stderr_has("401");
@@ -84,9 +84,9 @@ fn a_chart_in_a_registry_is_found_on_a_later_page_of_tags() {
         let push = work.command(programs::path("helm")).args(["push", "--plain-http", &format!("web-{version}.tgz")]);
         push.arg(format!("oci://{}/charts", registry.host)).run().succeeds();
     }
-    let behind: String = registry.host.clone();
+    let behind = registry.host.clone();
     let paging = Web::answering(move |request| {
-        let is_first_page: bool = request.target().contains("tags/list") && !request.target().contains("last=");
+        let is_first_page = request.target().contains("tags/list") && !request.target().contains("last=");
         let page = || Message::request("GET", "/v2/charts/web/tags/list?n=1", "").send(&behind);
         Some(if is_first_page {
             page().with("link", "</v2/charts/web/tags/list?n=1&last=1.0.0>; rel=\"next\"")
@@ -103,8 +103,8 @@ fn a_chart_in_a_registry_is_found_on_a_later_page_of_tags() {
 #[test]
 fn crds_are_rendered_for_every_version_and_come_first() {
     let work = Workspace::new();
-    let crd: Value = objects::crd("example.com", "Widget");
-    let deployment: String = objects::stream(&[objects::deployment("web", "web")]);
+    let crd = objects::crd("example.com", "Widget");
+    let deployment = objects::stream(&[objects::deployment("web", "web")]);
     let (repository, bundle) = chart(&work, &[("crds/crd.yaml", &crd.to_string()), ("templates/a.yaml", &deployment)]);
     stack(&work, json!([bundle]));
     run(&work, "lock --skip-images").succeeds();
@@ -115,14 +115,14 @@ fn crds_are_rendered_for_every_version_and_come_first() {
         )
         .release("v1.1.0");
     run(&work, "lock update --skip-images").succeeds();
-    let output: String = run(&work, "render").succeeds().stdout;
+    let output = run(&work, "render").succeeds().stdout;
     assert!(output.find("- wg").unwrap() < output.find("kind: Deployment").unwrap());
 }
 
 #[test]
 fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
     let work = Workspace::new();
-    let apis: [(&str, &str); 7] = [
+    let apis = [
         ("local.example.com/v1", "local"),
         ("charted.example.com/v1/Widget", "charted"),
         ("own.example.com/v1/Widget", "own"),
@@ -132,18 +132,17 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
         ("absent.example.com/v1", "absent"),
     ];
     let crd = |group: &str| objects::crd(&format!("{group}.example.com"), "Widget").to_string();
-    let template: String = apis.map(|(api, name)| if_served(api, name)).concat()
+    let template = apis.map(|(api, name)| if_served(api, name)).concat()
         + &config_map("release", "minor: v{{ .Capabilities.KubeVersion.Minor }}");
     let (_repository, bundle) = chart(&work, &[("templates/a.yaml", &template), ("crds/a.yaml", &crd("own"))]);
     work.write("local.yaml", crd("local"));
     work.write("other/Chart.yaml", CHART);
     work.write("other/templates/a.yaml", crd("charted"));
-    let local: Value =
-        json!({"name": "local", "manifests": "local.yaml", "provides": ["provided.example.com/v1/Widget"]});
-    let bundles: Value = json!([bundle, local, {"name": "other", "helm": {"chart": "other"}}]);
+    let local = json!({"name": "local", "manifests": "local.yaml", "provides": ["provided.example.com/v1/Widget"]});
+    let bundles = json!([bundle, local, {"name": "other", "helm": {"chart": "other"}}]);
     stack_with(&work, json!({"kubernetes": "1.31", "assumes": ["assumed.example.com/v1/Widget"]}), bundles);
     run(&work, "lock").succeeds();
-    let output: String = run(&work, "render").succeeds().stdout_has("minor: v31").stdout;
+    let output = run(&work, "render").succeeds().stdout_has("minor: v31").stdout;
     for (_, name) in apis {
         assert_eq!(output.contains(&format!("name: {name}\n")), name != "absent", "{name}");
     }
@@ -157,12 +156,12 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
 #[test]
 fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
     let (work, cluster) = (Workspace::new(), Cluster::shared());
-    let group: String = format!("{}.example.com", unique("monitoring"));
+    let group = format!("{}.example.com", unique("monitoring"));
     cluster.apply_objects(&[objects::crd(&group, "Widget")]);
     crate::support::eventually("the API is served", || {
         cluster.kubectl_command(&format!("get widgets.{group}")).run().code == 0
     });
-    let template: String = if_served(&format!("{group}/v1"), "monitor") + &config_map("always", "a: b");
+    let template = if_served(&format!("{group}/v1"), "monitor") + &config_map("always", "a: b");
     let (repository, bundle) = chart(&work, &[("templates/a.yaml", &template)]);
     stack_with(&work, json!({"name": unique("chart")}), json!([bundle]));
     run(&work, "lock").succeeds();
@@ -183,7 +182,7 @@ fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
 #[test]
 fn generated_values_are_neither_locked_nor_cached() {
     let work = Workspace::new();
-    let data: &str = "fixed: same\n  password: p{{ randAlphaNum 20 }}\n  stamp: t{{ now | unixEpoch }}\n  day: d{{ now | date \"2006-01-02-15\" }}";
+    let data = "fixed: same\n  password: p{{ randAlphaNum 20 }}\n  stamp: t{{ now | unixEpoch }}\n  day: d{{ now | date \"2006-01-02-15\" }}";
     let (_repository, bundle) = chart(&work, &[("templates/a.yaml", &config_map("web", data))]);
     stack(&work, json!([bundle]));
     run(&work, "lock").succeeds();
@@ -205,11 +204,11 @@ fn only_hooks_of_an_install_are_rendered_and_their_names_hold_still() {
     let hook = |event: &str| {
         config_map(&format!("{event}-{{{{ randAlpha 8 | lower }}}}\n  annotations: {{helm.sh/hook: {event}}}"), "a: b")
     };
-    let hooks: String = ["post-install", "pre-install", "pre-upgrade", "pre-delete", "test"].map(hook).concat();
+    let hooks = ["post-install", "pre-install", "pre-upgrade", "pre-delete", "test"].map(hook).concat();
     let (repository, bundle) = chart(&work, &[("templates/a.yaml", &(hooks + &config_map("plain", "a: b")))]);
     stack(&work, json!([bundle]));
     run(&work, "lock").succeeds();
-    let all: Value = run(&work, "render -o json").succeeds().json();
+    let all = run(&work, "render -o json").succeeds().json();
     let names: Vec<&Value> =
         all["objects"].as_array().unwrap().iter().map(|object| &object["metadata"]["name"]).collect();
     assert_eq!(names, ["web", "pre-install-hook", "plain", "post-install-hook"]);
@@ -222,12 +221,12 @@ fn only_hooks_of_an_install_are_rendered_and_their_names_hold_still() {
 #[test]
 fn values_are_read_as_helm_reads_them_and_secret_ones_stay_secret() {
     let work = Workspace::new();
-    let secret: &str = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: web}\nstringData:\n  key: {{ index .Values.auth \"api.key\" }}\n";
-    let template: String = config_map("'{{ .Release.Name }}'", "all: '{{ .Values.all | toJson }}'") + secret;
+    let secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: web}\nstringData:\n  key: {{ index .Values.auth \"api.key\" }}\n";
+    let template = config_map("'{{ .Release.Name }}'", "all: '{{ .Values.all | toJson }}'") + secret;
     let (repository, _) =
         chart(&work, &[("templates/a.yaml", &template), ("values.yaml", "all: {dropped: 1, kept: 1}")]);
     work.write("more values.yaml", "all: {file: 1, both: file}");
-    let helm: &str = "{chart: chart, releaseName: shop, valuesFiles: [more values.yaml], valuesFromEnv: {'auth.api\\.key': KEY},\n      values: {all: {both: inline, flag: yes, mode: 0644, dropped: null}}}";
+    let helm = "{chart: chart, releaseName: shop, valuesFiles: [more values.yaml], valuesFromEnv: {'auth.api\\.key': KEY},\n      values: {all: {both: inline, flag: yes, mode: 0644, dropped: null}}}";
     work.write("lockstep.yaml", format!("bundles:\n  - name: web\n    git: {}\n    helm: {helm}\n", repository.url()));
     let with = |key: &str, words: &str| work.lockstep(words).env("KEY", key).run();
     with("hunter2", "lock").succeeds();
@@ -235,7 +234,7 @@ fn values_are_read_as_helm_reads_them_and_secret_ones_stay_secret() {
     run(&work, "check").succeeds();
     run(&work, "render").exits(2).stderr_has("KEY is not set");
     with("hunter2", "render").succeeds().stdout_has("key: hunter2").stdout_has("name: shop");
-    let all: Value = with("hunter2", "render -o json").json()["objects"][0]["data"]["all"].clone();
+    let all = with("hunter2", "render -o json").json()["objects"][0]["data"]["all"].clone();
     assert_eq!(all, r#"{"both":"inline","file":1,"flag":true,"kept":1,"mode":420}"#);
     with("*hunter2", "render -v").exits(2).stderr_has("with the values of KEY").never_says("hunter2");
     let search =

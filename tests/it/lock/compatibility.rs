@@ -10,7 +10,7 @@ fn stack_format_1_and_lock_format_1_still_render_the_same() {
     let repository = Repository::new(&work, "operator");
     repository.copy(&sample.join("upstream"), "deploy").publish_as("file:///example/operator");
 
-    let output: String = work.lockstep("render -o json --stack").arg(&sample).run().succeeds().stdout;
+    let output = work.lockstep("render -o json --stack").arg(&sample).run().succeeds().stdout;
     let objects = |text: &str| {
         let mut all = serde_json::from_str::<serde_json::Value>(text).unwrap()["objects"].as_array().unwrap().clone();
         all.sort_by_key(ToString::to_string);

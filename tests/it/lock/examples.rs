@@ -6,7 +6,7 @@ use crate::support::workspace::in_repository;
 use crate::support::{Run, Workspace, programs};
 
 fn script(example: &str) -> Run {
-    let path: String =
+    let path =
         format!("{}:{}", Path::new(programs::LOCKSTEP).parent().unwrap().display(), programs::search_path().display());
     Workspace::new().command(in_repository(&format!("examples/{example}/run.sh"))).env("PATH", path).run().succeeds()
 }
@@ -24,7 +24,7 @@ fn the_quickstart_is_locked_and_needs_no_network() {
 #[test]
 fn the_metal3_lock_fits_its_stack() {
     let work = Workspace::new();
-    let run: Run = work.lockstep("lock --check --offline --stack").arg(in_repository("examples/metal3")).run();
+    let run = work.lockstep("lock --check --offline --stack").arg(in_repository("examples/metal3")).run();
     assert_eq!(run.exits(2).never_says("stale").stderr.matches("--offline forbids fetching").count(), 3);
 }
 

@@ -17,14 +17,14 @@ fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let [main, init, solver, agent] = ["main", "init", "solver", "agent"].map(|name| {
-        let tagged: String = format!("{}/{name}:v1", registry.host);
+        let tagged = format!("{}/{name}:v1", registry.host);
         (format!("{tagged}@{}", registry.push(&format!("{name}:v1"), json!({}))), tagged)
     });
-    let container: Value = json!({
+    let container = json!({
         "name": "main", "image": main.1, "args": [format!("--solver={}", solver.1), "--cache=redis:6379"],
         "env": [{"name": "SOLVER", "value": solver.1}, {"name": "OTHER", "value": "registry.example/stray:v2"}],
     });
-    let pod: Value = json!({"containers": [container], "initContainers": [{"name": "init", "image": init.1}]});
+    let pod = json!({"containers": [container], "initContainers": [{"name": "init", "image": init.1}]});
     work.write(
         "site.yaml",
         objects::stream(&[
@@ -49,7 +49,7 @@ fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
         .stderr_has("registry.example/stray:v2")
         .never_says("redis");
 
-    let pod: Value = rendered(&work, "Pod", "web")["spec"].clone();
+    let pod = rendered(&work, "Pod", "web")["spec"].clone();
     assert_eq!([&pod["containers"][0]["image"], &pod["initContainers"][0]["image"]], [&main.0, &init.0]);
     assert_eq!(pod["containers"][0]["args"], json!([format!("--solver={}", solver.0), "--cache=redis:6379"]));
     assert_eq!(pod["containers"][0]["env"][0]["value"], solver.0);
@@ -62,12 +62,12 @@ fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
 fn a_moved_tag_is_flagged_and_a_lost_image_is_found() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
-    let first: String = registry.push("web:v1", json!({}));
+    let first = registry.push("web:v1", json!({}));
     site(&work, &format!("{}/web:v1", registry.host));
     run(&work, "lock").succeeds();
     run(&work, "images --check").succeeds().never_says("moved-tag");
 
-    let second: String = registry.push("web:v1", json!({}));
+    let second = registry.push("web:v1", json!({}));
     run(&work, "lock").succeeds();
     run(&work, "images --check").succeeds().stderr_has(&first).stderr_has("[moved-tag]");
     run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
@@ -83,7 +83,7 @@ fn a_moved_tag_is_flagged_and_a_lost_image_is_found() {
 fn mirrors_rewrite_names_and_leave_the_lock_valid() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
-    let digest: String = registry.push("team/web:v1", json!({}));
+    let digest = registry.push("team/web:v1", json!({}));
     site(&work, &format!("{}/team/web:v1", registry.host));
     run(&work, "lock").succeeds();
     stack_with(
@@ -106,14 +106,14 @@ fn mirrors_rewrite_names_and_leave_the_lock_valid() {
 fn skip_images_invents_no_digest_and_a_later_lock_adds_them() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
-    let name: String = format!("{}/web", registry.host);
+    let name = format!("{}/web", registry.host);
     site(&work, &name);
     run(&work, "lock").exits(3).stderr_has(&format!("has no image {name}:latest"));
     run(&work, "lock --skip-images").succeeds().stdout_has("no digest for 1 image");
     assert_eq!(pin(&work, "site"), json!({"images": [{"name": name, "tag": "latest", "unpinned": true}]}));
     run(&work, "check").succeeds().stderr_has("[unpinned-image]");
 
-    let digest: String = registry.push("web:latest", json!({}));
+    let digest = registry.push("web:latest", json!({}));
     run(&work, "lock").succeeds();
     run(&work, "lock update --skip-images").succeeds();
     assert_eq!(pin(&work, "site")["images"][0]["digest"], digest);
@@ -128,7 +128,7 @@ fn a_placeholder_is_replaced_or_left_alone() {
     let registry = Registry::new(&work);
     let (name, digest) = (format!("{}/web", registry.host), registry.push("web:v1", json!({})));
     work.write("site.yaml", objects::stream(&[running("web", "controller:latest"), running("gateway", "auto")]));
-    let images: Value = json!([{"name": name, "tag": "v1", "replaces": "controller"}, {"name": "auto", "pin": false}]);
+    let images = json!([{"name": name, "tag": "v1", "replaces": "controller"}, {"name": "auto", "pin": false}]);
     stack(&work, json!([{"name": "site", "manifests": "site.yaml", "images": images}]));
     run(&work, "lock --skip-images").succeeds();
     assert_eq!(pin(&work, "site")["images"].as_array().unwrap().len(), 1);
@@ -142,7 +142,7 @@ fn a_private_registry_takes_dockers_config_or_its_helper_and_no_password_is_show
     let registry = Registry::new(&work);
     let (digest, behind) = (registry.push("web:v1", json!({})), registry.host.clone());
     let front = Web::answering(move |request| {
-        let challenge: String = format!("Bearer realm=\"http://{}/token\",service=\"front\"", request.header("host"));
+        let challenge = format!("Bearer realm=\"http://{}/token\",service=\"front\"", request.header("host"));
         Some(match (request.target(), request.header("authorization")) {
             ("/token?service=front&scope=repository%3Aweb%3Apull", "Basic bWU6aHVudGVyMg==") => {
                 Message::response(200, r#"{"token": "pass"}"#)
@@ -156,7 +156,7 @@ fn a_private_registry_takes_dockers_config_or_its_helper_and_no_password_is_show
         work.write("docker/config.json", config.to_string());
         work.write("bin/helper", format!("#!/bin/sh\ncat >/dev/null\n{helper}\n"));
         work.command("install").args(["bin/helper", "bin/docker-credential-test"]).run().succeeds();
-        let path: String = format!("{}:/usr/bin:/bin", work.path("bin").display());
+        let path = format!("{}:/usr/bin:/bin", work.path("bin").display());
         work.lockstep("lock update")
             .env("DOCKER_CONFIG", work.path("docker"))
             .env("PATH", path)

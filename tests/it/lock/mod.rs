@@ -24,7 +24,7 @@ pub fn stack(work: &Workspace, bundles: Value) {
 }
 
 pub fn stack_with(work: &Workspace, keys: Value, bundles: Value) {
-    let file: Value = objects::with(json!({"name": "test", "bundles": bundles}), keys);
+    let file = objects::with(json!({"name": "test", "bundles": bundles}), keys);
     work.write("lockstep.yaml", serde_yaml::to_string(&file).unwrap());
 }
 
@@ -40,13 +40,13 @@ pub fn pin(work: &Workspace, bundle: &str) -> Value {
 /// The rendered object of this kind and name, or null.
 #[track_caller]
 pub fn rendered(work: &Workspace, kind: &str, name: &str) -> Value {
-    let all: Value = run(work, "render -o json").succeeds().json();
+    let all = run(work, "render -o json").succeeds().json();
     let is_it = |object: &&Value| object["kind"] == kind && object["metadata"]["name"] == name;
     all["objects"].as_array().unwrap().iter().find(is_it).cloned().unwrap_or_default()
 }
 
 pub fn running(name: &str, image: &str) -> Value {
-    let mut deployment: Value = objects::deployment("default", name);
+    let mut deployment = objects::deployment("default", name);
     deployment["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
     deployment
 }
@@ -76,7 +76,7 @@ pub fn empty_the_cache(work: &Workspace) {
 
 /// A value for PATH on which a shell script stands before a program. In it, `"$REAL"` is the program itself.
 pub fn wrapped(work: &Workspace, program: &str, script: &str) -> String {
-    let path: String = programs::search_path().into_string().unwrap();
+    let path = programs::search_path().into_string().unwrap();
     let real = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file()).unwrap();
     // Another thread's child could inherit a file that this process has open for writing, and then it cannot be run.
     let text =

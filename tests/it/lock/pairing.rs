@@ -10,7 +10,7 @@ use crate::support::registry::{REVISION, Registry, SOURCE};
 /// Returns the repository, the image's name and the first commit.
 fn project<'a>(work: &'a Workspace, registry: &Registry) -> (Repository<'a>, String, String) {
     let (repository, image) = (Repository::new(work, "operator"), format!("{}/operator", registry.host));
-    let first: String = repository.write("all.yaml", operator("old.example.com", &format!("{image}:latest"))).commit();
+    let first = repository.write("all.yaml", operator("old.example.com", &format!("{image}:latest"))).commit();
     (repository, image, first)
 }
 
@@ -30,7 +30,7 @@ fn a_branch_whose_crds_have_left_the_image_behind_is_blocked_and_from_image_mend
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let (repository, image, first) = project(&work, &registry);
-    let digest: String = registry.push("operator:main", json!({REVISION: first}));
+    let digest = registry.push("operator:main", json!({REVISION: first}));
     repository.write("all.yaml", operator("new.example.com", &image)).commit();
 
     follow(&work, &repository, ("ref", "main"), &image, "main");
@@ -62,12 +62,12 @@ fn an_update_of_a_branch_waits_for_an_image_that_fits() {
     assert_eq!(pin(&work, "op")["images"][0]["pairing"], "compatible");
     assert_eq!(pin(&work, "op")["images"][0]["revision"], first);
 
-    let before: String = work.read("lockstep.lock");
-    let third: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
+    let before = work.read("lockstep.lock");
+    let third = repository.write("all.yaml", operator("new.example.com", &image)).commit();
     run(&work, "lock update").succeeds().stdout_has("held back op main at").stdout_has("widgets.new.example.com");
     assert_eq!(work.read("lockstep.lock"), before);
 
-    let digest: String = registry.push("operator:main", json!({REVISION: third}));
+    let digest = registry.push("operator:main", json!({REVISION: third}));
     run(&work, "lock update").succeeds().never_says("moved-tag");
     assert_eq!(
         (&pin(&work, "op")["commit"], &pin(&work, "op")["images"][0]["digest"]),
@@ -85,7 +85,7 @@ fn nothing_moves_until_the_lock_moves() {
     run(&work, "lock").succeeds();
     let (lock, before) = (work.read("lockstep.lock"), run(&work, "render").succeeds().stdout);
 
-    let second: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
+    let second = repository.write("all.yaml", operator("new.example.com", &image)).commit();
     registry.push("operator:main", json!({REVISION: second}));
     assert_eq!(run(&work, "render").succeeds().stdout, before);
     empty_the_cache(&work);
@@ -101,7 +101,7 @@ fn the_image_comes_from_the_version_whatever_the_manifests_name() {
     let registry = Registry::new(&work);
     let (repository, image, _) = project(&work, &registry);
     registry.push("operator:latest", json!({}));
-    let first: String = registry.push("operator:v1.0.0", json!({REVISION: repository.release("v1.0.0")}));
+    let first = registry.push("operator:v1.0.0", json!({REVISION: repository.release("v1.0.0")}));
     follow(&work, &repository, ("version", "^1"), &image, "v{version}");
     run(&work, "lock").succeeds().stdout_has("pairing matched");
     assert_eq!(image_of(&work), format!("{image}:v1.0.0@{first}"));
@@ -111,7 +111,7 @@ fn the_image_comes_from_the_version_whatever_the_manifests_name() {
         .succeeds()
         .stdout_has("held back op 1.1.0")
         .stdout_has(&format!("has no image {image}:v1.1.0"));
-    let second: String = registry.push("operator:v1.1.0", json!({}));
+    let second = registry.push("operator:v1.1.0", json!({}));
     run(&work, "lock update").succeeds().stdout_has("pairing unknown");
     assert_eq!(image_of(&work), format!("{image}:v1.1.0@{second}"));
 }
@@ -121,10 +121,9 @@ fn each_kind_of_evidence_counts_unless_it_is_about_another_repository() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let (repository, image, first) = project(&work, &registry);
-    let head: String = repository.write("all.yaml", operator("new.example.com", &image)).commit();
-    let in_tag: String = format!("v1-{}", &head[..8]);
-    let provenance: Value =
-        json!({"invocation": {"configSource": {"uri": repository.url(), "digest": {"sha1": head}}}});
+    let head = repository.write("all.yaml", operator("new.example.com", &image)).commit();
+    let in_tag = format!("v1-{}", &head[..8]);
+    let provenance = json!({"invocation": {"configSource": {"uri": repository.url(), "digest": {"sha1": head}}}});
     registry.push(&format!("operator:{in_tag}"), json!({}));
     registry.push_attested("operator:attested", json!({}), Some(provenance));
     registry.push("operator:inherited", json!({REVISION: first, SOURCE: "https://example.com/library/base"}));
@@ -148,7 +147,7 @@ fn a_digest_that_upstream_wrote_is_paired_once_its_registry_is_asked() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let (repository, image, first) = project(&work, &registry);
-    let digest: String = registry.push("operator:v1.0.0", json!({REVISION: first}));
+    let digest = registry.push("operator:v1.0.0", json!({REVISION: first}));
     repository.write("all.yaml", operator("old.example.com", &format!("{image}:v1.0.0@{digest}"))).release("v1.0.0");
     follow(&work, &repository, ("version", "^1"), &image, "v{version}");
     run(&work, "lock --skip-images").succeeds().stdout_has("pairing unchecked");
@@ -160,7 +159,7 @@ fn a_digest_that_upstream_wrote_is_paired_once_its_registry_is_asked() {
 fn a_commit_in_the_cache_is_not_taken_for_one_of_another_repository() {
     let work = Workspace::new();
     let (registry, base) = (Registry::new(&work), Repository::new(&work, "base"));
-    let foreign: String = base.write("all.yaml", super::note("base", "red")).commit();
+    let foreign = base.write("all.yaml", super::note("base", "red")).commit();
     stack(&work, json!([{"name": "base", "git": base.url(), "ref": "main", "manifests": "all.yaml"}]));
     run(&work, "lock").succeeds();
 

@@ -15,11 +15,11 @@ use crate::support::{Running, Workspace, eventually, objects};
 fn tags_branches_and_commits_lead_to_the_same_kind_of_pin() {
     let work = Workspace::new();
     let repository = Repository::new(&work, "app");
-    let first: String = repository
+    let first = repository
         .write("deploy/a.yaml", note("app", "one"))
         .write("deploy/notes.txt", "no YAML: [")
         .release("app-1.0.0");
-    let second: String = repository.write("deploy/a.yaml", note("app", "two")).release("v3.0.0");
+    let second = repository.write("deploy/a.yaml", note("app", "two")).release("v3.0.0");
     for (keys, commit, version) in [
         (json!({"version": "*", "tag": "app-{version}"}), &first, json!("1.0.0")),
         (json!({}), &second, json!("3.0.0")),
@@ -129,7 +129,7 @@ fn a_fetched_source_cannot_read_outside_itself() {
     let work = Workspace::new();
     let secret = work.write("private/all.yaml", note("private", "hunter2"));
     let folder = work.write("private/kustomization.yaml", "resources: [all.yaml]").parent().unwrap().to_owned();
-    let climb: String = format!("{}{}", "../".repeat(20), folder.display());
+    let climb = format!("{}{}", "../".repeat(20), folder.display());
     let repository = upstream(&work, "app", &["1.0.0"]);
     symlink(&secret, repository.path.join("absolute.yaml")).unwrap();
     symlink(format!("{climb}/all.yaml"), repository.path.join("relative.yaml")).unwrap();
@@ -184,13 +184,13 @@ fn the_cache_serves_offline_and_survives_a_kill_and_concurrent_runs() {
     let repository = upstream(&work, "app", &["1.0.0"]);
     stack(&work, json!([{"name": "app", "git": repository.url(), "manifests": "all.yaml"}]));
     run(&work, "lock").succeeds();
-    let expected: String = run(&work, "render").succeeds().stdout;
+    let expected = run(&work, "render").succeeds().stdout;
     empty_the_cache(&work);
     run(&work, "render --offline").exits(2).stderr_has("--offline forbids fetching");
 
-    let path: String =
+    let path =
         wrapped(&work, "git", "\"$REAL\" \"$@\"; case \"$*\" in *archive*) touch \"$HOME/stalled\"; sleep 60; esac");
-    let killed: Running = work.lockstep("render").env("PATH", path).own_group().spawn();
+    let killed = work.lockstep("render").env("PATH", path).own_group().spawn();
     eventually("the fetch is nearly done", || work.home().join("stalled").exists());
     killed.signal_group(Signal::KILL);
     let runs: Vec<Running> = (0..4).map(|_| work.lockstep("render").spawn()).collect();
@@ -213,7 +213,7 @@ fn another_renderer_is_blocked_only_if_it_renders_differently() {
     run(&work, "lock").succeeds();
     let locked: String = pin(&work, "app")["renderer"]["version"].as_str().unwrap().into();
     let with = |filter: &str, words: &str| {
-        let script: String = format!("if [ \"$1\" = version ]; then echo v9.9.9; else \"$REAL\" \"$@\" | {filter}; fi");
+        let script = format!("if [ \"$1\" = version ]; then echo v9.9.9; else \"$REAL\" \"$@\" | {filter}; fi");
         work.lockstep(words).env("PATH", wrapped(&work, "kustomize", &script)).run()
     };
     with("cat", "lock").succeeds().stdout_has("unchanged");
@@ -244,9 +244,9 @@ fn each_dash_f_is_one_bundle_whatever_its_form_and_place() {
     work.write("site/deep/a.yml", note("a", "red"));
     work.write("site/.hidden/b.yaml", "no manifest");
     work.write("shop/manifests.yaml", note("c", "red"));
-    let url: String = web.put("/remote.yaml", note("d", "red"));
+    let url = web.put("/remote.yaml", note("d", "red"));
     let render = |words: String| work.lockstep(&words).stdin(note("e", "red")).run().succeeds().stdout;
-    let forward: String = render(format!("render -f site -f shop/manifests.yaml -f {url} -f -"));
+    let forward = render(format!("render -f site -f shop/manifests.yaml -f {url} -f -"));
     assert_eq!(
         forward.lines().filter_map(|line| line.strip_prefix("# bundle: ")).collect::<Vec<_>>(),
         ["site", "shop", "remote", "stdin"]
@@ -261,7 +261,7 @@ fn a_pre_release_meets_a_requirement_as_its_release_would() {
     let work = Workspace::new();
     let (base, app) = (upstream(&work, "base", &["1.20.0-rc.1"]), upstream(&work, "app", &["1.0.0"]));
     let requiring = |range: &str| {
-        let requires: Value = json!([{"bundle": "base", "version": range}]);
+        let requires = json!([{"bundle": "base", "version": range}]);
         stack(
             &work,
             json!([

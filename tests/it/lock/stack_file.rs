@@ -107,7 +107,7 @@ fn a_bundle_file_is_overridden_by_version_and_then_by_the_stack() {
     let repository = upstream(&work, "app", &["1.0.0"]);
     repository.write("new.yaml", note("app", "new")).release("v2.0.0");
     let patch = |key: &str| json!([{"target": {"kind": "ConfigMap"}, "merge": {"data": {key: "set"}}}]);
-    let file: Value = json!({"git": repository.url(), "manifests": "new.yaml", "patches": patch("file"), "versions": [{"when": "<2", "manifests": "all.yaml"}]});
+    let file = json!({"git": repository.url(), "manifests": "new.yaml", "patches": patch("file"), "versions": [{"when": "<2", "manifests": "all.yaml"}]});
     work.write("bundles/app.yaml", file.to_string());
     for (version, colour) in [("2.0.0", "new"), ("1.0.0", "1.0.0")] {
         stack(&work, json!([{"use": "bundles/app.yaml", "version": version, "patches": patch("stack")}]));
@@ -126,7 +126,7 @@ fn a_bundle_file_is_overridden_by_version_and_then_by_the_stack() {
 fn patches_apply_in_order_to_objects_in_the_bundles_namespace() {
     let work = Workspace::new();
     work.write("a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {old: x}}");
-    let patches: Value = json!([
+    let patches = json!([
         {"target": {"namespace": "shop", "name": "a"}, "merge": {"data": {"new": "green"}}},
         {"target": {"kind": "ConfigMap"}, "json": [{"op": "move", "from": "/data/new", "path": "/data/moved"}]},
         {"target": {"kind": "ConfigMap", "name": "a"}, "merge": {"data": {"live": "z"}}, "live": true},
@@ -139,7 +139,7 @@ fn patches_apply_in_order_to_objects_in_the_bundles_namespace() {
 #[test]
 fn identical_crds_merge_and_different_ones_need_an_owner() {
     let work = Workspace::new();
-    let crd: Value = objects::crd("example.com", "Gateway");
+    let crd = objects::crd("example.com", "Gateway");
     let both = |patches: Value| {
         stack(
             &work,
@@ -161,7 +161,7 @@ fn identical_crds_merge_and_different_ones_need_an_owner() {
 #[test]
 fn a_url_under_a_key_for_paths_is_refused_without_its_password() {
     let work = Workspace::new();
-    let url: &str = "http://me:s3cret@127.0.0.1:1/a";
+    let url = "http://me:s3cret@127.0.0.1:1/a";
     for keys in [
         json!({"use": url}),
         json!({"kustomize": url}),

@@ -19,7 +19,7 @@ fn init_links_a_schema_and_overwrites_nothing() {
     );
     let schema = run(&work, "schema").succeeds();
     assert_eq!(work.read("lockstep.schema.json"), schema.stdout);
-    let entry: Value = schema.json()["definitions"]["Entry"].clone();
+    let entry = schema.json()["definitions"]["Entry"].clone();
     assert!(
         entry["additionalProperties"] == false
             && entry["properties"]["use"].is_object()
@@ -32,7 +32,7 @@ fn init_links_a_schema_and_overwrites_nothing() {
 #[test]
 fn add_keeps_comments_and_offers_what_a_bundle_requires() {
     let work = Workspace::new();
-    let before: &str = "# ours\nbundles:\n    # first\n    - use: gateway-api # keep\n";
+    let before = "# ours\nbundles:\n    # first\n    - use: gateway-api # keep\n";
     work.write("lockstep.yaml", format!("{before}\n# last\nname: test\n"));
     run(&work, "add baremetal-operator --version ^0.13")
         .succeeds()
@@ -41,10 +41,10 @@ fn add_keeps_comments_and_offers_what_a_bundle_requires() {
         work.read("lockstep.yaml"),
         format!("{before}    - use: baremetal-operator\n      version: \"^0.13\"\n\n# last\nname: test\n")
     );
-    let added: Value = run(&work, "add ironic-standalone-operator --yes -o json").succeeds().json();
+    let added = run(&work, "add ironic-standalone-operator --yes -o json").succeeds().json();
     assert_eq!(added["added"], json!(["ironic-standalone-operator", "cert-manager"]));
 
-    let before: String = work.read("lockstep.yaml");
+    let before = work.read("lockstep.yaml");
     run(&work, "add cert-manager").exits(2).stderr_has("two bundles are named cert-manager");
     run(&work, "add metacontroler").exits(2).stderr_has("did you mean `metacontroller`?");
     run(&work, "add argo-cd --version soon").exits(2).stderr_has("is no version range");
@@ -84,7 +84,7 @@ fn add_takes_repositories_charts_and_paths() {
 #[test]
 fn the_catalog_lists_and_prints_its_bundles() {
     let work = Workspace::new();
-    let listed: Value = run(&work, "catalog -o json").succeeds().json();
+    let listed = run(&work, "catalog -o json").succeeds().json();
     assert_eq!(run(&work, "catalog").succeeds().stdout.lines().count(), listed["bundles"].as_array().unwrap().len());
     run(&work, "catalog cert-manager").succeeds().stdout_has("git: https://github.com/cert-manager/cert-manager");
     run(&work, "catalog nothing").exits(2).stderr_has("no built-in bundle");
@@ -94,7 +94,7 @@ fn the_catalog_lists_and_prints_its_bundles() {
 fn a_missing_api_names_its_built_in_bundle_and_stays_missing_in_a_version_without_it() {
     let work = Workspace::new();
     work.write("route.yaml", objects::object("gateway.networking.k8s.io/v1", "GRPCRoute", "default", "a").to_string());
-    let site: Value = json!({"name": "site", "manifests": "route.yaml"});
+    let site = json!({"name": "site", "manifests": "route.yaml"});
     stack(&work, json!([site]));
     run(&work, "lock").succeeds();
     run(&work, "check").exits(3).stderr_has("the built-in bundle `gateway-api` provides it: lockstep add gateway-api");
@@ -112,7 +112,7 @@ fn a_missing_api_names_its_built_in_bundle_and_stays_missing_in_a_version_withou
 fn add_looks_into_a_commit_and_names_a_ref_that_is_missing() {
     let work = Workspace::new();
     let repository = Repository::new(&work, "shop");
-    let commit: String = repository.write("deploy/a.yaml", note("shop", "red")).commit();
+    let commit = repository.write("deploy/a.yaml", note("shop", "red")).commit();
     run(&work, "init").succeeds();
     run(&work, &format!("add {} --ref mian", repository.url())).exits(2).stderr_has("did you mean `main`?");
     run(&work, &format!("add {} --ref {commit}", repository.url())).succeeds();

@@ -15,8 +15,8 @@ fn bundle(name: &str, repository: &Repository<'_>, range: &str, requires: Value)
 fn a_version_that_needs_a_missing_api_is_held_back_until_the_api_is_assumed() {
     let work = Workspace::new();
     let repository = upstream(&work, "hub", &["1.4.1", "1.4.2", "1.5.0", "2.0.0"]);
-    let api: &str = "apps.openshift.io/v1/DeploymentConfig";
-    let bundles: Value = json!([bundle("hub", &repository, "^1.4", json!([{"api": api, "when": ">=1.5"}]))]);
+    let api = "apps.openshift.io/v1/DeploymentConfig";
+    let bundles = json!([bundle("hub", &repository, "^1.4", json!([{"api": api, "when": ">=1.5"}]))]);
     stack(&work, bundles.clone());
     for command in ["lock", "lock update"] {
         run(&work, command)
@@ -58,7 +58,7 @@ fn an_unmet_range_says_who_asked_for_what() {
     let work = Workspace::new();
     let (base, app) =
         (upstream(&work, "base", &["1.0.0", "2.0.0"]), upstream(&work, "app", &["1.0.0", "1.1.0", "1.2.0"]));
-    let requires: Value = json!([{"bundle": "base", "version": "<2"}, {"kubernetes": ">=1.35", "when": ">=1.2"}]);
+    let requires = json!([{"bundle": "base", "version": "<2"}, {"kubernetes": ">=1.35", "when": ">=1.2"}]);
     let both =
         |range: &str| json!([bundle("app", &app, "^1", requires.clone()), bundle("base", &base, range, json!([]))]);
     stack_with(&work, json!({"kubernetes": "1.34"}), both("^2"));
@@ -94,14 +94,14 @@ fn only_the_named_bundle_moves_and_a_failure_leaves_the_lock_whole() {
     let (one, two) = (upstream(&work, "one", &["1.9.0"]), upstream(&work, "two", &["1.0.0"]));
     stack(&work, json!([bundle("one", &one, "^1", json!([])), bundle("two", &two, "^1", json!([]))]));
     run(&work, "lock").succeeds();
-    let before: String = work.read("lockstep.lock");
+    let before = work.read("lockstep.lock");
     one.release("v1.10.0");
     one.release("v1.11.0-rc.1");
     two.write("all.yaml", "kind: [").release("v1.1.0");
     run(&work, "lock update").exits(2).stderr_has("all.yaml:1");
     run(&work, "lock update tow").exits(2).stderr_has("did you mean `two`?");
     assert_eq!(work.read("lockstep.lock"), before);
-    let result: Value = run(&work, "lock update one -o json").succeeds().json();
+    let result = run(&work, "lock update one -o json").succeeds().json();
     assert_eq!(result["changes"][0]["after"]["version"], "1.10.0");
     assert_eq!(pin(&work, "two")["version"], "1.0.0");
 }
@@ -113,14 +113,14 @@ fn with_nothing_new_an_update_changes_no_byte_and_fetches_nothing() {
     repository.write("kustomization.yaml", "resources: [all.yaml]").release("v1.1.0");
     stack(&work, json!([{"name": "app", "git": repository.url(), "kustomize": "."}]));
     run(&work, "lock").succeeds();
-    let before: String = work.read("lockstep.lock").replace('\n', "\r\n");
+    let before = work.read("lockstep.lock").replace('\n', "\r\n");
     work.write("lockstep.lock", &before);
     empty_the_cache(&work);
     wrapped(&work, "kustomize", "echo kustomize >>\"$HOME/calls\"; exec \"$REAL\" \"$@\"");
-    let path: String = wrapped(&work, "git", "echo \"$@\" >>\"$HOME/calls\"; exec \"$REAL\" \"$@\"");
+    let path = wrapped(&work, "git", "echo \"$@\" >>\"$HOME/calls\"; exec \"$REAL\" \"$@\"");
     work.lockstep("lock update").env("PATH", path).run().succeeds().stdout_has("unchanged");
     assert_eq!(work.read("lockstep.lock"), before);
-    let calls: String = std::fs::read_to_string(work.home().join("calls")).unwrap();
+    let calls = std::fs::read_to_string(work.home().join("calls")).unwrap();
     assert!(calls.lines().count() == 1 && calls.contains("ls-remote"), "{calls}");
 }
 
@@ -130,7 +130,7 @@ fn a_moved_git_tag_changes_nothing_until_an_update_reports_it() {
     let repository = upstream(&work, "app", &["1.0.0"]);
     stack(&work, json!([bundle("app", &repository, "^1", json!([]))]));
     run(&work, "lock").succeeds();
-    let moved: String = repository.write("all.yaml", note("app", "replaced")).release("v1.0.0");
+    let moved = repository.write("all.yaml", note("app", "replaced")).release("v1.0.0");
     empty_the_cache(&work);
     run(&work, "render").succeeds().never_says("replaced");
     run(&work, "lock update").succeeds().stderr_has("the tag v1.0.0 of bundle app has moved");
@@ -157,8 +157,8 @@ fn a_missing_or_stale_lock_is_refused_with_its_reason() {
     is_stale(json!([app(json!({})), app(json!({"name": "twin"}))]), "it lacks bundle twin");
     is_stale(json!([app(json!({"name": "twin"}))]), "it has bundle app, and the stack does not");
 
-    let before: String = work.read("lockstep.lock");
-    let patches: Value = json!([{"target": {"kind": "ConfigMap"}, "merge": {"data": {"more": "yes"}}}]);
+    let before = work.read("lockstep.lock");
+    let patches = json!([{"target": {"kind": "ConfigMap"}, "merge": {"data": {"more": "yes"}}}]);
     stack(&work, json!([app(json!({"version": ">=2", "patches": patches}))]));
     run(&work, "lock --check").succeeds();
     run(&work, "lock").succeeds();
@@ -169,17 +169,17 @@ fn a_missing_or_stale_lock_is_refused_with_its_reason() {
 fn the_summary_tells_a_reviewer_what_changes_and_keeps_upstream_text_as_text() {
     let work = Workspace::new();
     let (registry, repository) = (Registry::new(&work), Repository::new(&work, "operator"));
-    let image: String = format!("{}/operator", registry.host);
+    let image = format!("{}/operator", registry.host);
     let role = |name: &str, verbs: &[&str]| {
-        let rules: Value = json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": verbs}]});
+        let rules = json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": verbs}]});
         objects::stream(&[objects::with(
             objects::object("rbac.authorization.k8s.io/v1", "Role", "default", name),
             rules,
         )])
     };
     repository.write("a.yaml", operator("example.com", &image)).write("b.yaml", role("reader", &["get"]));
-    let first: String = repository.write("c.yaml", note("old", "red")).release("v1.0.0");
-    let old_digest: String = registry.push("operator:1.0.0", json!({}));
+    let first = repository.write("c.yaml", note("old", "red")).release("v1.0.0");
+    let old_digest = registry.push("operator:1.0.0", json!({}));
     stack(
         &work,
         json!([{"name": "op", "git": repository.url(), "manifests": ".", "images": [{"name": image, "tag": "{version}"}]}]),
@@ -189,10 +189,10 @@ fn the_summary_tells_a_reviewer_what_changes_and_keeps_upstream_text_as_text() {
     repository
         .write("a.yaml", operator("example.com", &image).replace("\"v1\"", "\"v2\""))
         .write("b.yaml", role("reader", &["get", "delete"]));
-    let second: String = repository.write("c.yaml", role("x`\n# @team <img>", &[])).release("v1.1.0");
-    let new_digest: String = registry.push("operator:1.1.0", json!({REVISION: second}));
+    let second = repository.write("c.yaml", role("x`\n# @team <img>", &[])).release("v1.1.0");
+    let new_digest = registry.push("operator:1.1.0", json!({REVISION: second}));
     run(&work, "lock update --summary summary.md").succeeds();
-    let summary: String = work.read("summary.md");
+    let summary = work.read("summary.md");
     for expected in [
         &format!("| `op` | `1.0.0` `{first}` | `1.1.0` `{second}` |"),
         &format!("| `{image}` | `1.0.0` `{old_digest}` | `1.1.0` `{new_digest}` | matched |"),

@@ -10,7 +10,7 @@ use crate::support::{Run, Running, Workspace, eventually, programs};
 
 /// The live processes that were given this workspace's folders, whether by their arguments or their environment.
 fn processes_of(work: &Workspace) -> Vec<String> {
-    let mark: String = work.tmp().display().to_string();
+    let mark = work.tmp().display().to_string();
     let read = |file: PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).replace('\0', " ");
     let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
     processes
@@ -29,7 +29,7 @@ fn nothing_is_left(work: &Workspace) {
 }
 
 fn start_and_wait(work: &Workspace, script: &str) -> Running {
-    let mut running: Running = work.lockstep("sandbox -- sh -c").arg(script).own_group().stdin_held_open().spawn();
+    let mut running = work.lockstep("sandbox -- sh -c").arg(script).own_group().stdin_held_open().spawn();
     running.until_stdout_has("running");
     assert!(processes_of(work).iter().any(|line| line.contains("kube-apiserver")));
     running
@@ -38,10 +38,10 @@ fn start_and_wait(work: &Workspace, script: &str) -> Running {
 #[test]
 fn runs_a_command_as_an_administrator_and_passes_on_its_exit_code() {
     let work = Workspace::new();
-    let script: &str = r#"
+    let script = r#"
         test "$LOCKSTEP_SANDBOX" = "$(kubectl config view -o jsonpath='{.clusters[0].cluster.server}')" &&
         kubectl auth can-i '*' '*' && kubectl auth whoami && kubectl get nodes -o name && exit 7"#;
-    let run: Run = work.lockstep("sandbox -- sh -c").arg(script).run();
+    let run = work.lockstep("sandbox -- sh -c").arg(script).run();
     run.exits(7).stdout_has("node/sandbox").stdout_has("system:authenticated").never_says("system:masters");
     assert!(is_empty(&work.tmp()));
     assert!(!work.home().join(".kube/cache/discovery").exists());
@@ -51,9 +51,9 @@ fn runs_a_command_as_an_administrator_and_passes_on_its_exit_code() {
 #[test]
 fn runs_a_shell_by_default_even_under_a_long_tmpdir() {
     let work = Workspace::new();
-    let deep: PathBuf = work.tmp().join("a folder with a long name ".repeat(5));
+    let deep = work.tmp().join("a folder with a long name ".repeat(5));
     fs::create_dir(&deep).unwrap();
-    let run: Run = work.lockstep("sandbox").env("TMPDIR", &deep).stdin("kubectl get nodes -o name\n").run();
+    let run = work.lockstep("sandbox").env("TMPDIR", &deep).stdin("kubectl get nodes -o name\n").run();
     run.succeeds().stdout_has("node/sandbox").stderr_has("Exit to remove it");
     assert!(is_empty(&deep));
 }
@@ -61,7 +61,7 @@ fn runs_a_shell_by_default_even_under_a_long_tmpdir() {
 #[test]
 fn leaves_nothing_when_lockstep_is_killed() {
     let work = Workspace::new();
-    let running: Running = start_and_wait(&work, "trap '' HUP; echo running; exec sleep 600");
+    let running = start_and_wait(&work, "trap '' HUP; echo running; exec sleep 600");
     running.signal(Signal::KILL);
     running.wait().exits(137);
     nothing_is_left(&work);
@@ -70,7 +70,7 @@ fn leaves_nothing_when_lockstep_is_killed() {
 #[test]
 fn leaves_nothing_when_the_process_group_is_killed_during_the_start() {
     let work = Workspace::new();
-    let running: Running = work.lockstep("sandbox -- sleep 600").own_group().spawn();
+    let running = work.lockstep("sandbox -- sleep 600").own_group().spawn();
     eventually("the API server runs", || processes_of(&work).iter().any(|line| line.contains("kube-apiserver")));
     running.signal_group(Signal::KILL);
     running.wait().exits(137);
@@ -80,7 +80,7 @@ fn leaves_nothing_when_the_process_group_is_killed_during_the_start() {
 #[test]
 fn a_terminated_command_still_has_its_cluster() {
     let work = Workspace::new();
-    let running: Running = start_and_wait(
+    let running = start_and_wait(
         &work,
         "trap 'kubectl get nodes -o name; exit 9' TERM; echo running; while sleep 0.1; do :; done",
     );
@@ -92,10 +92,10 @@ fn a_terminated_command_still_has_its_cluster() {
 #[test]
 fn quotes_a_server_that_does_not_start() {
     let work = Workspace::new();
-    let etcd: PathBuf = work.write("bin/etcd", "#!/bin/sh\necho 'no space left on device' >&2\nexit 3\n");
+    let etcd = work.write("bin/etcd", "#!/bin/sh\necho 'no space left on device' >&2\nexit 3\n");
     fs::set_permissions(&etcd, fs::Permissions::from_mode(0o755)).unwrap();
-    let path: String = format!("{}:{}", work.path("bin").display(), programs::search_path().display());
-    let run: Run = work.lockstep("sandbox -- true").env("PATH", path).run();
+    let path = format!("{}:{}", work.path("bin").display(), programs::search_path().display());
+    let run = work.lockstep("sandbox -- true").env("PATH", path).run();
     run.exits(1).stderr_has("the sandbox's etcd ended (exit status: 3)").stderr_has("| no space left on device");
     nothing_is_left(&work);
 }

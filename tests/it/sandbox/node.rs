@@ -8,8 +8,8 @@ use crate::support::{Cluster, Workspace, eventually};
 #[test]
 fn workloads_become_ready_without_their_secrets_and_go_away_when_deleted() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("workloads");
-    let needs_secret: Value = json!({"spec": {"volumes": [{"name": "tls", "secret": {"secretName": "made-later"}}]}});
+    let namespace = cluster.namespace("workloads");
+    let needs_secret = json!({"spec": {"volumes": [{"name": "tls", "secret": {"secretName": "made-later"}}]}});
     cluster.apply_objects(&[
         with(objects::deployment(&namespace, "web"), json!({"spec": {"replicas": 20, "template": needs_secret}})),
         with(objects::deployment(&namespace, "agent"), json!({"kind": "DaemonSet"})),
@@ -26,13 +26,13 @@ fn workloads_become_ready_without_their_secrets_and_go_away_when_deleted() {
 #[test]
 fn a_claim_binds_on_first_use_and_a_pod_waits_for_its_claim() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("claims");
+    let namespace = cluster.namespace("claims");
     let claim = |name: &str| {
-        let spec: Value = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         with(objects::object("v1", "PersistentVolumeClaim", &namespace, name), json!({"spec": spec}))
     };
     let phase = |what: &str| cluster.get(&format!("{what} -n {namespace}"))["status"]["phase"].clone();
-    let volumes: Value = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "used"}}]);
+    let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "used"}}]);
     cluster
         .apply_objects(&[claim("unused"), with(objects::pod(&namespace, "db"), json!({"spec": {"volumes": volumes}}))]);
     cluster.wait_for(&format!("pod db -n {namespace}"), |pod| pod["spec"]["nodeName"] == "sandbox");
@@ -46,17 +46,17 @@ fn a_claim_binds_on_first_use_and_a_pod_waits_for_its_claim() {
 #[test]
 fn a_pod_that_never_starts_keeps_the_status_and_log_that_it_is_given() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("never");
-    let stuck: Value = controlled(objects::pod(&namespace, "stuck"), "start", "never");
+    let namespace = cluster.namespace("never");
+    let stuck = controlled(objects::pod(&namespace, "stuck"), "start", "never");
     cluster.apply_objects(&[controlled(stuck, "log", "starting\nno matches for kind")]);
-    let what: String = format!("pod stuck -n {namespace}");
+    let what = format!("pod stuck -n {namespace}");
     cluster.wait_for(&what, |pod| pod["spec"]["nodeName"] == "sandbox");
     cluster.patch(&format!("{what} --subresource status"), json!({"status": {"message": "written by a test"}}));
 
     // Once a later pod has started, the node has had its chance with this one.
     cluster.apply_objects(&[controlled(objects::pod(&namespace, "late"), "start", "200ms")]);
     cluster.wait_for(&format!("pod late -n {namespace}"), |pod| has_condition(pod, "Ready"));
-    let status: Value = cluster.get(&what)["status"].clone();
+    let status = cluster.get(&what)["status"].clone();
     assert_eq!([&status["phase"], &status["message"]], ["Pending", "written by a test"]);
     assert_eq!(cluster.kubectl(&format!("logs stuck -n {namespace} --tail 1")).stdout, "no matches for kind\n");
 
@@ -66,7 +66,7 @@ fn a_pod_that_never_starts_keeps_the_status_and_log_that_it_is_given() {
 #[test]
 fn warns_of_an_annotation_that_it_cannot_read() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("misspelt");
+    let namespace = cluster.namespace("misspelt");
     cluster.apply_objects(&[controlled(objects::pod(&namespace, "web"), "start", "soonish")]);
     cluster.wait_for(&format!("pod web -n {namespace}"), |pod| has_condition(pod, "Ready"));
     eventually("the sandbox warns", || cluster.sandbox_stderr().contains("`soonish` is no duration"));
@@ -76,14 +76,14 @@ fn warns_of_an_annotation_that_it_cannot_read() {
 fn pod_start_holds_pods_back_and_a_volume_never_touches_this_machine() {
     let (cluster, work) = (Cluster::fresh("--pod-start 1h"), Workspace::new());
     let file = work.write("data/precious", "kept");
-    let volume: Value = json!({
+    let volume = json!({
         "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "released"},
         "spec": {
             "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "persistentVolumeReclaimPolicy": "Delete",
             "hostPath": {"path": file.parent()}, "claimRef": {"namespace": "default", "name": "gone", "uid": "1"},
         },
     });
-    let quick: Value = controlled(objects::pod("default", "quick"), "start", "1s");
+    let quick = controlled(objects::pod("default", "quick"), "start", "1s");
     cluster.apply_objects(&[volume, objects::pod("default", "slow"), quick]);
     cluster.wait_for("pod quick", |pod| has_condition(pod, "Ready"));
     assert_eq!(cluster.get("pod slow")["status"]["phase"], "Pending");

@@ -14,8 +14,8 @@ struct Guarded {
 impl Guarded {
     fn new(service: impl FnOnce(Value) -> Value) -> Self {
         let cluster = Cluster::shared();
-        let namespace: String = cluster.namespace("guarded");
-        let webhook: Value = objects::webhook(&namespace, "hook", "", "configmaps");
+        let namespace = cluster.namespace("guarded");
+        let webhook = objects::webhook(&namespace, "hook", "", "configmaps");
         cluster.apply_objects(&[service(objects::service(&namespace, "hook")), webhook]);
         Self { cluster, namespace }
     }
@@ -30,7 +30,7 @@ impl Guarded {
     }
 
     fn has_ca(&self) -> bool {
-        let configuration: Value = self.cluster.get(&format!("validatingwebhookconfiguration {}-hook", self.namespace));
+        let configuration = self.cluster.get(&format!("validatingwebhookconfiguration {}-hook", self.namespace));
         configuration["webhooks"][0]["clientConfig"]["caBundle"].is_string()
     }
 
@@ -94,10 +94,10 @@ fn a_ca_can_come_late() {
 #[test]
 fn a_webhook_with_a_url_reaches_nothing() {
     let cluster = Cluster::shared();
-    let namespace: String = cluster.namespace("url");
+    let namespace = cluster.namespace("url");
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let mut webhook: Value = objects::webhook(&namespace, "hook", "", "configmaps");
+    let mut webhook = objects::webhook(&namespace, "hook", "", "configmaps");
     webhook["webhooks"][0]["clientConfig"] = json!({"url": format!("https://{}", listener.local_addr().unwrap())});
     cluster.apply_objects(&[webhook]);
     Guarded { cluster, namespace }.until_refused_with("connection refused");
@@ -108,9 +108,9 @@ fn a_webhook_with_a_url_reaches_nothing() {
 #[test]
 fn conversion_and_aggregated_apis_work_once_their_pod_is_ready() {
     let cluster = Cluster::fresh("");
-    let service: Value = json!({"namespace": "default", "name": "operator"});
-    let mut crd: Value = objects::crd("shop.example", "Widget");
-    let second: Value = with(crd["spec"]["versions"][0].clone(), json!({"name": "v2", "storage": false}));
+    let service = json!({"namespace": "default", "name": "operator"});
+    let mut crd = objects::crd("shop.example", "Widget");
+    let second = with(crd["spec"]["versions"][0].clone(), json!({"name": "v2", "storage": false}));
     crd["spec"]["versions"].as_array_mut().unwrap().push(second);
     crd["spec"]["conversion"] = json!({
         "strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": {"service": service}},
@@ -124,7 +124,7 @@ fn conversion_and_aggregated_apis_work_once_their_pod_is_ready() {
             },
         })
     };
-    let apis: [Value; 2] = [api("secure.example", false), api("insecure.example", true)];
+    let apis = [api("secure.example", false), api("insecure.example", true)];
     cluster.apply_objects(&[crd, objects::service("default", "operator")]);
     cluster.wait_for("crd widgets.shop.example", |crd| has_condition(crd, "Established"));
     cluster.apply_objects(&apis);
@@ -136,7 +136,7 @@ fn conversion_and_aggregated_apis_work_once_their_pod_is_ready() {
         cluster.wait_for(&format!("apiservice v1.{group}"), |api| has_condition(api, "Available"));
         eventually("it answers", || cluster.kubectl_command(&format!("get --raw /apis/{group}/v1")).run().code == 0);
     }
-    let widget: String = objects::stream(&[objects::object("shop.example/v2", "Widget", "default", "first")]);
+    let widget = objects::stream(&[objects::object("shop.example/v2", "Widget", "default", "first")]);
     eventually("a widget is converted", || cluster.try_apply(&widget).code == 0);
     assert_eq!(cluster.get("widgets.v2.shop.example first")["apiVersion"], "shop.example/v2");
 }

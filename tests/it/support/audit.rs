@@ -43,11 +43,11 @@ impl Request {
 
 impl Audit {
     pub(super) fn read(log: &Path, user: &str) -> Self {
-        let text: String = std::fs::read_to_string(log).unwrap();
-        let quoted: String = format!("\"username\":\"{user}\"");
+        let text = std::fs::read_to_string(log).unwrap();
+        let quoted = format!("\"username\":\"{user}\"");
         // A watch is logged when it starts and again when it ends.
-        let mut seen: HashSet<String> = HashSet::new();
-        let mut requests: Vec<Request> = Vec::new();
+        let mut seen = HashSet::new();
+        let mut requests = Vec::new();
         // The last line may be half written.
         for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(&quoted)) {
             let event: Value = serde_json::from_str(line).unwrap();
@@ -114,10 +114,9 @@ impl Audit {
     /// A write of `first` had succeeded before any write of `then` arrived. Both are named as for `of`.
     #[track_caller]
     pub fn assert_written_in_order(&self, first: &str, then: &str) {
-        let writes: Self = self.writes();
-        let done: Option<Request> = writes.of(first).iter().find(|request| request.code < 300).cloned();
-        let in_order: bool =
-            done.zip(writes.of(then).first()).is_some_and(|(done, next)| done.answered <= next.received);
+        let writes = self.writes();
+        let done = writes.of(first).iter().find(|request| request.code < 300).cloned();
+        let in_order = done.zip(writes.of(then).first()).is_some_and(|(done, next)| done.answered <= next.received);
         assert!(in_order, "expected {first} before {then}, in:\n{}", writes.lines().join("\n"));
     }
 }

@@ -53,8 +53,8 @@ impl Cluster {
 
     /// The same cluster as a new ServiceAccount, with a real token and only these ClusterRole `rules`.
     pub fn as_account(&self, rules: Value) -> Self {
-        let name: String = unique("account");
-        let rbac: &str = "rbac.authorization.k8s.io";
+        let name = unique("account");
+        let rbac = "rbac.authorization.k8s.io";
         self.apply_objects(&[
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": "default"}}),
             json!({"apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}),
@@ -64,13 +64,13 @@ impl Cluster {
                 "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": "default"}],
             }),
         ]);
-        let token: String = self.kubectl(&format!("create token {name} -n default")).stdout;
-        let user: String = format!("system:serviceaccount:default:{name}");
+        let token = self.kubectl(&format!("create token {name} -n default")).stdout;
+        let user = format!("system:serviceaccount:default:{name}");
         Self::with_credentials(self.sandbox.clone(), user, |credentials| *credentials = json!({"token": token.trim()}))
     }
 
     fn administrator(sandbox: Arc<Sandbox>) -> Self {
-        let user: String = unique("tester");
+        let user = unique("tester");
         Self::with_credentials(sandbox, user.clone(), |credentials| {
             credentials["as"] = user.into();
             credentials["as-groups"] = json!([TESTERS]);
@@ -80,7 +80,7 @@ impl Cluster {
     fn with_credentials(sandbox: Arc<Sandbox>, user: String, edit: impl FnOnce(&mut Value)) -> Self {
         let mut config: Value = serde_json::from_slice(&fs::read(sandbox.home.join("kubeconfig")).unwrap()).unwrap();
         edit(&mut config["users"][0]["user"]);
-        let kubeconfig: PathBuf = sandbox.home.join(unique("kubeconfig"));
+        let kubeconfig = sandbox.home.join(unique("kubeconfig"));
         fs::write(&kubeconfig, config.to_string()).unwrap();
         Self { sandbox, user, kubeconfig }
     }
@@ -127,7 +127,7 @@ impl Cluster {
 
     /// Creates a namespace with a unique name, in which pods can be created at once, and returns the name.
     pub fn namespace(&self, prefix: &str) -> String {
-        let name: String = unique(prefix);
+        let name = unique(prefix);
         self.kubectl(&format!("create namespace {name}"));
         eventually("the namespace has its account", || self.exists(&format!("serviceaccount default -n {name}")));
         name
@@ -147,15 +147,15 @@ impl Cluster {
     /// False too if the kind is not served.
     #[track_caller]
     pub fn exists(&self, what: &str) -> bool {
-        let run: Run = self.kubectl_command(&format!("get {what} -o name")).run();
-        let missing: bool = run.stderr.contains("(NotFound)") || run.stderr.contains("doesn't have a resource type");
+        let run = self.kubectl_command(&format!("get {what} -o name")).run();
+        let missing = run.stderr.contains("(NotFound)") || run.stderr.contains("doesn't have a resource type");
         !missing && !run.succeeds().stdout.is_empty()
     }
 
     /// A JSON patch if `patch` is an array, else a merge patch. For a status, add `--subresource status` to `what`.
     #[track_caller]
     pub fn patch(&self, what: &str, patch: Value) {
-        let form: &str = if patch.is_array() { "json" } else { "merge" };
+        let form = if patch.is_array() { "json" } else { "merge" };
         self.kubectl_command(&format!("patch {what} --type {form} -p")).arg(patch.to_string()).run().succeeds();
     }
 
@@ -168,9 +168,9 @@ impl Cluster {
     /// Waits until the object exists and `holds`, and returns it.
     #[track_caller]
     pub fn wait_for(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let mut object: Value = Value::Null;
+        let mut object = Value::Null;
         eventually(&format!("{what} is as expected"), || {
-            let run: Run = self.kubectl_command(&format!("get {what} -o json")).run();
+            let run = self.kubectl_command(&format!("get {what} -o json")).run();
             object = serde_json::from_str(&run.stdout).unwrap_or_default();
             run.code == 0 && holds(&object)
         });
@@ -179,7 +179,7 @@ impl Cluster {
 
     /// Kills the API server. The sandbox starts it again on the same port.
     pub fn kill_api_server(&self) {
-        let old: Pid = self.api_server_pid();
+        let old = self.api_server_pid();
         rustix::process::kill_process(old, Signal::KILL).unwrap();
         eventually("a new API server runs", || self.api_server_pid() != old);
     }
@@ -191,7 +191,7 @@ impl Cluster {
     }
 
     fn api_server_pid(&self) -> Pid {
-        let text: String = fs::read_to_string(self.sandbox.home.join("kube-apiserver.pid")).unwrap();
+        let text = fs::read_to_string(self.sandbox.home.join("kube-apiserver.pid")).unwrap();
         Pid::from_raw(text.trim().parse().unwrap()).unwrap()
     }
 
@@ -213,11 +213,11 @@ impl Target for Cluster {
 
 impl Sandbox {
     fn start(flags: &str) -> Arc<Self> {
-        let audit_log: PathBuf =
+        let audit_log =
             Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{}.log", unique("audit"), std::process::id()));
         // `cat` ends when this process lets go of its stdin, by any death. In a group of its own, it misses Ctrl-C.
-        let script: &str = r#"printf '%s\n%s\nready\n' "$KUBECONFIG" "$LOCKSTEP_SANDBOX"; cat; rm -f "$0""#;
-        let mut process: Running = Invocation::new(programs::LOCKSTEP)
+        let script = r#"printf '%s\n%s\nready\n' "$KUBECONFIG" "$LOCKSTEP_SANDBOX"; cat; rm -f "$0""#;
+        let mut process = Invocation::new(programs::LOCKSTEP)
             .args(["sandbox", "--offline", "--audit-log"])
             .arg(&audit_log)
             .args(flags.split_whitespace())
@@ -229,11 +229,11 @@ impl Sandbox {
             .stdin_held_open()
             .spawn();
         process.until_stdout_has("\nready\n");
-        let said: String = process.stdout();
+        let said = process.stdout();
         let lines: Vec<&str> = said.lines().collect();
-        let home: PathBuf = Path::new(lines[0]).parent().unwrap().to_owned();
+        let home = Path::new(lines[0]).parent().unwrap().to_owned();
         let sandbox = Self { process: Some(process), server: lines[1].to_owned(), home, audit_log };
-        let bind: String = format!("create clusterrolebinding {TESTERS} --clusterrole cluster-admin --group {TESTERS}");
+        let bind = format!("create clusterrolebinding {TESTERS} --clusterrole cluster-admin --group {TESTERS}");
         sandbox.kubectl(&bind).run().succeeds();
         Arc::new(sandbox)
     }

@@ -36,7 +36,7 @@ impl<'a> Repository<'a> {
     }
 
     pub fn write(&self, file: &str, content: impl AsRef<[u8]>) -> &Self {
-        let path: PathBuf = self.path.join(file);
+        let path = self.path.join(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
         self
@@ -70,7 +70,7 @@ impl<'a> Repository<'a> {
 
     /// Commits everything under an annotated tag, which moves if it exists. Returns the commit's hash.
     pub fn release(&self, tag: &str) -> String {
-        let commit: String = self.commit();
+        let commit = self.commit();
         self.git(&format!("tag --force --message=release {tag}"));
         commit
     }

@@ -44,7 +44,7 @@ pub fn unique(prefix: &str) -> String {
 /// Polls until the condition holds.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline: Instant = Instant::now() + PATIENCE / 3;
+    let deadline = Instant::now() + PATIENCE / 3;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(50));

@@ -15,8 +15,8 @@ pub fn with(mut object: Value, patch: Value) -> Value {
 
 /// Sets `sandbox.lockstep.dev/CONTROL` on a pod or a Service, or on a workload's pods.
 pub fn controlled(object: Value, control: &str, value: &str) -> Value {
-    let patch: Value = json!({"metadata": {"annotations": {format!("sandbox.lockstep.dev/{control}"): value}}});
-    let is_workload: bool = object["spec"]["template"].is_object();
+    let patch = json!({"metadata": {"annotations": {format!("sandbox.lockstep.dev/{control}"): value}}});
+    let is_workload = object["spec"]["template"].is_object();
     with(object, if is_workload { json!({"spec": {"template": patch}}) } else { patch })
 }
 
@@ -39,7 +39,7 @@ pub fn config_map(namespace: &str, name: &str) -> Value {
 }
 
 fn template(name: &str) -> Value {
-    let ports: Value = json!([{"name": "https", "containerPort": 8443}]);
+    let ports = json!([{"name": "https", "containerPort": 8443}]);
     json!({
         "metadata": {"labels": {"app": name}},
         "spec": {"containers": [{"name": "main", "image": "registry.example/app:1.0", "ports": ports}]},
@@ -51,25 +51,25 @@ pub fn pod(namespace: &str, name: &str) -> Value {
 }
 
 pub fn deployment(namespace: &str, name: &str) -> Value {
-    let spec: Value = json!({"selector": {"matchLabels": {"app": name}}, "template": template(name)});
+    let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template(name)});
     with(object("apps/v1", "Deployment", namespace, name), json!({"spec": spec}))
 }
 
 pub fn job(namespace: &str, name: &str) -> Value {
-    let template: Value = with(template(name), json!({"spec": {"restartPolicy": "Never"}}));
+    let template = with(template(name), json!({"spec": {"restartPolicy": "Never"}}));
     with(object("batch/v1", "Job", namespace, name), json!({"spec": {"template": template}}))
 }
 
 /// Port 443, to the pods' port named `https`.
 pub fn service(namespace: &str, name: &str) -> Value {
-    let spec: Value = json!({"selector": {"app": name}, "ports": [{"port": 443, "targetPort": "https"}]});
+    let spec = json!({"selector": {"app": name}, "ports": [{"port": 443, "targetPort": "https"}]});
     with(object("v1", "Service", namespace, name), json!({"spec": spec}))
 }
 
 /// A namespaced kind at `v1` that takes any fields. Its plural is the kind in lower case with an `s`.
 pub fn crd(group: &str, kind: &str) -> Value {
-    let plural: String = format!("{}s", kind.to_lowercase());
-    let schema: Value = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("{plural}.{group}")},

@@ -12,7 +12,7 @@ pub const LOCKSTEP: &str = env!("CARGO_BIN_EXE_lockstep");
 
 /// The one run with the developer's own environment, so that their cache and their mirrors serve.
 static PROGRAMS: LazyLock<Result<BTreeMap<String, PathBuf>, String>> = LazyLock::new(|| {
-    let output: Output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).output().unwrap();
+    let output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());
     }
@@ -31,7 +31,7 @@ pub fn path(name: &str) -> &'static Path {
 
 /// A value for PATH on which every one of them is found, and the developer's `git` too.
 pub fn search_path() -> OsString {
-    let own: OsString = std::env::var_os("PATH").unwrap_or_default();
+    let own = std::env::var_os("PATH").unwrap_or_default();
     let fetched = all().values().map(|program| program.parent().unwrap().to_owned());
     std::env::join_paths(std::env::split_paths(&own).chain(fetched)).unwrap()
 }

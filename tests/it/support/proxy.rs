@@ -77,24 +77,24 @@ pub struct Proxy {
 impl Proxy {
     /// Passes everything on, until it is given a script.
     pub fn start(cluster: &Cluster) -> Self {
-        let runtime: Runtime = Runtime::new().unwrap();
+        let runtime = Runtime::new().unwrap();
         let state: Arc<Mutex<State>> = Arc::default();
-        let server: String = runtime.block_on(async {
-            let file: Kubeconfig = Kubeconfig::read_from(cluster.kubeconfig()).unwrap();
+        let server = runtime.block_on(async {
+            let file = Kubeconfig::read_from(cluster.kubeconfig()).unwrap();
             let mut config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
             (config.default_retry, config.disable_compression, config.proxy_url) = (false, true, None);
-            let listener: TcpListener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-            let server: String = format!("http://{}", listener.local_addr().unwrap());
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let server = format!("http://{}", listener.local_addr().unwrap());
             tokio::spawn(serve(listener, config.try_into().unwrap(), state.clone()));
             server
         });
-        let config: Value = json!({
+        let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "proxy",
             "clusters": [{"name": "proxy", "cluster": {"server": server}}],
             "users": [{"name": "proxy", "user": {}}],
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
         });
-        let kubeconfig: PathBuf = cluster.kubeconfig().with_file_name(unique("proxy"));
+        let kubeconfig = cluster.kubeconfig().with_file_name(unique("proxy"));
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
         Self { state, server, kubeconfig, _runtime: runtime }
     }
@@ -106,16 +106,16 @@ impl Proxy {
         const FAULTS: [Fault; 4] =
             [Fault::Drop(Moment::Before), Fault::Drop(Moment::After), Fault::Answer(429), Fault::Answer(503)];
         let tries: Mutex<HashMap<String, u64>> = Mutex::default();
-        let proxy: Self = Self::start(cluster);
+        let proxy = Self::start(cluster);
         proxy.script(move |call, moment| {
             if moment == Moment::After || call.is_watch() {
                 return None;
             }
-            let request: String = format!("{} {}", call.method, call.uri.split('?').next().unwrap());
+            let request = format!("{} {}", call.method, call.uri.split('?').next().unwrap());
             let mut hasher = DefaultHasher::new();
             (seed, &request).hash(&mut hasher);
             tries.lock().unwrap().entry(request).and_modify(|count| *count += 1).or_default().hash(&mut hasher);
-            let roll: u64 = hasher.finish();
+            let roll = hasher.finish();
             (roll % 100 < percent).then_some(FAULTS[(roll / 100 % 4) as usize])
         });
         proxy
@@ -128,7 +128,7 @@ impl Proxy {
 
     /// Calls back at the `number`th write from now, which waits meanwhile and then goes on.
     pub fn on_write(&self, number: usize, when: Moment, callback: impl Fn() + Send + Sync + 'static) {
-        let wanted: usize = self.writes() + number;
+        let wanted = self.writes() + number;
         self.script(move |call, moment| {
             if call.write == Some(wanted) && moment == when {
                 callback();
@@ -140,9 +140,9 @@ impl Proxy {
     /// Runs the command through the proxy and kills it, with exit 137, at its `number`th write if it gets that far.
     /// That write is the last to reach the server, or with `Moment::Before`, the first not to.
     pub fn kill_at_write(&self, number: usize, when: Moment, command: Invocation) -> Run {
-        let wanted: usize = self.writes() + number;
+        let wanted = self.writes() + number;
         let pid: Arc<OnceLock<Pid>> = Arc::default();
-        let victim: Arc<OnceLock<Pid>> = pid.clone();
+        let victim = pid.clone();
         let killer: Script = Arc::new(move |call, moment| {
             if call.write? == wanted && moment == when {
                 rustix::process::kill_process(*victim.wait(), Signal::KILL).unwrap();
@@ -152,9 +152,9 @@ impl Proxy {
         });
         // First, so that no other script's fault can take its turn.
         self.state.lock().unwrap().scripts.insert(0, killer);
-        let running: Running = command.on(self).spawn();
+        let running = command.on(self).spawn();
         pid.set(running.pid()).unwrap();
-        let run: Run = running.wait();
+        let run = running.wait();
         self.state.lock().unwrap().scripts.remove(0);
         run
     }
@@ -213,11 +213,10 @@ async fn forward(
     state: &Mutex<State>,
 ) -> io::Result<Response<Body>> {
     let (mut head, body) = request.into_parts();
-    let body: Bytes = body.collect().await.map_err(io::Error::other)?.to_bytes();
-    let uri: String = head.uri.to_string();
-    let is_write: bool =
-        head.method != Method::GET && !uri.contains("dryRun=") && !head.uri.path().ends_with("reviews");
-    let (call, scripts): (Call, Vec<Script>) = {
+    let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+    let uri = head.uri.to_string();
+    let is_write = head.method != Method::GET && !uri.contains("dryRun=") && !head.uri.path().ends_with("reviews");
+    let (call, scripts) = {
         let mut state = state.lock().unwrap();
         state.writes += usize::from(is_write);
         let call = Call { method: head.method.clone(), uri, write: is_write.then_some(state.writes) };
@@ -232,13 +231,12 @@ async fn forward(
             Fault::Answer(code) => Ok(refusal(code)),
         }
     };
-    let planned: Option<Fault> = ask(Moment::Before);
+    let planned = ask(Moment::Before);
     if let Some(fault @ (Fault::Drop(Moment::Before) | Fault::Answer(_))) = planned {
         return cause(fault);
     }
     head.headers.remove(header::HOST);
-    let answer: Response<Body> =
-        upstream.send(Request::from_parts(head, body.into())).await.map_err(io::Error::other)?;
+    let answer = upstream.send(Request::from_parts(head, body.into())).await.map_err(io::Error::other)?;
     ask(Moment::After).or(planned).map_or(Ok(answer), cause)
 }
 
@@ -246,11 +244,11 @@ async fn forward(
 fn refusal(code: u16) -> Response<Body> {
     let response = Response::builder().status(code);
     if code == 429 {
-        let text: Bytes = Bytes::from("Too many requests, please try again later.\n");
+        let text = Bytes::from("Too many requests, please try again later.\n");
         return response.header(header::RETRY_AFTER, "1").body(text.into()).unwrap();
     }
-    let phrase: &str = http::StatusCode::from_u16(code).unwrap().canonical_reason().unwrap();
-    let status: Value = json!({
+    let phrase = http::StatusCode::from_u16(code).unwrap().canonical_reason().unwrap();
+    let status = json!({
         "apiVersion": "v1", "kind": "Status", "status": "Failure",
         "code": code, "reason": phrase.replace(' ', ""), "message": phrase,
     });

@@ -22,7 +22,7 @@ pub fn digest(content: &[u8]) -> String {
 
 impl Registry {
     pub fn new(work: &Workspace) -> Self {
-        let server: Running =
+        let server =
             work.command(programs::path("crane")).args(["registry", "serve", "--address", "127.0.0.1:0"]).spawn();
         let port = || Some(server.stderr().split_once("serving on port ")?.1.split_once('\n')?.0.to_owned());
         eventually("the registry serves", || port().is_some());
@@ -38,9 +38,9 @@ impl Registry {
     pub fn push_attested(&self, image: &str, labels: Value, provenance: Option<Value>) -> String {
         let (repository, tag) = image.split_once(':').unwrap();
         let entry = |os: &str, architecture: &str, labels: &Value, layers: Vec<Value>| {
-            let config: Value = json!({"os": os, "architecture": architecture, "author": unique("build"), "config": {"Labels": labels}});
-            let config: Value = self.blob(repository, "application/vnd.oci.image.config.v1+json", &config);
-            let mut entry: Value = self.manifest(
+            let config = json!({"os": os, "architecture": architecture, "author": unique("build"), "config": {"Labels": labels}});
+            let config = self.blob(repository, "application/vnd.oci.image.config.v1+json", &config);
+            let mut entry = self.manifest(
                 repository,
                 None,
                 &json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers}),
@@ -51,12 +51,11 @@ impl Registry {
         let mut manifests: Vec<Value> =
             ["arm64", "amd64"].map(|architecture| entry("linux", architecture, &labels, Vec::new())).into();
         if let Some(predicate) = provenance {
-            let mut layer: Value =
-                self.blob(repository, "application/vnd.in-toto+json", &json!({"predicate": predicate}));
+            let mut layer = self.blob(repository, "application/vnd.in-toto+json", &json!({"predicate": predicate}));
             layer["annotations"] = json!({"in-toto.io/predicate-type": "https://slsa.dev/provenance/v0.2"});
             manifests.push(entry("unknown", "unknown", &Value::Null, vec![layer]));
         }
-        let index: Value = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": manifests});
+        let index = json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": manifests});
         self.manifest(repository, Some(tag), &index)["digest"].as_str().unwrap().into()
     }
 
@@ -80,7 +79,7 @@ impl Registry {
     }
 
     fn call(&self, request: Message) {
-        let response: Message = request.send(&self.host);
+        let response = request.send(&self.host);
         assert!(response.target().starts_with('2'), "{}: {}", request.start, String::from_utf8_lossy(&response.body));
     }
 }

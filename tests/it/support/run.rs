@@ -99,8 +99,8 @@ impl Invocation {
     #[track_caller]
     pub fn spawn(mut self) -> Running {
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
-        let line: String = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
-        let mut child: Child = self.command.spawn().unwrap_or_else(|error| panic!("{line}: {error}"));
+        let line = words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ");
+        let mut child = self.command.spawn().unwrap_or_else(|error| panic!("{line}: {error}"));
         if let Some(input) = self.stdin {
             let mut pipe = child.stdin.take().unwrap();
             // The program is free to end without reading it all.
@@ -120,9 +120,9 @@ struct Capture {
 impl Capture {
     fn start(mut pipe: impl Read + Send + 'static) -> Self {
         let bytes: Arc<Mutex<Vec<u8>>> = Arc::default();
-        let sink: Arc<Mutex<Vec<u8>>> = bytes.clone();
+        let sink = bytes.clone();
         let reader: JoinHandle<()> = thread::spawn(move || {
-            let mut buffer: Vec<u8> = vec![0; 1 << 16];
+            let mut buffer = vec![0; 1 << 16];
             while let Ok(size @ 1..) = pipe.read(&mut buffer) {
                 sink.lock().unwrap().extend_from_slice(&buffer[..size]);
             }
@@ -190,8 +190,8 @@ impl Running {
     pub fn wait(mut self) -> Run {
         drop(self.child.stdin.take());
         self.poll(Self::is_over);
-        let status: ExitStatus = self.child.wait().unwrap();
-        let code: i32 = status.code().unwrap_or_else(|| 128 + status.signal().unwrap());
+        let status = self.child.wait().unwrap();
+        let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap());
         Run { line: self.line.clone(), code, stdout: self.stdout(), stderr: self.stderr() }
     }
 
@@ -201,7 +201,7 @@ impl Running {
 
     #[track_caller]
     fn poll(&mut self, done: impl Fn(&mut Self) -> bool) {
-        let deadline: Instant = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + PATIENCE;
         while !done(self) {
             assert!(Instant::now() < deadline, "{} hangs:\n{}", self.line, self.stderr());
             thread::sleep(Duration::from_millis(5));

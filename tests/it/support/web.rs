@@ -55,14 +55,14 @@ impl Message {
 
     fn head(reader: &mut impl BufRead) -> Self {
         let mut lines = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-        let start: String = lines.next().unwrap_or_default();
+        let start = lines.next().unwrap_or_default();
         let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into()));
         Self { start, headers: lines.filter_map(header).collect(), body: Vec::new() }
     }
 
     fn write(self, stream: &mut TcpStream) {
-        let length: String = self.body.len().to_string();
-        let message: Self = self.with("content-length", &length).with("connection", "close");
+        let length = self.body.len().to_string();
+        let message = self.with("content-length", &length).with("connection", "close");
         let headers: String = message.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let _ = stream.write_all(&[format!("{}\r\n{headers}\r\n", message.start).as_bytes(), &message.body].concat());
     }

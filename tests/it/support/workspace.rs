@@ -13,7 +13,7 @@ pub struct Workspace(TempDir);
 
 impl Workspace {
     pub fn new() -> Self {
-        let root: TempDir = tempfile::Builder::new().prefix("lockstep-test-").tempdir().unwrap();
+        let root = tempfile::Builder::new().prefix("lockstep-test-").tempdir().unwrap();
         for folder in ["work", "home", "tmp"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
@@ -46,7 +46,7 @@ impl Workspace {
 
     /// Makes the folders above the file too.
     pub fn write(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let path: PathBuf = self.path(file);
+        let path = self.path(file);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
