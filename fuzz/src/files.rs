@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use semver::Version;
-use serde_json::Value;
 
 use crate::lockfile::Lockfile;
-use crate::manifest::{self, Json, Object};
+use crate::manifest::{self, Json};
 use crate::manifests::is_explained;
 use crate::stack::config::Config;
 use crate::stack::{append, edit};

@@ -7,7 +7,7 @@ use crate::diff;
 use crate::graph::Graph;
 use crate::manifest::{self, Id, Json, Object, write};
 use crate::ssa::fields;
-use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
+use crate::stack::{self, AssembleContext, Bundle, Rendered};
 
 pub fn fuzz(bytes: &[u8]) {
     match manifest::read_values("input", bytes) {

@@ -1,6 +1,6 @@
 //! The small parsers. Each of them gets every input.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::manifest::{Gvk, Id, Json, ServicePort};
 use crate::redact;

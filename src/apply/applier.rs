@@ -19,7 +19,7 @@ use crate::check;
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Gvk, Index, Object, Objects, ServicePort, service, webhook};
+use crate::manifest::{Index, Object, ServicePort, service, webhook};
 use crate::plan::{self, Action, Operation, Precondition, ledger};
 use crate::readiness::{self, Awaits};
 use crate::snapshot::{LiveObject, Observed};

@@ -13,7 +13,7 @@ use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::loss;
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Object, hook};
+use crate::manifest::{Index, Object, hook};
 use crate::observe::Observer;
 use crate::plan::{self, ledger};
 use crate::snapshot::LiveObject;

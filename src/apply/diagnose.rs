@@ -8,11 +8,10 @@ use super::activity::Status;
 use super::run::Run;
 use crate::diagnostic::Finding;
 use crate::manifest::crd::Crd;
-use crate::manifest::{Gvk, Id, Index, Json};
+use crate::manifest::{Gvk, Index, Json};
 use crate::observe;
 use crate::readiness::trouble::{self, Cause, Health, Outlook, Trouble};
 use crate::readiness::{self, Examination};
-use crate::stack::Stack;
 
 /// Most pods are ready by then, and cost no request.
 const FIRST_LOOK: Duration = Duration::from_secs(5);

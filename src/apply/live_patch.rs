@@ -10,7 +10,6 @@ use super::summary::Outcome;
 use crate::api::{ApiResult, Projection, Write};
 use crate::cluster::write;
 use crate::diagnostic::Finding;
-use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Index};
 use crate::plan::Action;
 use crate::plan::patches::{self, PATCH_MANAGER, PatchStep};

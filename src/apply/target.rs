@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Index, Object};
-use crate::plan::{Action, Plan, Step};
+use crate::plan::{Action, Step};
 
 /// What may be said of a refusal only because a cache lags.
 const LAG_SIGNS: [&str; 3] =

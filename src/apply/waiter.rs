@@ -13,13 +13,12 @@ use super::summary::Outcome;
 use super::{deletion, olm};
 use crate::diagnostic::Finding;
 use crate::inventory::State;
+use crate::manifest::Index;
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Object};
-use crate::observe::{ObjectState, Tracker, Update};
+use crate::observe::{ObjectState, Update};
 use crate::plan::{self, ledger};
 use crate::readiness::{self, Awaits, Verdict};
-use crate::stack::ReadyWhen;
 
 const TICK: Duration = Duration::from_secs(1);
 

@@ -1,6 +1,5 @@
 //! `kubectl lockstep`. It hands over to the `lockstep` beside it, so that the program is compiled only once.
 
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};

@@ -1,7 +1,5 @@
 //! Every place in the input that names a port of a Service.
 
-use serde_json::Value;
-
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Json, Object, ServicePort, references, webhook};

@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 
 use super::crd_risks::{FieldChange, Path, Risk, crd_risks};
 use super::live::{Live, Question};
-use super::schema::{Fault, Problem, Validator};
+use super::schema::{Fault, Validator};
 use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::manifest::crd::Crd;
-use crate::manifest::{GroupKind, Gvk, Id, Json, Object};
+use crate::manifest::{Gvk, Id, Json, Object};
 use crate::snapshot::Observed;
 use crate::stack::Stack;
 

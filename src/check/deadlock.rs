@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
-use serde_json::Value;
 
 use super::admission::namespace_labels;
 use super::live::Live;

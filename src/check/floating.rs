@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::live::{Live, is_written};
 use super::verdict::is_waived;
 use crate::diagnostic::{Check, Finding, abridge, count};
-use crate::manifest::{Index, Json, Object};
+use crate::manifest::{Json, Object};
 use crate::stack::Stack;
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {

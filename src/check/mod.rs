@@ -29,7 +29,7 @@ use rayon::prelude::*;
 use crate::diagnostic::Finding;
 use crate::snapshot::{self, Asking};
 use crate::stack::Stack;
-pub use crd_risks::{Risk, crd_risks};
+pub use crd_risks::crd_risks;
 pub use live::Live;
 use live::Question;
 pub use verdict::{is_waived, verdict};

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::apis::needed_by;
 use super::live::{Live, Question, is_written};
 use crate::diagnostic::{Check, Finding};
-use crate::manifest::access::{Access, Grant};
+use crate::manifest::access::Access;
 use crate::manifest::{Id, Index, Json, builtin};
 use crate::snapshot::Observed;
 use crate::stack::Stack;

@@ -8,7 +8,7 @@ use super::served::{Served, kubernetes, served};
 use crate::diagnostic::{Check, Finding, nearest};
 use crate::manifest::Gvk;
 use crate::stack::range::meets;
-use crate::stack::{Bundle, Need, Stack, catalog};
+use crate::stack::{Need, Stack, catalog};
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let mut findings = Vec::new();

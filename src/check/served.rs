@@ -5,7 +5,7 @@ use semver::Version;
 use super::live::Live;
 use super::versions::{self, Removal};
 use crate::manifest::crd::Crd;
-use crate::manifest::{GroupKind, Gvk, Json, builtin};
+use crate::manifest::{Gvk, Json, builtin};
 use crate::stack::Stack;
 
 pub enum Served {

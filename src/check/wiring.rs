@@ -11,7 +11,7 @@ use super::namespaces::is_defined;
 use super::verdict::is_waived;
 use crate::diagnostic::{Check, Finding, Severity, abridge};
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Json, Object};
+use crate::manifest::{Id, Index, Json};
 use crate::snapshot::Observed;
 use crate::stack::{Patch, Stack};
 

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::client::Cluster;
 use super::request::Request;
 use crate::api::{ApiError, ApiResult, Write};
-use crate::event::{Events, Task};
+use crate::event::Events;
 use crate::inventory::{self, InventoryRef};
 use crate::manifest::{Id, Json};
 

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::client::Cluster;
-use super::reply::{Reply, projected};
+use super::reply::projected;
 use super::request::Request;
 use crate::api::{ApiError, ApiResult, Projection, Selector, Write, Written};
 use crate::manifest::discovery::Resource;

@@ -9,7 +9,7 @@ use http::{Method, Response};
 use kube::client::Body;
 use tokio::time::sleep;
 
-use super::limiter::{Limiter, Slot, locked};
+use super::limiter::{Limiter, locked};
 use super::reply::Reply;
 use super::request::Request;
 use crate::api::{ApiError, ApiResult};

@@ -1,7 +1,5 @@
 //! The same stack as two locks render it.
 
-use serde_json::Value;
-
 use super::Change;
 use crate::manifest::Object;
 use crate::stack::Stack;

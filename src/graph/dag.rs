@@ -5,7 +5,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Dropped, Edge};
 use crate::diagnostic::Finding;
-use crate::manifest::{Id, Index, Objects};
+use crate::manifest::{Index, Objects};
 
 pub struct Graph {
     /// A node's index is its object's.

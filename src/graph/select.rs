@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Graph;
 use crate::diagnostic::{Failure, Finding, Result, abridge};
-use crate::manifest::{Index, Object, Objects};
+use crate::manifest::{Index, Objects};
 use crate::stack::Stack;
 
 /// Moves everything else to `stack.omitted`. A needed object brings its whole bundle, since a webhook or a CRD is no

@@ -45,7 +45,7 @@ impl Timeline {
 mod tests {
     use super::*;
     use crate::manifest;
-    use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
+    use crate::stack::{self, AssembleContext, Bundle, Rendered};
 
     #[test]
     fn the_critical_path_follows_the_moment_that_each_edge_waits_for() {

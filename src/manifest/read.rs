@@ -1,6 +1,5 @@
 //! A file's bytes to objects.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 

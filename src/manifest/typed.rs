@@ -1,6 +1,5 @@
 //! Reads lockstep's own YAML files into typed fields, with messages that name the line and the next step.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 

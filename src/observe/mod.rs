@@ -6,7 +6,7 @@ mod observer;
 mod planning;
 pub mod watch;
 
-pub use informers::{Informers, ObjectState, Tracker, Update};
+pub use informers::{Informers, ObjectState, Update};
 pub use logs::crash_log;
 pub use observer::{Observer, afresh};
 pub use planning::{guess, plan, start};

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
 use super::ownership::{self, Owner};
 use super::planned::Plan;
 use super::step::Step;

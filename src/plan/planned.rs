@@ -11,7 +11,7 @@ use super::step::Step;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::inventory::StoredInventory;
-use crate::manifest::{Id, Index, Object, Objects, service};
+use crate::manifest::{Id, Index, Object, service};
 use crate::redact::Redactor;
 use crate::stack::Stack;
 

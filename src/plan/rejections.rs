@@ -5,8 +5,8 @@ use super::step::Step;
 use crate::api::ApiError;
 use crate::diagnostic::{Check, Finding};
 use crate::graph::Graph;
+use crate::manifest::Index;
 use crate::manifest::builtin::ADMISSION;
-use crate::manifest::{Index, Object};
 use crate::stack::Stack;
 
 /// `known` are the checks' findings: an object that they block already is not reported twice.

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use semver::Version;
 use serde_json::Value;
-use tokio::process::Command;
 
 use super::renderers::Renderers;
 use crate::diagnostic::Result;

@@ -1,6 +1,5 @@
 //! From a pin to the objects that its source renders, before patches and image pins.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use futures::future::join_all;
@@ -14,7 +13,6 @@ use super::release::{self, PreparedChart};
 use super::renderers::RenderContext;
 use super::{generated, kustomize};
 use crate::diagnostic::{Check, Failure, Finding, Result};
-use crate::event::Task;
 use crate::lockfile::{Pin, RendererPin, SourcePin, short};
 use crate::manifest::{self, Manifests, Object, write};
 use crate::source::charts::Address;

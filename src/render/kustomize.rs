@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
 use super::renderers::Renderers;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{self, Json};

@@ -1,7 +1,7 @@
 //! A stack at the pins of an earlier lock, for comparison. The lock need not fit: its pins are used as far as they go.
 
-use super::apis::{self, ApiSet};
-use super::input::{RenderInput, RenderOutput};
+use super::apis::{self};
+use super::input::RenderInput;
 use super::pinned::{self, Strictness};
 use super::project::Project;
 use super::renderers::RenderContext;

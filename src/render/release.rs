@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::apis::{self, ApiSet};
+use super::apis::{self};
 use super::chart::Contents;
 use super::generated::{self, Generated};
 use super::helm::Release;
@@ -17,7 +17,7 @@ use crate::manifest::discovery::Discovery;
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{self, Id, Json, Manifests, Object};
 use crate::source::blocking;
-use crate::source::files::{self, Text};
+use crate::source::files::{self};
 use crate::stack::recipe::{Chart, Values};
 
 /// Stands for each secret value in the rendering that the lock knows. It passes as a name and as base64.

@@ -1,6 +1,6 @@
 //! A finding as text.
 
-use console::{Style, StyledObject};
+use console::Style;
 
 use super::printable;
 use crate::diagnostic::{Finding, Severity};

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::printable;
 use crate::diagnostic::count;
 use crate::graph::{Dropped, Edge, Graph};
-use crate::manifest::{Index, Object};
+use crate::manifest::Index;
 use crate::stack::Stack;
 
 pub fn graph_text(stack: &Stack, graph: &Graph) -> String {

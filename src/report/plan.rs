@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::check;
 use crate::diagnostic::{Finding, count};
 use crate::diff::{self, Change, Pair};
-use crate::manifest::{Id, Object};
+use crate::manifest::Id;
 use crate::plan::{Action, Item, Plan, Validation};
 use crate::redact::Redactor;
 use crate::stack::Stack;

@@ -4,7 +4,7 @@ use super::plan_markdown::span;
 use crate::diagnostic::{Finding, count};
 use crate::lockfile::{GitPin, GitSelector, ImagePin, Pin, SourcePin};
 use crate::manifest::Id;
-use crate::resolve::changes::{Change, Comparison, Objects};
+use crate::resolve::changes::{Change, Comparison};
 use crate::resolve::update::HeldBack;
 use crate::workflow::lock::Locked;
 

@@ -6,7 +6,6 @@ use super::candidates::Candidate;
 use super::pairing;
 use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
 use crate::lockfile::{ChartPin, FilePin, ImagePin, OutputPin, Pairing, Pin, SourcePin};
-use crate::manifest::Object;
 use crate::redact;
 use crate::render::apis::{self, ApiSet};
 use crate::render::input::{RenderInput, RenderOutput};

@@ -8,7 +8,6 @@ use crate::lockfile::{ChartPin, GitPin, GitSelector, SourcePin};
 use crate::render::stale;
 use crate::source::Sources;
 use crate::source::charts::Address;
-use crate::source::git::Tree;
 use crate::stack::definition::{Definition, Origin, Remote, Selector};
 use crate::stack::range::{self, Range, TagPattern};
 use crate::stack::validate;

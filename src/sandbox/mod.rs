@@ -16,7 +16,6 @@ mod server;
 mod view;
 
 use std::io;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +23,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::event::{Events, Task};
+use crate::event::Events;
 use crate::tools::{self, Tool};
 use api::Api;
 use authority::Authority;

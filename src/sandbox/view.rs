@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::api::Change;
 use super::controls;
-use super::objects::{Claim, Pod, Service, ServicePort};
+use super::objects::{Claim, Pod, Service};
 
 #[derive(Default)]
 pub struct ClusterView {

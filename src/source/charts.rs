@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
 use url::Url;
 
 use super::downloads::{Downloads, changed};
 use super::registry::Registry;
 use super::{Memo, Network, blocking, cache, credentials};
 use crate::diagnostic::{Failure, Finding, Result, nearest};
-use crate::event::Task;
 use crate::manifest::Json;
 use crate::redact;
 use crate::stack::image::{self, Image};

@@ -10,7 +10,6 @@ use tokio::process::Command;
 use super::refs::{self, Refs};
 use super::{Memo, Network, blocking, cache, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::event::Task;
 use crate::lockfile::short;
 use crate::redact;
 use crate::stack::definition::Remote;

@@ -1,7 +1,5 @@
 //! Applies a bundle's patches to its own objects.
 
-use serde_json::Value;
-
 use super::recipe::{Edit, Recipe};
 use super::{Patch, Target};
 use crate::diagnostic::{Failure, Finding, Result, abridge};

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Bundle;
 use super::file::ImageRule;
 use super::image::{self, Image};
-use crate::diagnostic::{Check, Finding, Place, abridge};
+use crate::diagnostic::{Check, Finding, abridge};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Json, Object, Step, pointer};
 

@@ -1,7 +1,7 @@
 //! Installs a package from conda-forge with the user's own package manager, so that their mirrors apply.
 
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::Stdio;
 
 use tokio::process::Command;
 

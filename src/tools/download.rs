@@ -3,12 +3,12 @@
 use std::fs::{File, Permissions};
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ring::digest;
 use url::Url;
 
-use super::pins::{self, Package, Release};
+use super::pins::{self, Package};
 use super::retry::{Fault, retry};
 use super::{Tool, http};
 use crate::event::Events;

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::paths::{cache_dir, on_path};
 use super::pins::{self, Package};
-use super::store::{Attempt, Slot};
+use super::store::Slot;
 use super::{Tool, conda, download};
 use crate::diagnostic::{Finding, Result};
-use crate::event::{Events, Task};
+use crate::event::Events;
 
 /// The absolute path of the program, which is fetched first if need be and allowed.
 pub async fn find(tool: Tool, offline: bool, events: &Events) -> Result<PathBuf> {

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, LOCATION};
 use reqwest::redirect::Policy;
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
 use super::retry::{Fault, retry};
 use crate::diagnostic::{Finding, Result};
-use crate::event::{Events, Task};
+use crate::event::Events;
 use crate::manifest::MOST_BYTES;
 use crate::redact;
 

@@ -1,6 +1,5 @@
 //! Where things are on this machine.
 
-use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 

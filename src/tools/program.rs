@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::process::{Output, Stdio};
+use std::process::Stdio;
 use std::sync::LazyLock;
 
 use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::diagnostic::{Finding, Result};

@@ -1,9 +1,7 @@
 //! `lockstep add`: from what a user names to an entry of the stack file.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use semver::Version;
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -11,7 +9,6 @@ use super::stack_editor::StackEditor;
 use crate::diagnostic::{Finding, Result};
 use crate::render::names;
 use crate::resolve::candidates;
-use crate::source::refs::Refs;
 use crate::source::{Sources, files};
 use crate::stack::append::{self, Keys};
 use crate::stack::config::{self, Config};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::context::Context;
 use super::installer::{Installed, Installer};
 use super::user::{self, Signals, User};
-use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
+use crate::diagnostic::{Check, Exit, Failure, Result};
 use crate::observe::watch::{self, Backoff};
 
 fn lacks_api(failure: &Failure) -> bool {

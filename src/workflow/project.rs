@@ -5,8 +5,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use crate::diagnostic::{Finding, Result};
 use crate::lockfile::Lockfile;
 use crate::render::Project;

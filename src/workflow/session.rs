@@ -12,9 +12,8 @@ use crate::diagnostic::{Exit, Finding, Result};
 use crate::event::Events;
 use crate::inventory::InventoryRef;
 use crate::loss::Permit;
-use crate::manifest::Id;
 use crate::observe::{self, Observer};
-use crate::plan::{Action, Item, Removals};
+use crate::plan::{Item, Removals};
 
 /// How long each act of cleaning up may take after a run has been told to stop.
 pub const GRACE: Duration = Duration::from_secs(10);

@@ -2,10 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use crate::support::workspace::in_repository;
-use crate::support::{Invocation, Run, Workspace, programs};
+use crate::support::{Invocation, Workspace, programs};
 
 const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-lockstep");
 

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use flate2::write::GzEncoder;
 use rustix::process::Signal;
 
-use crate::support::{Invocation, Run, Running, Workspace, eventually};
+use crate::support::{Invocation, Running, Workspace, eventually};
 
 const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Command;
 use regex::Regex;
-use serde_json::Value;
 
 use super::page::{self, Page};
 use super::{commands, root};

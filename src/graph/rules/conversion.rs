@@ -2,7 +2,6 @@
 
 use super::context::Context;
 use crate::graph::{Edge, Probe};
-use crate::manifest::Id;
 use crate::manifest::crd::Crd;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {

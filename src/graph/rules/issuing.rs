@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::context::Context;
 use crate::graph::Edge;
-use crate::manifest::{Id, Index, Json};
+use crate::manifest::{Id, Json};
 
 /// The widely used APIs that make a Secret: group, kind, and where the Secret's name is.
 /// If that field is empty, the Secret has the resource's own name.

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use crate::graph::Edge;
-use crate::manifest::{Index, references};
+use crate::manifest::references;
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     let mut edges = Vec::new();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{kubectl, objects, probe, refusal, values};
-use crate::manifest::{Object, read, write};
+use crate::manifest::{read, write};
 
 fn places(text: impl AsRef<[u8]>) -> Vec<String> {
     objects(text).iter().map(|object| format!("{} {}", object.id, object.place)).collect()

@@ -7,14 +7,14 @@ mod limits;
 mod writing;
 
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::{Object, read, read_values};
-use crate::diagnostic::{Exit, Failure};
+use crate::diagnostic::Exit;
 use crate::event::Events;
 use crate::tools::{self, Tool};
 

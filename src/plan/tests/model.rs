@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::objects::{self, NAMESPACE};
-use crate::api::{ApiError, ApiResult, MANAGER, Projection, Selector, Verb, Write};
+use crate::api::{ApiError, MANAGER, Projection, Selector, Verb, Write};
 use crate::inventory::{Hash, Inventory, InventoryRef, State, StoredInventory};
 use crate::manifest::discovery::Discovery;
 use crate::manifest::{Id, Json, hook};

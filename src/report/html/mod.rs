@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use crate::graph::timeline::{Span, Timeline};
+use crate::graph::timeline::Timeline;
 use crate::graph::{Edge, Graph, Wait};
 use crate::manifest::{Index, Object};
 use crate::stack::Stack;

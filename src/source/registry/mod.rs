@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Memo, Network, cache};
 use crate::diagnostic::Result;
-use crate::event::{Events, Task};
+use crate::event::Events;
 use crate::manifest::Json;
 use crate::stack::image;
 use client::{Client, json, refuse};

@@ -1,6 +1,6 @@
 //! APIs, Namespaces and references, with no cluster.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{check, finds, set, widget, widgets};
 use crate::support::objects::{self, object, with};

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::check::{HEALTHY, HOOKS, with_entries};
 use super::shared;
 use crate::preview::changed_lines;
-use crate::support::{Cluster, Run, Workspace};
+use crate::support::{Cluster, Workspace};
 
 #[test]
 #[ignore = "needs the corpus"]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::support::{Run, Running, Workspace, eventually, programs};
+use crate::support::{Running, Workspace, eventually, programs};
 
 /// The live processes that were given this workspace's folders, whether by their arguments or their environment.
 fn processes_of(work: &Workspace) -> Vec<String> {

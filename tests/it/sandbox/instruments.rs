@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::json;
 
 use crate::support::objects::{self, has_condition};
-use crate::support::{Audit, Cluster, Fault, Invocation, Moment, Proxy, Running, Target, Workspace};
+use crate::support::{Cluster, Fault, Invocation, Moment, Proxy, Target, Workspace};
 
 /// One write for each name, in order.
 fn create_config_maps(work: &Workspace, namespace: &str, names: &[&str]) -> Invocation {

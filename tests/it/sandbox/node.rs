@@ -1,6 +1,6 @@
 //! Pods, Jobs and claims on the simulated node.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::objects::{self, controlled, has_condition, with};
 use crate::support::{Cluster, Workspace, eventually};
