@@ -124,6 +124,22 @@ impl Finding {
     }
 }
 
+/// An entry of `allow`.
+#[derive(Clone, Debug)]
+pub struct Waiver {
+    pub check: String,
+    /// As `Kind.group/namespace/name`, where the group may be left out. None waives the check for all.
+    pub object: Option<String>,
+    pub place: Option<Place>,
+}
+
+impl Waiver {
+    /// As `--allow` gives it: for every object.
+    pub fn of(check: &str) -> Self {
+        Self { check: check.into(), object: None, place: None }
+    }
+}
+
 /// The exit codes, which are part of the contract.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

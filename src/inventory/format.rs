@@ -91,6 +91,10 @@ pub struct Entry {
     /// A Secret with values that a chart made at random, of which there is no other copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub generated: bool,
+    /// JSON pointers to the fields that a chart filled with a secret or a random value. None if they are not known, as
+    /// in what lockstep 0.1.0 wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "secretFields")]
+    pub secret_fields: Option<Vec<String>>,
 }
 
 impl Entry {

@@ -21,6 +21,8 @@ pub struct Object {
     pub generated: Vec<String>,
     /// If there are such values: a second rendering, which shows the parts of each that are random.
     pub second_rendering: Option<Arc<Object>>,
+    /// JSON pointers to values that a chart makes from `valuesFromEnv`.
+    pub secret_fields: Vec<String>,
     /// The content, except that a CRD's schemas are null here: see [`Object::full`].
     value: Value,
     /// A CRD's schema for each version, as JSON text, which takes a twentieth of a tree's memory.
@@ -60,6 +62,7 @@ impl Object {
             copies_in: Vec::new(),
             generated: Vec::new(),
             second_rendering: None,
+            secret_fields: Vec::new(),
             value,
             schemas,
             origin: None,
@@ -152,6 +155,11 @@ impl Object {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.value["metadata"]["annotations"][key].as_str()
+    }
+
+    /// JSON pointers to what only `render` may show: secret values and random ones.
+    pub fn private_fields(&self) -> impl Iterator<Item = &String> {
+        self.secret_fields.iter().chain(&self.generated)
     }
 
     /// Every bundle that holds it.

@@ -61,6 +61,7 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         needed_by,
         yielded: step.payload.ignored.pointers().to_vec(),
         generated: object.id.is_secret() && !object.generated.is_empty(),
+        secret_fields: secret_fields(object, known.filter(|_| step.writes())),
         // Stages in a part of the graph would not compare with the rest.
         stage: known.filter(|_| !plan.stack.omitted.is_empty()).map_or(plan.graph.stage(index), |entry| entry.stage),
         shared: step.is_shared,
@@ -84,6 +85,12 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
     }
 }
 
+/// Until it is overwritten, the live object holds the secrets of the `earlier` entry.
+fn secret_fields(object: &Object, earlier: Option<&Entry>) -> Option<Vec<String>> {
+    let earlier = earlier.map_or(Some(&[][..]), |entry| entry.secret_fields.as_deref())?;
+    Some(Vec::from_iter(BTreeSet::from_iter(earlier.iter().chain(object.private_fields()).cloned())))
+}
+
 /// `scoped` is the object as it was sent, if its kind's scope was not known beforehand.
 pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Option<&Object>, live: &Value) {
     let step = &plan.steps[index];
@@ -91,7 +98,8 @@ pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Opt
     let hash = Some(scoped.map_or_else(|| step.payload.hash.clone(), desired::hash));
     if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
         let fields = drift::owned(live, &drift::manager(&plan.stored.location, step.is_shared));
-        inventory.objects.insert(id.clone(), Entry { uid: Some(Uid::of(live)), hash, fields, ..entry });
+        let secret_fields = secret_fields(&plan.stack.objects[index], None);
+        inventory.objects.insert(id.clone(), Entry { uid: Some(Uid::of(live)), hash, fields, secret_fields, ..entry });
     }
 }
 

@@ -4,7 +4,7 @@ use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::diagnostic::{Finding, Place};
+use crate::diagnostic::{Finding, Place, Waiver};
 use crate::manifest::{Gvk, Id, Object};
 
 /// The input of a command, from a stack file and its lock or from `-f`.
@@ -39,21 +39,6 @@ pub struct Settings {
     pub allow: Vec<Waiver>,
     /// The values of `valuesFromEnv`, which only `render` may show.
     pub secrets: Vec<String>,
-}
-
-#[derive(Clone)]
-pub struct Waiver {
-    pub check: String,
-    /// As `Kind.group/namespace/name`, where the group may be left out. None waives the check for all.
-    pub object: Option<String>,
-    pub place: Option<Place>,
-}
-
-impl Waiver {
-    /// As `--allow` gives it: for every object.
-    pub fn of(check: &str) -> Self {
-        Self { check: check.into(), object: None, place: None }
-    }
 }
 
 #[derive(Clone, Default)]

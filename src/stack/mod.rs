@@ -14,8 +14,9 @@ pub mod range;
 pub mod recipe;
 pub mod validate;
 
+pub use crate::diagnostic::Waiver;
 pub use assemble::{AssembleContext, Stack, assemble};
-pub use bundle::{Bundle, LivePatch, Need, Patch, ReadyWhen, Rendered, Settings, Target, Waiver};
+pub use bundle::{Bundle, LivePatch, Need, Patch, ReadyWhen, Rendered, Settings, Target};
 #[cfg(test)]
 pub use bundle::{Ignore, Requirement};
 pub use validate::{is_url, placed};
