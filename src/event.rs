@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::diagnostic::Finding;
+use crate::diagnostic::{Finding, Waiver};
 
-#[derive(Clone, Debug)]
 pub enum Event {
+    /// Values to hide in all that is shown from now on.
+    Secrets(Vec<String>),
+    /// Names of objects, bundles, files and images. A secret value that is part of one is not hidden.
+    Names(Vec<String>),
+    /// The stack's `allow`, with `--allow`.
+    Waivers(Vec<Waiver>),
     /// A line that the user should see, such as which cluster is about to change.
     Notice(String),
     /// A line for `-v`.
     Detail(String),
-    /// A line for `-vv`: a request or a decision. It holds no body, and no text that a server sent unredacted.
+    /// A line for `-vv`: a request or a decision. It holds no body.
     Trace(String),
     Warning(Finding),
     /// Slow work outside the graph, such as a download, has begun or moved on. `key` names its line.

@@ -76,7 +76,9 @@ fn answers(text: &str, one: &str) {
 fn redaction(one: &str, other: &str) {
     const SECRET: &str = "s3cr3tw0rd";
     assert!(redact::url(one).len() <= one.len() && redact::text(one).len() <= one.len());
-    redact::Redactor::new([other.into()]).text(one);
+    let mut redactor = redact::Redactor::default();
+    redactor.learn([other.into()]);
+    redactor.message(one);
     if one.contains(SECRET) || other.contains(SECRET) {
         return;
     }

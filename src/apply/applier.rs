@@ -15,7 +15,6 @@ use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
 use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
-use crate::check;
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::manifest::discovery::Resource;
@@ -130,11 +129,8 @@ impl<'a> Applier<'a> {
     fn pass_on(&self, index: Index, warnings: Vec<String>) {
         let object = self.run.object(index);
         for warning in warnings.into_iter().filter(|warning| self.warned.borrow_mut().insert(warning.clone())) {
-            let finding =
-                Finding::warning(Check::ServerWarning, format!("{}: {}", object.id, self.run.redact(&warning)));
-            if !check::is_waived(&self.run.plan.stack, Check::ServerWarning, &object.id) {
-                self.run.events.warn(object.blame(finding));
-            }
+            let finding = Finding::warning(Check::ServerWarning, format!("{}: {warning}", object.id));
+            self.run.events.warn(object.blame(finding));
         }
     }
 }

@@ -41,7 +41,7 @@ pub async fn close_bundles(run: &Run<'_>) {
             Ok(true) if has_failed => run.inventory.forget(id),
             Ok(true) => drop(ledger::reached(&mut run.inventory.edit(), id, State::Finished)),
             Err(error) => {
-                let message = format!("the hook {id} was not deleted: {}", run.redact(&error.message));
+                let message = format!("the hook {id} was not deleted: {}", error.message);
                 run.events.warn(Finding::warning(Check::NotPruned, message).about(id));
             }
         }

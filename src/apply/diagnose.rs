@@ -71,7 +71,7 @@ impl Diagnosis {
         };
         run.set_status(index, Status::Troubled);
         self.troubled_at = Instant::now();
-        self.complaint = Some(run.redact(&examination.headline(found)));
+        self.complaint = Some(examination.headline(found));
         let (is_busy, moved_at, has_unseen_work) = {
             let activity = run.activity.borrow();
             (activity.is_busy(index), activity.moved_at(), activity.has_unseen_work)
@@ -89,7 +89,7 @@ impl Diagnosis {
             has_unseen_work,
         };
         let log = observe::crash_log(run.cluster, &run.object(index).id, &examination.pod, found).await;
-        let missing = missing_api(run, &format!("{log}\n{}", found.message)).await;
+        let missing = missing_api(run, &format!("{log}\n{}", found.said())).await;
         // A Job gives up by itself, after as many tries as it asks for.
         let is_retried = run.object(index).id.is_job() && matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
         if missing.is_some() || (!is_retried && trouble::is_final(found, outlook)) {
@@ -103,11 +103,11 @@ impl Diagnosis {
         let id = &run.object(index).id;
         let examination = run.observe(|now| readiness::examine(now, id, live)).await;
         let Health::Troubled(found) = &examination.health else {
-            return examination.with_events(run, run.failure(index, reason));
+            return examination.with_events(run.failure(index, reason));
         };
         let log = observe::crash_log(run.cluster, id, &examination.pod, found).await;
         let mut finding = examination.finding(run, index, found, &log, missing_api(run, &log).await);
-        finding.notes.insert(0, run.redact(reason));
+        finding.notes.insert(0, reason.into());
         finding
     }
 }
@@ -124,13 +124,11 @@ async fn missing_api(run: &Run<'_>, log: &str) -> Option<Gvk> {
 }
 
 impl Examination {
-    fn with_events(&self, run: &Run<'_>, finding: Finding) -> Finding {
+    fn with_events(&self, finding: Finding) -> Finding {
         let warnings: Vec<Value> = self.events.iter().filter(|event| event["type"] == "Warning").cloned().collect();
         match trouble::latest(&warnings) {
             Value::Null => finding,
-            event => {
-                finding.note(run.redact(&format!("event {}: {}", event["reason"].text(), event["message"].text())))
-            }
+            event => finding.note(format!("event {}: {}", event["reason"].text(), event["message"].text())),
         }
     }
 
@@ -138,23 +136,23 @@ impl Examination {
         let mut finding = match &missing {
             Some(api) => run
                 .failure(index, &format!("it needs {api}, which the cluster does not serve"))
-                .note(run.redact(&self.headline(found))),
+                .note(self.headline(found)),
             None => run.failure(index, &self.headline(found)),
         };
         // A container's own state says more than any event.
         if found.container.is_empty()
             && !self.events.iter().any(|event| found.message.contains(event["message"].text()))
         {
-            finding = self.with_events(run, finding);
+            finding = self.with_events(finding);
         }
-        let log = run.redact(log);
         let mut lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
         let telling = lines.iter().rev().skip(LOG_LINES).find(|line| line.contains("no matches for kind")).copied();
         lines.drain(..lines.len().saturating_sub(LOG_LINES));
-        if !lines.is_empty() {
-            let shown: Vec<String> =
-                telling.into_iter().chain(lines).map(|line| line.chars().take(400).collect()).collect();
-            finding = finding.note(format!("its log ends:\n{}", shown.join("\n")));
+        if let Some(unread) = self.unread.as_ref().filter(|_| !lines.is_empty()) {
+            finding = finding.note(format!("its log is left out: it may quote {unread}, which cannot be read"));
+        } else if !lines.is_empty() {
+            finding =
+                finding.note(format!("its log ends:\n{}", Vec::from_iter(telling.into_iter().chain(lines)).join("\n")));
         }
         match missing {
             Some(api) => finding.hint(format!(
@@ -162,7 +160,7 @@ impl Examination {
                 run.plan.stack.bundle_of(index).name,
                 api.path()
             )),
-            None if found.cause == Cause::Crash && log.is_empty() => finding.hint(format!("kubectl logs -n {} {} --previous", run.object(index).id.namespace, self.pod)),
+            None if found.cause == Cause::Crash && (log.is_empty() || self.unread.is_some()) => finding.hint(format!("kubectl logs -n {} {} --previous", run.object(index).id.namespace, self.pod)),
             None => finding.hint(found.cause.hint()),
         }
     }

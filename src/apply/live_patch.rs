@@ -31,7 +31,7 @@ pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Outc
                 tokio::time::sleep(Duration::from_millis(500)).await;
             }
             Err(error) => {
-                let message = format!("it cannot be patched: {}", run.redact(patches::quotable(&step.id, &error)));
+                let message = format!("it cannot be patched: {}", patches::quotable(&step.id, &error));
                 return Err(Finding::error(message).about(&step.id));
             }
         }

@@ -20,7 +20,6 @@ use crate::loss::Permit;
 use crate::manifest::Id;
 use crate::observe;
 use crate::plan::{Action, Removals, ledger};
-use crate::redact::Redactor;
 
 /// How long a webhook that is down may hold up a deletion. Nothing that is left to do would bring it back.
 const WEBHOOK_PATIENCE: Duration = Duration::from_secs(20);
@@ -31,7 +30,6 @@ pub struct Pruner<'a> {
     stored: &'a Arc<StoredInventory>,
     planned: &'a Removals,
     reviewed: OnceCell<Removals>,
-    redactor: &'a Redactor,
     events: &'a Events,
     /// For each object that has been started: what it waits for, or how it ended.
     states: RefCell<BTreeMap<Id, Result<String, Outcome>>>,
@@ -42,10 +40,9 @@ impl<'a> Pruner<'a> {
         cluster: &'a Cluster,
         stored: &'a Arc<StoredInventory>,
         planned: &'a Removals,
-        redactor: &'a Redactor,
         events: &'a Events,
     ) -> Self {
-        Self { cluster, stored, planned, reviewed: OnceCell::new(), redactor, events, states: RefCell::default() }
+        Self { cluster, stored, planned, reviewed: OnceCell::new(), events, states: RefCell::default() }
     }
 
     /// As they were last judged.
@@ -62,9 +59,7 @@ impl<'a> Pruner<'a> {
     pub async fn prune(&self, inventory: &InventoryWriter) -> bool {
         let _ = self.reviewed.set(observe::afresh(self.cluster, self.stored, |now| self.planned.reviewed(now)).await);
         self.warn_of_new(&self.removals().findings);
-        self.removals()
-            .items()
-            .for_each(|item| self.events.trace(format!("{}, on a second look", item.decision(self.redactor))));
+        self.removals().items().for_each(|item| self.events.trace(format!("{}, on a second look", item.decision())));
         let batches = self.removals().batches();
         let mut sizes: BTreeMap<&str, usize> = BTreeMap::new();
         batches.iter().flatten().for_each(|(_, bundle)| *sizes.entry(bundle).or_default() += 1);
@@ -96,10 +91,7 @@ impl<'a> Pruner<'a> {
         };
         self.states.borrow_mut().insert(id.clone(), Ok("its deletion is under way".into()));
         let began = Instant::now();
-        let delete = || async {
-            let deleted = deletion::delete_and_wait(self.cluster, permit, &say).await;
-            deleted.map_err(|error| ApiError { message: self.redactor.text(&error.message), ..error })
-        };
+        let delete = || deletion::delete_and_wait(self.cluster, permit, &say);
         let deleted = delete
             .retry(ConstantBuilder::new().with_delay(Duration::from_secs(1)).without_max_times())
             .when(|error| error.is_transient() && !(error.is_webhook_down() && began.elapsed() > WEBHOOK_PATIENCE))

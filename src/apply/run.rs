@@ -154,7 +154,6 @@ impl<'a> Run<'a> {
 
     /// Says what is being waited for, unless that has been said.
     pub(super) fn say(&self, index: Index, reason: String) {
-        let reason = self.redact(&reason);
         if *self.tracks[index].waiting.borrow() != reason {
             self.tracks[index].waiting.replace(reason.clone());
             self.emit(index, StepState::Waiting(reason));
@@ -169,13 +168,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub(super) fn redact(&self, text: &str) -> String {
-        self.plan.redactor.text(text)
-    }
-
-    /// Why an object failed. Nothing secret of the stack is left in it.
+    /// Why an object failed.
     pub(super) fn failure(&self, index: Index, message: &str) -> Finding {
-        self.object(index).blame(Finding::error(self.redact(message)))
+        self.object(index).blame(Finding::error(message))
     }
 
     /// How something that is no workload stands while it waits.

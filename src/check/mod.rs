@@ -32,7 +32,7 @@ use crate::stack::Stack;
 pub use crd_risks::crd_risks;
 pub use live::Live;
 use live::Question;
-pub use verdict::{is_waived, verdict};
+pub use verdict::{is_covered, is_waived, verdict};
 pub use versions::stable_since;
 
 type Judge = fn(&Stack, Option<&Live>) -> Vec<Finding>;

@@ -20,6 +20,12 @@ pub fn is_waived(stack: &Stack, check: Check, id: &Id) -> bool {
     stack.settings.allow.iter().any(|waiver| covers(waiver, check, Some(id)))
 }
 
+/// Whether some waiver names the finding's check and its object.
+pub fn is_covered(finding: &Finding, allow: &[Waiver]) -> bool {
+    let id = finding.object.as_deref().and_then(|object| object.parse().ok());
+    finding.check.is_some_and(|check| allow.iter().any(|waiver| covers(waiver, check, id.as_ref())))
+}
+
 fn validate(waiver: &Waiver) -> Result<()> {
     let finding = if waiver.check.parse::<Check>().is_err() {
         let hint = match nearest(&waiver.check, Check::VARIANTS.iter().copied()) {
@@ -36,11 +42,8 @@ fn validate(waiver: &Waiver) -> Result<()> {
 }
 
 fn waive(finding: Finding, allow: &[Waiver]) -> Option<Finding> {
-    let Some(check) = finding.check else { return Some(finding) };
-    let id: Option<Id> = finding.object.as_deref().and_then(|object| object.parse().ok());
-    if !allow.iter().any(|waiver| covers(waiver, check, id.as_ref())) {
-        Some(finding)
-    } else if finding.is_warning() || !check.is_firm() {
+    let Some(check) = finding.check.filter(|_| is_covered(&finding, allow)) else { return Some(finding) };
+    if finding.is_warning() || !check.is_firm() {
         None
     } else {
         Some(finding.note(format!("`{check}` cannot be waived: going on would fail, or lose data")))

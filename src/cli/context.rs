@@ -1,5 +1,7 @@
 //! What every command is given.
 
+use std::time::Instant;
+
 use super::options::Global;
 use crate::event::Events;
 use crate::report::progress::Progress;
@@ -12,7 +14,13 @@ pub struct Context {
 }
 
 impl Context {
+    /// `--timeout` counts from this call.
     pub fn workflow(&self) -> workflow::Context {
-        workflow::Context { offline: self.global.offline, timeout: self.global.timeout, events: self.events.clone() }
+        workflow::Context {
+            offline: self.global.offline,
+            began: Instant::now(),
+            timeout: self.global.timeout,
+            events: self.events.clone(),
+        }
     }
 }

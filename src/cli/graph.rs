@@ -39,7 +39,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         Format::Json => report::print_json(&order::graph_json(&stack, &graph))?,
         Format::Dot => report::print(&graph_diagram::dot(&stack, &graph))?,
         Format::Mermaid => report::print(&graph_diagram::mermaid(&stack, &graph))?,
-        Format::Html => report::print(&html::page(&stack, &graph, None))?,
+        Format::Html => html::print(&stack, &graph)?,
     }
     Ok(Exit::Done)
 }

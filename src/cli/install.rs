@@ -57,9 +57,9 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         sandbox_pod_start: arguments.sandbox.then(|| arguments.pod_start.unwrap_or_default()),
         watches: arguments.watch,
     };
-    let show = |installed: &Installed| {
-        closing::show(&installed.summary, closing::Verb::Install, context.global.output == Output::Json)?;
-        arguments.report.as_deref().map_or(Ok(()), |path| closing::write_page(path, installed))
+    let show = |installed: &mut Installed| {
+        arguments.report.iter().for_each(|path| closing::write_page(path, installed));
+        closing::show(&installed.summary, closing::Verb::Install, context.global.output == Output::Json)
     };
     let (connection, user) =
         (input::connection(&arguments.connection, context), Terminal { has_agreed: arguments.yes });

@@ -130,7 +130,8 @@ fn show_failure(failure: &Failure, output: Output) -> Exit {
             Exit::Blocked => "blocked",
             Exit::BadInput => "bad-input",
             Exit::OutOfDate => "out-of-date",
-            _ => "failed",
+            Exit::Passed(_) => "interrupted",
+            Exit::Done | Exit::Failed => "failed",
         };
         // The findings are on stderr already, so nothing is lost if stdout cannot take them.
         let _ = report::print_json(&json!({"result": result, "findings": failure.findings}));

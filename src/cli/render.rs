@@ -20,8 +20,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let (stack, graph) = workflow::render::run(&input::open(&arguments.input)?, &context.workflow()).await?;
     context.progress.clear();
     match context.global.output {
-        Output::Json => report::print_json(&report::manifests::json(&stack, &graph))?,
-        _ => report::manifests::yaml(&stack, &graph, report::print)?,
+        Output::Json => report::manifests::print_json(&stack, &graph)?,
+        _ => report::manifests::print_yaml(&stack, &graph)?,
     }
     Ok(Exit::Done)
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::manifest::Json;
 use crate::manifest::discovery::Resource;
+use crate::redact;
 
 pub struct Reply {
     pub body: Bytes,
@@ -24,6 +25,12 @@ impl Reply {
                 error.column()
             ))
         })
+    }
+
+    /// Of an answer that is a Secret or a list of them.
+    pub fn secret_values(&self) -> Vec<String> {
+        let answer = self.parse::<Value>().unwrap_or_default();
+        answer["items"].items().iter().chain([&answer]).flat_map(redact::secret_values).collect()
     }
 
     pub fn written(self, write: &Write) -> ApiResult<Written> {

@@ -38,6 +38,11 @@ impl Request {
         Self::new(method, [root, &resource.api.group, &resource.api.version, home[0], home[1], &resource.plural, name])
     }
 
+    pub fn is_for_secrets(&self) -> bool {
+        let segments = Vec::from_iter(self.path.split('/').skip(1));
+        matches!(segments[..], ["api", _, "secrets", ..] | ["api", _, "namespaces", _, "secrets", ..])
+    }
+
     pub fn list(resource: &Resource, selector: &Selector) -> Self {
         Self::to(Method::GET, resource, &selector.namespace, "")
             .with("labelSelector", &selector.labels)

@@ -13,7 +13,7 @@ use super::limiter::{Limiter, locked};
 use super::reply::Reply;
 use super::request::Request;
 use crate::api::{ApiError, ApiResult};
-use crate::event::Events;
+use crate::event::{Event, Events};
 
 /// The API server gives up after 60 s. Silence beyond that is a dead connection.
 const SILENCE: Duration = Duration::from_secs(75);
@@ -104,7 +104,11 @@ impl Transport {
             .iter()
             .map(|header| warning_text(&String::from_utf8_lossy(header.as_bytes())));
         let (warnings, created) = (warnings.collect(), response.status() == 201);
-        Ok(Reply { body: self.body(response).await?, warnings, created })
+        let reply = Reply { body: self.body(response).await?, warnings, created };
+        if request.is_for_secrets() {
+            self.events.emit(Event::Secrets(reply.secret_values()));
+        }
+        Ok(reply)
     }
 
     /// After a lost connection, waits until the server says that it is ready. A server that answers but will not

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::places::SecretFields;
 use crate::manifest::Json;
 use crate::redact::{HIDDEN, Redactor};
 
@@ -12,7 +13,11 @@ fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
 }
 
-pub fn mask([before, after]: &mut [Option<Value>; 2], secrets: &Redactor) {
+pub fn mask(sides: &mut [Option<Value>; 2], secrets: &Redactor, fields: &SecretFields) {
+    let placed = fields.values(sides);
+    let holds_one = |text: &str| placed.contains(text) || secrets.is_in(text);
+    let strays = fields.strays(sides);
+    let [before, after] = sides;
     if [&*before, &*after].into_iter().flatten().any(is_secret) {
         // A misspelt `data` holds the same values, so everything is hidden but what is known to be harmless.
         let is_private = |key: &&str| !matches!(*key, "apiVersion" | "kind" | "metadata" | "type" | "immutable");
@@ -28,12 +33,16 @@ pub fn mask([before, after]: &mut [Option<Value>; 2], secrets: &Redactor) {
         let [before, after] = [before.as_mut(), after.as_mut()].map(|side| side?.pointer_mut("/metadata/annotations"));
         hide_where(before, after, &copies);
     }
-    let holds_one = |value: &Value| match value {
-        Value::String(text) => secrets.is_in(text),
-        Value::Number(number) => secrets.is_in(&number.to_string()),
+    let is_private = |value: &Value| match value {
+        Value::String(text) => holds_one(text),
+        Value::Number(number) => holds_one(&number.to_string()),
         _ => false,
     };
-    hide_where(before.as_mut(), after.as_mut(), &holds_one);
+    hide_where(before.as_mut(), after.as_mut(), &is_private);
+    for stray in strays {
+        let value = before.as_mut().and_then(|before| before.pointer_mut(&stray));
+        value.filter(|value| **value != CHANGED[0]).into_iter().for_each(|value| *value = HIDDEN.into());
+    }
 }
 
 fn child<'a>(parent: Option<&'a mut Value>, key: &str) -> Option<&'a mut Value> {
@@ -69,10 +78,10 @@ fn hide_where(mut before: Option<&mut Value>, mut after: Option<&mut Value>, is_
     }
 }
 
-/// Pairs the items of two lists by `name` or `--flag=`, and the rest in order.
+/// Pairs the items of two lists by `name`, by `--flag=` or as the same text, and the rest in order.
 fn pair_items(before: &[Value], after: &[Value]) -> Vec<(Option<usize>, Option<usize>)> {
     fn name(item: &Value) -> Option<&str> {
-        item["name"].as_str().or(item.text().split('=').next().filter(|flag| flag.starts_with('-')))
+        item["name"].as_str().or(item.text().split('=').next().filter(|flag| flag.starts_with('-'))).or(item.as_str())
     }
     let mut left: Vec<usize> = (0..before.len()).collect();
     let mut named = Vec::new();

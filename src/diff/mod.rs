@@ -3,6 +3,7 @@
 pub mod grants;
 mod mask;
 mod outline;
+mod places;
 mod stacks;
 
 use serde_json::Value;
@@ -12,6 +13,7 @@ use crate::manifest::write;
 use crate::redact::Redactor;
 use crate::ssa;
 use outline::Outline;
+pub use places::SecretFields;
 pub use stacks::{Pair, pairs};
 
 const CONTEXT_LINES: usize = 3;
@@ -27,10 +29,10 @@ pub struct Change {
 
 impl Change {
     /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
-    /// A Secret's values are masked, and so is each of `secrets` wherever it appears.
-    pub fn unified(&self, secrets: &Redactor) -> String {
+    /// A Secret's values are masked, and so are `fields`, and each of `secrets` wherever it appears.
+    pub fn unified(&self, secrets: &Redactor, fields: &SecretFields) -> String {
         let mut sides = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
-        mask::mask(&mut sides, secrets);
+        mask::mask(&mut sides, secrets, fields);
         let [before, after] = sides.map(|side| side.as_ref().map(write::yaml).unwrap_or_default());
         let outlines = [Outline::of(&before), Outline::of(&after)];
         let diff = TextDiff::from_lines(&before, &after);

@@ -4,6 +4,7 @@ mod informers;
 mod logs;
 mod observer;
 mod planning;
+mod secrets;
 pub mod watch;
 
 pub use informers::{Informers, ObjectState, Update};

@@ -10,6 +10,7 @@ use futures::future::join_all;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::secrets;
 use crate::api::{ApiError, ApiResult, Projection, Selector};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Failure, abridge};
@@ -101,10 +102,12 @@ impl Observer {
         match query {
             Query::Get(get) => {
                 let found = cluster.get(&get.resource, &get.id.namespace, &get.id.name, get.projection).await;
+                secrets::declare_values(&self.snapshot(), &get.resource, found.iter().flatten(), cluster.events());
                 self.snapshot.borrow_mut().record_get(get, Observed::of(found).map(Arc::new));
             }
             Query::List(list) => {
                 let listed = self.list(&list).await;
+                secrets::declare_values(&self.snapshot(), &list.resource, listed.iter().flatten(), cluster.events());
                 self.snapshot.borrow_mut().record_list(list, listed);
             }
             Query::DryRun(name, write) => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::observer::Observer;
+use super::secrets;
 use crate::cluster::Cluster;
 use crate::diagnostic::Result;
 use crate::inventory::{InventoryRef, StoredInventory};
@@ -27,6 +28,7 @@ pub async fn start(cluster: &Cluster, location: &InventoryRef) -> Result<Observe
         }
         Err(failure) => return Err(failure),
     }
+    secrets::declare_names(&observer.snapshot(), cluster.events());
     observer.resolve(plan::list_members).await;
     Ok(observer)
 }
@@ -38,6 +40,7 @@ pub async fn guess(cluster: &Cluster, namespace: &str, rendered: &Rendered) -> R
     let stacks = join_all(locations.iter().map(|location| cluster.read_inventory(location))).await;
     let best = plan::likeliest_stack(stacks.into_iter().flatten(), rendered, &cluster.endpoint().namespace);
     let observer = Observer::new(cluster, Arc::new(best.unwrap_or(unnamed)));
+    secrets::declare_names(&observer.snapshot(), cluster.events());
     observer.resolve(|snapshot| snapshot::both(plan::list_members(snapshot), snapshot.is_administrator())).await;
     Ok(observer)
 }
@@ -50,6 +53,6 @@ pub async fn plan(observer: &Observer, rendered: &Rendered, options: &Options) -
     let follow = async |chain| observer.resolve(|snapshot| draft.follow(&chain, snapshot)).await;
     join_all(draft.chains().into_iter().map(follow)).await;
     let plan = observer.resolve(|snapshot| plan::plan(&draft, snapshot)).await?;
-    plan.items().iter().for_each(|item| observer.cluster.events().trace(item.decision(&plan.redactor)));
+    plan.items().iter().for_each(|item| observer.cluster.events().trace(item.decision()));
     Ok(plan)
 }

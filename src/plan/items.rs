@@ -11,7 +11,6 @@ use super::step::Operation;
 use crate::diff::Change;
 use crate::manifest::{Id, Object, hook};
 use crate::readiness::{self, Verdict};
-use crate::redact::Redactor;
 
 pub struct Item<'a> {
     pub id: &'a Id,
@@ -50,8 +49,8 @@ impl Item<'_> {
     }
 
     /// For a trace.
-    pub fn decision(&self, redactor: &Redactor) -> String {
-        let notes = String::from_iter(self.notes.iter().map(|note| format!("; {}", redactor.text(note))));
+    pub fn decision(&self) -> String {
+        let notes = String::from_iter(self.notes.iter().map(|note| format!("; {note}")));
         format!("decided: {} {}{notes}", self.action, self.id)
     }
 

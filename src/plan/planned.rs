@@ -12,7 +12,6 @@ use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::inventory::StoredInventory;
 use crate::manifest::{Id, Index, Object, service};
-use crate::redact::Redactor;
 use crate::stack::Stack;
 
 pub struct Plan {
@@ -31,8 +30,8 @@ pub struct Plan {
     /// Namespaces that objects need, and that neither the stack nor the cluster has.
     pub awaited_namespaces: BTreeSet<String>,
     pub delete_data: bool,
-    /// Hides each secret value of the stack, new or live.
-    pub redactor: Arc<Redactor>,
+    /// False if anything could not be read or pruned, whether or not the warning about it is waived.
+    pub is_complete: bool,
     pub warnings: Vec<Finding>,
 }
 
@@ -66,14 +65,5 @@ impl Plan {
             .iter()
             .all(|backend| self.graph.prerequisites(index).any(|edge| edge.from == *backend))
             .then_some(backends)
-    }
-
-    /// The values to mask in a diff of one object. What a chart made at random may have one of the stack's mixed in.
-    pub fn secrets_in(&self, id: &Id) -> Redactor {
-        let secrets = &self.stack.settings.secrets;
-        let step = self.stack.objects.find(id).map(|index| &self.steps[index]).filter(|_| !secrets.is_empty());
-        let kept =
-            step.into_iter().flat_map(|step| &step.payload.generated.values).filter_map(|(_, value)| value.as_str());
-        Redactor::new(kept.map(String::from).chain(secrets.iter().cloned()))
     }
 }

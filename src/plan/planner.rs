@@ -1,15 +1,12 @@
 //! From a draft and the answers to its dry runs, to a plan that every check has passed.
 
-use std::sync::Arc;
-
 use super::draft::Draft;
 use super::planned::Plan;
 use super::removal::Removals;
 use super::{findings, patches};
 use crate::check;
-use crate::diagnostic::{Finding, Result};
+use crate::diagnostic::{Check, Result};
 use crate::manifest::Id;
-use crate::redact::{self, Redactor};
 use crate::snapshot::{self, Asking, Snapshot};
 
 /// Fails with exit 3 and every finding if any check blocks.
@@ -22,9 +19,6 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
     let (steps, losses) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
     let is_awaited =
         |name: &&String| snapshot.lacks_namespace(name) && stack.objects.find(&Id::namespace(name)).is_none();
-    let secrets = objects()
-        .flat_map(|object| redact::secret_values(object.value()))
-        .chain(stack.settings.secrets.iter().cloned());
     let plan = Plan {
         stack: stack.clone(),
         graph: graph.clone(),
@@ -36,11 +30,10 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
         removals,
         stored: snapshot.stored.clone(),
         delete_data: options.delete_data,
-        redactor: Arc::new(Redactor::new(secrets.chain(snapshot.secret_values()))),
+        is_complete: true,
         warnings: Vec::new(),
     };
-    let refused_patches =
-        refused_patches.into_iter().map(|finding| Finding { message: plan.redactor.text(&finding.message), ..finding });
-    let findings = findings::all(&plan, draft, snapshot)?.into_iter().chain(refused_patches).chain(losses.concat());
-    Ok(check::verdict(findings.collect(), &stack.settings.allow).map(|warnings| Plan { warnings, ..plan }))
+    let findings = [findings::all(&plan, draft, snapshot)?, refused_patches, losses.concat()].concat();
+    let is_complete = !findings.iter().any(|one| matches!(one.check, Some(Check::Unreadable | Check::NotPruned)));
+    Ok(check::verdict(findings, &stack.settings.allow).map(|warnings| Plan { warnings, is_complete, ..plan }))
 }

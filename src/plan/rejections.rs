@@ -11,7 +11,7 @@ use crate::stack::Stack;
 
 /// `known` are the checks' findings: an object that they block already is not reported twice.
 pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
-    let Plan { stack, graph, steps, redactor, .. } = plan;
+    let Plan { stack, graph, steps, .. } = plan;
     let rejected = steps.iter().enumerate().filter_map(|(index, step)| Some((index, step.rejection.as_ref()?)));
     let finding = |(index, error): (Index, &ApiError)| {
         let object = &stack.objects[index];
@@ -22,7 +22,7 @@ pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
         if known.iter().any(|finding| finding.object == id && blocks(finding)) {
             return None;
         }
-        let message = format!("the API server refuses {}: {}", object.id, redactor.text(&error.message));
+        let message = format!("the API server refuses {}: {}", object.id, error.message);
         let is_malformed = !error.is_denial() && (error.is_misfit() || matches!(error.code, Some(400 | 413 | 422)));
         Some(object.blame(if is_malformed {
             Finding::blocked(Check::Rejected, message).hint("correct the manifest, or patch it in the stack file")

@@ -15,7 +15,6 @@ use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
 use crate::readiness::trouble::Health;
 use crate::readiness::{self, Awaits, Verdict, olm};
-use crate::redact::Redactor;
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::{IgnoredFields, drift, fields};
 
@@ -77,10 +76,7 @@ pub fn reports(snapshot: &Snapshot, only: &[String], is_rehearsal: bool) -> Aski
         .iter()
         .filter(|record| is_chosen(&record.bundle))
         .map(|record| patch_report(snapshot, record));
-    let reports = snapshot::all(objects.chain(patched))?;
-    let redactor = Redactor::new(snapshot.secret_values());
-    let redact = |report: Report| Report { reason: report.reason.map(|reason| redactor.text(&reason)), ..report };
-    Ok(Ok(reports.into_iter().map(redact).collect()))
+    snapshot::all(objects.chain(patched)).map(Ok)
 }
 
 /// A hook that was left running. It may delete itself, and no run makes it again.

@@ -12,7 +12,6 @@ use crate::diagnostic::{Check, Finding, Result, abridge};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::loss::Scope;
 use crate::manifest::Id;
-use crate::redact::Redactor;
 use crate::snapshot::{Asking, Snapshot};
 use crate::stack::Waiver;
 
@@ -21,7 +20,7 @@ pub struct UninstallOptions {
     /// These bundles, or with none the whole stack.
     pub only: Vec<String>,
     pub delete_data: bool,
-    pub allow: Vec<String>,
+    pub allow: Vec<Waiver>,
 }
 
 impl UninstallOptions {
@@ -80,8 +79,6 @@ pub struct Uninstall {
     /// To be saved before the first deletion.
     pub intent: Inventory,
     pub removals: Removals,
-    /// Hides the values of the stack's live Secrets.
-    pub redactor: Arc<Redactor>,
     pub warnings: Vec<Finding>,
 }
 
@@ -100,12 +97,10 @@ impl Uninstall {
         let mut findings = [removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
         findings.extend(permissions::missing(snapshot, || Needs::to_remove(location, &removals), true)?);
         findings.extend(members::forbidden_inventory(snapshot));
-        let allow = Vec::from_iter(options.allow.iter().map(|check| Waiver::of(check)));
-        Ok(check::verdict(findings, &allow).map(|warnings| Self {
+        Ok(check::verdict(findings, &options.allow).map(|warnings| Self {
             stored: snapshot.stored.clone(),
             intent: options.intent(inventory.clone()),
             removals,
-            redactor: Arc::new(Redactor::new(snapshot.secret_values())),
             warnings,
         }))
     }

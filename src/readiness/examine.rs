@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::conditions::condition;
-use super::trouble::{self, Health, Trouble};
+use super::trouble::{self, Cause, Health, Trouble};
 use crate::api::{Projection, Selector};
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Gvk, Id, Json, pod, selector};
-use crate::snapshot::{self, Asking, Snapshot};
+use crate::manifest::pod::{self, Pod, Reference};
+use crate::manifest::{Gvk, Id, Json, selector};
+use crate::snapshot::{self, Asking, Observed, Snapshot};
 
 /// The most pending pods of one workload whose events are read.
 const MOST_PODS: usize = 3;
@@ -20,11 +21,14 @@ pub struct Examination {
     /// Empty if no one pod tells.
     pub pod: String,
     pub events: Vec<Value>,
+    /// A source of the pod's secrets that cannot be read. Then nothing that the pod wrote may be shown.
+    pub unread: Option<Id>,
 }
 
 impl Examination {
     pub fn headline(&self, found: &Trouble) -> String {
-        let message = found.message.lines().next().unwrap_or("");
+        let said = found.said();
+        let message = said.lines().next().unwrap_or("");
         if self.pod.is_empty() { message.into() } else { format!("pod {}: {message}", self.pod) }
     }
 }
@@ -35,11 +39,10 @@ pub fn examine(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Examination
     let unready = pods
         .iter()
         .filter(|pod| condition(&pod["status"], "Ready")["status"] != "True" && pod["status"]["phase"] != "Succeeded");
-    let mut found = Examination { health: Health::Starting, pod: String::new(), events: Vec::new() };
+    let mut found = Examination { health: Health::Starting, pod: String::new(), events: Vec::new(), unread: None };
     for (position, pod) in unready.enumerate() {
         let events = if position < MOST_PODS { events_of(snapshot, pod)? } else { Vec::new() };
-        let examination =
-            Examination { health: trouble::of_pod(pod, &events), pod: pod["metadata"]["name"].text().into(), events };
+        let examination = of_pod(snapshot, pod, events)?;
         match examination.health {
             Health::Troubled(_) => return Ok(examination),
             _ if position == 0 => found = examination,
@@ -55,6 +58,40 @@ pub fn examine(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Examination
         Some(trouble) => Examination { health: Health::Troubled(trouble), pod: String::new(), ..found },
         None => found,
     })
+}
+
+fn of_pod(snapshot: &Snapshot, pod: &Value, mut events: Vec<Value>) -> Asking<Examination> {
+    // The event of a failed probe or hook quotes its output.
+    let quotes = |event: &Value| event["reason"] == "Unhealthy" || event["reason"].text().ends_with("Hook");
+    let has_crashed = |found: &Trouble| matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
+    let health = trouble::of_pod(pod, &events);
+    let is_quoted = matches!(&health, Health::Troubled(found) if has_crashed(found)) || events.iter().any(quotes);
+    let unread = if is_quoted { read_secrets(snapshot, pod)? } else { None };
+    let health = match health {
+        Health::Troubled(found) if unread.is_some() => Health::Troubled(Trouble { last_words: String::new(), ..found }),
+        health => health,
+    };
+    events.retain(|event| unread.is_none() || !quotes(event));
+    Ok(Examination { health, pod: pod["metadata"]["name"].text().into(), events, unread })
+}
+
+/// Reads each object with secrets that the pod names, so that its values are known before the pod is quoted. It gives
+/// one that cannot be read, or that the pod started with and that is gone.
+fn read_secrets(snapshot: &Snapshot, pod: &Value) -> Asking<Option<Id>> {
+    let id = Id::core("Pod", pod["metadata"]["namespace"].text(), pod["metadata"]["name"].text());
+    let has_secrets = |Reference { id, .. }: &Reference| {
+        let entry = snapshot.stored.inventory.objects.get(id);
+        id.is_secret() || entry.is_some_and(|entry| entry.secret_fields.iter().any(|fields| !fields.is_empty()))
+    };
+    let unread = |Reference { id, required }| {
+        Ok(match snapshot.object(&id, "", Projection::Full)? {
+            Observed::Present(_) => None,
+            Observed::Absent if !required => None,
+            Observed::Absent | Observed::Unknown(_) => Some(id),
+        })
+    };
+    let references = Pod::of_value(&id, pod).into_iter().flat_map(Pod::references).filter(has_secrets);
+    Ok(snapshot::all(references.map(unread))?.into_iter().flatten().next())
 }
 
 /// The pods of a workload's present template, newest first.

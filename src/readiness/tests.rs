@@ -103,7 +103,7 @@ fn real_pod_states_are_told_apart() {
         ("unschedulable", Cause::Scheduling, "didn't match Pod's node affinity"),
     ] {
         let trouble = trouble_in(state);
-        assert!(trouble.cause == cause && trouble.message.contains(words), "{state}: {trouble:?}");
+        assert!(trouble.cause == cause && trouble.said().contains(words), "{state}: {trouble:?}");
     }
 }
 

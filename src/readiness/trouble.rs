@@ -22,6 +22,8 @@ pub enum Health {
 pub struct Trouble {
     pub cause: Cause,
     pub message: String,
+    /// The termination message of a container that has crashed.
+    pub last_words: String,
     /// Empty if the trouble is not one container's.
     pub container: String,
     pub restarts: u64,
@@ -45,6 +47,12 @@ pub enum Cause {
     Deadline,
 }
 
+impl Trouble {
+    pub fn said(&self) -> String {
+        if self.last_words.is_empty() { self.message.clone() } else { format!("{}: {}", self.message, self.last_words) }
+    }
+}
+
 impl Cause {
     pub fn hint(self) -> &'static str {
         match self {
@@ -62,7 +70,7 @@ impl Cause {
 }
 
 fn trouble(cause: Cause, message: String) -> Trouble {
-    Trouble { cause, message, container: String::new(), restarts: 0, is_restarted: false }
+    Trouble { cause, message, last_words: String::new(), container: String::new(), restarts: 0, is_restarted: false }
 }
 
 /// The event that was last seen.
@@ -129,12 +137,10 @@ fn of_container(status: &Value) -> Option<Trouble> {
         _ => return None,
     };
     let container: String = status["name"].text().into();
-    let last_words = Some(ended["message"].text().trim())
-        .filter(|text| has_crashed && !text.is_empty())
-        .map_or_else(String::new, |text| format!(": {text}"));
     Some(Trouble {
         cause,
-        message: format!("container {container} {what}{last_words}"),
+        message: format!("container {container} {what}"),
+        last_words: if has_crashed { ended["message"].text().trim().into() } else { String::new() },
         container,
         restarts,
         is_restarted,

@@ -1,7 +1,12 @@
 //! Keeps secrets out of text: known values, and the credentials in a URL.
 
+mod objects;
+mod redactor;
+mod spelling;
+#[cfg(test)]
+mod tests;
 mod url;
-mod values;
 
+pub use objects::{names_of, secret_values, values_at};
+pub use redactor::{HIDDEN, Redactor};
 pub use url::{text, url};
-pub use values::{HIDDEN, Redactor, secret_values};

@@ -1,5 +1,6 @@
 //! Keeps the credentials in a URL out of messages and lockfiles.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -35,6 +36,12 @@ pub fn text(text: &str) -> String {
     static URL: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"[a-zA-Z][a-zA-Z0-9+]*://[^\s'"`<>]+"#).ok());
     URL.as_ref()
         .map_or_else(String::new, |pattern| pattern.replace_all(text, |found: &Captures<'_>| url(&found[0])).into())
+}
+
+/// Where the password of each URL is.
+pub(super) fn passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static LOGIN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"://[^\s/:@"]*:([^\s/"]+)@"#).ok());
+    LOGIN.iter().flat_map(|login| login.captures_iter(text)).filter_map(|found| Some(found.get(1)?.range()))
 }
 
 #[cfg(test)]

@@ -39,6 +39,20 @@ pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Resu
     Ok(())
 }
 
+/// Marks what differs from the rendering with placeholders: whatever the chart has made of a secret, in any encoding.
+pub fn mark_secret_fields(objects: &mut [Object], with_placeholders: &[Object]) {
+    let by_id = BTreeMap::from_iter(with_placeholders.iter().map(|object| (&object.id, object.value())));
+    for object in objects {
+        let (real, mut pointers) = (object.value(), BTreeSet::new());
+        // An object that only the real values bring is secret throughout.
+        let other = by_id.get(&object.id).copied().unwrap_or(&Value::Null);
+        for (key, value) in real.entries().filter(|(key, _)| !matches!(*key, "apiVersion" | "kind")) {
+            differences(value, &other[key], &mut vec![Step::Key(key)], &mut pointers);
+        }
+        object.secret_fields = pointers.into_iter().collect();
+    }
+}
+
 /// The words that both names start with, less any date.
 fn steady_name(one: &str, other: &str) -> String {
     let shared: Vec<&str> =

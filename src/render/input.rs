@@ -65,6 +65,7 @@ impl RenderInput {
     pub fn of(origin: Origin, mut recipe: Recipe, pin: Pin, kubernetes: Version) -> Self {
         // A chart writes its namespace into other objects, so its own cannot be left to the kubeconfig.
         if recipe.chart().is_some() {
+            recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
         Self { origin, recipe, pin, kubernetes }

@@ -1,10 +1,7 @@
 //! Renders a chart: its values, its secrets, and what it generates.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::apis::{self};
@@ -142,7 +139,7 @@ impl PreparedChart {
             match std::env::var(variable).ok().filter(|secret| !secret.is_empty()) {
                 Some(secret) => {
                     set(&mut release.values, path, &secret);
-                    secrets.extend([BASE64_STANDARD.encode(&secret), secret]);
+                    secrets.push(secret);
                 }
                 None => {
                     let finding =
@@ -209,23 +206,6 @@ impl PreparedChart {
             abridge(asked.iter().map(|api| api.path()), 3)
         )))
     }
-}
-
-/// The words that appear only once the real secrets are in: whatever a chart has made of them, in any encoding.
-pub fn derived_words(with_placeholders: &[Object], real: &[Object]) -> Vec<String> {
-    const SHORTEST: usize = 6;
-    let words = |objects: &[Object]| {
-        let mut words = BTreeSet::new();
-        for object in objects {
-            // The rest of a Secret is masked anyway.
-            let shown = if object.id.is_secret() { &object.value()["metadata"] } else { object.value() };
-            shown.walk(&mut |_, value| {
-                words.extend(value.text().split_whitespace().filter(|word| word.len() >= SHORTEST).map(String::from));
-            });
-        }
-        words
-    };
-    words(real).difference(&words(with_placeholders)).cloned().collect()
 }
 
 /// Test and delete hooks are dropped here, since they are never applied and tend to have random names.

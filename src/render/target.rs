@@ -2,10 +2,10 @@
 
 use futures::future::join_all;
 
+use super::generated;
 use super::pinned::{Pinned, PinnedBundle, Strictness, pin_objects};
 use super::project::Project;
 use super::renderers::RenderContext;
-use super::{generated, release};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::discovery::Discovery;
 use crate::stack::Rendered;
@@ -29,7 +29,7 @@ pub async fn for_target(
     Ok(rendered)
 }
 
-/// Renders a chart again if it has secret values, and gives the words that must be hidden.
+/// Renders a chart again if it has secret values, and gives those.
 async fn adapt(
     project: &Project,
     bundle: &mut PinnedBundle,
@@ -46,10 +46,10 @@ async fn adapt(
         bundle.warnings.push(Finding { place: input.recipe.bundle.place.clone(), ..finding });
     }
     let real = prepared.with_secrets(&context.renderers, chart, &generated::of(with_placeholders)).await;
-    let Some((mut objects, mut secrets)) = real.map_err(|failure| input.blame(failure))? else { return Ok(Vec::new()) };
-    secrets.extend(release::derived_words(with_placeholders, &objects));
+    let Some((mut objects, secrets)) = real.map_err(|failure| input.blame(failure))? else { return Ok(Vec::new()) };
     // The first stage has given the warnings about images, and its own cannot quote a secret.
     pin_objects(project, input, &mut objects, Strictness::Strict)?;
+    generated::mark_secret_fields(&mut objects, &bundle.objects);
     bundle.objects = objects;
     Ok(secrets)
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::printable;
-use super::{finding, html, print, print_json, say};
+use super::{finding, html, print, print_json, say, sink};
 use crate::apply::{Line, Outcome, Stop, Summary};
 use crate::diagnostic::{Exit, Finding, Place, Result, count};
 use crate::plan::{Action, Item};
@@ -36,17 +36,18 @@ pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
     let errors: Vec<Finding> = failures.chain(others).chain(summary.stop.as_ref().map(Stop::finding)).collect();
     errors.iter().for_each(|error| say(&finding::text(error)));
     if as_json {
-        let warnings = summary.findings.iter().filter(|finding| finding.is_warning());
+        let warnings = summary.findings.iter().filter(|finding| finding.is_warning() && !sink::is_waived(finding));
         return print_json(&document(summary, warnings.chain(&errors).collect()));
     }
     print(&printable(&text(summary, verb)))
 }
 
-/// The graph page, with a timeline of the run.
-pub fn write_page(path: &Path, Installed { plan, timeline, .. }: &Installed) -> Result<()> {
-    std::fs::write(path, html::page(&plan.stack, &plan.graph, Some(timeline))).map_err(|error| {
-        Finding::error(format!("cannot write the report: {error}")).at(Place::file(path.display().to_string())).failed()
-    })
+/// The graph page, with a timeline of the run. If it cannot be written, the summary says so.
+pub fn write_page(path: &Path, Installed { plan, timeline, summary }: &mut Installed) {
+    if let Err(error) = std::fs::write(path, html::page(&plan.stack, &plan.graph, Some(timeline))) {
+        let finding = Finding::error(format!("cannot write the report: {error}"));
+        summary.findings.push(finding.at(Place::file(path.display().to_string())));
+    }
 }
 
 fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {

@@ -2,11 +2,18 @@
 
 use std::sync::LazyLock;
 
+use super::sink;
+
 pub static IS_GITHUB_ACTIONS: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true"));
 
-/// Makes text from a manifest or a server safe for a terminal: control characters are spelt out.
+/// Makes text from a manifest or a server safe to show. Secrets go first, since any layout would change their spelling.
 pub fn printable(text: &str) -> String {
+    escaped(&sink::with_redactor(|redactor| redactor.message(text)))
+}
+
+/// For a diff, which is masked already: control characters are spelt out.
+pub(super) fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() && !matches!(character, '\n' | '\t') {

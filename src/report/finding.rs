@@ -5,6 +5,9 @@ use console::Style;
 use super::printable;
 use crate::diagnostic::{Finding, Severity};
 
+/// A line of a log can be very long. It is cut after redaction, when no cut can leave half of a secret.
+const MOST_COLUMNS: usize = 2000;
+
 /// The finding for stderr, ending in a newline.
 pub fn text(finding: &Finding) -> String {
     let (word, style) = match finding.severity {
@@ -31,5 +34,7 @@ pub fn text(finding: &Finding) -> String {
 }
 
 fn indented(text: &str) -> String {
-    printable(text.trim_end()).replace('\n', "\n    ")
+    let shown = printable(text.trim_end());
+    let lines = shown.lines().map(|line| console::truncate_str(line, MOST_COLUMNS, "..."));
+    Vec::from_iter(lines).join("\n    ")
 }

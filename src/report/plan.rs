@@ -1,20 +1,23 @@
-//! What `plan` and `diff` show, and its JSON form. Everything in it is safe to print.
+//! What `plan` and `diff` show, and its JSON form.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::sink;
 use crate::check;
 use crate::diagnostic::{Finding, count};
-use crate::diff::{self, Change, Pair};
-use crate::manifest::Id;
+use crate::diff::{self, Change, Pair, SecretFields};
+use crate::manifest::{Id, Object};
 use crate::plan::{Action, Item, Plan, Validation};
-use crate::redact::Redactor;
+use crate::redact::HIDDEN;
 use crate::stack::Stack;
 use crate::workflow::diff::Versions;
 
 const ACTIONS: [Action; 7] =
     [Action::Create, Action::Update, Action::Replace, Action::Patch, Action::Delete, Action::Keep, Action::Unchanged];
+
+const UNKNOWN_FIELDS: &str = "values that leave are hidden, until an install has recorded which fields are secret";
 
 #[derive(Serialize)]
 pub struct Preview {
@@ -70,19 +73,43 @@ pub fn checked(validation: Validation) -> &'static str {
     }
 }
 
+fn unified(change: &Change, fields: &SecretFields) -> String {
+    sink::with_redactor(|redactor| change.unified(redactor, fields))
+}
+
+fn secret_fields(plan: &Plan, id: &Id) -> SecretFields {
+    let object = plan.stack.objects.get(id);
+    let after = Vec::from_iter(object.into_iter().flat_map(Object::private_fields).cloned());
+    let before = match plan.stored.inventory.objects.get(id) {
+        // Only a chart makes such fields, and a bundle that has left may have been one.
+        Some(entry) if entry.secret_fields.is_none() => {
+            let bundle = plan.stack.bundle_named(&entry.bundle).map(|position| &plan.stack.bundles[position]);
+            bundle.filter(|bundle| !bundle.is_chart).map(|_| Vec::new())
+        }
+        Some(entry) => entry.secret_fields.clone(),
+        // What is adopted most likely came from the same chart.
+        None => Some(after.clone()),
+    };
+    SecretFields { before, after }
+}
+
 impl Preview {
     pub fn of_plan(plan: &Plan, with_diffs: bool) -> Self {
-        let row = |item: Item<'_>| Row {
-            id: item.id.clone(),
-            bundle: item.bundle.into(),
-            stage: item.stage,
-            action: item.action,
-            validation: item.validation,
-            notes: item.notes.iter().map(|note| plan.redactor.text(note)).collect(),
-            diff: (with_diffs.then(|| item.change()).flatten())
-                .map_or_else(String::new, |change| change.unified(&plan.secrets_in(item.id))),
+        let row = |item: Item<'_>| {
+            let (change, fields) = (with_diffs.then(|| item.change()).flatten(), secret_fields(plan, item.id));
+            let diff = change.map_or_else(String::new, |change| unified(&change, &fields));
+            let caveat = (fields.before.is_none() && diff.contains(HIDDEN)).then(|| UNKNOWN_FIELDS.into());
+            Row {
+                id: item.id.clone(),
+                bundle: item.bundle.into(),
+                stage: item.stage,
+                action: item.action,
+                validation: item.validation,
+                notes: item.notes.into_iter().chain(caveat).collect(),
+                diff,
+            }
         };
-        Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone())
+        Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone(), plan.is_complete)
     }
 
     /// From one rendering of a stack to another. With `only`, other bundles show no removals.
@@ -90,7 +117,6 @@ impl Preview {
         let is_shown = |row: &Row| {
             !unknown.contains(&row.bundle) && (only.is_empty() || only.contains(&row.bundle) || row.stage.is_some())
         };
-        let secrets = Redactor::new(new.settings.secrets.iter().cloned());
         let row = |pair: Pair<'_>| {
             let (stack, object) = pair.new.map(|object| (new, object)).or(pair.old.map(|object| (old, object)))?;
             let change = pair.change();
@@ -109,20 +135,22 @@ impl Preview {
                 action,
                 validation: None,
                 notes: risks.iter().map(ToString::to_string).collect(),
-                diff: change.map_or_else(String::new, |change| change.unified(&secrets)),
+                diff: change.map_or_else(String::new, |change| unified(&change, &SecretFields::none())),
             })
         };
-        let preview =
-            Self::new(new, diff::pairs(old, new).into_iter().filter_map(row).filter(is_shown).collect(), doubts);
-        Self { result: if preview.findings.is_empty() { preview.result } else { Outcome::OutOfDate }, ..preview }
+        let (rows, is_complete) =
+            (diff::pairs(old, new).into_iter().filter_map(row).filter(is_shown), doubts.is_empty());
+        Self::new(new, rows.collect(), doubts, is_complete)
     }
 
-    fn new(stack: &Stack, mut objects: Vec<Row>, findings: Vec<Finding>) -> Self {
+    /// What could not be compared is not up to date, even if the warning about it is waived.
+    fn new(stack: &Stack, mut objects: Vec<Row>, mut findings: Vec<Finding>, is_complete: bool) -> Self {
+        findings.retain(|finding| !sink::is_waived(finding));
         objects.sort_by_cached_key(|row| (row.stage.is_none(), row.stage.map(|stage| (stage, row.bundle.clone()))));
         let tally = |action: Action| (action, objects.iter().filter(|row| row.action == action).count());
         let changes = objects.iter().any(|row| row.action.is_change());
         Self {
-            result: if changes { Outcome::OutOfDate } else { Outcome::UpToDate },
+            result: if changes || !is_complete { Outcome::OutOfDate } else { Outcome::UpToDate },
             name: stack.settings.name.clone(),
             counts: ACTIONS.into_iter().map(tally).collect(),
             objects,

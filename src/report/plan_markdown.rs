@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use super::escape::{escaped, printable};
 use super::plan::{Preview, Row, checked, word};
-use super::printable;
 use crate::diagnostic::{Finding, count};
 use crate::plan::Action;
 
@@ -27,12 +27,12 @@ pub fn markdown(preview: &Preview) -> String {
         return text;
     }
     text += &bundles(&rows);
-    let list = shortened(&rows.iter().map(|row| line(row)).collect::<String>(), MOST_LIST_BYTES);
+    let list = shortened(&printable(&rows.iter().map(|row| line(row)).collect::<String>()), MOST_LIST_BYTES);
     text += &folded(&count(rows.len(), "object"), &fence("text", &list));
     let mut left_out: usize = 0;
     for row in rows.iter().filter(|row| !row.diff.is_empty()) {
         let title = format!("{} <code>{}</code>", word(row.action), html(&row.id.to_string()));
-        let section = folded(&title, &fence("diff", &shortened(&row.diff, MOST_DIFF_BYTES)));
+        let section = folded(&title, &fence("diff", &shortened(&escaped(&row.diff), MOST_DIFF_BYTES)));
         if text.len() + section.len() <= MOST_BYTES { text += &section } else { left_out += 1 }
     }
     if left_out > 0 {
@@ -65,7 +65,7 @@ fn findings(findings: &[Finding]) -> String {
         [] => String::new(),
         _ => format!(
             "\n{}",
-            fence("text", &shortened(&findings.iter().map(one).collect::<String>(), MOST_FINDING_BYTES))
+            fence("text", &shortened(&printable(&findings.iter().map(one).collect::<String>()), MOST_FINDING_BYTES))
         ),
     }
 }
@@ -110,9 +110,10 @@ fn ticks(text: &str, least: usize) -> String {
     "`".repeat(least.max(longest + 1))
 }
 
+/// `text` is printable already.
 fn fence(language: &str, text: &str) -> String {
     let ticks = ticks(text, 3);
-    format!("{ticks}{language}\n{}\n{ticks}\n", printable(text.trim_end_matches('\n')))
+    format!("{ticks}{language}\n{}\n{ticks}\n", text.trim_end_matches('\n'))
 }
 
 pub fn span(text: &str) -> String {

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use console::{Style, style};
 
+use super::escape::{escaped, printable};
 use super::plan::{Preview, Row, checked, word};
-use super::printable;
 use crate::plan::Action;
 
 /// Unchanged objects are listed only when `verbose`.
@@ -33,7 +33,7 @@ fn heading(row: &Row) -> String {
 }
 
 fn one_line(text: &str) -> String {
-    printable(&text.replace('\n', "\\n"))
+    printable(text).replace('\n', "\\n")
 }
 
 fn entry(row: &Row) -> String {
@@ -51,7 +51,7 @@ fn entry(row: &Row) -> String {
     for note in &row.notes {
         let _ = writeln!(text, "            {}", one_line(note));
     }
-    for line in printable(&row.diff).lines() {
+    for line in escaped(&row.diff).lines() {
         let colour = match line.chars().next() {
             Some('+') => Style::new().green(),
             Some('-') => Style::new().red(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{finding, printable, say};
+use super::{finding, printable, say, sink};
 use crate::event::{Event, Events, StepState};
 
 const TICK: Duration = Duration::from_millis(120);
@@ -38,7 +38,7 @@ impl Progress {
 
     pub fn events(&self) -> Events {
         let progress = self.clone();
-        Events::new(move |event| progress.screen().show(event))
+        Events::new(move |event| sink::admit(event).into_iter().for_each(|event| progress.screen().show(event)))
     }
 
     /// Takes every bar off the screen.
@@ -59,7 +59,7 @@ impl Screen {
             Event::Notice(text) => self.line(&printable(&text)),
             Event::Detail(text) if self.verbosity > 0 => self.line(&printable(&text)),
             Event::Trace(text) if self.verbosity > 1 => self.line(&format!("trace: {}", printable(&text))),
-            Event::Detail(_) | Event::Trace(_) => {}
+            Event::Detail(_) | Event::Trace(_) | Event::Secrets(_) | Event::Names(_) | Event::Waivers(_) => {}
             Event::Warning(warning) => self.line(&finding::text(&warning)),
             Event::TaskStarted { key, text } => self.start_task(key, printable(&text)),
             Event::TaskEnded { key } => self.tasks.remove(&key).iter().for_each(ProgressBar::finish_and_clear),

@@ -12,7 +12,6 @@ use crate::api::{ApiError, ApiResult, Projection, Selector, Write};
 use crate::inventory::StoredInventory;
 use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id, Json};
-use crate::redact;
 
 pub struct Snapshot {
     pub apis: Arc<Discovery>,
@@ -144,12 +143,6 @@ impl Snapshot {
 
     pub fn inventory_of(&self, set_id: &str) -> Asking<&Observed<Arc<StoredInventory>>> {
         answer(self.inventories.get(set_id), || Query::Inventory(set_id.into()))
-    }
-
-    /// The values of every Secret that has been read.
-    pub fn secret_values(&self) -> impl Iterator<Item = String> {
-        let readings = self.objects.iter().filter(|(id, _)| id.is_secret()).flat_map(|(_, readings)| readings);
-        readings.filter_map(|reading| reading.found.live()).flat_map(redact::secret_values)
     }
 
     pub fn record_get(&mut self, Get { resource, id, projection }: Get, found: Observed<Arc<Value>>) {

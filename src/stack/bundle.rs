@@ -54,6 +54,8 @@ pub struct Bundle {
     pub requires: Vec<Requirement>,
     pub provides: Vec<Gvk>,
     pub bootstrap: bool,
+    /// Whether helm has rendered it.
+    pub is_chart: bool,
     /// `--only` has left it out, wholly or in part.
     pub is_omitted: bool,
     pub ready: Vec<Ready>,

@@ -8,7 +8,7 @@ use super::context::Context;
 use super::input::{Input, InputRequest};
 use super::project;
 use crate::cluster::{self, Cluster, Endpoint, Prepared};
-use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::diagnostic::{Exit, Failure, Finding, Result, Waiver};
 use crate::event::Events;
 use crate::inventory::InventoryRef;
 use crate::sandbox::VARIABLE;
@@ -24,6 +24,15 @@ pub struct Connection {
     pub state_namespace: String,
     /// The most requests in flight.
     pub concurrency: usize,
+}
+
+/// An installed stack, and what its stack file says of it, if that is at hand.
+pub(super) struct Identity {
+    pub location: InventoryRef,
+    /// The stack's `context`.
+    pub guard: Option<String>,
+    /// With `--allow`.
+    pub allow: Vec<Waiver>,
 }
 
 impl Connection {
@@ -73,29 +82,34 @@ impl Connection {
         InventoryRef::new(name.ok_or_else(unnamed)?, &self.state_namespace)
     }
 
-    /// The inventory and the stack's `context`, for a command that needs no manifest and no lock.
-    pub(super) fn identify(&self, input: &InputRequest) -> Result<(InventoryRef, Option<String>)> {
+    /// For a command that needs no manifest and no lock.
+    pub(super) fn identify(&self, input: &InputRequest) -> Result<Identity> {
+        let (settings, guard) =
+            self.config_of(input)?.map(|config| (config.settings, config.context)).unwrap_or_default();
+        let location = self.location(input.name.as_deref().or(settings.name.as_deref()))?;
+        Ok(Identity { location, guard, allow: settings.allow.into_iter().chain(input.waivers()).collect() })
+    }
+
+    fn config_of(&self, input: &InputRequest) -> Result<Option<Config>> {
         let (name, path) = (input.name.as_deref(), project::stack_file(input.stack.as_deref()));
         let read = || Config::parse(&path, &project::read_stack(&path)?, &files::read);
         if !input.files.is_empty() {
-            return Ok((self.location(name)?, None));
+            return Ok(None);
         }
         if name.is_none() || input.stack.is_some() {
-            let config = read()?;
-            return Ok((self.location(name.or(config.settings.name.as_deref()))?, config.context));
+            return read().map(Some);
         }
         // The name is enough, but a stack file here that has that name still guards against the wrong cluster.
-        let guard = match path.symlink_metadata().is_ok().then(read) {
-            Some(Ok(config)) if config.settings.name.as_deref() == name => config.context,
+        match path.symlink_metadata().is_ok().then(read) {
+            Some(Ok(config)) if config.settings.name.as_deref() == name => Ok(Some(config)),
             Some(Err(mut failure)) if self.context.is_none() => {
                 let finding =
                     Finding::error(format!("{} may bind this stack to a context, and cannot be read", path.display()));
                 failure.findings.push(finding.hint("correct it, or name the cluster with --context"));
-                return Err(Failure::new(Exit::BadInput, failure.findings));
+                Err(Failure::new(Exit::BadInput, failure.findings))
             }
-            _ => None,
-        };
-        Ok((self.location(name)?, guard))
+            _ => Ok(None),
+        }
     }
 }
 
@@ -104,19 +118,33 @@ pub fn is_sandbox(endpoint: &Endpoint) -> bool {
     std::env::var(VARIABLE).is_ok_and(|server| server.trim_end_matches('/') == endpoint.server)
 }
 
+/// The input as `plan` and `install` take it for one cluster.
+pub struct Target {
+    pub rendered: Rendered,
+    /// In a sandbox, where no operator acts.
+    pub is_rehearsal: bool,
+}
+
 /// Renders the input while `meanwhile` talks to the cluster. A fault in the input goes before any other.
 pub async fn render_beside<T>(
     input: &Input,
     context: &Context,
+    is_own_sandbox: bool,
     connect: impl Future<Output = Result<Cluster>>,
     meanwhile: impl AsyncFnOnce(Cluster) -> Result<T>,
-) -> Result<(Rendered, T)> {
-    let (rendered, other) = if input.wants_apis() {
+) -> Result<(Target, T)> {
+    let meanwhile =
+        async |cluster: Cluster| Ok((is_own_sandbox || is_sandbox(cluster.endpoint()), meanwhile(cluster).await?));
+    let (mut rendered, other) = if input.wants_apis() {
         let cluster = connect.await?;
         let apis = cluster.apis();
         tokio::try_join!(input.for_target(Some(&apis), context), meanwhile(cluster).map(Ok))?
     } else {
         tokio::try_join!(input.for_target(None, context), async { meanwhile(connect.await?).await }.map(Ok))?
     };
-    Ok((rendered, other?))
+    let (is_rehearsal, other) = other?;
+    if is_rehearsal {
+        rendered.stand_in_for_assumed_apis();
+    }
+    Ok((Target { rendered, is_rehearsal }, other))
 }

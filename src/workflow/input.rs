@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
-use super::project;
+use super::{project, secrets};
 use crate::diagnostic::{Finding, Result};
 use crate::graph;
 use crate::manifest::discovery::Discovery;
@@ -20,6 +20,12 @@ pub struct InputRequest {
     pub namespace: Option<String>,
     pub only: Vec<String>,
     pub allow: Vec<String>,
+}
+
+impl InputRequest {
+    pub(super) fn waivers(&self) -> impl Iterator<Item = Waiver> {
+        self.allow.iter().map(|check| Waiver::of(check))
+    }
 }
 
 /// An input whose configuration has been read. Nothing has been fetched yet.
@@ -62,16 +68,17 @@ impl Input {
     pub async fn pinned(&self, context: &Context) -> Result<Rendered> {
         let Some(project) = &self.project else { return context.fetch_in_time(self.for_target(None, context)).await };
         let pinned = context.fetch_in_time(render::pinned(project, &context.rendering())).await?;
-        Ok(self.complete(pinned.into_rendered()?))
+        Ok(self.complete(pinned.into_rendered()?, context))
     }
 
     /// With the real secrets. The caller limits its time, as a part of the whole run.
     pub async fn for_target(&self, apis: Option<&Discovery>, context: &Context) -> Result<Rendered> {
         let (rendering, target) = (context.rendering(), ReleaseContext { apis });
-        Ok(self.complete(match &self.project {
+        let rendered = match &self.project {
             Some(project) => render::for_target(render::pinned(project, &rendering).await?, target, &rendering).await?,
             None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &rendering).await?,
-        }))
+        };
+        Ok(self.complete(rendered, context))
     }
 
     /// The stack as it was: at the pins of the lock at `path`, or with none at those of its own.
@@ -80,7 +87,9 @@ impl Input {
             return Err(Finding::error("-f has no lock to compare").hint("name a stack with --stack").bad_input());
         };
         let lock = path.map_or_else(|| project.lock().cloned(), project::read_lock)?;
-        context.fetch_in_time(older::load(project, &lock, &context.rendering())).await
+        let older = context.fetch_in_time(older::load(project, &lock, &context.rendering())).await?;
+        secrets::declare(&older.rendered, &context.events);
+        Ok(older)
     }
 
     /// The stack as it would be for an empty cluster, with placeholders for secret values.
@@ -92,9 +101,11 @@ impl Input {
         graph::select(stack::assemble(rendered, &AssembleContext::offline()), &self.request.only)
     }
 
-    fn complete(&self, mut rendered: Rendered) -> Rendered {
+    fn complete(&self, mut rendered: Rendered, context: &Context) -> Rendered {
         rendered.settings.name = self.name().map(String::from);
-        rendered.settings.allow.extend(self.request.allow.iter().map(|check| Waiver::of(check)));
+        rendered.settings.allow.extend(self.request.waivers());
+        context.waive(&rendered.settings.allow);
+        secrets::declare(&rendered, &context.events);
         rendered
     }
 

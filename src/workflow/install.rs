@@ -1,9 +1,9 @@
 //! `lockstep install`
 
 use std::cell::RefCell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::connection::{self, Connection};
+use super::connection::{self, Connection, Target};
 use super::context::Context;
 use super::input::Input;
 use super::install_watch;
@@ -28,10 +28,10 @@ pub async fn run(
     request: InstallRequest,
     connection: &Connection,
     user: &impl User,
-    show: &impl Fn(&Installed) -> Result<()>,
+    show: &impl Fn(&mut Installed) -> Result<()>,
     context: &Context,
 ) -> Result<Exit> {
-    let (began, events) = (Instant::now(), &context.events);
+    let (began, events) = (context.began, &context.events);
     let location = connection.location(input.name().or(request.sandbox_pod_start.map(|_| "rehearsal")))?;
     // Before signals are caught and progress is drawn, since getting credentials may prompt.
     let prepared = match request.sandbox_pod_start {
@@ -39,7 +39,7 @@ pub async fn run(
         None => Some(connection.prepare(input.context(), events).await),
     };
     let signals = user.signals()?;
-    let stop = user::stop_signal(&signals, context.timeout);
+    let stop = user::stop_signal(&signals, began, context.timeout);
     let mut own_sandbox = None;
     let work = async {
         let connect = async {
@@ -58,12 +58,8 @@ pub async fn run(
             prepared.connect().await
         };
         let open = async |cluster: Cluster| Session::open(cluster, location.clone(), events).await;
-        let (mut rendered, session) =
-            user::unless_stopped(&stop, connection::render_beside(input, context, connect, open)).await?;
-        let is_rehearsal = request.sandbox_pod_start.is_some() || connection::is_sandbox(session.cluster.endpoint());
-        if is_rehearsal {
-            rendered.stand_in_for_assumed_apis();
-        }
+        let prepare = connection::render_beside(input, context, request.sandbox_pod_start.is_some(), connect, open);
+        let (Target { rendered, is_rehearsal }, session) = user::unless_stopped(&stop, prepare).await?;
         let mut installer = Installer {
             session,
             rendered,
@@ -75,8 +71,8 @@ pub async fn run(
         if request.watches {
             return install_watch::run(&mut installer, &signals, show, context).await;
         }
-        let installed = installer.install(&stop, began).await?;
-        show(&installed).map(|()| installed.summary.exit())
+        let mut installed = installer.install(&stop, began).await?;
+        show(&mut installed).map(|()| installed.summary.exit())
     };
     let result = work.await;
     if let Some(sandbox) = own_sandbox {

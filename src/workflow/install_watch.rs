@@ -5,15 +5,22 @@ use std::time::{Duration, Instant};
 use super::context::Context;
 use super::installer::{Installed, Installer};
 use super::user::{self, Signals, User};
-use crate::diagnostic::{Check, Exit, Failure, Result};
+use crate::apply::Stop;
+use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
 use crate::observe::watch::{self, Backoff};
+use crate::stack::{Need, Rendered};
 
-fn lacks_api(failure: &Failure) -> bool {
+/// Whether the cluster's serving more APIs could cure all that blocks. The input is read only once.
+fn lacks_only_apis(failure: &Failure, rendered: &Rendered) -> bool {
+    let needs = rendered.bundles.iter().flat_map(|(bundle, _)| &bundle.requires).map(|requirement| &requirement.need);
+    let is_about_api = |finding: &Finding| match finding.check {
+        Some(Check::Requires) => {
+            needs.clone().any(|need| matches!(need, Need::Api(api) if finding.message.contains(&api.to_string())))
+        }
+        check => check == Some(Check::MissingApi),
+    };
     failure.exit == Exit::Blocked
-        && failure
-            .findings
-            .iter()
-            .any(|finding| !finding.is_warning() && matches!(finding.check, Some(Check::MissingApi | Check::Requires)))
+        && failure.findings.iter().all(|finding| finding.is_warning() || is_about_api(finding))
 }
 
 fn is_final(failure: &Failure) -> bool {
@@ -25,17 +32,19 @@ fn is_final(failure: &Failure) -> bool {
 pub async fn run(
     installer: &mut Installer<'_, impl User>,
     signals: &Signals,
-    show: &impl Fn(&Installed) -> Result<()>,
+    show: &impl Fn(&mut Installed) -> Result<()>,
     context: &Context,
 ) -> Result<Exit> {
     let mut backoff = Backoff::default();
     let (mut has_run, mut failures): (bool, u32) = (false, 0);
     let mut shown = Vec::new();
     loop {
-        let outcome = installer.install(&user::stop_signal(signals, context.timeout), Instant::now()).await;
-        let exit = match &outcome {
+        let began = Instant::now();
+        let mut outcome = installer.install(&user::stop_signal(signals, began, context.timeout), began).await;
+        let lacks_api = outcome.as_ref().is_err_and(|failure| lacks_only_apis(failure, &installer.rendered));
+        let exit = match &mut outcome {
             Ok(installed) => show(installed).map(|()| installed.summary.exit())?,
-            Err(failure) if is_final(failure) || !(has_run || lacks_api(failure)) => {
+            Err(failure) if is_final(failure) || !(has_run || lacks_api) => {
                 return Err(failure.clone());
             }
             Err(failure) => failure.exit,
@@ -55,7 +64,7 @@ pub async fn run(
                     watch::await_drift(&installer.session.cluster, &installed.plan, &mut backoff, &context.events)
                         .await;
                 }
-                Err(failure) if lacks_api(failure) => {
+                _ if lacks_api => {
                     if is_news {
                         context.events.notice("Blocked until the cluster serves what is missing. Waiting for it.");
                     }
@@ -71,8 +80,8 @@ pub async fn run(
             let _ = installer.session.refresh().await;
         };
         tokio::select! {
-        () = wait => {}
-        _ = signals.clone() => return Ok(exit),
+            () = wait => {}
+            signal = signals.clone() => return Ok(Stop::Signal(signal).exit()),
         }
     }
 }

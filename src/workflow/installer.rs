@@ -49,7 +49,7 @@ impl<U: User> Installer<'_, U> {
         let session = &mut self.session;
         let (cluster, events) = (session.cluster.clone(), session.events.clone());
         let run = Run::new(&cluster, plan, &events, self.is_rehearsal);
-        let pruner = Pruner::new(&cluster, &plan.stored, &plan.removals, &plan.redactor, &events);
+        let pruner = Pruner::new(&cluster, &plan.stored, &plan.removals, &events);
         session.save_intent(stop, &run.inventory).await?;
         let work = async {
             Scheduler::new(&run).run().await;
@@ -108,7 +108,7 @@ impl Decision for Plan {
         };
         events.notice(format!("Plan: {}.", counts.into_iter().map(part).collect::<Vec<String>>().join(", ")));
         for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
-            item.notes.iter().for_each(|note| events.notice(format!("  {}: {}", item.id, self.redactor.text(note))));
+            item.notes.iter().for_each(|note| events.notice(format!("  {}: {note}", item.id)));
         }
     }
 }

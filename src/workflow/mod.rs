@@ -19,6 +19,7 @@ mod project;
 pub mod render;
 pub mod sandbox;
 pub mod schema;
+mod secrets;
 mod session;
 mod stack_editor;
 pub mod status;

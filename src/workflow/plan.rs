@@ -1,6 +1,6 @@
 //! `lockstep plan`
 
-use super::connection::{self, Connection};
+use super::connection::{self, Connection, Target};
 use super::context::Context;
 use super::input::Input;
 use crate::cluster::Cluster;
@@ -16,7 +16,8 @@ pub async fn run(input: &Input, options: Options, connection: &Connection, conte
             Some(location) => Ok((Some(observe::start(&cluster, location).await?), cluster)),
             None => Ok((None, cluster)),
         };
-        let (rendered, (observer, cluster)) = connection::render_beside(input, context, connect, start).await?;
+        let (Target { rendered, .. }, (observer, cluster)) =
+            connection::render_beside(input, context, false, connect, start).await?;
         context.events.notice(format!("Comparing with {}", cluster.endpoint()));
         let observer = match observer {
             Some(observer) => observer,

@@ -1,6 +1,6 @@
 //! `lockstep status`
 
-use super::connection::{self, Connection};
+use super::connection::{self, Connection, Identity};
 use super::context::Context;
 use super::input::InputRequest;
 use crate::cluster::Cluster;
@@ -11,7 +11,7 @@ use crate::plan::status::{self, Report};
 
 /// The stack's name, and a report for each of its objects.
 pub async fn run(input: &InputRequest, connection: &Connection, context: &Context) -> Result<(String, Vec<Report>)> {
-    let (location, guard) = connection.identify(input)?;
+    let Identity { location, guard, .. } = connection.identify(input)?;
     let work = async {
         let cluster = connection.prepare(guard.as_deref(), &context.events).await?.connect().await?;
         let observer = observe::start(&cluster, &location).await?;

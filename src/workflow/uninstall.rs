@@ -1,8 +1,6 @@
 //! `lockstep uninstall`
 
-use std::time::Instant;
-
-use super::connection::Connection;
+use super::connection::{Connection, Identity};
 use super::context::Context;
 use super::input::InputRequest;
 use super::session::{self, Decision, Session};
@@ -24,7 +22,7 @@ impl Decision for Uninstall {
 
     fn announce(&self, events: &Events) {
         self.warnings.iter().for_each(|warning| events.warn(warning.clone()));
-        self.removals.items().for_each(|item| events.trace(item.decision(&self.redactor)));
+        self.removals.items().for_each(|item| events.trace(item.decision()));
         let deleted = self.removals.deleted().count();
         events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.list.len() - deleted));
     }
@@ -37,22 +35,23 @@ pub async fn run(
     user: &impl User,
     context: &Context,
 ) -> Result<Summary> {
-    let (began, events) = (Instant::now(), &context.events);
-    let (location, guard) = connection.identify(&input)?;
+    let events = &context.events;
+    let Identity { location, guard, allow } = connection.identify(&input)?;
+    context.waive(&allow);
     let prepared = connection.prepare(guard.as_deref(), events).await?;
     events.notice(format!("Uninstalling {} from {}", location.name, prepared.endpoint()));
-    let stop = user::stop_signal(&user.signals()?, context.timeout);
+    let stop = user::stop_signal(&user.signals()?, context.began, context.timeout);
     let open = async { Session::open(prepared.connect().await?, location, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
-    let options = UninstallOptions { only: input.only, delete_data, allow: input.allow };
+    let options = UninstallOptions { only: input.only, delete_data, allow };
     let plan = async |observer: &Observer| observer.resolve(|snapshot| Uninstall::plan(snapshot, &options)).await;
     let planned = session.decide(user, &stop, plan).await?;
     let summary = carry_out(&mut session, planned, &stop).await?;
-    Ok(Summary { took: began.elapsed(), ..summary })
+    Ok(Summary { took: context.began.elapsed(), ..summary })
 }
 
 async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal) -> Result<Summary> {
-    let Uninstall { stored, intent, removals, redactor, warnings } = planned;
+    let Uninstall { stored, intent, removals, warnings } = planned;
     let (cluster, events) = (session.cluster.clone(), session.events.clone());
     let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
     if !stored.exists() {
@@ -64,7 +63,7 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     }
     let inventory = InventoryWriter::new(&cluster, &stored, intent);
     session.save_intent(stop, &inventory).await?;
-    let pruner = Pruner::new(&cluster, &stored, &removals, &redactor, &events);
+    let pruner = Pruner::new(&cluster, &stored, &removals, &events);
     summary.stop = session.hold(stop.clone(), pruner.prune(&inventory)).await.err();
     events.emit(Event::Ended);
     if !matches!(summary.stop, Some(Stop::LeaseLost(_))) {

@@ -1,6 +1,6 @@
 //! The person or the program that runs a command which changes a cluster: it agrees to losses, and it may interrupt.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
@@ -23,9 +23,9 @@ pub trait User {
 /// Resolves when the run must stop.
 pub type StopSignal = Shared<LocalBoxFuture<'static, Stop>>;
 
-/// On a signal, or once `limit` has passed from now.
-pub fn stop_signal(signals: &Signals, limit: Duration) -> StopSignal {
-    let over = tokio::time::timeout(limit, signals.clone());
+/// On a signal, or once `limit` has passed since `began`.
+pub fn stop_signal(signals: &Signals, began: Instant, limit: Duration) -> StopSignal {
+    let over = tokio::time::timeout_at((began + limit).into(), signals.clone());
     over.map(move |signal| signal.map_or(Stop::Timeout(limit), Stop::Signal)).boxed_local().shared()
 }
 

@@ -1,11 +1,16 @@
 //! `plan` and `diff`.
 
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::read::{GzDecoder, GzEncoder};
 use serde_json::{Value, json};
 
 use crate::check::{set, widget, widgets};
 use crate::support::objects::{self, object, with};
 use crate::support::{Cluster, Run, Workspace, unique};
 
+const INVENTORY: &str = "inventory.json.gz";
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
 /// One named install on the shared cluster. Its name serves for a Namespace too.
@@ -30,6 +35,15 @@ impl Site {
 
     fn run(&self, words: &str, objects: &[Value]) -> Run {
         self.run_as(&self.cluster, words, objects)
+    }
+
+    fn forget_secret_fields(&self) {
+        let parent = format!("configmap lockstep-{} -n kube-system", self.name);
+        let packed = BASE64_STANDARD.decode(self.cluster.get(&parent)["binaryData"][INVENTORY].as_str().unwrap());
+        let text = std::io::read_to_string(GzDecoder::new(&packed.unwrap()[..])).unwrap();
+        let (text, mut packed) = (text.replace("secretFields", "unknown"), Vec::new());
+        GzEncoder::new(text.as_bytes(), flate2::Compression::default()).read_to_end(&mut packed).unwrap();
+        self.cluster.patch(&parent, json!({"binaryData": {INVENTORY: BASE64_STANDARD.encode(packed)}}));
     }
 
     /// The same cluster, for a user who may read everything and write nothing.
@@ -291,6 +305,8 @@ fn two_locks_are_compared_with_no_cluster() {
         workspace.lockstep("lock").run().succeeds();
         let run = workspace.lockstep("diff --from-lock old/lockstep.lock --check -o markdown").run().exits(4);
         assert!(run.stdout.contains("[not-compared]") && run.stdout.contains(why), "{run}");
+        let waived = workspace.lockstep("diff --from-lock old/lockstep.lock --check --allow not-compared -o json");
+        waived.run().exits(4).never_says("not-compared");
         workspace.lockstep("diff --from-stack old --check").run().exits(4).stdout_has("2 to delete, 1 unchanged");
     }
 }
@@ -318,4 +334,43 @@ fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
     run("diff", "new-hunter")
         .stdout_has("+  encoded: \"(hidden, after)\"")
         .stdout_has("-  plain: \"(hidden, before)\"");
+
+    // The variable leaves, and the inventory is as a release that recorded no places would have left it.
+    workspace.write("lockstep.yaml", workspace.read("lockstep.yaml").replace(r#""key":"LICENCE""#, ""));
+    workspace.write("chart/values.yaml", "key: public");
+    run("lock", "");
+    run("diff", "").stdout_has("-  plain: \"(hidden, before)\"").never_says("until an install");
+    site.forget_secret_fields();
+    run("diff", "").stdout_has("-  plain: \"(hidden)\"").stdout_has("until an install");
+}
+
+#[test]
+fn what_cannot_be_read_is_not_up_to_date() {
+    let site = Site::new();
+    let objects = [with(object("v1", "Secret", &site.name, "login"), json!({"stringData": {"user": "me"}}))];
+    site.run("install", &objects).succeeds();
+    let rules = json!([{"apiGroups": ["*"], "resources": ["namespaces", "configmaps"], "verbs": ["get", "list"]}]);
+    let viewer = site.cluster.as_account(rules);
+    site.run_as(&viewer, "plan", &objects).succeeds().stdout_has("Not all could be compared");
+    // The Secret is in the stack, or has left it.
+    for (objects, check) in [(&objects[..], "unreadable"), (&[], "not-pruned")] {
+        site.run_as(&viewer, "plan --check", objects).exits(4).stderr_has(&format!("[{check}]"));
+        let waived = site.run_as(&viewer, &format!("diff --check -o json --allow {check}"), objects);
+        assert_eq!(waived.exits(4).never_says(check).json()["result"], "out-of-date");
+    }
+}
+
+#[test]
+fn in_a_sandbox_a_plan_takes_the_assumed_apis_as_an_install_does() {
+    let (site, workspace) = (Site::new(), Workspace::new());
+    let group = format!("{}.example.com", site.name);
+    workspace.write("site.yaml", objects::stream(&[widget(&group, "one", json!({}))]));
+    let bundles = json!([{"name": "site", "manifests": "site.yaml"}]);
+    let stack = json!({"name": site.name, "assumes": [format!("{group}/v1/Widget")], "bundles": bundles});
+    workspace.write("lockstep.yaml", stack.to_string());
+    workspace.lockstep("lock").run().succeeds();
+    workspace.lockstep("plan").on(&site.cluster).run().exits(3);
+    for command in ["plan", "diff", "install"] {
+        workspace.lockstep(command).rehearsing_on(&site.cluster).run().succeeds();
+    }
 }

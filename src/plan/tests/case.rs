@@ -10,12 +10,14 @@ use super::model::{self, Model};
 use super::objects;
 use crate::api::ApiError;
 use crate::diagnostic::{Finding, Result};
+use crate::diff::SecretFields;
 use crate::inventory::{Entry, Inventory, PART_OF, State};
 use crate::manifest::Json;
 use crate::plan::{
     self, Draft, Item, Operation, Options, Plan, Purpose, Removals, RevisionGuard, Uninstall, UninstallOptions, ledger,
     status,
 };
+use crate::redact::Redactor;
 use crate::snapshot::{LiveObject, NotAsked, Query};
 use crate::stack::{Bundle, Ignore, LivePatch, Patch, Rendered, Target};
 
@@ -175,7 +177,7 @@ impl Case {
             let diff = one
                 .change()
                 .filter(|change| change.before.is_some())
-                .map(|change| change.unified(&plan.secrets_in(one.id)));
+                .map(|change| change.unified(&Redactor::default(), &SecretFields::none()));
             lines.extend(
                 diff.unwrap_or_default()
                     .lines()

@@ -8,6 +8,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use super::sink;
+use crate::diagnostic::Result;
 use crate::graph::timeline::Timeline;
 use crate::graph::{Edge, Graph, Wait};
 use crate::manifest::{Index, Object};
@@ -17,7 +19,12 @@ const BODY: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
-pub fn page(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> String {
+/// Only the page's data is redacted: its policy holds the hashes of the rest.
+pub fn print(stack: &Stack, graph: &Graph) -> Result<()> {
+    sink::print_verbatim(&page(stack, graph, None))
+}
+
+pub(super) fn page(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> String {
     // A browser turns CRLF into LF before it hashes, and a checkout on Windows may have either.
     let [style, script] = [STYLE, SCRIPT].map(|text| text.replace('\r', ""));
     let hash = |text: &str| STANDARD.encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()));
@@ -51,7 +58,7 @@ fn data(stack: &Stack, graph: &Graph, timeline: Option<&Timeline>) -> Value {
                 "applied": span.applied,
                 "ended": span.ended(),
                 "failed": span.failed.is_some(),
-                "outcome": span.outcome,
+                "outcome": sink::with_redactor(|redactor| redactor.message(&span.outcome)),
             })),
         })
     };

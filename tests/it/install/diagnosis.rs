@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Scene, outcome, with_image};
+use super::{Scene, outcome, with_image, with_pod};
 use crate::support::objects::{self, controlled, object, with};
 use crate::support::workspace::in_repository;
 
@@ -26,7 +26,7 @@ fn stuck(scene: &Scene, name: &str) -> Value {
     controlled(scene.deployment(name), "start", "never")
 }
 
-const MISSING: &str = r#"no matches for kind "DeploymentConfig" in version "apps.openshift.io/v1""#;
+pub const MISSING: &str = r#"no matches for kind "DeploymentConfig" in version "apps.openshift.io/v1""#;
 
 #[test]
 fn a_missing_api_in_a_log_is_named_with_the_line_that_declares_it() {
@@ -127,4 +127,27 @@ fn a_pod_with_no_probe_that_is_ready_between_two_crashes_has_not_come_up() {
     running.until_stderr_has("must stay up");
     put_pod_in_state(&scene, "operator", "crash-loop");
     running.wait().exits(1).stderr_has("it needs apps.openshift.io/v1 DeploymentConfig");
+}
+
+#[test]
+fn what_a_pod_wrote_is_left_out_if_a_secret_that_it_names_cannot_be_read() {
+    let scene = Scene::new();
+    scene.cluster.apply_objects(&[scene.secret("theirs", json!({"token": "t0p-s3cret"}))]);
+    let all_but_secrets = json!([
+        {"apiGroups": ["apps", "autoscaling", "coordination.k8s.io"], "resources": ["*"], "verbs": ["*"]},
+        {"apiGroups": [""], "resources": ["configmaps", "namespaces", "pods", "pods/log", "events"], "verbs": ["*"]},
+    ]);
+    let account = scene.cluster.as_account(all_but_secrets);
+    let web = controlled(stuck(&scene, "web"), "log", &format!("token t0p-s3cret\n{MISSING}"));
+    let web = with_pod(web, json!({"volumes": [{"name": "keys", "secret": {"secretName": "theirs"}}]}));
+    let running = scene.installing(&[web], "").on(&account).spawn();
+    let container = json!({
+        "name": "main", "image": "app", "imageID": "", "ready": false, "restartCount": 0,
+        "state": {"terminated": {"exitCode": 1, "message": "token t0p-s3cret"}},
+    });
+    set_status(&scene, "web", &json!({"phase": "Running", "containerStatuses": [container]}));
+    let run = running.wait().exits(1).stderr_has("it needs apps.openshift.io").never_says("t0p-s3cret");
+    run.stderr_has(&format!("may quote Secret/{}/theirs", scene.name));
+    let status = scene.command(&format!("status --name {}", scene.name)).on(&account).run();
+    status.exits(4).stdout_has("crashes with exit code 1").never_says("t0p-s3cret");
 }

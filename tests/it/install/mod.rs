@@ -11,6 +11,7 @@ mod guards;
 mod hooks;
 mod lease;
 mod order;
+mod output;
 mod readiness;
 mod removal;
 mod replacement;

@@ -64,7 +64,7 @@ fn incident_5_a_reset_is_seen_and_repaired() {
     watching.until_stderr_has("something keeps changing it back");
     repaired();
     watching.signal(Signal::INT);
-    assert!([0, 130].contains(&watching.wait().code));
+    watching.wait().exits(130);
 }
 
 #[test]
@@ -85,6 +85,23 @@ fn watch_stays_blocked_until_the_api_appears_then_installs_and_repairs() {
     scene.cluster.wait_for(&widget, |_| true);
     watching.until_stderr_has("it was deleted");
     assert!(watching.stderr().contains("data.colour was changed by kubectl-patch"));
+}
+
+#[test]
+fn watch_waits_only_if_an_api_could_cure_all_that_blocks() {
+    let scene = Scene::new();
+    let api = json!({"api": format!("{}/v1/Widget", scene.group)});
+    scene.stack(&[scene.config_map("settings")], json!({"requires": [api, {"kubernetes": "<1.20"}]}));
+    scene.run("install --watch").exits(3).stderr_has("requires Kubernetes").never_says("Waiting for it");
+    let twice = [scene.config_map("twice"), with(scene.config_map("twice"), json!({"data": {"colour": "red"}}))];
+    let blocked = scene.install(&[&twice[..], &[scene.custom("Widget", "first")]].concat(), "--watch");
+    blocked.exits(3).stderr_has("[missing-api]").never_says("Waiting for it");
+
+    scene.stack(&[scene.config_map("settings")], json!({"requires": [api]}));
+    let mut watching = scene.command("install --watch").spawn();
+    watching.until_stderr_has("Waiting for it");
+    watching.signal(Signal::TERM);
+    watching.wait().exits(143);
 }
 
 #[test]

@@ -56,14 +56,13 @@
     ready ConfigMap/shop/well
     unknown Secret/shop/unread; HTTP 500
 
-- name: status judges a Job that was not waited for, and hides a Secret that it quotes
-  installed: {Job/running: {}, Job/failed: {}, Secret/a: {stringData: {key: hunter2-live}}}
+- name: status judges a Job that was not waited for
+  installed: {Job/running: {}, Job/failed: {}}
   entries: {Job/running: &unawaited {state: applied, ready: applied}, Job/failed: *unawaited}
   edits:
     Job/running: {status: {conditions: []}}
-    Job/failed: {status: {conditions: [{type: Failed, status: "True", message: saw hunter2-live}]}}
+    Job/failed: {status: {conditions: [{type: Failed, status: "True", message: no table}]}}
   run: status
   plan: |
-    not-ready Job.batch/shop/failed; saw (hidden)
+    not-ready Job.batch/shop/failed; no table
     applied Job.batch/shop/running
-    ready Secret/shop/a
