@@ -28,7 +28,11 @@ pub(super) fn unwritable(error: io::Error) -> Failure {
 
 /// Where an entry is, or would be.
 pub(super) fn path(section: &str, name: &str) -> Result<PathBuf> {
-    Ok(tools::cache_dir()?.join("sources").join(section).join(name))
+    static PURGE: Once = Once::new();
+    let sources = tools::cache_dir()?.join("sources");
+    // lockstep 0.1.0 keeps renderings there in clear.
+    PURGE.call_once(|| drop(std::fs::remove_dir_all(sources.join("rendered"))));
+    Ok(sources.join(section).join(name))
 }
 
 /// A folder on the cache's file system that is removed when it is dropped.
@@ -37,8 +41,6 @@ pub(super) fn scratch() -> Result<TempDir> {
     let folder = path("scratch", "")?;
     std::fs::create_dir_all(&folder).map_err(unwritable)?;
     SWEEP.call_once(|| {
-        // lockstep 0.1.0 keeps renderings there in clear.
-        let _ = std::fs::remove_dir_all(folder.with_file_name("rendered"));
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             if entry
                 .metadata()

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::refs::{self, Refs};
-use super::{Memo, Network, blocking, cache, unpack};
+use super::{Memo, Network, blocking, cache, git_login, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::short;
 use crate::redact;
@@ -128,7 +128,10 @@ impl Git {
     async fn run_remote(&self, remote: &Remote, repository: Option<&Path>, arguments: &[&str]) -> Result<Completed> {
         let once = || async {
             let _permit = self.network.permit().await;
-            match program::run(git(repository).args(arguments), &[]).await {
+            let (mut command, address) = (git(repository), address(remote));
+            let plain = git_login::take(&mut command, &address);
+            command.args(arguments.iter().map(|argument| if *argument == address { &plain } else { *argument }));
+            match program::run(&mut command, &[]).await {
                 Ok(Err(said)) if is_any(&said, &TRANSIENT) => Err(Fault::Transient(said)),
                 ended => Ok(ended),
             }

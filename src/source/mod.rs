@@ -6,6 +6,7 @@ mod credentials;
 mod downloads;
 pub mod files;
 pub mod git;
+mod git_login;
 mod network;
 pub mod refs;
 pub mod registry;

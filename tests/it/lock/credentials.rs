@@ -93,13 +93,36 @@ fn a_rendering_is_cached_without_the_passwords_of_its_values() {
     work.write("values.yaml", "file: me:hunter2");
     let helm = json!({"chart": "chart", "valuesFiles": ["values.yaml"], "values": {"inline": "hunter2"}});
     stack(&work, json!([{"name": "db", "git": repository.url(), "helm": helm}]));
-    work.write("../cache/sources/rendered/of-another-version", "hunter2");
     let path =
         wrapped(&work, "helm", &format!("echo \"$1\" >> '{}'; exec \"$REAL\" \"$@\"", work.path("calls").display()));
     work.lockstep("lock").env("PATH", &path).run().succeeds();
 
     work.write("calls", "");
+    work.write("../cache/sources/rendered/of-another-version", "hunter2");
     assert!(work.lockstep("render").env("PATH", &path).run().succeeds().stdout.contains(LOGIN));
     assert_eq!(work.read("calls"), "");
     work.command("grep").args(["-r", "-e", "hunter2", "-e", LOGIN]).arg(work.cache()).run().exits(1);
+}
+
+#[test]
+fn git_logs_in_with_the_credentials_of_a_url_and_has_none_in_its_arguments() {
+    // The last has only a name, by which the user's own helper finds the password.
+    for (login, sent) in [("me:hunter%32", LOGIN), ("hunter2", "aHVudGVyMjo="), ("me", LOGIN)] {
+        let work = Workspace::new();
+        let host = Web::answering(move |request| {
+            let is_known = request.header("authorization") == format!("Basic {sent}");
+            Some(
+                Message::response(if is_known { 404 } else { 401 }, "").with("www-authenticate", "Basic realm=\"git\""),
+            )
+        });
+        work.write("../home/.gitconfig", "[credential]\nhelper = store --file ~/logins\n");
+        work.write(
+            "../home/logins",
+            if login == "me" { host.url("\n").replace("//", "//me:hunter2@") } else { "".into() },
+        );
+        stack(&work, json!([{"name": "a", "git": format!("http://{login}@{}/a.git", host.address), "manifests": "a"}]));
+        let script = format!("echo \"$@\" >> '{}'; exec \"$REAL\" \"$@\"", work.path("calls").display());
+        work.lockstep("lock").env("PATH", wrapped(&work, "git", &script)).run().exits(2).stderr_has("not found");
+        assert!(!work.read("calls").contains("hunter"), "{}", work.read("calls"));
+    }
 }
