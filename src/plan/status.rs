@@ -13,7 +13,7 @@ use crate::diagnostic::{Finding, Result, Severity};
 use crate::inventory::{Entry, InventoryRef, PatchRecord, State, StoredInventory};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json};
-use crate::readiness::trouble::Health;
+use crate::readiness::trouble::{Health, Trouble};
 use crate::readiness::{self, Awaits, Verdict, olm};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::{IgnoredFields, drift, fields};
@@ -146,7 +146,10 @@ fn health(
     if Pod::of_value(id, live).is_some() {
         let examination = readiness::examine(snapshot, id, live)?;
         if let Health::Troubled(trouble) = &examination.health {
-            return Ok((Condition::NotReady, Some(format!("{reason}; {}", examination.headline(trouble)))));
+            // With no secret fields on record, and no input, a secret in the pod's own spec could not be told.
+            let last_words = if entry.secret_fields.is_some() { trouble.last_words.clone() } else { String::new() };
+            let headline = examination.headline(&Trouble { last_words, ..trouble.clone() });
+            return Ok((Condition::NotReady, Some(format!("{reason}; {headline}"))));
         }
     }
     Ok((Condition::NotReady, Some(reason)))

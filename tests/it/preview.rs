@@ -37,19 +37,20 @@ impl Site {
         self.run_as(&self.cluster, words, objects)
     }
 
-    fn forget_secret_fields(&self) {
-        let parent = format!("configmap lockstep-{} -n kube-system", self.name);
-        let packed = BASE64_STANDARD.decode(self.cluster.get(&parent)["binaryData"][INVENTORY].as_str().unwrap());
-        let text = std::io::read_to_string(GzDecoder::new(&packed.unwrap()[..])).unwrap();
-        let (text, mut packed) = (text.replace("secretFields", "unknown"), Vec::new());
-        GzEncoder::new(text.as_bytes(), flate2::Compression::default()).read_to_end(&mut packed).unwrap();
-        self.cluster.patch(&parent, json!({"binaryData": {INVENTORY: BASE64_STANDARD.encode(packed)}}));
-    }
-
     /// The same cluster, for a user who may read everything and write nothing.
     fn reader(&self) -> Cluster {
         self.cluster.as_account(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]))
     }
+}
+
+/// Leaves a stack's inventory as a release that recorded no secret fields would have.
+pub fn forget_secret_fields(cluster: &Cluster, name: &str) {
+    let parent = format!("configmap lockstep-{name} -n kube-system");
+    let packed = BASE64_STANDARD.decode(cluster.get(&parent)["binaryData"][INVENTORY].as_str().unwrap());
+    let text = std::io::read_to_string(GzDecoder::new(&packed.unwrap()[..])).unwrap();
+    let (text, mut packed) = (text.replace("secretFields", "unknown"), Vec::new());
+    GzEncoder::new(text.as_bytes(), flate2::Compression::default()).read_to_end(&mut packed).unwrap();
+    cluster.patch(&parent, json!({"binaryData": {INVENTORY: BASE64_STANDARD.encode(packed)}}));
 }
 
 /// The added and removed lines of a diff, without their indentation.
@@ -335,12 +336,12 @@ fn a_value_from_the_environment_is_hidden_wherever_it_lands() {
         .stdout_has("+  encoded: \"(hidden, after)\"")
         .stdout_has("-  plain: \"(hidden, before)\"");
 
-    // The variable leaves, and the inventory is as a release that recorded no places would have left it.
+    // The variable leaves the stack.
     workspace.write("lockstep.yaml", workspace.read("lockstep.yaml").replace(r#""key":"LICENCE""#, ""));
     workspace.write("chart/values.yaml", "key: public");
     run("lock", "");
     run("diff", "").stdout_has("-  plain: \"(hidden, before)\"").never_says("until an install");
-    site.forget_secret_fields();
+    forget_secret_fields(&site.cluster, &site.name);
     run("diff", "").stdout_has("-  plain: \"(hidden)\"").stdout_has("until an install");
 }
 

@@ -1,6 +1,7 @@
 //! `install`, `status` and `uninstall`, on a real API server.
 
 mod adoption;
+mod canary;
 mod chaos;
 mod command;
 mod compatibility;
