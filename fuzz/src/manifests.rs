@@ -51,7 +51,8 @@ fn examine(object: &Object) {
     }
     if live.entries().next().is_some() {
         let after = crate::ssa::predict(live, desired, owned);
-        diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&Default::default());
+        let fields = diff::SecretFields { before: None, after: Vec::new() };
+        diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&Default::default(), &fields);
     }
 }
 
