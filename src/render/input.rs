@@ -110,22 +110,36 @@ impl RenderInput {
 
     /// `sees` is what a chart is told of the stack's APIs.
     pub async fn render(&self, context: &RenderContext, sees: &ApiSet) -> Result<RenderOutput> {
-        let output = match &self.recipe.renderer {
+        let render = async || match &self.recipe.renderer {
             Renderer::Manifests(paths) => self.manifests(context, paths).await,
             Renderer::Kustomize(path) => self.kustomize(context, path).await,
             Renderer::Helm(chart) => self.helm(context, chart, sees).await,
         };
-        output.map_err(|failure| self.blame(failure))
+        let verified = async {
+            let (output, git) = (render().await, &context.sources.git);
+            // The lock vouches for a tree that renders as it says, so only any other is read in full.
+            if let (Origin::Git { remote, .. }, Some(commit), Some(locked)) =
+                (&self.origin, self.pin.source.commit(), self.pin.rendered())
+                && !output.as_ref().is_ok_and(|output| output.hash.as_deref() == Some(locked))
+                && git.was_damaged(commit).await?
+            {
+                git.tree(remote, commit).await?;
+                return render().await;
+            }
+            output
+        };
+        verified.await.map_err(|failure| self.blame(failure))
     }
 
     async fn root(&self, context: &RenderContext) -> Result<Root> {
         let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, self.pin.source.commit()) else {
             return Ok(Root { path: self.recipe.folder.clone(), shown: None });
         };
-        Ok(Root {
-            path: context.sources.git.tree(remote, commit).await?.root,
-            shown: Some(format!("{}@{}", self.name(), short(commit))),
-        })
+        let tree = match self.pin.rendered() {
+            Some(_) => context.sources.git.unverified_tree(remote, commit).await?,
+            None => context.sources.git.tree(remote, commit).await?,
+        };
+        Ok(Root { path: tree.root, shown: Some(format!("{}@{}", self.name(), short(commit))) })
     }
 
     async fn manifests(&self, context: &RenderContext, paths: &[String]) -> Result<RenderOutput> {

@@ -129,9 +129,7 @@ pub fn drift(project: &Project, input: &RenderInput, sees: &ApiSet, now: &Render
     let (lock, finding) =
         (project.config.command("lock"), Finding::blocked(Check::RendererDrift, message).note(renderers));
     Ok(Finding { place: input.recipe.bundle.place.clone(), ..finding }.hint(match then == now {
-        true => format!(
-            "a remote base may have moved, or the cache is damaged: delete the cache, or accept the change with: {lock}"
-        ),
+        true => format!("a remote base may have moved; accept the change with: {lock}"),
         false => format!("put {} first on PATH, or accept the change with: {lock}", named(then)),
     }))
 }

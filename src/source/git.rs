@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::refs::{self, Refs};
-use super::{Memo, Network, blocking, cache, git_login, unpack};
+use super::{Memo, Network, blocking, cache, git_login, seal, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::short;
 use crate::redact;
@@ -86,11 +86,13 @@ pub struct Git {
     network: Network,
     refs: Memo<(String, &'static str), Arc<Refs>>,
     trees: Memo<(String, String), Option<Tree>>,
+    /// By commit.
+    damaged: Memo<String, bool>,
 }
 
 impl Git {
     pub(super) fn new(network: &Network) -> Self {
-        Self { network: network.clone(), refs: Memo::default(), trees: Memo::default() }
+        Self { network: network.clone(), refs: Memo::default(), trees: Memo::default(), damaged: Memo::default() }
     }
 
     pub async fn tags(&self, remote: &Remote) -> Result<Arc<Refs>> {
@@ -139,10 +141,22 @@ impl Git {
         retry(&remote.shown, &self.network.events, once).await.map_err(|said| unreachable(remote, said))?
     }
 
+    /// Whether the cache held a damaged tree of this commit when this run first looked. That reads all its files.
+    pub async fn was_damaged(&self, commit: &str) -> Result<bool> {
+        let name = commit.to_owned();
+        self.damaged.get(commit.into(), blocking(move || seal::is_damaged(&name))).await
+    }
+
+    /// As [`Git::tree`], for a caller that checks what it reads against the lock.
+    pub async fn unverified_tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
+        let root = cache::path("git", commit)?;
+        if root.is_dir() { Ok(Tree { commit: commit.into(), root }) } else { self.tree(remote, commit).await }
+    }
+
     /// The tree of a commit that the repository is known to have. It may have been cached from a mirror.
     pub async fn tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
         let root = cache::path("git", commit)?;
-        if root.is_dir() {
+        if !self.was_damaged(commit).await? && root.is_dir() {
             return Ok(Tree { commit: commit.into(), root });
         }
         self.find_tree(remote, commit).await?.ok_or_else(|| {
@@ -159,7 +173,10 @@ impl Git {
 
     async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
         let root = cache::path("git", commit)?;
-        if root.is_dir() && cache::path("origins", &origin(remote, commit))?.exists() {
+        if root.is_dir()
+            && cache::path("origins", &origin(remote, commit))?.exists()
+            && !self.was_damaged(commit).await?
+        {
             return Ok(Some(Tree { commit: commit.into(), root }));
         }
         let what = format!("{} at {}", remote.shown, short(commit));
@@ -205,13 +222,12 @@ async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result
         .map_err(cache::unwritable)?;
     local(git(Some(&repository)).args(["archive", "--format=tar", "--output"]).arg(&archive).arg(&commit)).await?;
     blocking(move || {
-        let _scratch = scratch;
         std::fs::File::open(archive).and_then(|archive| unpack::unpack(archive, &files)).map_err(|error| {
             let finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
             finding.hint("check the repository, and the free space in the cache").bad_input()
         })?;
         let root = cache::path("git", &commit)?;
-        cache::publish(&files, &root).map(|()| Tree { commit, root })
+        seal::publish(&files, &commit, scratch.path()).map(|()| Tree { commit, root })
     })
     .await
 }

@@ -10,6 +10,7 @@ mod git_login;
 mod network;
 pub mod refs;
 pub mod registry;
+mod seal;
 mod task;
 mod unpack;
 

@@ -1,5 +1,6 @@
 //! Stack files, sources and the lockfile, with real git, helm, kustomize and a real registry.
 
+mod cache;
 mod charts;
 mod compatibility;
 mod credentials;
