@@ -57,8 +57,13 @@ impl Root {
 
 impl RenderInput {
     pub fn new(project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
+        Self::within(project.namespace.clone(), project, definition, pin)
+    }
+
+    /// `namespace` is for a bundle that names none.
+    pub fn within(namespace: Option<String>, project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
         let mut recipe = definition.recipe(definition.version(pin.source.version()), pin.source.commit())?;
-        recipe.bundle.namespace = recipe.bundle.namespace.or(project.namespace.clone());
+        recipe.bundle.namespace = recipe.bundle.namespace.or(namespace);
         Ok(Self::of(definition.origin.clone(), recipe, pin, apis::kubernetes(&project.config.settings)))
     }
 

@@ -41,13 +41,30 @@ pub async fn pinned<'a>(project: &'a Project, context: &RenderContext) -> Result
     let verify = async |(input, (output, saw)): (RenderInput, (RenderOutput, ApiSet))| {
         let RenderOutput { mut objects, mut warnings, hash, chart } = output;
         if hash.as_deref() != input.pin.rendered() {
-            return Err(drift(project, &input, &saw, &input.renderer(context).await?)?.blocks());
+            verify_as_locked(project, &input, &saw, context).await?;
         }
         let chart = chart.map(|chart| (chart, objects.clone()));
         warnings.extend(pin_objects(project, &input, &mut objects, Strictness::Strict)?);
         Ok(PinnedBundle { input, objects, warnings, chart })
     };
     Ok(Pinned { project, bundles: Failure::collect(join_all(inputs.into_iter().zip(outputs).map(verify)).await)? })
+}
+
+/// For an input that does not render as the lock says. That is right only if `-n` is the cause, which `lock` never sees.
+async fn verify_as_locked(
+    project: &Project,
+    input: &RenderInput,
+    sees: &ApiSet,
+    context: &RenderContext,
+) -> Result<()> {
+    let unmoved = |definition| RenderInput::within(None, project, definition, input.pin.clone());
+    let locked = project.config.bundle(input.name()).map_or_else(|| Ok(input.clone()), unmoved)?;
+    if locked.recipe.bundle.namespace != input.recipe.bundle.namespace
+        && locked.render(context, sees).await?.hash.as_deref() == input.pin.rendered()
+    {
+        return Ok(());
+    }
+    Err(drift(project, &locked, sees, &input.renderer(context).await?)?.blocks())
 }
 
 impl Pinned<'_> {

@@ -7,6 +7,7 @@ mod credentials;
 mod examples;
 mod images;
 mod pairing;
+mod releases;
 mod sources;
 mod stack_file;
 mod starting;

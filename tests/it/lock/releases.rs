@@ -1,0 +1,31 @@
+//! What a chart is told of its release, and its hooks.
+
+use serde_json::json;
+
+use super::{run, stack};
+use crate::support::Workspace;
+use crate::support::git::Repository;
+
+const CHART: &str = "{apiVersion: v2, name: store, version: 1.0.0}";
+
+#[test]
+fn a_namespace_from_the_command_line_leaves_the_lock_valid() {
+    let work = Workspace::new();
+    let repository = Repository::new(&work, "store");
+    let template =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: in-{{ .Release.Namespace }}{{ .Values.ending }}";
+    repository.write("chart/Chart.yaml", CHART).write("chart/templates/all.yaml", template).release("v1.0.0");
+    let ending = |text: &str| {
+        stack(
+            &work,
+            json!([{"name": "store", "git": repository.url(), "helm": {"chart": "chart", "values": {"ending": text}}}]),
+        )
+    };
+    ending("-one");
+    run(&work, "lock").succeeds();
+    run(&work, "render -n north").succeeds().stdout_has("in-north-one");
+    ending("-two");
+    run(&work, "render -n north").exits(3).stderr_has("[stale-lock]");
+    run(&work, "lock").succeeds();
+    run(&work, "render -n north").succeeds().stdout_has("in-north-two");
+}
