@@ -16,6 +16,7 @@ pub enum Check {
     Cycle,
     DependsOn,
     UnusedRule,
+    UnknownHook,
     // APIs and prerequisites
     MissingApi,
     RemovedApi,

@@ -1,6 +1,22 @@
 //! Helm hooks.
 
 use super::Object;
+use crate::diagnostic::{Check, Finding, nearest};
+
+const EVENTS: [&str; 12] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-delete",
+    "post-delete",
+    "pre-rollback",
+    "post-rollback",
+    "test",
+    "test-success",
+    "test-failure",
+    "crd-install",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
@@ -15,8 +31,24 @@ pub enum ReleaseAction {
     Upgrade,
 }
 
-fn listed<'a>(object: &'a Object, key: &str) -> impl Iterator<Item = &'a str> + Clone {
-    object.annotation(key).unwrap_or("").split(',').map(str::trim).filter(|entry| !entry.is_empty())
+/// Helm takes them in any case.
+fn entries(list: &str) -> impl Iterator<Item = String> {
+    list.split(',').map(|entry| entry.trim().to_lowercase()).filter(|entry| !entry.is_empty())
+}
+
+fn listed(object: &Object, key: &str) -> impl Iterator<Item = String> {
+    entries(object.annotation(key).unwrap_or(""))
+}
+
+/// A warning for the first event in the value of a `helm.sh/hook` annotation that no release of Helm knows.
+pub fn unknown_event(holder: impl std::fmt::Display, events: &str) -> Option<Finding> {
+    let event = entries(events).find(|event| !EVENTS.contains(&event.as_str()))?;
+    let hint = match nearest(&event, EVENTS) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "name an event such as pre-install or post-upgrade, or remove the annotation".into(),
+    };
+    let message = format!("{holder} has a hook for the unknown event `{event}`, which never comes");
+    Some(Finding::warning(Check::UnknownHook, message).hint(hint))
 }
 
 /// Whether it is a hook of any kind. Helm 2's `crd-install` marks an ordinary CRD.
@@ -26,7 +58,7 @@ pub fn is_hook(object: &Object) -> bool {
 
 /// The earliest phase in which it runs for this action. Test, delete and rollback hooks have none.
 pub fn phase(object: &Object, action: ReleaseAction) -> Option<Phase> {
-    let phase = |event: &str| match (event, action) {
+    let phase = |event: String| match (event.as_str(), action) {
         ("pre-install", ReleaseAction::Install) | ("pre-upgrade", ReleaseAction::Upgrade) => Some(Phase::Pre),
         ("post-install", ReleaseAction::Install) | ("post-upgrade", ReleaseAction::Upgrade) => Some(Phase::Post),
         _ => None,

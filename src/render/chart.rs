@@ -7,7 +7,7 @@ use flate2::read::GzDecoder;
 use regex::Regex;
 
 use crate::diagnostic::{Finding, Result};
-use crate::manifest::MOST_BYTES;
+use crate::manifest::{MOST_BYTES, hook};
 use crate::source::files::{self, Text};
 
 const MOST_DEPTH: usize = 16;
@@ -39,6 +39,13 @@ impl Contents {
     /// Whether two renderings within one second could hide a value that changes.
     pub fn reads_the_clock(&self) -> bool {
         Regex::new(r"\{\{(?:[^}]*[\s(|])?now\b").is_ok_and(|pattern| pattern.is_match(&self.text))
+    }
+
+    /// Helm leaves such a hook out of its output, so only the templates can show it.
+    pub fn unknown_hooks(&self, holder: &str) -> Vec<Finding> {
+        let pattern = Regex::new(r#"(?m)^[ "']*helm\.sh/hook["']?: *["']?([A-Za-z_, -]+)["' \r]*$"#);
+        let annotations = pattern.iter().flat_map(|pattern| pattern.captures_iter(&self.text));
+        annotations.filter_map(|found| hook::unknown_event(holder, &found[1])).collect()
     }
 
     fn folder(&mut self, root: &Path, inside: &Path, depth: usize) -> io::Result<()> {

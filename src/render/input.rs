@@ -237,7 +237,7 @@ impl RenderInput {
             release.values
         ]);
         let prepared = PreparedChart::new(release, format!("helm output of {}", self.name()), shown).await?;
-        let output = match self.recall(&key, &prepared.name, release::parse).await {
+        let mut output = match self.recall(&key, &prepared.name, release::parse).await {
             Some(output) => output,
             None => {
                 // With other values, what the lock has as random may now be the user's own.
@@ -247,6 +247,10 @@ impl RenderInput {
                 remember(&key, &text, self.finish(move || Ok(manifests)).await?)
             }
         };
+        let unknown = prepared.contents.unknown_hooks(&format!("the chart of bundle {}", self.name()));
+        output
+            .warnings
+            .extend(unknown.into_iter().map(|one| Finding { place: self.recipe.bundle.place.clone(), ..one }));
         self.not_empty(RenderOutput { chart: Some(prepared), ..output })
     }
 

@@ -26,7 +26,7 @@ pub struct PreparedChart {
     pub release: Release,
     /// How messages name the output.
     pub name: String,
-    contents: Contents,
+    pub(super) contents: Contents,
 }
 
 /// The files and inline values as one map, as helm would merge them, with placeholders for the secrets.

@@ -57,6 +57,8 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
     for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
         for object in objects.iter_mut() {
             object.bundle = position;
+            let unknown = hook::unknown_event(&object.id, object.annotation("helm.sh/hook").unwrap_or(""));
+            findings.extend(unknown.map(|finding| object.blame(finding)));
             place_in_namespace(object, bundle, &scopes, context);
         }
         let action =

@@ -29,3 +29,19 @@ fn a_namespace_from_the_command_line_leaves_the_lock_valid() {
     run(&work, "lock").succeeds();
     run(&work, "render -n north").succeeds().stdout_has("in-north-two");
 }
+
+#[test]
+fn a_hook_event_counts_in_any_case_and_an_unknown_one_is_named() {
+    let work = Workspace::new();
+    let hook = |name: &str, event: &str| {
+        format!(
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n  annotations:\n    helm.sh/hook: {event}\n"
+        )
+    };
+    work.write("chart/Chart.yaml", CHART);
+    work.write("chart/templates/all.yaml", hook("loud", "Post-Install") + &hook("lost", "pre-instal"));
+    for input in ["chart", "chart/templates/all.yaml"] {
+        let rendered = run(&work, &format!("render -f {input}")).succeeds().stdout_has("name: loud");
+        rendered.stderr_has("[unknown-hook]").stderr_has("did you mean `pre-install`?");
+    }
+}
