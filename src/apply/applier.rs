@@ -117,8 +117,7 @@ impl<'a> Applier<'a> {
 
     fn scoped(&self, index: Index, resource: &Resource) -> Object {
         let mut object = self.run.object(index).clone();
-        let default =
-            self.run.plan.stack.bundle_of(index).namespace.as_deref().unwrap_or(&self.run.cluster.endpoint().namespace);
+        let default = self.run.plan.stack.bundle_of(index).default_namespace();
         if !resource.namespaced || object.id.namespace.is_empty() {
             object.set_namespace(if resource.namespaced { default } else { "" });
         }

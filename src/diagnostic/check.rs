@@ -17,6 +17,7 @@ pub enum Check {
     DependsOn,
     UnusedRule,
     UnknownHook,
+    ImplicitNamespace,
     // APIs and prerequisites
     MissingApi,
     RemovedApi,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::options::Options;
-use super::{hooks, members};
+use super::{hooks, members, placement};
 use crate::diagnostic::Result;
 use crate::graph;
 use crate::inventory::{Entry, Inventory, StoredInventory};
@@ -24,12 +24,11 @@ pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> 
             hooks::record_of(&snapshot.stored.inventory, &bundle.name, &names, objects).is_some()
                 || objects.iter().any(is_adopted)
         };
-        let context = AssembleContext {
-            apis: Some(&snapshot.apis),
-            namespace: &snapshot.default_namespace,
-            is_installed: &is_installed,
-        };
-        graph::select(stack::assemble(rendered.clone(), &context), &options.only)
+        let placed = placement::placed(rendered, &snapshot.stored.inventory, &snapshot.default_namespace);
+        let mut stack =
+            stack::assemble(placed, &AssembleContext { apis: Some(&snapshot.apis), is_installed: &is_installed });
+        stack.findings.extend(placement::warnings(rendered, &stack, &snapshot.default_namespace));
+        graph::select(stack, &options.only)
     };
     match build(HashSet::new()) {
         Ok(stack) if options.adopt => {

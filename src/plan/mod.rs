@@ -21,6 +21,7 @@ mod ownership;
 pub mod patches;
 mod payload;
 mod permissions;
+mod placement;
 mod planned;
 mod planner;
 mod reason;

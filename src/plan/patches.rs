@@ -37,7 +37,7 @@ pub fn plan(stack: &Stack, snapshot: &Snapshot) -> Asking<(Vec<PatchStep>, Vec<F
         .enumerate()
         .flat_map(|(bundle, one)| one.live_patches.iter().map(move |patch| (bundle, patch)));
     let settled = snapshot::all(all.enumerate().map(|(position, (bundle, patch))| {
-        match target(stack, &snapshot.apis, &stack.bundles[bundle], patch, &snapshot.default_namespace) {
+        match target(stack, &snapshot.apis, &stack.bundles[bundle], patch) {
             Ok(id) => {
                 let (action, validation, patch) = (Action::Patch, Validation::Unchecked, patch.patch.clone());
                 settle(
@@ -53,13 +53,7 @@ pub fn plan(stack: &Stack, snapshot: &Snapshot) -> Asking<(Vec<PatchStep>, Vec<F
     Ok((steps.into_iter().flatten().collect(), findings.into_iter().flatten().collect()))
 }
 
-fn target(
-    stack: &Stack,
-    apis: &Discovery,
-    bundle: &Bundle,
-    patch: &LivePatch,
-    default_namespace: &str,
-) -> Result<Id, Finding> {
+fn target(stack: &Stack, apis: &Discovery, bundle: &Bundle, patch: &LivePatch) -> Result<Id, Finding> {
     let (kind, name) = (patch.target.kind.as_deref().unwrap_or(""), patch.target.name.as_deref().unwrap_or(""));
     let served = apis.all().map(|resource| (resource.api.group_kind(), resource.namespaced));
     let defined = stack.objects.crds().map(|(_, crd)| (crd.group_kind(), crd.namespaced()));
@@ -84,7 +78,7 @@ fn target(
         );
         return Err(finding.hint("correct the kind, or add the bundle that defines it"));
     };
-    let namespace = patch.target.namespace.as_deref().or(bundle.namespace.as_deref()).unwrap_or(default_namespace);
+    let namespace = patch.target.namespace.as_deref().unwrap_or(bundle.default_namespace());
     let id = Id::new(&found.group, kind, if namespaced { namespace } else { "" }, name);
     if stack.objects.find(&id).is_some() {
         let finding = Finding::blocked(

@@ -31,8 +31,6 @@ pub struct Stack {
 /// What assembling needs to know of the cluster.
 pub struct AssembleContext<'a> {
     pub apis: Option<&'a Discovery>,
-    /// For objects that name none, in bundles that name none.
-    pub namespace: &'a str,
     /// Whether a bundle, given with its objects, is installed already.
     pub is_installed: &'a dyn Fn(&Bundle, &[Object]) -> bool,
 }
@@ -40,7 +38,7 @@ pub struct AssembleContext<'a> {
 impl AssembleContext<'_> {
     /// As if the cluster were empty.
     pub fn offline() -> Self {
-        Self { apis: None, namespace: "default", is_installed: &|_, _| false }
+        Self { apis: None, is_installed: &|_, _| false }
     }
 }
 
@@ -96,7 +94,7 @@ fn place_in_namespace(
     match namespaced {
         Some(false) => object.set_namespace(""),
         Some(true) if object.id.namespace.is_empty() => {
-            object.set_namespace(bundle.namespace.as_deref().unwrap_or(context.namespace));
+            object.set_namespace(bundle.default_namespace());
         }
         // The scope of a kind that appears at run time is not known yet, so it stays as written.
         _ => {}

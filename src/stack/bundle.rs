@@ -50,6 +50,8 @@ pub struct Bundle {
     pub version: Option<Version>,
     /// For objects that name none; created if nothing defines it.
     pub namespace: Option<String>,
+    /// In place of `namespace` on one cluster, if that is None. It is not created.
+    pub implicit_namespace: Option<String>,
     /// Those that hold for this version.
     pub requires: Vec<Requirement>,
     pub provides: Vec<Gvk>,
@@ -61,6 +63,13 @@ pub struct Bundle {
     pub ready: Vec<Ready>,
     pub ignore: Vec<Ignore>,
     pub live_patches: Vec<LivePatch>,
+}
+
+impl Bundle {
+    /// For its objects and live patches that name none.
+    pub fn default_namespace(&self) -> &str {
+        self.namespace.as_deref().or(self.implicit_namespace.as_deref()).unwrap_or("default")
+    }
 }
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use crate::manifest::{Id, Object};
 
 /// Applies them in order. Unless `is_lenient`, one that matches nothing is an error: upstream may have renamed its target.
 pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Result<()> {
-    let namespace = recipe.bundle.namespace.as_deref().unwrap_or("default");
+    let namespace = recipe.bundle.default_namespace();
     for edit in &recipe.edits {
         let is_target = |object: &Object| {
             edit.target.matches(&object.id)

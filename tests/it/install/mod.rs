@@ -16,6 +16,7 @@ mod output;
 mod readiness;
 mod removal;
 mod replacement;
+mod staying;
 mod watching;
 mod webhooks;
 
