@@ -18,6 +18,7 @@ pub enum Check {
     UnusedRule,
     UnknownHook,
     ImplicitNamespace,
+    EmptyFile,
     // APIs and prerequisites
     MissingApi,
     RemovedApi,

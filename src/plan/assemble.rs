@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::options::Options;
 use super::{hooks, members, placement};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Check, Finding, Result, Severity, abridge};
 use crate::graph;
-use crate::inventory::{Entry, Inventory, StoredInventory};
+use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::loss::Scope;
 use crate::manifest::{Id, Object, hook};
 use crate::snapshot::{Asking, Snapshot};
@@ -28,6 +28,7 @@ pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> 
         let mut stack =
             stack::assemble(placed, &AssembleContext { apis: Some(&snapshot.apis), is_installed: &is_installed });
         stack.findings.extend(placement::warnings(rendered, &stack, &snapshot.default_namespace));
+        block_on_empty_files(&mut stack, &snapshot.stored.inventory, options);
         graph::select(stack, &options.only)
     };
     match build(HashSet::new()) {
@@ -42,6 +43,20 @@ pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> 
             ))
         }
         built => Ok(built),
+    }
+}
+
+/// The inventory does not say which file an object came from, so any that leaves may have been in an empty one.
+fn block_on_empty_files(stack: &mut Stack, inventory: &Inventory, options: &Options) {
+    let is_empty_file = |finding: &Finding| finding.check == Some(Check::EmptyFile);
+    if !stack.findings.iter().any(is_empty_file) {
+        return;
+    }
+    let mut leaving = to_prune(stack, inventory, options).leaving;
+    leaving.retain(|id| inventory.objects.get(id).is_some_and(|entry| entry.state != State::Kept));
+    for finding in stack.findings.iter_mut().filter(|finding| is_empty_file(finding) && !leaving.is_empty()) {
+        finding.severity = Severity::Blocked;
+        finding.notes.push(format!("that may be why this run would prune {}", abridge(&leaving, 3)));
     }
 }
 

@@ -111,7 +111,10 @@ async fn read(argument: &str, context: &RenderContext) -> Result<Manifests> {
             let bytes = files::read_bounded(std::io::stdin()).map_err(|error| files::unreadable("stdin", &error))?;
             return files::parse(vec![Text { name: "stdin".into(), bytes }]);
         }
-        files::parse(files::texts(&files::list(&path)?, |file| file.display().to_string())?)
+        let texts = files::texts(&files::list(&path)?, |file| file.display().to_string())?;
+        let empty = Vec::from_iter(texts.iter().filter_map(Text::emptiness));
+        let Manifests { objects, warnings } = files::parse(texts)?;
+        Ok(Manifests { objects, warnings: [warnings, empty].concat() })
     })
     .await
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
 use super::helm::Release;
+use super::kustomize::Reach;
 use super::project::Project;
 use super::release::{self, PreparedChart};
 use super::renderers::RenderContext;
@@ -19,7 +20,7 @@ use crate::source::charts::Address;
 use crate::source::files::{self, Text};
 use crate::source::{blocking, cache};
 use crate::stack::definition::{Definition, Origin};
-use crate::stack::recipe::{Chart, Recipe, Renderer};
+use crate::stack::recipe::{Chart, Recipe, Renderer, Values};
 use crate::tools::Tool;
 use crate::{redact, stack};
 
@@ -173,7 +174,11 @@ impl RenderInput {
             failure
         })?;
         let texts: Vec<Text> = texts.into_iter().flatten().collect();
-        let output = self.finish(move || files::parse(texts)).await?;
+        // What a commit holds is as upstream meant it.
+        let unvouched = texts.iter().filter(|text| self.is_local() || stack::is_url(&text.name));
+        let empty = Vec::from_iter(unvouched.filter_map(Text::emptiness));
+        let mut output = self.finish(move || files::parse(texts)).await?;
+        output.warnings.extend(empty);
         if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
     }
 
@@ -181,7 +186,8 @@ impl RenderInput {
         let root = self.root(context).await?;
         let folder = root.path.join(path);
         let (shown, name) = (root.show(&folder), format!("kustomize output of {}", self.name()));
-        let remote = kustomize::remote_bases(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
+        let Reach { remote, files: listed } =
+            kustomize::reach(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
         let key = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.source.commit(), path]);
         let mut output = match self.recall(&key, &name, manifest::read).await {
             Some(output) => output,
@@ -192,6 +198,7 @@ impl RenderInput {
                 remember(&key, &text, self.finish(move || manifest::read(&name, &bytes)).await?)
             }
         };
+        output.warnings.extend(listed.iter().filter(|_| self.is_local()).filter_map(|file| files::emptiness(file)));
         for base in remote.iter().filter(|base| kustomize::floats(base)) {
             let finding = Finding::warning(
                 Check::FloatingBase,
@@ -247,6 +254,10 @@ impl RenderInput {
                 remember(&key, &text, self.finish(move || Ok(manifests)).await?)
             }
         };
+        output.warnings.extend(chart.values.iter().filter_map(|values| match values {
+            Values::File(path) => files::emptiness(path),
+            Values::Inline(_) => None,
+        }));
         let unknown = prepared.contents.unknown_hooks(&format!("the chart of bundle {}", self.name()));
         output
             .warnings

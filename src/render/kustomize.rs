@@ -14,8 +14,15 @@ use crate::tools::{Tool, program};
 /// The keys that can name a folder. kustomize itself keeps files within their kustomization's folder.
 const FOLDER_KEYS: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];
 
-/// The remote bases that a kustomization reaches through its own folders. With `root`, it may not leave that folder.
-pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<BTreeSet<String>> {
+/// What a kustomization lists, in its own folder and in those that it names.
+#[derive(Default)]
+pub struct Reach {
+    pub remote: BTreeSet<String>,
+    pub files: BTreeSet<PathBuf>,
+}
+
+/// With `root`, it may not leave that folder.
+pub fn reach(folder: &Path, root: Option<&Path>, shown: &str) -> Result<Reach> {
     let real = |path: &Path| path.canonicalize().map_err(|error| files::unreadable(shown, &error));
     let (mut pending, root) = (vec![real(folder)?], root.map(real).transpose()?);
     if files::kustomization_in(folder).is_none() {
@@ -24,7 +31,7 @@ pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<B
             .hint("`kustomize` names the folder that holds it; plain files go under `manifests`")
             .bad_input());
     }
-    let (mut seen, mut remote): (BTreeSet<PathBuf>, BTreeSet<String>) = Default::default();
+    let (mut seen, mut reach) = (BTreeSet::new(), Reach::default());
     while let Some(folder) = pending.pop() {
         let Some(file) = files::kustomization_in(&folder).filter(|_| seen.insert(folder.clone())) else { continue };
         let name = root.as_ref().and_then(|root| file.strip_prefix(root).ok()).unwrap_or(&file);
@@ -45,13 +52,14 @@ pub fn remote_bases(folder: &Path, root: Option<&Path>, shown: &str) -> Result<B
                     .bad_input());
             }
             match path {
+                Some(path) if path.is_file() => drop(reach.files.insert(path)),
                 Some(path) => pending.push(path),
-                None if is_remote(entry) => drop(remote.insert(redact::url(entry))),
+                None if is_remote(entry) => drop(reach.remote.insert(redact::url(entry))),
                 None => {}
             }
         }
     }
-    Ok(remote)
+    Ok(reach)
 }
 
 fn is_remote(entry: &str) -> bool {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 use rayon::prelude::*;
 
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Check, Failure, Finding, Place, Result};
 use crate::manifest::{self, MOST_BYTES, MOST_OBJECTS, Manifests};
 use crate::stack::config;
 
@@ -134,6 +134,22 @@ pub fn texts(paths: &[PathBuf], name: impl Fn(&Path) -> String) -> Result<Vec<Te
         texts.push(Text { name, bytes });
     }
     Ok(texts)
+}
+
+impl Text {
+    /// A command that fails leaves the file of its output empty. One with a comment in it is empty on purpose.
+    pub fn emptiness(&self) -> Option<Finding> {
+        let is_empty = !self.bytes.iter().any(|byte| byte.is_ascii_alphanumeric() || b"#{[".contains(byte));
+        let hint = "run again whatever writes it; if it is meant to be empty, put a comment in it";
+        let finding = || Finding::warning(Check::EmptyFile, format!("{} is empty", self.name));
+        is_empty.then(|| finding().at(Place::file(&*self.name)).hint(hint))
+    }
+}
+
+/// As [`Text::emptiness`], for a file that a renderer reads. A pipe can be read only once.
+pub fn emptiness(path: &Path) -> Option<Finding> {
+    let bytes = Some(path).filter(|path| path.is_file()).and_then(|path| read(path).ok())?;
+    Text { name: path.display().to_string(), bytes }.emptiness()
 }
 
 /// The objects of all the texts, in order.

@@ -51,3 +51,37 @@ fn what_the_kubeconfig_placed_stays_where_it_is() {
     run_in(&scene, &scene.name, &format!("install --yes -n {elsewhere}")).succeeds();
     assert!(!scene.has("configmap second") && scene.cluster.exists(&format!("configmap second -n {elsewhere}")));
 }
+
+#[test]
+fn an_empty_file_prunes_nothing_until_it_has_a_comment() {
+    let scene = Scene::new();
+    let file = |name: &str| objects::stream(&[scene.config_map(name)]);
+    let optional = |name: &str| format!("{{{{ if .Values.on }}}}\n{}{{{{ end }}}}\n", file(name));
+    scene.work.write("built/kustomization.yaml", "resources: [stays.yaml, goes.yaml]");
+    scene.work.write("chart/Chart.yaml", "{apiVersion: v2, name: store, version: 1.0.0}");
+    scene.work.write("chart/templates/all.yaml", file("chart-stays") + &optional("chart-goes"));
+    scene.work.write("values.yaml", "'on': true");
+    for folder in ["listed", "folder", "built"] {
+        for name in ["stays", "goes"] {
+            scene.work.write(&format!("{folder}/{name}.yaml"), file(&format!("{folder}-{name}")));
+        }
+    }
+    let bundles = json!([
+        {"name": "listed", "manifests": ["listed/stays.yaml", "listed/goes.yaml"]},
+        {"name": "folder", "manifests": "folder"},
+        {"name": "built", "kustomize": "built"},
+        {"name": "chart", "helm": {"chart": "chart", "valuesFiles": ["values.yaml"]}},
+    ]);
+    crate::lock::stack_with(&scene.work, json!({"name": scene.name}), bundles);
+    scene.run("lock").succeeds();
+    scene.run("install").succeeds();
+    for emptied in ["listed/goes.yaml", "folder/goes.yaml", "built/goes.yaml", "values.yaml"] {
+        scene.work.write(emptied, "\n");
+        scene.run("check --allow missing-namespace").succeeds().stderr_has("[empty-file]");
+        scene.run("install --yes").exits(3).stderr_has(&format!("{emptied} is empty [empty-file]"));
+        scene.work.write(emptied, "# nothing for now\n");
+        scene.run("install --yes").succeeds().stdout_has("1 deleted");
+    }
+    scene.work.write("folder/goes.yaml", "");
+    scene.by_name("install --yes -f folder").exits(3).stderr_has("[empty-file]");
+}
