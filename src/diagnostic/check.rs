@@ -19,6 +19,7 @@ pub enum Check {
     UnknownHook,
     ImplicitNamespace,
     EmptyFile,
+    ReleaseRenamed,
     // APIs and prerequisites
     MissingApi,
     RemovedApi,

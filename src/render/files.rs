@@ -8,16 +8,17 @@ use super::apis::{self, ApiSet};
 use super::input::RenderInput;
 use super::renderers::RenderContext;
 use super::target::ReleaseContext;
-use super::{names, order};
+use super::{names, order, renamed};
 use crate::diagnostic::{Failure, Finding, Result};
+use crate::inventory::Inventory;
 use crate::lockfile::Pin;
-use crate::manifest::Manifests;
+use crate::manifest::{self, Json, Manifests};
 use crate::redact;
 use crate::source::blocking;
 use crate::source::files::{self, Text};
 use crate::stack::definition::Origin;
 use crate::stack::recipe::{Chart, Recipe, Renderer};
-use crate::stack::{self, Bundle, Rendered};
+use crate::stack::{self, Bundle, Rendered, Settings};
 use crate::tools::http;
 
 /// With no lock to keep valid, a chart sees the cluster's APIs too.
@@ -27,30 +28,8 @@ pub async fn load(
     target: ReleaseContext<'_>,
     context: &RenderContext,
 ) -> Result<Rendered> {
-    let mut arguments: Vec<(String, &str)> =
-        given.iter().map(|argument| (identity(argument), argument.as_str())).collect();
-    arguments.sort();
-    arguments.dedup_by(|later, earlier| later.1 == earlier.1 || (later.0 == earlier.0 && !stack::is_url(later.1)));
-    let names = names::of(&arguments.iter().map(|(identity, _)| identity.clone()).collect::<Vec<String>>());
-    let mut rendered = Rendered::default();
-    let (mut plain, mut inputs): (Vec<(Bundle, &str)>, Vec<RenderInput>) = Default::default();
-    for (name, (_, argument)) in names.into_iter().zip(arguments) {
-        let bundle = Bundle { name, namespace: namespace.map(String::from), ..Bundle::default() };
-        match renderer(argument) {
-            Some(renderer) => {
-                let recipe = Recipe::plain(bundle, renderer);
-                inputs.push(RenderInput::of(
-                    Origin::Here { version: None },
-                    recipe,
-                    Pin::default(),
-                    apis::kubernetes(&rendered.settings),
-                ));
-            }
-            None => plain.push((bundle, argument)),
-        }
-    }
-    let mut known: ApiSet =
-        target.apis.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect();
+    let (plain, inputs) = bundles(given, namespace);
+    let (mut rendered, mut known) = (Rendered::default(), served(target));
     let read = Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, context))).await)?;
     for ((bundle, argument), manifests) in plain.into_iter().zip(read) {
         if manifests.objects.is_empty() {
@@ -70,6 +49,57 @@ pub async fn load(
     files::limit_objects(rendered.bundles.iter().map(|(_, objects)| objects.len()).sum())?;
     rendered.bundles.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
     Ok(rendered)
+}
+
+/// Gives each chart the name that it is installed under, whatever its folder is called now.
+pub async fn keep_releases(
+    given: &[String],
+    namespace: Option<&str>,
+    target: ReleaseContext<'_>,
+    rendered: &mut Rendered,
+    inventory: &Inventory,
+    context: &RenderContext,
+) -> Result<()> {
+    renamed::keep_releases(rendered, &bundles(given, namespace).1, &served(target), inventory, context).await
+}
+
+fn served(target: ReleaseContext<'_>) -> ApiSet {
+    target.apis.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect()
+}
+
+/// Those that are read as they are, each with its argument, and those that are rendered.
+fn bundles<'a>(given: &'a [String], namespace: Option<&str>) -> (Vec<(Bundle, &'a str)>, Vec<RenderInput>) {
+    let mut arguments = Vec::from_iter(given.iter().map(|argument| (identity(argument), argument.as_str())));
+    arguments.sort();
+    arguments.dedup_by(|later, earlier| later.1 == earlier.1 || (later.0 == earlier.0 && !stack::is_url(later.1)));
+    let mut names = names::of(&Vec::from_iter(arguments.iter().map(|(identity, _)| identity.clone())));
+    for (position, (_, argument)) in arguments.iter().enumerate() {
+        if let Some(name) = chart_name(Path::new(argument)).filter(|name| !names.contains(name)) {
+            names[position] = name;
+        }
+    }
+    let (mut plain, mut inputs) = (Vec::new(), Vec::new());
+    for (name, (_, argument)) in names.into_iter().zip(arguments) {
+        let bundle = Bundle { name, namespace: namespace.map(String::from), ..Bundle::default() };
+        match renderer(argument) {
+            Some(renderer) => inputs.push(RenderInput::of(
+                Origin::Here { version: None },
+                Recipe::plain(bundle, renderer),
+                Pin::default(),
+                apis::kubernetes(&Settings::default()),
+            )),
+            None => plain.push((bundle, argument)),
+        }
+    }
+    (plain, inputs)
+}
+
+/// A chart's own name, if the path ends in none. The folders above it differ from one checkout to the next.
+fn chart_name(folder: &Path) -> Option<String> {
+    let is_named = folder.file_name().is_some_and(|name| names::is_telling(&names::slug(&name.to_string_lossy())));
+    let bytes = (!is_named).then(|| files::read(&folder.join("Chart.yaml")))?.ok()?;
+    let chart = manifest::read_values("Chart.yaml", &bytes).ok()?;
+    Some(names::slug(chart.first()?["name"].text())).filter(|name| !name.is_empty())
 }
 
 fn renderer(argument: &str) -> Option<Renderer> {

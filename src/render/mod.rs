@@ -13,11 +13,12 @@ pub mod order;
 mod pinned;
 mod project;
 mod release;
+mod renamed;
 mod renderers;
 pub mod stale;
 mod target;
 
-pub use pinned::{Strictness, drift, pin_objects, pinned};
+pub use pinned::{Strictness, drift, keep_releases, pin_objects, pinned};
 pub use project::Project;
 pub use renderers::RenderContext;
 pub use target::{ReleaseContext, for_target};

@@ -60,11 +60,13 @@ pub fn of(paths: &[String]) -> Vec<String> {
 fn words(path: &str) -> Vec<String> {
     let stem = [".yaml", ".yml", ".json"].iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
     let all: Vec<String> = stem.split('/').map(slug).filter(|word| !word.is_empty()).collect();
-    let is_version =
-        |word: &str| word.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    let telling = all.iter().filter(|word| !GENERIC.contains(&word.as_str()) && !is_version(word));
-    let telling: Vec<String> = telling.cloned().collect();
+    let telling = Vec::from_iter(all.iter().filter(|word| is_telling(word)).cloned());
     if telling.is_empty() { vec![all.last().map_or("manifests", String::as_str).into()] } else { telling }
+}
+
+/// Whether a word is neither generic nor a version.
+pub fn is_telling(word: &str) -> bool {
+    !GENERIC.contains(&word) && !word.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
 }
 
 /// Lower-case letters and digits, with one dash for each run of anything else.

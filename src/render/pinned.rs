@@ -4,12 +4,13 @@ use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
 use super::input::{RenderInput, RenderOutput};
-use super::order;
 use super::project::Project;
 use super::release::PreparedChart;
 use super::renderers::RenderContext;
 use super::stale::{self, Stale};
+use super::{order, renamed};
 use crate::diagnostic::{Check, Failure, Finding, Result};
+use crate::inventory::Inventory;
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
 use crate::source::files;
@@ -77,6 +78,18 @@ impl Pinned<'_> {
         }
         Ok(rendered)
     }
+}
+
+/// Adds a finding for each chart whose release would be renamed with its bundle.
+pub async fn keep_releases(
+    project: &Project,
+    rendered: &mut Rendered,
+    inventory: &Inventory,
+    context: &RenderContext,
+) -> Result<()> {
+    let inputs = inputs(project, project.lock()?)?;
+    let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
+    renamed::keep_releases(rendered, &inputs, &declared, inventory, context).await
 }
 
 /// An input for each bundle, or every reason why the lock is stale that shows without fetching.

@@ -7,6 +7,7 @@ use super::{project, secrets};
 use crate::diagnostic::{Finding, Result};
 use crate::graph;
 use crate::manifest::discovery::Discovery;
+use crate::observe::Observer;
 use crate::render::older::{self, Older};
 use crate::render::{self, Project, ReleaseContext, files};
 use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver, validate};
@@ -79,6 +80,24 @@ impl Input {
             None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &rendering).await?,
         };
         Ok(self.complete(rendered, context))
+    }
+
+    /// Keeps each chart of `rendered` to the release name that the `observer`'s stack has it under.
+    pub async fn keep_releases(&self, rendered: &mut Rendered, observer: &Observer, context: &Context) -> Result<()> {
+        let (stored, apis) = (observer.snapshot().stored.clone(), observer.snapshot().apis.clone());
+        let (InputRequest { files, namespace, .. }, rendering) = (&self.request, context.rendering());
+        let names =
+            |rendered: &Rendered| Vec::from_iter(rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()));
+        let (before, target, inventory) = (names(rendered), ReleaseContext { apis: Some(&apis) }, &stored.inventory);
+        match &self.project {
+            Some(project) => render::keep_releases(project, rendered, inventory, &rendering).await?,
+            None => files::keep_releases(files, namespace.as_deref(), target, rendered, inventory, &rendering).await?,
+        }
+        // A chart that was rendered again has generated new values.
+        if names(rendered) != before {
+            secrets::declare(rendered, &context.events);
+        }
+        Ok(())
     }
 
     /// The stack as it was: at the pins of the lock at `path`, or with none at those of its own.

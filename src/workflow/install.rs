@@ -59,7 +59,10 @@ pub async fn run(
         };
         let open = async |cluster: Cluster| Session::open(cluster, location.clone(), events).await;
         let prepare = connection::render_beside(input, context, request.sandbox_pod_start.is_some(), connect, open);
-        let (Target { rendered, is_rehearsal }, session) = user::unless_stopped(&stop, prepare).await?;
+        let (Target { mut rendered, is_rehearsal }, session) = user::unless_stopped(&stop, prepare).await?;
+        if let Some(start) = &session.start {
+            user::unless_stopped(&stop, input.keep_releases(&mut rendered, start, context)).await?;
+        }
         let mut installer = Installer {
             session,
             rendered,

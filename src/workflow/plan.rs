@@ -16,13 +16,14 @@ pub async fn run(input: &Input, options: Options, connection: &Connection, conte
             Some(location) => Ok((Some(observe::start(&cluster, location).await?), cluster)),
             None => Ok((None, cluster)),
         };
-        let (Target { rendered, .. }, (observer, cluster)) =
+        let (Target { mut rendered, .. }, (observer, cluster)) =
             connection::render_beside(input, context, false, connect, start).await?;
         context.events.notice(format!("Comparing with {}", cluster.endpoint()));
         let observer = match observer {
             Some(observer) => observer,
             None => observe::guess(&cluster, &connection.state_namespace, &rendered).await?,
         };
+        input.keep_releases(&mut rendered, &observer, context).await?;
         observe::plan(&observer, &rendered, &Options { is_named: location.is_some(), ..options }).await
     };
     context.in_time(work).await

@@ -32,7 +32,7 @@ pub struct Session {
     location: InventoryRef,
     lease: Lease,
     /// Read ahead, for the first decision.
-    start: Option<Observer>,
+    pub start: Option<Observer>,
 }
 
 impl Session {

@@ -85,3 +85,45 @@ fn an_empty_file_prunes_nothing_until_it_has_a_comment() {
     scene.work.write("folder/goes.yaml", "");
     scene.by_name("install --yes -f folder").exits(3).stderr_has("[empty-file]");
 }
+
+/// A chart whose Secret, with a random value, is named after the release.
+fn write_chart(scene: &Scene, folder: &str) {
+    scene.work.write(&format!("{folder}/Chart.yaml"), "{apiVersion: v2, name: store, version: 1.0.0}");
+    let secret = scene.secret("{{ .Release.Name }}-login", json!({"password": "{{ randAlphaNum 20 }}"}));
+    scene.work.write(&format!("{folder}/templates/all.yaml"), objects::stream(&[secret]));
+}
+
+#[test]
+fn the_folder_of_a_checkout_names_no_release() {
+    let scene = Scene::new();
+    ["main/chart", "topic/chart", "outlet"].iter().for_each(|folder| write_chart(&scene, folder));
+    scene.work.lockstep("render -f chart").dir(scene.work.path("topic")).run().succeeds().stdout_has("store-login");
+
+    scene.by_name("install -f outlet").succeeds();
+    let before = scene.get("secret outlet-login");
+    for checkout in ["main", "topic"] {
+        scene.by_name(&format!("plan --check -f {checkout}/chart")).succeeds();
+        scene.by_name(&format!("install --yes -f {checkout}/chart")).succeeds().stdout_has("1 unchanged");
+    }
+    assert_eq!(scene.get("secret outlet-login"), before);
+}
+
+#[test]
+fn a_renamed_bundle_is_blocked_until_it_names_its_release() {
+    let scene = Scene::new();
+    write_chart(&scene, "chart");
+    let install = |name: &str, release: Option<&str>| {
+        let helm = with(json!({"chart": "chart"}), json!({"releaseName": release}));
+        crate::lock::stack_with(&scene.work, json!({"name": scene.name}), json!([{"name": name, "helm": helm}]));
+        scene.run("lock").succeeds();
+        scene.run("install --yes --delete-data")
+    };
+    install("old", None).succeeds();
+    let before = scene.get("secret old-login");
+    install("new", None).exits(3).stderr_has("[release-renamed]").stderr_has("add `releaseName: old`");
+    install("new", Some("old")).succeeds();
+    install("old", None).succeeds();
+    assert_eq!(scene.get("secret old-login"), before);
+    install("new", Some("new")).succeeds();
+    assert!(scene.has("secret new-login"));
+}
