@@ -10,10 +10,10 @@ use tokio::time::sleep;
 
 use super::activity::Status;
 use super::gate::Gates;
-use super::predecessor;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
+use super::{crd_review, predecessor};
 use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
@@ -71,6 +71,7 @@ impl<'a> Applier<'a> {
             (scoped.as_ref().unwrap_or(object), run.cluster.with_priority(run.plan.graph.remaining(index)));
         let target = Target { run, cluster, index, object, step, resource: &resource };
         self.gates.pass(&target).await?;
+        crd_review::review(&target).await?;
         predecessor::make_way(&target).await?;
         let Written { object: live, created, warnings } = write(&target).await?;
         self.pass_on(index, warnings);

@@ -3,6 +3,7 @@
 mod activity;
 mod applier;
 pub mod cleanup;
+mod crd_review;
 mod deletion;
 mod diagnose;
 mod gate;

@@ -14,11 +14,24 @@ pub struct Path(pub Vec<Option<String>>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Risk {
-    ScopeChanged { from: String, to: String },
-    Downgrade { key: String, from: Version, to: Version },
+    ScopeChanged {
+        from: String,
+        to: String,
+    },
+    Downgrade {
+        key: String,
+        from: Version,
+        to: Version,
+    },
     StoredVersionRemoved(String),
     VersionUnserved(String),
-    Field { version: String, path: Path, change: FieldChange },
+    /// With `storage`, the change is from `version` to that one, in which objects will be stored with no conversion.
+    Field {
+        version: String,
+        storage: Option<String>,
+        path: Path,
+        change: FieldChange,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +43,11 @@ pub enum FieldChange {
         to: String,
     },
     Tightened(String),
+    /// It kept any key beside those that it `declared`, and now keeps only what `schema` allows.
+    Closed {
+        declared: Vec<String>,
+        schema: Value,
+    },
 }
 
 /// Both are whole CRDs. If `old` has no status, its storage version counts as stored.
@@ -39,21 +57,42 @@ pub fn crd_risks(old: &Value, new: &Value) -> Vec<Risk> {
         let scope = |crd: &Value| crd["spec"]["scope"].text().into();
         risks.push(Risk::ScopeChanged { from: scope(old), to: scope(new) });
     }
+    let storage = Crd(new).storage().filter(|_| Crd(new).conversion_client().is_null());
+    // The flag of v1beta1 keeps undeclared fields at every depth, whatever the schema says.
+    let starts_pruning = old["spec"]["preserveUnknownFields"] == true && new["spec"]["preserveUnknownFields"] != true;
     for before in Crd(old).versions() {
         let name = before["name"].text();
         let is_stored =
             before["storage"] == true || old["status"]["storedVersions"].texts().any(|stored| stored == name);
-        match Crd(new).versions().iter().find(|after| after["name"] == name) {
-            None if is_stored => risks.push(Risk::StoredVersionRemoved(name.into())),
-            Some(after) if after["served"] == true => {
-                let mut report = |path: &Path, change: FieldChange| {
-                    risks.push(Risk::Field { version: name.into(), path: path.clone(), change });
-                };
-                let (before, after) = (&before["schema"]["openAPIV3Schema"], &after["schema"]["openAPIV3Schema"]);
-                compare(before, after, &mut Path::default(), &mut report);
+        let mut compare_with = |after: &Value| {
+            let storage = (after["name"] != name).then(|| after["name"].text().to_owned());
+            let mut report = |path: &Path, change: FieldChange| {
+                if storage.is_none() || !matches!(change, FieldChange::Tightened(_)) {
+                    risks.push(Risk::Field {
+                        version: name.into(),
+                        storage: storage.clone(),
+                        path: path.clone(),
+                        change,
+                    });
+                }
+            };
+            let (before, after) = (&before["schema"]["openAPIV3Schema"], &after["schema"]["openAPIV3Schema"]);
+            if starts_pruning {
+                report(&Path::default(), FieldChange::Closed { declared: Vec::new(), schema: after.clone() });
             }
-            _ if before["served"] == true => risks.push(Risk::VersionUnserved(name.into())),
-            _ => {}
+            compare(before, after, &mut Path::default(), &mut report);
+        };
+        let after = Crd(new).versions().iter().find(|after| after["name"] == name);
+        after.filter(|after| is_stored || after["served"] == true).map(&mut compare_with);
+        let is_new_storage = |storage: &&Value| {
+            let was_storage = Crd(old).storage().is_some_and(|old| old["name"] == storage["name"]);
+            is_stored && storage["name"] != name && (!was_storage || Crd(old).converts())
+        };
+        storage.filter(is_new_storage).map(compare_with);
+        if after.is_none() && is_stored {
+            risks.push(Risk::StoredVersionRemoved(name.into()));
+        } else if before["served"] == true && after.is_none_or(|after| after["served"] != true) {
+            risks.push(Risk::VersionUnserved(name.into()));
         }
     }
     risks
@@ -79,7 +118,7 @@ fn downgrade(old: &Value, new: &Value) -> Option<Risk> {
     })
 }
 
-fn type_name(schema: &Value) -> &str {
+pub(super) fn type_name(schema: &Value) -> &str {
     if schema["x-kubernetes-int-or-string"] == true { "integer or string" } else { schema["type"].text() }
 }
 
@@ -100,7 +139,11 @@ fn compare(old: &Value, new: &Value, path: &mut Path, report: &mut impl FnMut(&P
     for bound in tightened(old, new) {
         report(path, FieldChange::Tightened(bound));
     }
-    let is_open = new["x-kubernetes-preserve-unknown-fields"] == true || new["additionalProperties"] == true;
+    if closes(old, new) {
+        let declared = old["properties"].entries().map(|(name, _)| name.into()).collect();
+        report(path, FieldChange::Closed { declared, schema: new.clone() });
+    }
+    let is_open = preserves(new) || new["additionalProperties"] == true;
     for (name, before) in old["properties"].entries() {
         let is_implicit = path.0.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata");
         path.0.push(Some(name.into()));
@@ -116,6 +159,19 @@ fn compare(old: &Value, new: &Value, path: &mut Path, report: &mut impl FnMut(&P
         compare(&old[key], &new[key], path, report);
     }
     path.0.pop();
+}
+
+/// Whether `new` may prune or refuse something that `old` kept without declaring it.
+fn closes(old: &Value, new: &Value) -> bool {
+    let (before, after) = (&old["additionalProperties"], &new["additionalProperties"]);
+    let declares_more = || new["properties"].entries().any(|(name, _)| old["properties"].get(name).is_none());
+    let keeps_all = preserves(new) && after.is_null() && new["items"] == old["items"];
+    let keeps_alike = (before.is_object() && after.is_object()) || (*before == true && *after == true);
+    (preserves(old) || before.is_object() || *before == true) && (declares_more() || !(keeps_all || keeps_alike))
+}
+
+pub(super) fn preserves(schema: &Value) -> bool {
+    schema["x-kubernetes-preserve-unknown-fields"] == true
 }
 
 fn tightened(old: &Value, new: &Value) -> Vec<String> {
@@ -149,12 +205,6 @@ fn tightened(old: &Value, new: &Value) -> Vec<String> {
         |rule: &Value| old["x-kubernetes-validations"].items().iter().any(|before| before["rule"] == rule["rule"]);
     if !new["x-kubernetes-validations"].items().iter().all(had) {
         found.push("has a new validation rule".into());
-    }
-    let keeps_all = |schema: &Value| {
-        schema["x-kubernetes-preserve-unknown-fields"] == true || !schema["additionalProperties"].is_null()
-    };
-    if keeps_all(old) && !keeps_all(new) {
-        found.push("no longer keeps unknown fields".into());
     }
     found
 }
@@ -195,11 +245,18 @@ impl fmt::Display for Risk {
             Self::Downgrade { key, from, to } => write!(out, "{key} goes down from {from} to {to}"),
             Self::StoredVersionRemoved(version) => write!(out, "the stored version {version} is removed"),
             Self::VersionUnserved(version) => write!(out, "{version} is no longer served"),
-            Self::Field { version, path, change } => match change {
-                FieldChange::Removed(_) => write!(out, "in {version}, {path} is removed"),
-                FieldChange::Retyped { from, to } => write!(out, "in {version}, {path} changes from {from} to {to}"),
-                FieldChange::Tightened(bound) => write!(out, "in {version}, {path} {bound}"),
-            },
+            Self::Field { version, storage, path, change } => {
+                match storage {
+                    Some(storage) => write!(out, "from {version} to the storage version {storage}, {path} ")?,
+                    None => write!(out, "in {version}, {path} ")?,
+                }
+                match change {
+                    FieldChange::Removed(_) => out.write_str("is removed"),
+                    FieldChange::Retyped { from, to } => write!(out, "changes from {from} to {to}"),
+                    FieldChange::Tightened(bound) => out.write_str(bound),
+                    FieldChange::Closed { .. } => out.write_str("no longer keeps all unknown fields"),
+                }
+            }
         }
     }
 }

@@ -5,27 +5,30 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::crd_risks::{FieldChange, Path, Risk, crd_risks};
+use super::crd_fields::{self, crd_losses, shortened};
+use super::crd_risks::{FieldChange, Risk, crd_risks};
 use super::live::{Live, Question};
 use super::schema::{Fault, Validator};
-use crate::diagnostic::{Check, Finding, abridge, count};
+use crate::diagnostic::{Check, Finding, abridge};
 use crate::manifest::crd::Crd;
 use crate::manifest::{Gvk, Id, Json, Object};
-use crate::snapshot::Observed;
+use crate::snapshot::{self, Asking, Observed};
 use crate::stack::Stack;
 
-const MOST_RISKS_SHOWN: usize = 8;
-
-/// The CRDs that the run writes and whose kind the cluster has.
-fn upgrades<'a>(stack: &'a Stack, live: &'a Live<'a>) -> impl Iterator<Item = &'a Object> {
+/// The CRDs that the run writes and whose kind the cluster has, each as it is now and as it will be.
+fn upgrades<'a>(stack: &'a Stack, live: &'a Live<'a>) -> impl Iterator<Item = (&'a Value, &'a Object)> {
     let is_upgrade = |crd: Crd<'_>| !live.snapshot.apis.versions(&crd.group_kind()).is_empty();
     let crds = stack.objects.crds().filter(move |(index, crd)| live.writes.contains(index) && is_upgrade(*crd));
-    crds.map(|(index, _)| &stack.objects[index])
+    crds.filter_map(|(index, _)| match live.object(&stack.objects[index].id) {
+        Observed::Present(old) => Some((old, &stack.objects[index])),
+        Observed::Absent | Observed::Unknown(_) => None,
+    })
 }
 
-fn risks(live: &Live, crd: &Object) -> Vec<Risk> {
-    let Observed::Present(old) = live.object(&crd.id) else { return Vec::new() };
-    crd_risks(old, &crd.full())
+/// It also brings the old CRDs, and reports those that cannot be read.
+pub fn losses(stack: &Stack, live: &Live) -> Asking<Vec<Finding>> {
+    let written = stack.objects.crds().filter(|(index, _)| live.writes.contains(index));
+    Ok(snapshot::all(written.map(|(index, _)| crd_losses(live.snapshot, stack, index, &live.writes)))?.concat())
 }
 
 fn api_of(crd: &Object, version: &str) -> Gvk {
@@ -34,10 +37,9 @@ fn api_of(crd: &Object, version: &str) -> Gvk {
 
 pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
     let mut questions = Vec::new();
-    for crd in upgrades(stack, live) {
-        questions.push(Question::Object(crd.id.clone()));
-        for risk in risks(live, crd) {
-            if let Risk::Field { version, .. } = risk {
+    for (old, crd) in upgrades(stack, live) {
+        for risk in crd_risks(old, &crd.full()) {
+            if let Risk::Field { version, change: FieldChange::Tightened(_), .. } = risk {
                 questions.push(Question::All(api_of(crd, &version)));
             }
         }
@@ -47,20 +49,17 @@ pub fn questions(stack: &Stack, live: &Live) -> Vec<Question> {
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let Some(live) = live else { return Vec::new() };
-    upgrades(stack, live).flat_map(|crd| findings(stack, live, crd)).collect()
+    let unasked = |_| vec![Finding::blocked(Check::CrdFieldInUse, "the CRDs of the cluster have not been read")];
+    let others = upgrades(stack, live).flat_map(|(old, crd)| findings(stack, live, old, crd));
+    others.chain(losses(stack, live).unwrap_or_else(unasked)).collect()
 }
 
-fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
-    let name = &crd.id.name;
-    if matches!(live.object(&crd.id), Observed::Unknown(_)) {
-        let message = format!("CRD {name} cannot be read, so the new one may drop fields that live objects use");
-        let hint = "run again once it can be read; to take the risk, pass --allow crd-field-in-use";
-        return vec![crd.blame(Finding::blocked(Check::CrdFieldInUse, message)).hint(hint)];
-    }
-    let mut findings = Vec::new();
-    let (mut in_use, mut doubtful) = (Vec::new(), Vec::new());
+fn findings(stack: &Stack, live: &Live, old: &Value, crd: &Object) -> Vec<Finding> {
+    let (name, new) = (&crd.id.name, crd.full());
+    let stranded = crd_fields::stranded(live.snapshot, old, &new, &crd_fields::written(stack, crd, &live.writes));
+    let (mut findings, mut doubtful) = (Vec::new(), stranded.unwrap_or_default().in_status);
     let mut tightened = BTreeSet::new();
-    let risks = risks(live, crd);
+    let risks = crd_risks(old, &new);
     for risk in &risks {
         let blocked =
             |check: Check, at: &str| Finding::blocked(check, format!("CRD {name}: {risk}")).at(crd.place_of(at));
@@ -72,27 +71,15 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
                 "leave this CRD to whoever installed the newer one; to go back on purpose, pass --allow crd-downgrade",
             )),
             Risk::StoredVersionRemoved(version) => {
-                findings.push(blocked(Check::CrdStoredVersion, "/spec/versions").hint(migration(live, crd, version)));
+                findings.push(blocked(Check::CrdStoredVersion, "/spec/versions").hint(migration(old, version)));
             }
             Risk::VersionUnserved(_) => doubtful.push(risk.to_string()),
             Risk::Field { version, change: FieldChange::Tightened(_), .. } => {
                 tightened.insert(version);
                 doubtful.push(risk.to_string());
             }
-            Risk::Field { version, path, change } => match users(stack, live, crd, version, path, change) {
-                Some(users) if users.is_empty() => {}
-                // The operator writes the status anew.
-                _ if path.is_status() => doubtful.push(risk.to_string()),
-                None => in_use.push(format!("{risk}; the live objects could not be read, and may set it")),
-                Some(users) => in_use.push(format!("{risk}, and is set in {}", abridge(users, 3))),
-            },
+            Risk::Field { .. } => {}
         }
-    }
-    if !in_use.is_empty() {
-        let finding =
-            Finding::blocked(Check::CrdFieldInUse, format!("CRD {name} drops or retypes fields that live objects use"));
-        let hint = "move those objects off the fields first; to lose the values, pass --allow crd-field-in-use";
-        findings.push(Finding { notes: shortened(in_use), ..finding.at(crd.place.clone()).hint(hint) });
     }
     if !doubtful.is_empty() {
         let finding = Finding::warning(Check::CrdTightened, format!("CRD {name} accepts less than before"));
@@ -104,22 +91,9 @@ fn findings(stack: &Stack, live: &Live, crd: &Object) -> Vec<Finding> {
     findings.into_iter().map(|finding| finding.about(&crd.id)).collect()
 }
 
-fn shortened(mut notes: Vec<String>) -> Vec<String> {
-    if notes.len() > MOST_RISKS_SHOWN {
-        let more = notes.split_off(MOST_RISKS_SHOWN).len();
-        notes.push(format!("and {}", count(more, "more change")));
-    }
-    notes
-}
-
-fn migration(live: &Live, crd: &Object, removed: &str) -> String {
-    let name = &crd.id.name;
-    let storage = match live.object(&crd.id) {
-        Observed::Present(old) => {
-            Crd(old).versions().iter().find(|one| one["storage"] == true).map_or("", |one| one["name"].text())
-        }
-        _ => "",
-    };
+fn migration(old: &Value, removed: &str) -> String {
+    let name = old["metadata"]["name"].text();
+    let storage = Crd(old).storage().map_or("", |version| version["name"].text());
     if storage == removed {
         return format!("first install a release that still lists {removed} and stores a newer version; then migrate");
     }
@@ -128,30 +102,6 @@ fn migration(live: &Live, crd: &Object, removed: &str) -> String {
          kubectl get {name} -A -o json | kubectl replace -f -\n\
          kubectl patch crd {name} --subresource=status --type=merge -p '{{\"status\":{{\"storedVersions\":[\"{storage}\"]}}}}'"
     )
-}
-
-/// The live objects that hold a value which the change would strand. None if they could not be read.
-fn users(
-    stack: &Stack,
-    live: &Live,
-    crd: &Object,
-    version: &str,
-    path: &Path,
-    change: &FieldChange,
-) -> Option<Vec<Id>> {
-    let kind = Crd(crd.value()).group_kind();
-    let is_stranded = |value: &&Value| match change {
-        FieldChange::Removed(default) => *value != default,
-        FieldChange::Retyped { to, .. } if to == "number" => !value.is_number(),
-        FieldChange::Retyped { to, .. } => !to.contains(super::schema::type_of(value)),
-        FieldChange::Tightened(_) => false,
-    };
-    let uses = |object: &&Value| path.values(object).iter().any(is_stranded);
-    // The run rewrites the stack's own objects, and the schema check judges what it writes.
-    let is_rewritten = |id: &Id| stack.objects.find(id).is_some_and(|index| live.writes.contains(&index));
-    let users =
-        live.all(&api_of(crd, version))?.iter().map(Arc::as_ref).filter(uses).map(|object| Id::of(&kind, object));
-    Some(users.filter(|id| !is_rewritten(id)).collect())
 }
 
 fn misfits(live: &Live, crd: &Object, version: &str) -> Option<String> {

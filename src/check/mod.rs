@@ -4,6 +4,7 @@
 mod admission;
 mod apis;
 mod callers;
+mod crd_fields;
 mod crd_risks;
 mod crd_upgrade;
 mod dead_webhook;
@@ -29,6 +30,7 @@ use rayon::prelude::*;
 use crate::diagnostic::Finding;
 use crate::snapshot::{self, Asking};
 use crate::stack::Stack;
+pub use crd_fields::crd_losses;
 pub use crd_risks::crd_risks;
 pub use live::Live;
 use live::Question;
@@ -68,7 +70,8 @@ const ASKS: &[Ask] = &[
 /// Succeeds once the checks know all that they want to. An answer can raise more questions.
 pub fn ask(stack: &Stack, live: &Live) -> Asking<()> {
     let questions = BTreeSet::from_iter(ASKS.iter().flat_map(|ask| ask(stack, live)));
-    snapshot::all(questions.iter().map(|question| live.ask(question))).map(drop)
+    let answers = snapshot::all(questions.iter().map(|question| live.ask(question)));
+    snapshot::both(answers, crd_upgrade::losses(stack, live)).map(drop)
 }
 
 /// Every finding, those of reading and rendering included. With no cluster, the checks assume an empty one.

@@ -37,6 +37,11 @@ impl<'a> Crd<'a> {
         self.versions().iter().filter(|version| version["served"] == true).map(|version| version["name"].text())
     }
 
+    /// The version in which objects are written.
+    pub fn storage(self) -> Option<&'a Value> {
+        self.versions().iter().find(|version| version["storage"] == true)
+    }
+
     /// The position of a version in `spec.versions`.
     pub fn position(self, name: &str) -> Option<usize> {
         self.versions().iter().position(|version| version["name"] == name)

@@ -43,6 +43,11 @@ fn retention() {
 }
 
 #[test]
+fn crds() {
+    run(include_str!("cases/crds.yaml"));
+}
+
+#[test]
 fn patches() {
     run(include_str!("cases/patches.yaml"));
 }

@@ -5,6 +5,7 @@ mod canary;
 mod chaos;
 mod command;
 mod compatibility;
+mod crds;
 mod data;
 mod diagnosis;
 mod drift;
