@@ -14,12 +14,15 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
 }
 
 fn subscription(object: &Object) -> Option<Finding> {
-    (object.spec()["installPlanApproval"] != "Manual").then(|| {
-        Finding::warning(Check::FloatingSubscription, format!("{} upgrades its operator unasked", object.id))
-            .at(object.place_of("/spec/installPlanApproval"))
-            .about(&object.id)
-            .hint("set `installPlanApproval: Manual` and a `startingCSV`; lockstep approves that version alone")
-    })
+    let message = format!("{} upgrades its operator unasked", object.id);
+    let pin = "set `installPlanApproval: Manual` and a `startingCSV`; lockstep approves that version alone";
+    let finding = match object.spec()["installPlanApproval"].text() {
+        "Manual" => return None,
+        "Automatic" => Finding::warning(Check::FloatingSubscription, message).hint(pin),
+        _ => Finding::blocked(Check::FloatingSubscription, message)
+            .hint(format!("{pin}. To let it float, set `Automatic`")),
+    };
+    Some(finding.at(object.place_of("/spec/installPlanApproval")).about(&object.id))
 }
 
 fn has_no_version(image: &str) -> bool {

@@ -28,7 +28,7 @@ pub struct ImageRefs {
     /// Text that looks like an image and gets no pin, with the first object and field that holds it.
     stray: BTreeMap<String, (usize, String)>,
     /// Listed images that no object names.
-    unused: Vec<String>,
+    unused: Vec<ImageRule>,
     pub wanted: BTreeSet<ImageRef>,
 }
 
@@ -71,7 +71,7 @@ impl ImageRefs {
             // The operator may still start it, so it is locked for `images` to list.
             let image = |tag: &String| Image { name, tag: Some(tag.clone()), digest: None };
             found.wanted.extend(rule.tag.as_ref().map(image).map(|image| ImageRef { image, is_listed: true }));
-            found.unused.push(rule.name.clone());
+            found.unused.push(rule.clone());
         }
         found
     }
@@ -138,10 +138,16 @@ impl ImageRefs {
                 finding.hint("list its name under the bundle's `images`, with `pin: false` if it should stay as it is"),
             );
         }
-        if !self.unused.is_empty() {
-            let message = format!("bundle {bundle} lists {}, which its objects do not name", abridge(&self.unused, 3));
+        for rule in &self.unused {
+            let message = format!("bundle {bundle} lists {}, which its objects do not name", rule.name);
             let hint = "correct the name; if the manifests have another name for it, write that under `replaces`";
-            warnings.push(Finding { place, ..Finding::warning(Check::ImageUnused, message) }.hint(hint));
+            let finding = match rule.tag {
+                Some(_) => Finding::blocked(Check::ImageUnused, message)
+                    .note("so its `tag` is set nowhere")
+                    .hint(format!("{hint}; if only the operator starts it, add `image-unused` under `allow`")),
+                None => Finding::warning(Check::ImageUnused, message).hint(hint),
+            };
+            warnings.push(Finding { place: place.clone(), ..finding });
         }
         warnings
     }

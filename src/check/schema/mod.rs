@@ -93,7 +93,6 @@ fn doubt(
     is_newer: bool,
 ) -> Option<&'static str> {
     match problem.fault {
-        Fault::Dropped => Some("the server would drop it without a word"),
         Fault::Unknown if is_newer && (!object.id.is_custom() || problem.pointer.starts_with("/metadata/")) => {
             Some("this Kubernetes is newer than lockstep's tables, and may know the field")
         }
@@ -119,6 +118,7 @@ fn finding(object: &Object, problem: Problem, doubt: Option<&str>) -> Finding {
         .hint(problem.hint);
     match doubt {
         Some(doubt) => Finding { severity: Severity::Warning, ..finding.note(doubt) },
+        None if problem.fault == Fault::Dropped => finding.note("the server would drop it without a word"),
         None => finding,
     }
 }

@@ -79,6 +79,8 @@ fn a_missing_secret_warns_unless_something_may_make_it() {
 fn a_subscription_floats_unless_its_approval_is_manual() {
     let crd = objects::crd("operators.coreos.com", "Subscription");
     let subscription = object("operators.coreos.com/v1", "Subscription", "default", "hub");
-    finds(check(&[crd.clone(), subscription.clone()]), &["warning floating-subscription"]);
+    finds(check(&[crd.clone(), subscription.clone()]), &["blocked floating-subscription"]);
+    let automatic = with(subscription.clone(), json!({"spec": {"installPlanApproval": "Automatic"}}));
+    finds(check(&[crd.clone(), automatic]), &["warning floating-subscription"]);
     finds(check(&[crd, with(subscription, json!({"spec": {"installPlanApproval": "Manual"}}))]), &[]);
 }

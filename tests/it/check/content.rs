@@ -90,7 +90,7 @@ fn check_and_the_server_agree() {
     let twice = |item: Value| json!([item, item]);
     let cases = vec![
         (custom(json!({"size": 5, "mode": "on", "host": "a", "port": "http", "free": {"any": 1}})), ""),
-        (custom(json!({"free": {"owner": {"name": "a", "nmae": "b"}}})), "warning unknown-field"),
+        (custom(json!({"free": {"owner": {"name": "a", "nmae": "b"}}})), "blocked unknown-field"),
         (custom(json!({"sise": 1})), "blocked unknown-field"),
         (custom(json!({"size": "1"})), "blocked wrong-type"),
         (custom(json!({"port": true})), "blocked wrong-type"),
@@ -130,6 +130,7 @@ fn check_and_the_server_agree() {
         let expected: Vec<&str> = [expected].into_iter().filter(|finding| !finding.is_empty()).collect();
         let ours = finds(check(&[crd.clone(), case.clone()]), &expected);
         let theirs = cluster.kubectl_command("apply --server-side --dry-run=server -f -").stdin(case.to_string()).run();
-        assert_eq!(ours.code == 0, theirs.code == 0, "{:.400}\n{}", case.to_string(), theirs.stderr);
+        let is_dropped = ours.stderr.contains("would drop it without a word");
+        assert_eq!(ours.code == 0 || is_dropped, theirs.code == 0, "{:.400}\n{}", case.to_string(), theirs.stderr);
     }
 }

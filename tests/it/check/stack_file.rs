@@ -81,3 +81,17 @@ fn a_patch_removes_a_duplicate() {
     let patch = json!({"target": {"kind": "Deployment", "name": "web"}, "json": [{"op": "remove", "path": format!("{ports}/1")}]});
     finds(check(json!({}), json!({"patches": [patch]}), &objects), &[]);
 }
+
+#[test]
+fn a_rule_with_a_typing_error_is_found() {
+    let objects = [objects::config_map("default", "settings")];
+    let ignoring = |name: &str, field: &str| {
+        check(json!({}), json!({"ignore": [{"target": {"name": name}, "fields": [field]}]}), &objects)
+    };
+    finds(ignoring("setings", "/data/colour"), &["blocked unused-rule"]);
+    finds(ignoring("settings", "/data/color"), &["warning unused-rule"]).stderr_has("did you mean `colour`?");
+    finds(ignoring("settings", "/data/colour"), &[]);
+    finds(ignoring("settings", "/data/added-later"), &[]);
+    let ready = json!({"ready": [{"target": {"kind": "Configmap"}, "wait": false}]});
+    finds(check(json!({}), ready, &objects), &["blocked unused-rule"]);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{empty_the_cache, operator, pin, rendered, run, stack};
+use super::{empty_the_cache, operator, pin, rendered, run, stack, stack_with};
 use crate::support::Workspace;
 use crate::support::git::Repository;
 use crate::support::registry::{REVISION, Registry, SOURCE};
@@ -172,4 +172,19 @@ fn a_commit_in_the_cache_is_not_taken_for_one_of_another_repository() {
     follow(&work, &repository, ("ref", "main"), &image, "main");
     run(&work, "lock").succeeds();
     assert_eq!(pin(&work, "op")["images"][0]["pairing"], "unknown");
+}
+
+#[test]
+fn a_tag_for_an_image_that_nothing_names_blocks() {
+    let work = Workspace::new();
+    work.write("all.yaml", operator("example.com", "controller:latest"));
+    let lock = |allow: Value, image: Value| {
+        stack_with(&work, json!({"allow": allow}), json!([{"name": "op", "manifests": "all.yaml", "images": [image]}]));
+        run(&work, "lock --skip-images")
+    };
+    let name = "registry.example/operator";
+    lock(json!([]), json!({"name": name, "tag": "v1"})).exits(3).stderr_has("[image-unused]");
+    lock(json!([]), json!({"name": name})).succeeds().stderr_has("[image-unused]");
+    lock(json!([{"check": "image-unused"}]), json!({"name": name, "tag": "v1"})).succeeds();
+    lock(json!([]), json!({"name": name, "tag": "v1", "replaces": "controller"})).succeeds().never_says("image-unused");
 }

@@ -182,7 +182,7 @@ fn manifests_may_lie_beside_the_stack_file_and_a_rule_that_matches_none_is_repor
     let ready = json!([{"target": {"kind": "Confgmap"}, "wait": false}]);
     stack(&work, json!([{"name": "a", "manifests": ".", "ignore": ignore, "ready": ready}]));
     run(&work, "lock").succeeds();
-    run(&work, "check").succeeds().stderr_has("under `ready` matches no object").never_says("`ignore`");
+    run(&work, "check").exits(3).stderr_has("under `ready` matches no object").never_says("`ignore`");
     run(&work, "check -o markdown").exits(2).stderr_has("only plan and diff");
 }
 
