@@ -1,17 +1,19 @@
 //! Whether an image and a commit belong together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use crate::diagnostic::{Check, Exit, Finding, Result, abridge};
 use crate::lockfile::{GitPin, ImagePin, Pairing, Pin, SourcePin, short};
-use crate::manifest::{Id, Json, Object, Step, builtin, pointer};
+use crate::manifest::crd::Crd;
+use crate::manifest::{self, Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{RenderContext, generated};
 use crate::source::registry::Evidence;
-use crate::source::{Sources, git};
+use crate::source::{Sources, blocking, files, git};
 use crate::stack::definition::{Origin, Remote};
 
 const MOST_DIFFERENCES: usize = 10;
@@ -87,20 +89,24 @@ pub async fn pair(
             warning = warning.or(evidence.repository.is_some().then(|| unknown("the repository has no such commit")));
             continue;
         };
-        if input.recipe.urls().next().is_some() {
-            return Ok(Some(unknown(&format!(
-                "the files of release {} cannot be made for that commit",
-                short(commit)
-            ))));
-        }
-        let source = SourcePin::Git(GitPin { commit: tree.commit.clone(), ..pinned.clone() });
-        let other = RenderInput { pin: Pin::of(source), ..input.clone() };
-        let notes = match other.render(context, sees).await {
-            Ok(built) => differences(&built.objects, &output.objects),
-            Err(failure) if failure.exit == Exit::BadInput => {
-                failure.findings.iter().map(|finding| format!("at the image's commit: {}", finding.message)).collect()
+        let notes = if input.recipe.urls().next().is_some() {
+            let (built, locked) = (tree.root.clone(), sources.git.tree(remote, commit).await?.root);
+            let released = Vec::from_iter(output.objects.iter().filter(|object| object.id.is_crd()).cloned());
+            match blocking(move || Ok(crd_differences(&built, &locked, &released))).await? {
+                Some(notes) => notes,
+                None => return Ok(Some(unknown("the repository has no CRDs that could be compared"))),
             }
-            Err(failure) => return Err(failure),
+        } else {
+            let source = SourcePin::Git(GitPin { commit: tree.commit.clone(), ..pinned.clone() });
+            match (RenderInput { pin: Pin::of(source), ..input.clone() }).render(context, sees).await {
+                Ok(built) => differences(&built.objects, &output.objects),
+                Err(failure) if failure.exit == Exit::BadInput => failure
+                    .findings
+                    .iter()
+                    .map(|finding| format!("at the image's commit: {}", finding.message))
+                    .collect(),
+                Err(failure) => return Err(failure),
+            }
         };
         if notes.is_empty() {
             (image.pairing, image.revision) = (Some(Pairing::Compatible), Some(tree.commit));
@@ -119,15 +125,53 @@ fn contract(objects: &[Object]) -> BTreeMap<&Id, Value> {
     let is_contract = |object: &&Object| {
         object.id.is_crd() || object.id.is_webhook_configuration() || object.id.group == builtin::RBAC
     };
-    fn essence(object: &Object) -> Value {
-        let mut value = object.with_schemas(generated::steady(object));
-        let aggregation: BTreeMap<&str, &Value> =
-            object.labels().entries().filter(|(key, _)| key.contains("aggregate")).collect();
-        value.set(&["metadata"], json!({"labels": aggregation}));
-        drop_descriptions(&mut value);
-        value
-    }
     objects.iter().filter(is_contract).map(|object| (&object.id, essence(object))).collect()
+}
+
+fn essence(object: &Object) -> Value {
+    let mut value = object.with_schemas(generated::steady(object));
+    let aggregation = BTreeMap::from_iter(object.labels().entries().filter(|(key, _)| key.contains("aggregate")));
+    value.set(&["metadata"], json!({"labels": aggregation}));
+    drop_descriptions(&mut value);
+    value
+}
+
+/// A release's files cannot be made for another commit, so this compares the CRDs in the two trees. Only those with a
+/// group or a kind of the `released` ones count, as a repository may hold others' CRDs for its tests. None if there are
+/// none, or if a template that may be one of them has changed.
+fn crd_differences(image: &Path, pinned: &Path, released: &[Object]) -> Option<Vec<String>> {
+    let released = Vec::from_iter(released.iter().map(|crd| Crd(crd.value())));
+    let is_released = |one: &Object| {
+        let crd = Crd(one.value());
+        one.id.is_crd() && released.iter().any(|known| known.group() == crd.group() || known.kind() == crd.kind())
+    };
+    let read = |root: &Path| {
+        let (mut crds, mut templates) = (Vec::new(), BTreeSet::new());
+        for file in files::list(root).ok()? {
+            let text = String::from_utf8_lossy(&files::read(&file).ok()?).into_owned();
+            if text.contains("CustomResourceDefinition")
+                && released.iter().any(|known| text.contains(known.kind()) || text.contains(known.group()))
+            {
+                match manifest::read("", text.as_bytes()) {
+                    Ok(read) => {
+                        crds.extend(read.objects.into_iter().filter(is_released).map(|crd| (essence(&crd), crd)))
+                    }
+                    Err(_) if text.contains("openAPIV3Schema") => drop(templates.insert(text)),
+                    Err(_) => {}
+                }
+            }
+        }
+        Some((crds, templates))
+    };
+    let ((image, image_templates), (pinned, pinned_templates)) = (read(image)?, read(pinned)?);
+    // A CRD tends to be in a repository several times.
+    let only_in = |one: &[(Value, Object)], other: &[(Value, Object)]| {
+        let own = one.iter().filter(|(essence, _)| other.iter().all(|(known, _)| known != essence));
+        Vec::from_iter(own.map(|(_, crd)| crd.clone()))
+    };
+    let notes = differences(&only_in(&image, &pinned), &only_in(&pinned, &image));
+    let is_compared = image_templates == pinned_templates && !(pinned.is_empty() && pinned_templates.is_empty());
+    (is_compared || !notes.is_empty()).then_some(notes)
 }
 
 fn drop_descriptions(value: &mut Value) {

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{empty_the_cache, operator, pin, rendered, run, stack, stack_with};
-use crate::support::Workspace;
 use crate::support::git::Repository;
 use crate::support::registry::{REVISION, Registry, SOURCE};
+use crate::support::web::Web;
+use crate::support::{Workspace, objects};
 
 /// Returns the repository, the image's name and the first commit.
 fn project<'a>(work: &'a Workspace, registry: &Registry) -> (Repository<'a>, String, String) {
@@ -187,4 +188,23 @@ fn a_tag_for_an_image_that_nothing_names_blocks() {
     lock(json!([]), json!({"name": name})).succeeds().stderr_has("[image-unused]");
     lock(json!([{"check": "image-unused"}]), json!({"name": name, "tag": "v1"})).succeeds();
     lock(json!([]), json!({"name": name, "tag": "v1", "replaces": "controller"})).succeeds().never_says("image-unused");
+}
+
+#[test]
+fn a_release_file_is_paired_by_the_crds_in_its_repository() {
+    let work = Workspace::new();
+    let (registry, web) = (Registry::new(&work), Web::new());
+    let (repository, image, first) = project(&work, &registry);
+    let others = objects::stream(&[objects::crd("other.example.com", "Fixture")]);
+    for (version, group) in [("1.0.0", "old.example.com"), ("1.1.0", "new.example.com")] {
+        let manifests = operator(group, &image);
+        repository.write("all.yaml", &manifests).write("copy.yaml", &manifests).write("tests/crd.yaml", &others);
+        repository.release(&format!("v{version}"));
+        web.put(&format!("/{version}/all.yaml"), manifests);
+        registry.push(&format!("operator:v{version}"), json!({REVISION: first}));
+    }
+    let (url, images) = (web.url("/{version}/all.yaml"), json!([{"name": image, "tag": "v{version}"}]));
+    stack(&work, json!([{"name": "op", "git": repository.url(), "manifests": url, "images": images}]));
+    run(&work, "lock").succeeds().stdout_has("held back op 1.1.0").stdout_has("widgets.new.example.com");
+    assert_eq!(pin(&work, "op")["images"][0]["pairing"], "compatible");
 }
