@@ -13,7 +13,7 @@ use super::gate::Gates;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
-use super::{crd_review, predecessor};
+use super::{crd_review, dependencies, predecessor};
 use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
@@ -64,6 +64,7 @@ impl<'a> Applier<'a> {
             run.inventory.forget(&object.id);
             return Ok(Applied::Nothing(Outcome::NotRehearsed(reason.into())));
         }
+        dependencies::wait(run, index).await?;
         let is_late = known.is_none();
         let resource = if let Some(resource) = known { resource } else { self.await_kind(index).await };
         let scoped = is_late.then(|| self.scoped(index, &resource));

@@ -5,6 +5,7 @@ mod applier;
 pub mod cleanup;
 mod crd_review;
 mod deletion;
+mod dependencies;
 mod diagnose;
 mod gate;
 mod inventory;

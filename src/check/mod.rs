@@ -9,6 +9,7 @@ mod crd_risks;
 mod crd_upgrade;
 mod dead_webhook;
 mod deadlock;
+mod dependencies;
 mod floating;
 mod limits;
 mod live;
@@ -45,6 +46,7 @@ const CHECKS: &[Judge] = &[
     crd_upgrade::check,
     dead_webhook::check,
     deadlock::check,
+    dependencies::check,
     floating::check,
     limits::check,
     named::check,
@@ -61,6 +63,7 @@ const ASKS: &[Ask] = &[
     admission::questions,
     crd_upgrade::questions,
     dead_webhook::questions,
+    dependencies::questions,
     namespaces::questions,
     references::questions,
     schema::questions,

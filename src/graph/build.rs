@@ -41,7 +41,7 @@ impl Graph {
 fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
     let context = Context::new(stack, cluster);
     let mut builder = Builder::new(&stack.objects);
-    let (annotated, warnings) = rules::depends_on::edges(&context)?;
+    let annotated = rules::depends_on::edges(&context)?;
     for edge in rules::BINDING.iter().flat_map(|rule| sorted(rule(&context))).chain(sorted(annotated)) {
         if !builder.add(edge) {
             return Err(builder.cycle(edge));
@@ -63,7 +63,7 @@ fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
             builder.reverse(edge);
         }
     }
-    Ok(builder.finish(reliance, warnings))
+    Ok(builder.finish(reliance))
 }
 
 fn sorted(mut edges: Vec<Edge>) -> Vec<Edge> {
@@ -167,7 +167,7 @@ impl<'a> Builder<'a> {
         self.objects[closing.to].blame(finding).hint(hint).blocks()
     }
 
-    fn finish(mut self, reliance: Vec<Vec<Index>>, warnings: Vec<Finding>) -> Graph {
+    fn finish(mut self, reliance: Vec<Vec<Index>>) -> Graph {
         let order: Vec<NodeIndex> = self.moments.nodes_iter().collect();
         let mut work = vec![0; order.len()];
         for node in order.iter().rev() {
@@ -191,8 +191,7 @@ impl<'a> Builder<'a> {
         for edge in self.edges {
             dag.add_edge(nodes[edge.from], nodes[edge.to], edge);
         }
-        let mut graph =
-            Graph { dag, stages: vec![0; nodes.len()], remaining, reliance, dropped: self.dropped, warnings };
+        let mut graph = Graph { dag, stages: vec![0; nodes.len()], remaining, reliance, dropped: self.dropped };
         for index in starts {
             graph.stages[index] = 1 + graph.prerequisites(index).map(|edge| graph.stages[edge.from]).max().unwrap_or(0);
         }

@@ -4,7 +4,6 @@ use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{Dropped, Edge};
-use crate::diagnostic::Finding;
 use crate::manifest::{Index, Objects};
 
 pub struct Graph {
@@ -15,7 +14,6 @@ pub struct Graph {
     pub(super) reliance: Vec<Vec<Index>>,
     /// Inferred edges that would have closed a cycle.
     pub dropped: Vec<Dropped>,
-    pub warnings: Vec<Finding>,
 }
 
 impl Graph {

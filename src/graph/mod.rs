@@ -12,4 +12,5 @@ pub mod timeline;
 pub use dag::Graph;
 pub use edge::{Dropped, Edge, Probe, Wait};
 pub use rules::context::ClusterContext;
+pub use rules::depends_on::outside_dependencies;
 pub use select::select;

@@ -39,7 +39,7 @@ pub fn all(plan: &Plan, Draft { options, autoscalers, .. }: &Draft, snapshot: &S
         }
     }
     findings.extend(if options.adopt { adoption::helm_records(&plan.steps) } else { Vec::new() });
-    findings.extend(plan.graph.warnings.iter().chain(&plan.removals.findings).cloned());
+    findings.extend(plan.removals.findings.iter().cloned());
     Ok(findings)
 }
 

@@ -11,7 +11,7 @@ use crate::stack::Stack;
 pub async fn run(input: &Input, context: &Context) -> Result<(Stack, Vec<Finding>)> {
     let stack = input.offline_stack(context).await?;
     let (mut findings, graph) = rayon::join(|| check::run(&stack, None), || Graph::build(&stack));
-    findings.extend(graph.map_or_else(|failure| failure.findings, |graph| graph.warnings));
+    findings.extend(graph.err().into_iter().flat_map(|failure| failure.findings));
     let warnings = check::verdict(findings, &stack.settings.allow)?;
     context.warn(&warnings);
     Ok((stack, warnings))

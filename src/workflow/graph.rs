@@ -14,7 +14,6 @@ pub async fn run(input: &Input, context: &Context) -> Result<(Stack, Graph)> {
 /// For a command that runs no checks. Two definitions of one object still block it.
 pub(super) fn with_graph(stack: Stack, context: &Context) -> Result<(Stack, Graph)> {
     let graph = Graph::build(&stack)?;
-    let findings = stack.findings.iter().chain(&graph.warnings).cloned();
-    context.warn(&check::verdict(findings.collect(), &stack.settings.allow)?);
+    context.warn(&check::verdict(stack.findings.clone(), &stack.settings.allow)?);
     Ok((stack, graph))
 }

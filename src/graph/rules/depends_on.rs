@@ -1,38 +1,38 @@
 //! The annotation `config.kubernetes.io/depends-on`.
 
 use super::context::Context;
-use crate::diagnostic::{Check, Finding, Result};
+use crate::diagnostic::{Finding, Result};
 use crate::graph::Edge;
-use crate::manifest::Id;
+use crate::manifest::{Id, Object};
+use crate::stack::Stack;
 
 const KEY: &str = "config.kubernetes.io/depends-on";
 
-/// The edges, and a warning for each object that is named but not in the stack.
-pub fn edges(context: &Context<'_>) -> Result<(Vec<Edge>, Vec<Finding>)> {
-    let (mut edges, mut warnings): (Vec<Edge>, Vec<Finding>) = Default::default();
+pub fn edges(context: &Context<'_>) -> Result<Vec<Edge>> {
+    let mut edges = Vec::new();
     for (index, object) in context.objects.iter() {
-        for entry in object.annotation(KEY).unwrap_or("").split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        for entry in entries(object) {
             let id = parse(entry).ok_or_else(|| {
                 let finding = object.blame(Finding::error(format!("`{entry}` in {KEY} names no object")));
                 finding
                     .hint("write group/Kind/name or group/namespaces/NAMESPACE/Kind/name; the core group is empty")
                     .bad_input()
             })?;
-            match context.objects.find(&id) {
-                Some(needed) => edges.push(Edge::ready(needed, index, "its depends-on annotation names this")),
-                None => {
-                    let message = format!("{} depends on {id}, which the stack does not define", object.id);
-                    let finding = Finding::warning(Check::DependsOn, message);
-                    warnings.push(
-                        object
-                            .blame(finding)
-                            .hint("nothing waits for it: add it to the stack, or correct the annotation"),
-                    );
-                }
-            }
+            let needed = context.objects.find(&id);
+            edges.extend(needed.map(|needed| Edge::ready(needed, index, "its depends-on annotation names this")));
         }
     }
-    Ok((edges, warnings))
+    Ok(edges)
+}
+
+/// What an object depends on that is not the stack's, and so has no edge.
+pub fn outside_dependencies(stack: &Stack, object: &Object) -> Vec<Id> {
+    let is_outside = |id: &Id| stack.objects.find(id).is_none() && stack.idle_hooks.iter().all(|hook| hook.id != *id);
+    entries(object).filter_map(parse).filter(is_outside).collect()
+}
+
+fn entries(object: &Object) -> impl Iterator<Item = &str> {
+    object.annotation(KEY).unwrap_or("").split(',').map(str::trim).filter(|entry| !entry.is_empty())
 }
 
 fn parse(entry: &str) -> Option<Id> {

@@ -90,3 +90,19 @@ fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approve
     running.wait().succeeds();
     assert_eq!(scene.get("installplan hub.v1.5")["spec"]["approved"], false);
 }
+
+#[test]
+fn a_dependency_outside_the_stack_is_waited_for_unless_that_is_waived() {
+    let scene = Scene::new();
+    let stack = [scene.after(scene.config_map("settings"), "apps/Deployment/theirs")];
+    let mut running = scene.installing(&stack, "").spawn();
+    running.until_stderr_has("it does not exist yet");
+    assert!(running.stderr().contains("[depends-on]") && !scene.has("configmap settings"));
+    scene.cluster.apply_objects(&[scene.deployment("theirs")]);
+    running.wait().succeeds();
+    assert_eq!(scene.get("deployment theirs")["status"]["availableReplicas"], 1);
+
+    let misspelt = [scene.after(scene.config_map("settings"), "apps/Deployment/thiers")];
+    scene.install(&misspelt, "--allow depends-on").succeeds();
+    scene.install(&stack, "").succeeds().never_says("[depends-on]");
+}
