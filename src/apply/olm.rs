@@ -16,16 +16,25 @@ pub async fn wait(run: &Run<'_>, index: Index, applied: &AppliedObject) -> Resul
     let look = async || {
         let live = run.cluster.get(resource, &id.namespace, &id.name, Projection::Full).await?.unwrap_or_default();
         let observer = Observer::new(run.cluster, run.plan.stored.clone());
-        for approval in observer.resolve(|now| readiness::olm::approvals(now, &live)).await? {
-            write::send(run.cluster, &approval).await?;
+        match observer.resolve(|now| readiness::olm::approvals(now, &run.plan.stack, &live)).await? {
+            Ok(approvals) => {
+                for approval in approvals {
+                    write::send(run.cluster, &approval).await?;
+                }
+            }
+            Err(refusal) => return Ok(Err(refusal)),
         }
-        observer.resolve(|now| readiness::olm::verdict(now, id, &live)).await
+        observer.resolve(|now| readiness::olm::verdict(now, id, &live)).await.map(Ok)
     };
     loop {
-        match run.retry(index, |_| false, look).await {
-            Ok(Verdict::Ready) => return Ok(()),
-            Ok(Verdict::Waiting(reason)) => run.say(index, reason),
-            Ok(Verdict::Failed(reason)) => return Err(run.failure(index, &reason)),
+        match run.retry(index, |error| error.is(409), look).await {
+            Ok(Err(refusal)) => {
+                let hint = "pin that version in this stack with `startingCSV`, or approve the InstallPlan yourself";
+                return Err(run.failure(index, &format!("{refusal}, which the stack does not pin")).hint(hint));
+            }
+            Ok(Ok(Verdict::Ready)) => return Ok(()),
+            Ok(Ok(Verdict::Waiting(reason))) => run.say(index, reason),
+            Ok(Ok(Verdict::Failed(reason))) => return Err(run.failure(index, &reason)),
             Err(error) => return Err(run.failure(index, &format!("OLM's objects cannot be used: {}", error.message))),
         }
         run.set_status(index, run.status_of(index));

@@ -1,8 +1,6 @@
 //! An OLM Subscription is ready when its ClusterServiceVersion is. With manual approval, the InstallPlan of its
 //! `startingCSV` is approved and no other: that is how OLM users pin a version.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use super::conditions::Verdict;
@@ -10,8 +8,8 @@ use super::judge::judge;
 use crate::api::{ApiResult, MANAGER, Projection, Selector, Write};
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Gvk, Id, Json};
-use crate::snapshot::{Asking, Observed, Snapshot};
-use crate::stack::Patch;
+use crate::snapshot::{self, Asking, Observed, Snapshot};
+use crate::stack::{Patch, Stack};
 
 fn resource(kind: &str, plural: &str) -> Resource {
     Resource { api: Gvk::new("operators.coreos.com/v1alpha1", kind), plural: plural.into(), namespaced: true }
@@ -50,21 +48,61 @@ pub fn verdict(snapshot: &Snapshot, id: &Id, subscription: &Value) -> Asking<Api
     })
 }
 
-/// The writes that approve the pinned version.
-pub fn approvals(snapshot: &Snapshot, subscription: &Value) -> Asking<ApiResult<Vec<Write>>> {
+/// The writes that approve the pinned version, or why no InstallPlan may be approved. OLM puts the upgrades of a whole
+/// namespace into one plan.
+pub fn approvals(
+    snapshot: &Snapshot,
+    stack: &Stack,
+    subscription: &Value,
+) -> Asking<ApiResult<Result<Vec<Write>, String>>> {
     let Some(wanted) = pinned(subscription).filter(|wanted| subscription["status"]["installedCSV"] != *wanted) else {
-        return Ok(Ok(Vec::new()));
+        return Ok(Ok(Ok(Vec::new())));
     };
-    let plans = resource("InstallPlan", "installplans");
-    let is_open = |plan: &&Arc<Value>| {
-        plan["spec"]["approved"] != true
-            && plan["spec"]["clusterServiceVersionNames"].texts().any(|name| name == wanted)
+    let (plans, subscriptions) = (resource("InstallPlan", "installplans"), resource("Subscription", "subscriptions"));
+    let namespace = subscription["metadata"]["namespace"].text();
+    let list = |resource: &Resource| snapshot.list(resource, Selector::within(namespace), Projection::Full);
+    let (listed, neighbours) = match snapshot::both(list(&plans), list(&subscriptions))? {
+        (Ok(listed), Ok(neighbours)) => (listed, neighbours),
+        (Err(error), _) | (_, Err(error)) => return Ok(Err(error)),
     };
-    let approve = |plan: &Arc<Value>| {
-        let patch = Patch::Merge(json!({"metadata": {"uid": plan["metadata"]["uid"]}, "spec": {"approved": true}}));
-        Write::patch(&plans, &Id::of(&plans.api.group_kind(), plan), &patch, MANAGER)
-    };
-    let listed =
-        snapshot.list(&plans, Selector::within(subscription["metadata"]["namespace"].text()), Projection::Full)?;
-    Ok(listed.map(|all| all.iter().filter(is_open).map(approve).collect()))
+    let holding = Vec::from_iter(listed.iter().filter(|plan| versions(plan).any(|name| name == wanted)));
+    let (mut writes, mut refusal) = (Vec::new(), None);
+    for plan in holding.iter().filter(|plan| plan["spec"]["approved"] != true) {
+        let (id, metadata) = (Id::of(&plans.api.group_kind(), plan), &plan["metadata"]);
+        let unpinned = |version: &str| {
+            let moved = neighbours.iter().filter(|other| is_moved_to(other, version));
+            let mut moved = moved.map(|other| Id::of(&subscriptions.api.group_kind(), other));
+            let other = moved.find(|other| !allows(stack, other, version))?;
+            Some(format!("the InstallPlan {} would also move {other} to {version}", id.name))
+        };
+        if let Some(reason) = versions(plan).filter(|version| *version != wanted).find_map(unpinned) {
+            refusal = Some(reason);
+        } else {
+            let guard = json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
+            let patch = Patch::Merge(json!({"metadata": guard, "spec": {"approved": true}}));
+            writes.push(Write::patch(&plans, &id, &patch, MANAGER));
+        }
+    }
+    let is_stuck = writes.is_empty() && holding.iter().all(|plan| plan["spec"]["approved"] != true);
+    Ok(Ok(refusal.filter(|_| is_stuck).map_or(Ok(writes), Err)))
+}
+
+fn versions(plan: &Value) -> impl Iterator<Item = &str> {
+    plan["spec"]["clusterServiceVersionNames"].texts()
+}
+
+/// OLM makes a plan before it updates the status, so the package's name in `package.v1.2.3` counts too.
+fn is_moved_to(subscription: &Value, version: &str) -> bool {
+    let (installed, package) = (subscription["status"]["installedCSV"].text(), version.split('.').next());
+    installed != version
+        && (subscription["status"]["currentCSV"] == version
+            || [installed, subscription["spec"]["name"].text()].iter().any(|name| name.split('.').next() == package))
+}
+
+/// Whether the stack pins a Subscription to this version, or lets it float.
+fn allows(stack: &Stack, id: &Id, version: &str) -> bool {
+    let mut all = stack.objects.iter().map(|(_, object)| object).chain(&stack.omitted);
+    all.find(|object| object.id == *id).is_some_and(|object| {
+        object.spec()["installPlanApproval"] != "Manual" || pinned(object.value()) == Some(version)
+    })
 }

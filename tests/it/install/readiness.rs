@@ -89,6 +89,19 @@ fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approve
     report("clusterserviceversion hub.v1.4", json!({"phase": "Succeeded"}));
     running.wait().succeeds();
     assert_eq!(scene.get("installplan hub.v1.5")["spec"]["approved"], false);
+
+    let pinning =
+        |name, version| olm("Subscription", name, json!({"installPlanApproval": "Manual", "startingCSV": version}));
+    let both = json!({"approved": false, "clusterServiceVersionNames": ["mesh.v2.0", "hub.v1.5", "library.v1.0"]});
+    scene.cluster.apply_objects(&[olm("InstallPlan", "both", both)]);
+    let with_hub = |version| [objects::namespace("operators"), pinning("hub", version), pinning("mesh", "mesh.v2.0")];
+    scene
+        .install(&with_hub("hub.v1.4"), "")
+        .exits(1)
+        .stderr_has("operators/hub to hub.v1.5, which the stack does not pin");
+    assert_eq!(scene.get("installplan both")["spec"]["approved"], false);
+    let _running = scene.installing(&with_hub("hub.v1.5"), "").spawn();
+    scene.cluster.wait_for(&scene.at("installplan both"), |plan| plan["spec"]["approved"] == true);
 }
 
 #[test]
