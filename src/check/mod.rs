@@ -28,8 +28,8 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use crate::diagnostic::Finding;
-use crate::snapshot::{self, Asking};
+use crate::diagnostic::{Exit, Failure, Finding};
+use crate::snapshot::{self, Asking, Snapshot};
 use crate::stack::Stack;
 pub use crd_fields::crd_losses;
 pub use crd_risks::crd_risks;
@@ -75,6 +75,17 @@ pub fn ask(stack: &Stack, live: &Live) -> Asking<()> {
     let questions = BTreeSet::from_iter(ASKS.iter().flat_map(|ask| ask(stack, live)));
     let answers = snapshot::all(questions.iter().map(|question| live.ask(question)));
     snapshot::both(answers, crd_upgrade::losses(stack, live)).map(drop)
+}
+
+/// For a stack that has no order: its cycle, with all that can be found without one.
+pub fn beside_cycle(mut failure: Failure, stack: &Stack, snapshot: &Snapshot) -> Asking<Failure> {
+    if failure.exit != Exit::Blocked {
+        return Ok(failure);
+    }
+    let live = Live { snapshot, writes: (0..stack.objects.len()).collect() };
+    ask(stack, &live)?;
+    failure.findings.extend(run(stack, Some(&live)));
+    Ok(verdict(failure.findings.clone(), &stack.settings.allow).err().unwrap_or(failure))
 }
 
 /// Every finding, those of reading and rendering included. With no cluster, the checks assume an empty one.

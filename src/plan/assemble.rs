@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::options::Options;
 use super::{hooks, members, placement};
 use crate::diagnostic::{Check, Finding, Result, Severity, abridge};
-use crate::graph;
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::loss::Scope;
 use crate::manifest::{Id, Object, hook};
 use crate::snapshot::{Asking, Snapshot};
 use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
+use crate::{check, graph};
 
 pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> Asking<Result<Stack>> {
     let names = Vec::from_iter(rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()));
@@ -29,20 +29,18 @@ pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> 
             stack::assemble(placed, &AssembleContext { apis: Some(&snapshot.apis), is_installed: &is_installed });
         stack.findings.extend(placement::warnings(rendered, &stack, &snapshot.default_namespace));
         block_on_empty_files(&mut stack, &snapshot.stored.inventory, options);
-        graph::select(stack, &options.only)
+        stack
     };
-    match build(HashSet::new()) {
+    let selected = |from_helm| graph::select(build(from_helm), &options.only);
+    match selected(HashSet::new()) {
         Ok(stack) if options.adopt => {
             let is_helms = |live: &Value| live["metadata"]["annotations"]["meta.helm.sh/release-name"].is_string();
             let pairs = stack.objects.iter().zip(members::find(&stack, snapshot)?);
-            Ok(build(
-                pairs
-                    .filter(|(_, found)| found.live().is_some_and(is_helms))
-                    .map(|((_, object), _)| &object.id)
-                    .collect(),
-            ))
+            let from_helm = pairs.filter(|(_, found)| found.live().is_some_and(is_helms));
+            Ok(selected(from_helm.map(|((_, object), _)| &object.id).collect()))
         }
-        built => Ok(built),
+        Ok(stack) => Ok(Ok(stack)),
+        Err(failure) => check::beside_cycle(failure, &build(HashSet::new()), snapshot).map(Err),
     }
 }
 

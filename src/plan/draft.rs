@@ -15,6 +15,7 @@ use super::payload::{self, Generated, Payload};
 use super::removal::Removals;
 use super::step::Step;
 use super::{assemble, generated, guards, members, patches, stranded};
+use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::graph::{ClusterContext, Graph};
 use crate::loss::Scope;
@@ -59,7 +60,7 @@ impl Draft {
         let context = ClusterContext { apis: Some(&snapshot.apis), namespace_labels: snapshot.namespaces.as_ref() };
         let graph = match Graph::build_in(stack, context) {
             Ok(graph) => Arc::new(graph),
-            Err(failure) => return Ok(Err(failure)),
+            Err(failure) => return check::beside_cycle(failure, stack, snapshot).map(Err),
         };
         let scope = assemble::to_prune(stack, inventory, options);
         let autoscalers = Autoscalers::read(snapshot)?.after(&stack.objects, &scope.leaving);

@@ -43,6 +43,11 @@ fn retention() {
 }
 
 #[test]
+fn cycles() {
+    run(include_str!("cases/cycles.yaml"));
+}
+
+#[test]
 fn crds() {
     run(include_str!("cases/crds.yaml"));
 }
