@@ -129,3 +129,17 @@ impl PartialOrd for Check {
         Some(self.cmp(other))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_manual_has_a_row_for_each_name() {
+        let rows = include_str!("../../docs/checks.md").lines().filter_map(|line| line.strip_prefix("| `"));
+        let names = BTreeSet::from_iter(rows.filter_map(|row| row.split('`').next()));
+        assert_eq!(names, BTreeSet::from_iter(Check::VARIANTS.iter().copied()));
+    }
+}

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use super::{finds, set};
 use crate::support::Workspace;
 use crate::support::objects::{self, object, with};
-use crate::support::workspace::in_repository;
 
 fn workspace_with(objects: &[Value]) -> Workspace {
     let workspace = Workspace::new();
@@ -79,20 +78,4 @@ fn under_github_actions_findings_are_annotations_and_manifests_give_no_commands(
     );
     assert_eq!(run.json()["result"], "blocked");
     workspace.lockstep("check -f a,b.yaml").run().exits(3).never_says("::error");
-}
-
-fn matches_in(text: &str, pattern: &str) -> std::collections::BTreeSet<String> {
-    regex::Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
-}
-
-#[test]
-fn every_check_name_is_in_the_table_and_in_the_manual() {
-    let read = |file: &str| std::fs::read_to_string(in_repository(file)).unwrap();
-    let table = matches_in(&read("src/check/names.rs"), r#"(?:waivable|firm)\("([a-z-]+)"\)"#);
-    assert_eq!(table, matches_in(&read("docs/checks.md"), r"(?m)^\| `([a-z-]+)` \|"));
-    for file in glob::glob(in_repository("src/**/*.rs").to_str().unwrap()).unwrap().map(Result::unwrap) {
-        let used =
-            matches_in(&std::fs::read_to_string(&file).unwrap(), r#"Finding::(?:blocked|warning)\(\s*"([a-z-]+)""#);
-        assert!(used.is_subset(&table), "{} has {:?}", file.display(), used.difference(&table));
-    }
 }
