@@ -9,7 +9,7 @@ mod dependencies;
 mod diagnose;
 mod gate;
 mod inventory;
-mod live_patch;
+pub mod live_patch;
 mod olm;
 mod predecessor;
 mod pruner;

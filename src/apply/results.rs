@@ -31,9 +31,10 @@ impl Run<'_> {
                 |cause| format!("it waits for {}", self.object(cause).id),
             );
             let outcome = self.outcome(index).unwrap_or(Outcome::NotStarted(behind));
+            let patch = index.checked_sub(self.plan.steps.len()).map(|patch| &self.plan.patches[patch]);
             Line {
                 id: id.clone(),
-                bundle: self.plan.stack.bundles[bundle].name.clone(),
+                bundle: patch.map_or(&self.plan.stack.bundles[bundle].name, |step| &step.bundle).clone(),
                 action: self.action(index),
                 outcome,
             }

@@ -123,7 +123,11 @@ impl<'a> Run<'a> {
     /// The bundle and the identity of an object or a live patch.
     pub(super) fn subject(&self, index: Index) -> (usize, &Id) {
         match index.checked_sub(self.plan.steps.len()) {
-            Some(patch) => (self.plan.patches[patch].bundle, &self.plan.patches[patch].id),
+            Some(patch) => {
+                let step = &self.plan.patches[patch];
+                // The undoing for a bundle that has left counts towards the first one's progress.
+                (self.plan.stack.bundle_named(&step.bundle).unwrap_or(0), &step.id)
+            }
             None => (self.object(index).bundle, &self.object(index).id),
         }
     }

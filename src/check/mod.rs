@@ -31,7 +31,7 @@ use rayon::prelude::*;
 use crate::diagnostic::{Exit, Failure, Finding};
 use crate::snapshot::{self, Asking, Snapshot};
 use crate::stack::Stack;
-pub use crd_fields::crd_losses;
+pub use crd_fields::{crd_losses, stranded};
 pub use crd_risks::crd_risks;
 pub use live::Live;
 use live::Question;

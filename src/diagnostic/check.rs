@@ -79,6 +79,7 @@ pub enum Check {
     NotCompared,
     Unreadable,
     NotPruned,
+    NotUndone,
     NotInstalled,
     OrphanedWebhook,
     ServerWarning,

@@ -41,11 +41,14 @@ pub struct Inventory {
     pub objects: BTreeMap<Id, Entry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<PatchRecord>,
+    /// An effect outlives its patch, until it has been undone. Of several for one object, the newest is first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patched: Vec<PatchEffect>,
 }
 
 impl Inventory {
     pub fn is_empty(&self) -> bool {
-        self.objects.is_empty() && self.patches.is_empty()
+        self.objects.is_empty() && self.patches.is_empty() && self.patched.is_empty()
     }
 }
 
@@ -124,4 +127,24 @@ pub struct PatchRecord {
     /// None for a Secret, whose patch would hold its values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub patch: Option<Patch>,
+}
+
+/// What the live patches of one bundle have done to one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PatchEffect {
+    pub bundle: String,
+    pub object: Id,
+    pub uid: Uid,
+    /// Of the patches. None for a Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
+    /// The fields that they changed, with null for an absent one. Of a Secret's data and annotations it has only the
+    /// keys that were added, and no value.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub before: Value,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub after: Value,
+    /// Of each difference between a patch and the object that is only the server's doing, such as a default.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defaulted: Vec<Hash>,
 }

@@ -6,6 +6,6 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use format::{BundleRecord, Entry, Hash, Inventory, PatchRecord, State, Uid};
+pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, State, Uid};
 pub use location::{InventoryRef, PART_OF, lease_resource, set_of};
 pub use stored::{NAME, PART, SET_ID, StoredInventory, decode, encode, resource};

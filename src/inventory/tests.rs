@@ -47,3 +47,10 @@ fn format_1_opens_whole() {
     let content: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1.json")).unwrap();
     assert_eq!(serde_json::to_value(decode(&location(), &parent, &[]).unwrap()).unwrap(), content);
 }
+
+#[test]
+fn the_effects_of_live_patches_open_whole() {
+    let content: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1-patched.json")).unwrap();
+    let (parent, _) = encode(&location(), &serde_json::from_value(content.clone()).unwrap());
+    assert_eq!(json!(decode(&location(), &parent, &[]).unwrap()), content);
+}

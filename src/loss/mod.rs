@@ -7,7 +7,7 @@ mod replacement;
 mod retention;
 mod scale;
 
-pub use data::is_data;
+pub use data::{is_data, is_marked_keep};
 pub use permit::{Permit, withdrawal};
 pub use replacement::{Refusal, replacement};
 pub use retention::{Kept, Retention, Scope, retention};

@@ -81,7 +81,8 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     let records: Vec<PatchRecord> = plan
         .patches
         .iter()
-        .map(|step| PatchRecord { bundle: String::new(), object: step.id.clone(), patch: Some(step.patch.clone()) })
+        .flat_map(|step| step.patches.iter().map(move |patch| (step, patch)))
+        .map(|(step, patch)| PatchRecord { bundle: String::new(), object: step.id.clone(), patch: Some(patch.clone()) })
         .collect();
     let patched = records
         .iter()
@@ -154,8 +155,10 @@ impl DriftWatch<'_> {
 
     async fn patched(&self, resource: &Resource, record: &PatchRecord) {
         let query = Selector::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
-        let judge =
-            |live: &Value| status::undone(record, live).map(|what| self.report.send((record.object.clone(), what)));
+        let judge = |live: &Value| {
+            status::undone(&self.stored.inventory, record, live)
+                .map(|what| self.report.send((record.object.clone(), what)))
+        };
         let mut seen = |seen: Seen| match seen {
             Seen::Listed(all) => drop(all.first().map(judge)),
             Seen::Changed(live) => drop(judge(&live)),

@@ -102,7 +102,7 @@ impl Draft {
     pub fn follow(&self, chain: &Chain, snapshot: &Snapshot) -> Asking<()> {
         match chain {
             Chain::Objects(indexes) => self.settle(indexes, snapshot).map(drop),
-            Chain::Patches => patches::plan(&self.stack, snapshot).map(drop),
+            Chain::Patches => patches::plan(&self.stack, snapshot, &self.options).map(drop),
             Chain::Removals => Removals::plan(snapshot, &self.scope).map(drop),
         }
     }

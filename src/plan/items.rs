@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::action::{Action, Validation};
+use super::patches::PatchStep;
 use super::payload::Payload;
 use super::planned::Plan;
 use super::reason::Reason;
@@ -86,18 +87,23 @@ impl Plan {
                 },
             }
         });
-        let patches = self.patches.iter().map(|step| Item {
-            id: &step.id,
-            bundle: &self.stack.bundles[step.bundle].name,
+        objects.chain(self.patches.iter().map(PatchStep::item)).chain(self.removals.items()).collect()
+    }
+}
+
+impl PatchStep {
+    pub fn item(&self) -> Item<'_> {
+        Item {
+            id: &self.id,
+            bundle: &self.bundle,
             stage: None,
-            action: step.action,
-            validation: step.action.is_change().then_some(step.validation),
-            notes: step.reasons.iter().map(Reason::to_string).collect(),
-            is_lossy: false,
-            before: step.change.as_ref().map(|[before, _]| &**before),
-            after: step.change.as_ref().map_or(After::Unknown, |[_, after]| After::Changed(after)),
-        });
-        objects.chain(patches).chain(self.removals.items()).collect()
+            action: self.action,
+            validation: self.action.is_change().then_some(self.validation),
+            notes: self.reasons.iter().map(Reason::to_string).collect(),
+            is_lossy: self.reasons.iter().any(Reason::is_loss),
+            before: self.change.as_ref().map(|[before, _]| &**before),
+            after: self.change.as_ref().map_or(After::Unknown, |[_, after]| After::Changed(after)),
+        }
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::payload;
 use super::planned::Plan;
 use super::removal::Removals;
 use super::step::{self, Operation, Step};
+use super::{patches, payload};
 use crate::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State, Uid};
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Object};
@@ -31,11 +31,14 @@ pub fn widened(plan: &Plan) -> Inventory {
         }
     }
     inventory.patches.retain(|record| is_omitted(plan, &record.bundle));
-    inventory.patches.extend(plan.patches.iter().map(|step| PatchRecord {
-        bundle: plan.stack.bundles[step.bundle].name.clone(),
-        object: step.id.clone(),
-        patch: (!step.id.is_secret()).then(|| step.patch.clone()),
-    }));
+    for step in &plan.patches {
+        inventory.patches.extend(step.patches.iter().map(|patch| PatchRecord {
+            bundle: step.bundle.clone(),
+            object: step.id.clone(),
+            patch: (!step.id.is_secret()).then(|| patch.clone()),
+        }));
+    }
+    patches::record_unchanged(&mut inventory, &plan.patches);
     inventory
 }
 

@@ -1,56 +1,83 @@
 //! Live patches: changes to objects that belong to someone else.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::action::{Action, Validation};
+use super::options::Options;
+pub use super::patch_step::{Judgement, PatchStep, intend};
+pub use super::patch_values::PATCH_MANAGER;
 use super::reason::Reason;
-use crate::api::{ApiError, Projection, Write};
+use super::{patch_step, patch_values};
+use crate::api::ApiError;
 use crate::diagnostic::{Check, Finding};
+use crate::inventory::Inventory;
 use crate::manifest::discovery::Discovery;
 use crate::manifest::{GroupKind, Id, Json};
-use crate::snapshot::{self, Asking, DryRun, Observed, Snapshot};
-use crate::ssa::{self, drift};
+use crate::snapshot::{self, Asking, Snapshot};
+use crate::ssa::{drift, fields};
 use crate::stack::{Bundle, LivePatch, Patch, Stack};
 
-/// Not `lockstep`, under which a later apply could remove the patched fields.
-pub const PATCH_MANAGER: &str = "lockstep-patch";
-
-pub struct PatchStep {
-    pub bundle: usize,
-    pub id: Id,
-    pub patch: Patch,
-    /// `Patch` or `Unchanged`.
-    pub action: Action,
-    pub validation: Validation,
-    pub reasons: Vec<Reason>,
-    /// The target before and after, if it could be read and would change.
-    pub change: Option<[Arc<Value>; 2]>,
+/// A step for each object that a bundle patches or no longer patches, and a finding for each that cannot work.
+pub fn plan(stack: &Stack, snapshot: &Snapshot, options: &Options) -> Asking<(Vec<PatchStep>, Vec<Finding>)> {
+    let (mut steps, mut findings) = (Vec::<PatchStep>::new(), Vec::new());
+    for (bundle, patch) in
+        stack.bundles.iter().flat_map(|bundle| bundle.live_patches.iter().map(move |patch| (bundle, patch)))
+    {
+        match target(stack, &snapshot.apis, bundle, patch) {
+            Ok(id) => match steps.iter_mut().find(|step| step.owns(&bundle.name, &id)) {
+                Some(step) => step.patches.push(patch.patch.clone()),
+                None => steps.push(PatchStep::new(&bundle.name, id, vec![patch.patch.clone()])),
+            },
+            Err(finding) => findings.push(Finding { place: patch.place.clone(), ..finding }),
+        }
+    }
+    for (name, id) in on_record(&snapshot.stored.inventory) {
+        let bundle = stack.bundle_named(name).map(|position| &stack.bundles[position]);
+        if bundle.is_some_and(|bundle| bundle.is_omitted) || steps.iter().any(|step| step.owns(name, id)) {
+            continue;
+        }
+        if let Some(successor) = steps.iter_mut().find(|step| step.id == *id) {
+            successor.predecessors.push(name.clone());
+        } else if stack.objects.find(id).is_some() {
+            // The stack now installs it, and so says what its fields are.
+            steps.push(PatchStep { action: Action::Unchanged, ..PatchStep::new(name, id.clone(), Vec::new()) });
+        } else if options.is_named && (options.only.is_empty() || bundle.is_some()) {
+            steps.push(PatchStep::new(name, id.clone(), Vec::new()));
+        }
+    }
+    let (steps, refusals) = settle_all(snapshot, steps, options.delete_data)?;
+    Ok((steps, [findings, refusals].concat()))
 }
 
-/// A step for each live patch, and a finding for each that cannot work.
-pub fn plan(stack: &Stack, snapshot: &Snapshot) -> Asking<(Vec<PatchStep>, Vec<Finding>)> {
-    let all = stack
-        .bundles
-        .iter()
-        .enumerate()
-        .flat_map(|(bundle, one)| one.live_patches.iter().map(move |patch| (bundle, patch)));
-    let settled = snapshot::all(all.enumerate().map(|(position, (bundle, patch))| {
-        match target(stack, &snapshot.apis, &stack.bundles[bundle], patch) {
-            Ok(id) => {
-                let (action, validation, patch) = (Action::Patch, Validation::Unchecked, patch.patch.clone());
-                settle(
-                    snapshot,
-                    position,
-                    PatchStep { bundle, id, patch, action, validation, reasons: Vec::new(), change: None },
-                )
-            }
-            Err(finding) => Ok((None, Some(Finding { place: patch.place.clone(), ..finding }))),
+/// As [`plan`], for the bundles that an uninstall `takes`.
+pub fn undo(
+    snapshot: &Snapshot,
+    takes: impl Fn(&String) -> bool,
+    delete_data: bool,
+) -> Asking<(Vec<PatchStep>, Vec<Finding>)> {
+    let mut steps = Vec::<PatchStep>::new();
+    for (name, id) in on_record(&snapshot.stored.inventory).into_iter().filter(|(name, _)| takes(name)) {
+        match steps.iter_mut().find(|step| step.id == *id) {
+            Some(step) => step.predecessors.push(name.clone()),
+            None => steps.push(PatchStep::new(name, id.clone(), Vec::new())),
         }
-    }))?;
-    let (steps, findings) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
-    Ok((steps.into_iter().flatten().collect(), findings.into_iter().flatten().collect()))
+    }
+    settle_all(snapshot, steps, delete_data)
+}
+
+/// Each bundle with each object that it has patched.
+pub(super) fn on_record(inventory: &Inventory) -> BTreeSet<(&String, &Id)> {
+    let patches = inventory.patches.iter().map(|record| (&record.bundle, &record.object));
+    patches.chain(inventory.patched.iter().map(|effect| (&effect.bundle, &effect.object))).collect()
+}
+
+/// Brings the record up to date for the steps that write nothing. The others do so themselves.
+pub fn record_unchanged(inventory: &mut Inventory, steps: &[PatchStep]) {
+    for step in steps.iter().filter(|step| step.action == Action::Unchanged) {
+        step.record(inventory, step.effect.clone());
+    }
 }
 
 fn target(stack: &Stack, apis: &Discovery, bundle: &Bundle, patch: &LivePatch) -> Result<Id, Finding> {
@@ -90,36 +117,71 @@ fn target(stack: &Stack, apis: &Discovery, bundle: &Bundle, patch: &LivePatch) -
     Ok(id)
 }
 
-fn settle(snapshot: &Snapshot, position: usize, step: PatchStep) -> Asking<(Option<PatchStep>, Option<Finding>)> {
-    let (live, resource) = match (snapshot.object(&step.id, "", Projection::Full)?, snapshot.resource(&step.id, "")) {
-        (Observed::Present(live), Some(resource)) => (live, resource),
-        (Observed::Unknown(error), _) => {
-            return Ok((Some(PatchStep { reasons: vec![Reason::Unreadable(error)], ..step }), None));
-        }
-        _ => return Ok((Some(PatchStep { reasons: vec![Reason::NotThereYet], ..step }), None)),
-    };
-    if holds(&step.id, &step.patch, live) {
-        return Ok((Some(PatchStep { action: Action::Unchanged, ..step }), None));
+fn settle_all(snapshot: &Snapshot, steps: Vec<PatchStep>, delete_data: bool) -> Asking<(Vec<PatchStep>, Vec<Finding>)> {
+    let settled = steps.into_iter().enumerate().map(|(position, step)| settle(snapshot, position, step, delete_data));
+    let (steps, findings) = snapshot::all(settled)?.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
+    Ok((steps, findings.into_iter().flatten().collect()))
+}
+
+fn settle(
+    snapshot: &Snapshot,
+    position: usize,
+    mut step: PatchStep,
+    delete_data: bool,
+) -> Asking<(PatchStep, Option<Finding>)> {
+    if step.action == Action::Unchanged {
+        return Ok((step, None));
     }
-    let write = || Write::patch(resource, &step.id, &step.patch, PATCH_MANAGER);
-    let (after, validation, finding) = match snapshot.dry_run(DryRun::Patch(position), write)? {
-        Ok(after) => (Some(after), Validation::Server, None),
-        Err(error) if matches!(error.code, Some(400 | 422)) => {
-            let message = format!("the API server refuses the patch for {}: {}", step.id, quotable(&step.id, &error));
-            (
-                None,
-                step.validation,
-                Some(Finding::blocked(Check::Rejected, message).about(&step.id).hint("correct the patch")),
-            )
-        }
-        Err(_) => (applied(&step.patch, live).map(Arc::new), step.validation, None),
+    let (effects, id, is_undo) = (&snapshot.stored.inventory.patched, step.id.clone(), step.patches.is_empty());
+    let not_undone = |cause: &str| {
+        let finding = Finding::warning(Check::NotUndone, format!("the live patch of {id} cannot be undone: {cause}"));
+        finding.about(&id).hint("lockstep now forgets it: restore the object yourself, if it matters")
     };
-    if after.as_ref().is_some_and(|after| ssa::is_equivalent(live, after)) {
-        return Ok((Some(PatchStep { action: Action::Unchanged, validation, ..step }), None));
+    let mut finding = None;
+    match step.judge(snapshot, effects, position)? {
+        Judgement::Absent if is_undo => step.action = Action::Unchanged,
+        Judgement::Absent => step.reasons.push(Reason::NotThereYet),
+        Judgement::Unknown(error) => step.reasons.push(Reason::Unreadable(error)),
+        Judgement::Inapplicable(refusal) => finding = Some(refusal),
+        Judgement::Holds(live) => {
+            let is_unrecorded = step.earlier(effects, &live).iter().all(|effect| effect.after.is_null());
+            finding = (is_undo && is_unrecorded && is_patched(&live))
+                .then(|| not_undone("the earlier values are not on record"));
+            (step.action, step.effect) = (Action::Unchanged, step.effect(effects, &live, &live));
+        }
+        Judgement::Differs(pending) => {
+            match pending.error.as_ref() {
+                None => step.validation = Validation::Server,
+                // It would block every later run.
+                Some(error) if is_undo && error.is(422) && !error.is_denial() => {
+                    return Ok((
+                        PatchStep { action: Action::Unchanged, ..step },
+                        Some(not_undone(quotable(&id, error))),
+                    ));
+                }
+                Some(error) if matches!(error.code, Some(400 | 422)) => {
+                    let message = format!("the API server refuses the patch for {id}: {}", quotable(&id, error));
+                    finding = Some(Finding::blocked(Check::Rejected, message).about(&id).hint("correct the patch"));
+                }
+                Some(_) => {}
+            }
+            let stays = |(key, _): (&str, &Value)| patch_values::is_ours(&pending.live, &["data"], key);
+            if is_undo && id.is_secret() && pending.after["data"].entries().any(stays) {
+                finding.get_or_insert_with(|| not_undone("the values that it overwrote are not on record"));
+            }
+            let writer = drift::last_writer(&pending.live, PATCH_MANAGER).filter(|_| !is_undo);
+            step.reasons.extend(writer.map(|writer| Reason::LastWrittenBy(writer.into())));
+            finding = pending.loss.as_ref().and_then(|loss| loss.refusal(&id, delete_data)).or(finding);
+            step.reasons.extend(pending.loss.map(|loss| loss.reason));
+            step.change = Some([pending.live, pending.after]);
+        }
     }
-    let reasons =
-        Vec::from_iter(drift::last_writer(live, PATCH_MANAGER).map(|writer| Reason::LastWrittenBy(writer.into())));
-    Ok((Some(PatchStep { validation, reasons, change: after.map(|after| [live.clone(), after]), ..step }), finding))
+    Ok((step, finding))
+}
+
+/// Whether any field of the object is a live patch's.
+pub fn is_patched(live: &Value) -> bool {
+    fields::entries(live).iter().any(|entry| entry["manager"] == PATCH_MANAGER)
 }
 
 /// The server quotes the whole object when it refuses a patch, and someone else's Secret may have changed unseen.
@@ -127,59 +189,14 @@ pub fn quotable<'a>(id: &Id, error: &'a ApiError) -> &'a str {
     if id.is_secret() { "its message is left out, as it may quote the Secret" } else { &error.message }
 }
 
-fn applied(patch: &Patch, live: &Value) -> Option<Value> {
-    let mut value = live.clone();
-    match patch {
-        Patch::Merge(merge) => json_patch::merge(&mut value, merge),
-        Patch::Json(operations) => {
-            json_patch::patch(&mut value, &serde_json::from_value::<json_patch::Patch>(operations.clone()).ok()?)
-                .ok()?
-        }
+/// Whether the object is as the patch would leave it, as far as that can be told with no dry run.
+pub fn holds(inventory: &Inventory, id: &Id, patch: &Patch, live: &Value) -> bool {
+    let effects = Vec::from_iter(inventory.patched.iter().filter(|effect| effect.object == *id));
+    let object = patch_values::plain(id, live);
+    if !effects.is_empty() {
+        return patch_step::holds(patch, &object, &effects);
     }
-    Some(value)
-}
-
-/// Whether the object is as the patch would leave it. A JSON patch is judged by its effect, since running one twice
-/// could add an item twice; and one whose `test` fails does not apply, so it holds too.
-pub fn holds(id: &Id, patch: &Patch, live: &Value) -> bool {
-    match patch {
-        Patch::Merge(merge) if id.is_secret() => {
-            let mut secret = merge.clone();
-            secret.set(&["apiVersion"], "v1".into());
-            secret.set(&["kind"], "Secret".into());
-            contains(live, &ssa::comparable(&secret))
-        }
-        Patch::Merge(merge) => contains(live, merge),
-        Patch::Json(operations) => {
-            let at = |operation: &Value, key: &str| live.pointer(operation[key].text());
-            let is_guarded_off = |operation: &Value| {
-                operation["op"] == "test" && at(operation, "path").unwrap_or(&Value::Null) != &operation["value"]
-            };
-            let is_done =
-                |operation: &Value| match (operation["op"].text(), operation["path"].text().strip_suffix("/-")) {
-                    ("add", Some(list)) => live
-                        .pointer(list)
-                        .is_some_and(|list| list.items().iter().any(|item| contains(item, &operation["value"]))),
-                    ("add" | "replace", _) => {
-                        contains(at(operation, "path").unwrap_or(&Value::Null), &operation["value"])
-                    }
-                    ("remove", _) => at(operation, "path").is_none(),
-                    ("move", _) => at(operation, "from").is_none(),
-                    ("copy", _) => at(operation, "from") == at(operation, "path"),
-                    _ => true,
-                };
-            operations.items().iter().any(is_guarded_off) || operations.items().iter().all(is_done)
-        }
-    }
-}
-
-/// Whether `live` has all that `wanted` says. The server adds defaults, and drops zero values.
-fn contains(live: &Value, wanted: &Value) -> bool {
-    match wanted {
-        Value::Object(_) => wanted.entries().all(|(key, value)| contains(&live[key], value)),
-        Value::Array(items) => {
-            items.len() == live.items().len() && items.iter().zip(live.items()).all(|(item, live)| contains(live, item))
-        }
-        _ => live == wanted || (live.is_null() && (*wanted == false || *wanted == 0 || *wanted == "")),
-    }
+    // With no effect on record, any difference that the server could have made is taken for its doing.
+    let missing = patch_values::applied(patch, &object).map(|patched| patch_values::difference(&object, &patched));
+    missing.is_ok_and(|missing| missing.is_none_or(|missing| patch_values::contains(&object, &missing)))
 }

@@ -14,7 +14,7 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
     let Draft { stack, graph, options, autoscalers, .. } = draft;
     let objects = || stack.objects.iter().map(|(_, object)| object);
     let settled = draft.settle(&Vec::from_iter(0..stack.objects.len()), snapshot);
-    let others = snapshot::both(patches::plan(stack, snapshot), Removals::plan(snapshot, &draft.scope));
+    let others = snapshot::both(patches::plan(stack, snapshot, options), Removals::plan(snapshot, &draft.scope));
     let (settled, ((patches, refused_patches), removals)) = snapshot::both(settled, others)?;
     let (steps, losses) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
     let is_awaited =

@@ -28,6 +28,9 @@ pub enum Reason {
     LosesValues(Vec<String>),
     NewPrivateKey,
     DeletesClaims(Vec<String>),
+    /// A changed CRD loses these values of its objects.
+    DropsStored(Vec<String>),
+    PatchLeft,
     /// Of a live patch's target.
     NotThereYet,
     LastWrittenBy(String),
@@ -36,7 +39,7 @@ pub enum Reason {
 impl Reason {
     /// Whether the change destroys something, so that it needs consent as a deletion does.
     pub fn is_loss(&self) -> bool {
-        matches!(self, Self::LosesValues(_) | Self::NewPrivateKey | Self::DeletesClaims(_))
+        matches!(self, Self::LosesValues(_) | Self::NewPrivateKey | Self::DeletesClaims(_) | Self::DropsStored(_))
     }
 }
 
@@ -58,6 +61,8 @@ impl fmt::Display for Reason {
                 write!(out, "its private key is made anew, since a certificate of its chart is missing")
             }
             Self::DeletesClaims(names) => write!(out, "scaling it down deletes the claims {}", abridge(names, 6)),
+            Self::DropsStored(notes) => write!(out, "its objects lose values: {}", abridge(notes, 3)),
+            Self::PatchLeft => write!(out, "its live patch has left the stack"),
             Self::NotThereYet => write!(out, "it does not exist yet, and is waited for"),
             Self::LastWrittenBy(manager) => write!(out, "it was last written by {manager}"),
         }

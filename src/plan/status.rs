@@ -10,13 +10,13 @@ use super::autoscaling::Autoscalers;
 use super::{members, ownership, patches};
 use crate::api::Projection;
 use crate::diagnostic::{Finding, Result, Severity};
-use crate::inventory::{Entry, InventoryRef, PatchRecord, State, StoredInventory};
+use crate::inventory::{Entry, Inventory, InventoryRef, PatchRecord, State, StoredInventory};
+use crate::manifest::Id;
 use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Json};
 use crate::readiness::trouble::{Health, Trouble};
 use crate::readiness::{self, Awaits, Verdict, olm};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
-use crate::ssa::{IgnoredFields, drift, fields};
+use crate::ssa::{IgnoredFields, drift};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -167,7 +167,7 @@ fn crd_verdict(snapshot: &Snapshot, id: &Id) -> Asking<Verdict> {
 
 fn patch_report(snapshot: &Snapshot, record: &PatchRecord) -> Asking<Report> {
     let (health, reason, drift) = match snapshot.object(&record.object, "", Projection::Full)? {
-        Observed::Present(live) => (Condition::Applied, None, undone(record, live)),
+        Observed::Present(live) => (Condition::Applied, None, undone(&snapshot.stored.inventory, record, live)),
         Observed::Absent => (Condition::Missing, Some("the target of a live patch".into()), None),
         Observed::Unknown(error) => (Condition::Unknown, Some(error.message), None),
     };
@@ -181,9 +181,9 @@ fn patch_report(snapshot: &Snapshot, record: &PatchRecord) -> Asking<Report> {
 }
 
 /// Says so if a live patch no longer holds. The patch of a Secret is not on record, so its field manager has to tell.
-pub fn undone(record: &PatchRecord, live: &Value) -> Option<String> {
-    let is_managed = || fields::entries(live).iter().any(|entry| entry["manager"].text() == patches::PATCH_MANAGER);
-    let holds = record.patch.as_ref().map_or_else(is_managed, |patch| patches::holds(&record.object, patch, live));
+pub fn undone(inventory: &Inventory, record: &PatchRecord, live: &Value) -> Option<String> {
+    let holds = |patch| patches::holds(inventory, &record.object, patch, live);
+    let holds = record.patch.as_ref().map_or_else(|| patches::is_patched(live), holds);
     let by =
         drift::last_writer(live, patches::PATCH_MANAGER).map_or_else(String::new, |writer| format!(" by {writer}"));
     (!holds).then(|| format!("its live patch was undone{by}"))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::action::Action;
 use super::members;
+use super::patches::{self, PatchStep};
 use super::permissions::{self, Needs};
 use super::removal::Removals;
 use crate::check;
@@ -56,7 +57,8 @@ impl UninstallOptions {
     }
 
     /// The inventory without the bundles that go.
-    fn intent(&self, mut inventory: Inventory) -> Inventory {
+    fn intent(&self, mut inventory: Inventory, undone: &[PatchStep]) -> Inventory {
+        patches::record_unchanged(&mut inventory, undone);
         inventory.bundles.retain(|name, _| !self.takes(name));
         inventory.patches.retain(|record| !self.takes(&record.bundle));
         for entry in inventory.objects.values_mut() {
@@ -78,6 +80,8 @@ pub struct Uninstall {
     pub stored: Arc<StoredInventory>,
     /// To be saved before the first deletion.
     pub intent: Inventory,
+    /// The live patches, which are undone first.
+    pub patches: Vec<PatchStep>,
     pub removals: Removals,
     pub warnings: Vec<Finding>,
 }
@@ -87,6 +91,7 @@ impl Uninstall {
         let StoredInventory { inventory, location, .. } = &*snapshot.stored;
         let is_installed = |name: &String| {
             inventory.objects.values().any(|entry| entry.bundle == *name || entry.copies.contains(name))
+                || patches::on_record(inventory).iter().any(|(bundle, _)| *bundle == name)
         };
         if let Some(name) = options.only.iter().find(|name| !is_installed(name)) {
             let finding = Finding::error(format!("the stack {} has no bundle named `{name}` installed", location.name));
@@ -94,12 +99,14 @@ impl Uninstall {
         }
         members::list_members(snapshot)?;
         let removals = Removals::plan(snapshot, &options.scope(inventory))?;
-        let mut findings = [removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
+        let (patches, refusals) = patches::undo(snapshot, |bundle| options.takes(bundle), options.delete_data)?;
+        let mut findings = [refusals, removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
         findings.extend(permissions::missing(snapshot, || Needs::to_remove(location, &removals), true)?);
         findings.extend(members::forbidden_inventory(snapshot));
         Ok(check::verdict(findings, &options.allow).map(|warnings| Self {
             stored: snapshot.stored.clone(),
-            intent: options.intent(inventory.clone()),
+            intent: options.intent(inventory.clone(), &patches),
+            patches,
             removals,
             warnings,
         }))

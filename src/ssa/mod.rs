@@ -13,6 +13,6 @@ mod quantity;
 #[cfg(test)]
 mod tests;
 
-pub use comparable::{comparable, is_equivalent};
+pub use comparable::{comparable, fold_string_data, is_equivalent};
 pub use ignored::{IgnoredFields, filled_keys};
 pub use predict::predict;

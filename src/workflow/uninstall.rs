@@ -5,7 +5,7 @@ use super::context::Context;
 use super::input::InputRequest;
 use super::session::{self, Decision, Session};
 use super::user::{self, StopSignal, User};
-use crate::apply::{InventoryWriter, Pruner, Stop, Summary};
+use crate::apply::{InventoryWriter, Pruner, Stop, Summary, live_patch};
 use crate::diagnostic::{Check, Finding, Result, count};
 use crate::event::{Event, Events};
 use crate::observe::Observer;
@@ -13,7 +13,8 @@ use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
 
 impl Decision for Uninstall {
     fn losses(&self) -> Vec<Item<'_>> {
-        self.removals.items().filter(|item| item.action == Action::Delete).collect()
+        let patches = self.patches.iter().map(|step| step.item()).filter(Item::needs_consent);
+        patches.chain(self.removals.items().filter(|item| item.action == Action::Delete)).collect()
     }
 
     fn removals(&self) -> &Removals {
@@ -51,7 +52,7 @@ pub async fn run(
 }
 
 async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal) -> Result<Summary> {
-    let Uninstall { stored, intent, removals, warnings } = planned;
+    let Uninstall { stored, intent, patches, removals, warnings } = planned;
     let (cluster, events) = (session.cluster.clone(), session.events.clone());
     let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
     if !stored.exists() {
@@ -64,13 +65,17 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     let inventory = InventoryWriter::new(&cluster, &stored, intent);
     session.save_intent(stop, &inventory).await?;
     let pruner = Pruner::new(&cluster, &stored, &removals, &events);
-    summary.stop = session.hold(stop.clone(), pruner.prune(&inventory)).await.err();
+    let work = async {
+        live_patch::undo(&cluster, &stored, &inventory, &patches, &mut summary.lines).await;
+        pruner.prune(&inventory).await
+    };
+    summary.stop = session.hold(stop.clone(), work).await.err();
     events.emit(Event::Ended);
     if !matches!(summary.stop, Some(Stop::LeaseLost(_))) {
         summary.findings.extend(session::unsaved(session.clean_up(inventory.save()).await));
     }
     session.release().await;
-    summary.lines = pruner.lines();
+    summary.lines.extend(pruner.lines());
     if pruner.removals().unreadable > 0 {
         let finding = Finding::error(format!(
             "{} could not be read or looked into, and may still be there",

@@ -102,7 +102,8 @@ impl Case {
         let live_patch = |(key, merge): (&String, &Value)| {
             let (kind, name) = key.split_once('/').unwrap();
             let target = Target { kind: Some(kind.into()), name: Some(name.into()), ..Target::default() };
-            LivePatch { target, patch: Patch::Merge(merge.clone()), place: None }
+            let patch = if merge.is_array() { Patch::Json(merge.clone()) } else { Patch::Merge(merge.clone()) };
+            LivePatch { target, patch, place: None }
         };
         let bundle = |name: &str| Bundle {
             name: name.into(),

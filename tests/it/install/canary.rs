@@ -94,10 +94,10 @@ impl Trial {
         let [_, path] = ["git", "helm"].map(|program| wrapped(&scene.work, program, &script));
         scene.work.write("out/arguments", "");
         let theirs = json!({"a": canary("log", 0), "b": canary("termination", 0)});
-        scene.cluster.apply_objects(&[
-            scene.secret("theirs", theirs),
-            scene.secret("patched", json!({"a": canary("unpatched", 0)})),
-        ]);
+        scene.cluster.apply_objects(&[scene.secret("theirs", theirs), scene.secret("patched", json!({}))]);
+        // A live patch overwrites no one else's value unasked.
+        let unpatched = json!({"stringData": {"a": canary("unpatched", 0)}});
+        scene.cluster.patch(&scene.at("secret patched --field-manager lockstep-patch"), unpatched);
         let editions = [1, 2].into_iter().flat_map(|edition| IN_INPUT.map(|way| canary(way, edition)));
         let secrets = editions.chain(ELSEWHERE.map(|way| canary(way, 0))).collect();
         Self { scene, web, upstream, path, edition: 0, secrets, commands: BTreeSet::new() }

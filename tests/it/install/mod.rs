@@ -14,6 +14,7 @@ mod hooks;
 mod lease;
 mod order;
 mod output;
+mod patches;
 mod readiness;
 mod removal;
 mod replacement;

@@ -23,7 +23,7 @@ fn a_live_patch_waits_for_its_object_and_never_owns_it() {
     running.wait().succeeds().stdout_has("1 patched");
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
     scene.run("uninstall --yes --delete-data").succeeds();
-    assert_eq!(scene.get("service theirs")["spec"]["ports"].as_array().unwrap().len(), 2);
+    assert_eq!(scene.get("service theirs")["spec"]["ports"].as_array().unwrap().len(), 1);
 }
 
 /// The example for a Service that another tool keeps resetting.
