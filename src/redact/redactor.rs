@@ -13,7 +13,8 @@ use crate::diagnostic::Check;
 
 pub const HIDDEN: &str = "(hidden)";
 /// A longer spelling is sought in pieces of this size, which bounds the work at each position of the text.
-const PIECE: usize = 32;
+/// Shorter pieces of a file would match other files.
+const PIECE: usize = 60;
 /// A shorter value, such as `10`, is taken for a secret only where it is quoted or assigned.
 const SHORTEST_ALONE: usize = 4;
 /// Words that lockstep's own output is built from.
@@ -116,19 +117,22 @@ impl Redactor {
                 .map(move |length| start..start + length)
         });
         candidates
-            .filter(|range| stands_out(text, range))
+            .filter(move |range| stands_out(text, range, least))
             .map(|range| (range.clone(), digest(&text[range])))
             .filter(move |(_, piece)| self.pieces.get(piece).is_some_and(|evidence| *evidence >= least))
     }
 }
 
-fn stands_out(text: &[u8], range: &Range<usize>) -> bool {
-    let (before, after) = (text[..range.start].last(), text.get(range.end));
-    let is_alone = !before.is_some_and(u8::is_ascii_alphanumeric) && !after.is_some_and(u8::is_ascii_alphanumeric);
+/// A short value such as `root` is a word of prose too, of which a manifest's descriptions have plenty.
+fn stands_out(text: &[u8], range: &Range<usize>, least: Evidence) -> bool {
+    let (before, after) = (&text[..range.start], text.get(range.end));
+    let is_alone = ![before.last(), after].into_iter().flatten().any(u8::is_ascii_alphanumeric);
+    let is_assigned = before.last().is_some_and(|mark| b"\"'`=:".contains(mark));
+    let is_whole_value = (before.is_empty() || before.ends_with(b": ")) && after.is_none_or(|next| *next == b'\n');
     match range.len() {
         SHORTEST_ANYWHERE.. => true,
-        SHORTEST_ALONE.. => is_alone,
-        _ => is_alone && before.is_some_and(|mark| b"\"'`=:".contains(mark)),
+        SHORTEST_ALONE.. => is_alone && (least == Evidence::Part || is_assigned || is_whole_value),
+        _ => is_alone && is_assigned,
     }
 }
 

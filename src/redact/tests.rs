@@ -51,6 +51,14 @@ fn a_line_of_a_file_is_hidden_in_a_message_and_left_in_a_manifest() {
 }
 
 #[test]
+fn a_short_value_is_in_a_manifest_only_where_it_is_a_value() {
+    let redactor = knowing(&["root"]);
+    assert!(["root", "--user=root", "a: 1\nuser: root\n"].iter().all(|text| redactor.is_in(text)));
+    assert!(!redactor.is_in("root is the working directory, or the root."));
+    assert_eq!(redactor.message("no access for root to chroot"), "no access for (hidden) to chroot");
+}
+
+#[test]
 fn names_and_lockstep_s_own_words_stay_whichever_is_learnt_first() {
     let mut redactor = knowing(&["postgres", "1", "true", "hidden", "loss", "swordfish"]);
     let text = "StatefulSet.apps/db/postgresql: 1 pod, true [data-loss] (hidden) swordfish";
