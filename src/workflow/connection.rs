@@ -135,12 +135,13 @@ pub async fn render_beside<T>(
 ) -> Result<(Target, T)> {
     let meanwhile =
         async |cluster: Cluster| Ok((is_own_sandbox || is_sandbox(cluster.endpoint()), meanwhile(cluster).await?));
-    let (mut rendered, other) = if input.wants_apis() {
+    let (other, mut rendered) = if input.wants_apis() {
         let cluster = connect.await?;
         let apis = cluster.apis();
-        tokio::try_join!(input.for_target(Some(&apis), context), meanwhile(cluster).map(Ok))?
+        tokio::try_join!(meanwhile(cluster).map(Ok), input.for_target(Some(&apis), context))?
     } else {
-        tokio::try_join!(input.for_target(None, context), async { meanwhile(connect.await?).await }.map(Ok))?
+        // `connect` is polled first, so what it announces does not depend on how soon the input fails.
+        tokio::try_join!(async { meanwhile(connect.await?).await }.map(Ok), input.for_target(None, context))?
     };
     let (is_rehearsal, other) = other?;
     if is_rehearsal {
