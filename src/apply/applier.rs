@@ -1,5 +1,6 @@
 //! Writes the objects of the stack.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,12 +10,12 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::activity::Status;
-use super::gate::Gates;
+use super::admission::AdmissionProbes;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
 use super::{crd_review, dependencies, predecessor};
-use crate::api::{ApiResult, MANAGER, Projection, Write, Written};
+use crate::api::{ApiError, ApiResult, MANAGER, Projection, Write, Written};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::manifest::discovery::Resource;
@@ -27,7 +28,7 @@ use crate::stack::Patch;
 
 pub struct Applier<'a> {
     run: &'a Run<'a>,
-    gates: Gates,
+    probes: AdmissionProbes,
     /// The server's warnings that have been shown.
     warned: RefCell<BTreeSet<String>>,
 }
@@ -40,12 +41,12 @@ pub enum Applied {
 
 impl<'a> Applier<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        Self { run, gates: Gates::default(), warned: RefCell::default() }
+        Self { run, probes: AdmissionProbes::default(), warned: RefCell::default() }
     }
 
     pub async fn apply(&self, index: Index) -> Result<Applied, Finding> {
         let run = self.run;
-        let (object, step) = (run.object(index), &run.plan.steps[index]);
+        let (object, step, location) = (run.object(index), &run.plan.steps[index], &run.plan.stored.location);
         let known =
             run.plan.stack.objects.resource_of(object).or_else(|| run.cluster.apis().find(&object.api()).cloned());
         if !step.writes() {
@@ -71,12 +72,22 @@ impl<'a> Applier<'a> {
         let (object, cluster) =
             (scoped.as_ref().unwrap_or(object), run.cluster.with_priority(run.plan.graph.remaining(index)));
         let target = Target { run, cluster, index, object, step, resource: &resource };
-        self.gates.pass(&target).await?;
+        self.probes.pass(&target).await?;
         crd_review::review(&target).await?;
         predecessor::make_way(&target).await?;
-        let Written { object: live, created, warnings } = write(&target).await?;
+        let (mut written, mut step) = (write(&target).await, Cow::Borrowed(step));
+        if written.is_err()
+            && object.id.is_namespace()
+            && let Some(shared) =
+                target.read().await?.and_then(|live| step.shared_meanwhile(&object.id, live, location))
+        {
+            written = write(&Target { step: &shared, cluster: target.cluster.clone(), ..target }).await;
+            step = Cow::Owned(shared);
+        }
+        let Written { object: live, created, warnings } = written?;
+        predecessor::discard_backup(&target).await?;
         self.pass_on(index, warnings);
-        ledger::applied(&mut run.inventory.edit(), run.plan, index, scoped.as_ref(), &live);
+        ledger::applied(&mut run.inventory.edit(), location, &run.object(index).id, object, &step, &live);
         run.activity.borrow_mut().moved();
         let object = LiveObject { id: object.id.clone(), resource, live: Arc::new(live) };
         Ok(Applied::Object(AppliedObject { object, is_created: created || step.action() == Action::Create }))
@@ -151,58 +162,90 @@ async fn write(target: &Target<'_>) -> Result<Written, Finding> {
             .send(&Write { reply, ..step.apply(resource, object, live, &run.plan.stored.location, precondition) })
             .await
     };
-    let written = match step.operation {
-        Operation::Create if run.plan.comes_with_new_namespace(&object.id) => send(None, Precondition::None).await,
-        Operation::Create | Operation::Replace(_) if step.found.error().is_none() => {
-            match send(None, Precondition::Absent).await {
-                // An aggregated API need not take the precondition.
-                Err(error) if error.is(409) || error.message.contains("resourceVersion") => {
-                    write_unseen(target, send).await?
-                }
-                written => written,
+    let attempt = async || {
+        let needs_live =
+            plan::is_reviewed(&object.id) || step.payload.keeps_template || step.payload.ignored.need_live(&object.id);
+        let precondition = match (&step.operation, &step.found) {
+            (Operation::Create, _) if run.plan.comes_with_new_namespace(&object.id) => Precondition::None,
+            (_, Observed::Unknown(_)) | (Operation::Adopt(_), _) => return write_reviewed(target, send).await,
+            (Operation::Create | Operation::Replace(_), _) => Precondition::Absent,
+            (_, Observed::Present(live)) if !needs_live => Precondition::Same(live),
+            _ => return write_reviewed(target, send).await,
+        };
+        match send(None, precondition).await {
+            Err(error) if is_failed_precondition(&error) => write_reviewed(target, send).await,
+            written => Ok(written),
+        }
+    };
+    let mut written = attempt().await?;
+    let is_over_quota =
+        |written: &ApiResult<Written>| written.as_ref().is_err_and(|error| error.message.contains("exceeded quota"));
+    if is_over_quota(&written) && !run.plan.holders_of_quota(index).is_empty() {
+        run.make_room(&run.plan.holders_of_quota(index)).await;
+        // The quota's controller takes a moment to count again.
+        for _ in 0..20 {
+            sleep(Duration::from_millis(500)).await;
+            written = attempt().await?;
+            if !is_over_quota(&written) {
+                break;
             }
         }
-        _ if step.found.error().is_some() => write_unseen(target, send).await?,
-        Operation::Adopt(_) => {
-            let live = target.read().await?;
-            take_over(target, live.clone()).await?;
-            send(live.as_ref(), Precondition::None).await
-        }
-        _ if step.payload.ignored.need_live(&object.id) => {
-            send(target.read().await?.as_ref(), Precondition::None).await
-        }
-        _ => send(None, Precondition::None).await,
-    };
+    }
     written.map_err(|error| target.failure("the API server refuses it", &error))
 }
 
-/// Writes an object that the plan did not see, if it turns out to be the stack's to write.
-async fn write_unseen(
+/// An aggregated API may refuse a precondition that it does not take, and the server calls a wrong uid invalid.
+fn is_failed_precondition(error: &ApiError) -> bool {
+    error.is(409) || ["resourceVersion", "metadata.uid"].iter().any(|field| error.message.contains(field))
+}
+
+/// Reads the object, judges the write again, and sends it for the object as it was read.
+async fn write_reviewed(
     target: &Target<'_>,
     send: impl AsyncFn(Option<&Value>, Precondition<'_>) -> ApiResult<Written>,
 ) -> Result<ApiResult<Written>, Finding> {
-    while let Some(live) = target.read().await? {
-        plan::review_owner(&target.run.plan.stored, target.object, target.step, &live)?;
-        match send(Some(&live), Precondition::Unchanged(&live)).await {
-            Err(error) if error.is(409) => sleep(Duration::from_millis(100)).await,
+    let Target { run, object, step, .. } = *target;
+    let (mut was_absent, mut refused) = (false, None);
+    loop {
+        let mut live = target.read().await?;
+        // If the object has not changed, the conflict was about something else.
+        if let Some((_, error)) = refused.take().filter(|(before, _)| live.is_some() && *before == live) {
+            return Ok(Err(error));
+        }
+        run.observe(|now| plan::review_write(now, &run.inventory.edit(), object, step, live.as_ref())).await?;
+        if let Some(now) = live.as_ref().filter(|_| matches!(step.operation, Operation::Adopt(_))) {
+            let Some(taken) = take_over(target, now).await? else { continue };
+            live = Some(taken);
+        }
+        let precondition = match &live {
+            Some(live) => Precondition::Unchanged(live),
+            // An API that refuses the precondition although the object is absent does not take it.
+            None if std::mem::replace(&mut was_absent, true) => Precondition::None,
+            None => Precondition::Absent,
+        };
+        let is_conditional = !matches!(precondition, Precondition::None);
+        match send(live.as_ref(), precondition).await {
+            Err(error) if is_conditional && (error.is(409) || (live.is_none() && is_failed_precondition(&error))) => {
+                refused = Some((live, error));
+                sleep(Duration::from_millis(50)).await;
+            }
             written => return Ok(written),
         }
     }
-    Ok(send(None, Precondition::None).await)
 }
 
-/// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts.
-async fn take_over(target: &Target<'_>, mut live: Option<Value>) -> Result<(), Finding> {
-    while let Some(now) = &live
-        && let Some(entries) = adoption::taken_over(now, &target.step.payload.spared(target.object, now))
-    {
-        let patch = Patch::Merge(
-            json!({"metadata": {"managedFields": entries, "resourceVersion": now["metadata"]["resourceVersion"]}}),
-        );
-        match target.send(&Write::patch(target.resource, &target.object.id, &patch, MANAGER)).await {
-            Err(error) if error.is(409) => live = target.read().await?,
-            result => return result.map(drop).map_err(|error| target.failure("it cannot be adopted", &error)),
-        }
+/// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts. Returns the object as it is
+/// then, or None if it has changed since it was read.
+async fn take_over(target: &Target<'_>, live: &Value) -> Result<Option<Value>, Finding> {
+    let Some(entries) = adoption::taken_over(live, &target.step.payload.spared(target.object, live)) else {
+        return Ok(Some(live.clone()));
+    };
+    let patch = Patch::Merge(
+        json!({"metadata": {"managedFields": entries, "resourceVersion": live["metadata"]["resourceVersion"]}}),
+    );
+    match target.send(&Write::patch(target.resource, &target.object.id, &patch, MANAGER)).await {
+        Ok(written) => Ok(Some(written.object)),
+        Err(error) if error.is(409) && !error.is_denial() => Ok(None),
+        Err(error) => Err(target.failure("it cannot be adopted", &error)),
     }
-    Ok(())
 }

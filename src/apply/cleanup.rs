@@ -1,5 +1,6 @@
 //! After the graph has stopped: hooks are deleted, and webhooks that never worked are withdrawn.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -8,10 +9,10 @@ use super::deletion;
 use super::diagnose::Diagnosis;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
-use crate::api::{ApiResult, Projection};
-use crate::diagnostic::{Check, Finding};
+use crate::api::Projection;
+use crate::diagnostic::Finding;
 use crate::inventory::State;
-use crate::loss;
+use crate::loss::{Gate, Refusal, Scope};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, hook};
 use crate::observe::Observer;
@@ -33,35 +34,35 @@ pub async fn close_bundles(run: &Run<'_>) {
             && run.inventory.state_of(&object.id).is_none_or(|state| state != State::Finished);
         run.applied(index).filter(|_| is_due && !is_running).map(|applied| (applied, has_failed))
     };
+    let due = Vec::from_iter(run.plan.stack.objects.iter().filter_map(due));
+    let hooks = Vec::from_iter(due.iter().map(|(applied, _)| &applied.object));
+    // `hook-delete-policy` never deletes data, and hooks that go together do not hold each other back.
+    let staying = run.plan.removals.scope.staying.iter().filter(|id| !hooks.iter().any(|hook| hook.id == **id));
+    let scope = Scope {
+        staying: Arc::new(if hooks.is_empty() { HashSet::new() } else { staying.cloned().collect() }),
+        ..Scope::default()
+    };
     let observer = Observer::new(run.cluster, run.plan.stored.clone());
-    let clear = async |(applied, has_failed): (AppliedObject, bool)| {
-        let id = &applied.object.id;
-        match delete_hook(run, &observer, &applied.object).await {
-            Ok(false) => {}
-            Ok(true) if has_failed => run.inventory.forget(id),
-            Ok(true) => drop(ledger::reached(&mut run.inventory.edit(), id, State::Finished)),
-            Err(error) => {
-                let message = format!("the hook {id} was not deleted: {}", error.message);
-                run.events.warn(Finding::warning(Check::NotPruned, message).about(id));
+    let judge = async |hook: &LiveObject| {
+        observer.resolve(|now| Gate::around(now, &scope, &[hook])?.prune(now, &scope, hook)).await
+    };
+    let clear = async |(AppliedObject { object: hook, .. }, has_failed): &(AppliedObject, bool)| {
+        // A Job may be about to delete itself.
+        let deletes_itself = hook.live["spec"]["ttlSecondsAfterFinished"] == 0;
+        match if deletes_itself { Ok(Ok(())) } else { deletion::delete(run.cluster, hook, &judge, &drop).await } {
+            Ok(Ok(())) if *has_failed => run.inventory.forget(&hook.id),
+            Ok(Ok(())) => drop(ledger::reached(&mut run.inventory.edit(), &hook.id, State::Finished)),
+            Err(error) | Ok(Err(Refusal::Unseen(error))) => {
+                let finding = Finding::error(format!("the hook {} was not deleted: {}", hook.id, error.message));
+                run.errors.borrow_mut().push(finding.about(&hook.id).hint("run again"));
             }
+            Ok(Err(refusal)) => run.events.notice(format!("The hook {} stays, since {refusal}.", hook.id)),
         }
     };
-    join_all(run.plan.stack.objects.iter().filter_map(due).map(clear)).await;
+    join_all(due.iter().map(clear)).await;
     for (position, _) in is_whole.iter().enumerate().filter(|(_, is_whole)| **is_whole) {
         ledger::bundle_installed(&mut run.inventory.edit(), run.plan, position);
     }
-}
-
-/// False if it stays, as data or for its keep mark. A Job may have deleted itself, or be about to.
-async fn delete_hook(run: &Run<'_>, observer: &Observer, hook: &LiveObject) -> ApiResult<bool> {
-    if hook.live["spec"]["ttlSecondsAfterFinished"] == 0 {
-        return Ok(true);
-    }
-    let live = run.cluster.get(&hook.resource, &hook.id.namespace, &hook.id.name, Projection::Full).await?;
-    let Some(live) = live.filter(|live| live["metadata"]["uid"] == hook.uid()) else { return Ok(true) };
-    let hook = LiveObject::new(&hook.resource, Arc::new(live));
-    let Ok(permit) = observer.resolve(|now| loss::replacement(now, &hook, false)).await else { return Ok(false) };
-    deletion::delete_and_wait(run.cluster, &permit, &drop).await.map(|()| true)
 }
 
 /// Gives each object that was still under way its outcome. A webhook that never came to work is taken out again.
@@ -81,7 +82,7 @@ pub async fn abandon(run: &Run<'_>, may_write: bool) {
         let fail = |finding: Finding| drop(run.tracks[index].outcome.replace(Some(Outcome::Failed(Box::new(finding)))));
         fail(finding.clone());
         let Some(applied) = run.applied(index) else { return };
-        if may_write && deletion::withdraw(run, &applied).await {
+        if may_write && run.withdraw(&applied).await {
             fail(finding.note("it was removed again, so that it does not get in the cluster's way"));
         } else if Pod::of(run.object(index)).is_some()
             && let Ok(Some(live)) =

@@ -18,6 +18,7 @@ const FIRST_LOOK: Duration = Duration::from_secs(5);
 const INTERVAL: Duration = Duration::from_secs(2);
 /// How long a workload must be out of trouble to count as recovering.
 const RECOVERY: Duration = Duration::from_secs(45);
+const ROOM_PATIENCE: Duration = Duration::from_secs(120);
 const LOG_LINES: usize = 10;
 
 pub struct Diagnosis {
@@ -30,6 +31,8 @@ pub struct Diagnosis {
     complaint: Option<String>,
     /// When the rest of the run was last seen at work.
     busy_at: Instant,
+    /// When workloads that leave were deleted to free its quota.
+    made_room_at: Option<Instant>,
 }
 
 impl Diagnosis {
@@ -40,6 +43,7 @@ impl Diagnosis {
             troubled_at: Instant::now(),
             complaint: None,
             busy_at: Instant::now(),
+            made_room_at: None,
         }
     }
 
@@ -69,6 +73,14 @@ impl Diagnosis {
             }
             return Ok(());
         };
+        if found.cause == Cause::Quota && self.made_room_at.is_none() && !run.plan.holders_of_quota(index).is_empty() {
+            run.make_room(&run.plan.holders_of_quota(index)).await;
+            self.made_room_at = Some(Instant::now());
+        }
+        // Its controller backs off after a refusal, and the old pods take time to end.
+        if found.cause == Cause::Quota && self.made_room_at.is_some_and(|at| at.elapsed() < ROOM_PATIENCE) {
+            return Ok(());
+        }
         run.set_status(index, Status::Troubled);
         self.troubled_at = Instant::now();
         self.complaint = Some(examination.headline(found));

@@ -1,16 +1,17 @@
 //! Carries out a plan: writes, waits and prunes. It judges again only through `observe` and the pure modules.
 
 mod activity;
+mod admission;
 mod applier;
 pub mod cleanup;
 mod crd_review;
 mod deletion;
 mod dependencies;
 mod diagnose;
-mod gate;
 mod inventory;
 pub mod live_patch;
 mod olm;
+mod patience;
 mod predecessor;
 mod pruner;
 mod results;

@@ -1,13 +1,17 @@
 //! What the parts of one run share: the plan, the inventory, and what has become of each object.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
 use tokio::sync::watch;
 
 use super::activity::{Activity, Status};
+use super::deletion;
 use super::inventory::InventoryWriter;
+use super::patience::Patience;
+use super::pruner::Pruner;
 use super::summary::Outcome;
 use crate::api::{ApiError, ApiResult};
 use crate::cluster::Cluster;
@@ -15,12 +19,15 @@ use crate::diagnostic::Finding;
 use crate::event::{Event, Events, StepState};
 use crate::graph::timeline::Span;
 use crate::manifest::{Id, Index, Object};
-use crate::observe::{self, Informers};
+use crate::observe::{self, Informers, Observer};
 use crate::plan::{Action, Plan, ledger, patches};
 use crate::snapshot::{Asking, LiveObject, Snapshot};
 
 /// How long the API server's caches may lag behind what this run has just written.
 const CACHE_LAG: Duration = Duration::from_secs(10);
+
+/// Replacements that begin this close together share the lists of their surroundings.
+const FRESH: Duration = Duration::from_millis(500);
 
 /// Only the run's timeout ends it.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -37,11 +44,15 @@ pub struct Run<'a> {
     /// In a sandbox, where no operator acts.
     pub is_rehearsal: bool,
     pub inventory: InventoryWriter,
+    pub pruner: Pruner<'a>,
+    /// What went wrong besides any one object.
+    pub errors: RefCell<Vec<Finding>>,
     pub(super) informers: Informers,
     pub(super) activity: RefCell<Activity>,
     /// For each object of the stack, and then for each live patch.
     pub(super) tracks: Vec<Track>,
     began: Instant,
+    observer: RefCell<Option<(Instant, Rc<Observer>)>>,
 }
 
 /// What has become of one object.
@@ -71,10 +82,13 @@ impl<'a> Run<'a> {
             events,
             is_rehearsal,
             inventory: InventoryWriter::new(cluster, &plan.stored, ledger::widened(plan)),
+            pruner: Pruner::new(cluster, &plan.stored, &plan.removals, events),
+            errors: RefCell::default(),
             informers: Informers::new(cluster, plan.stored.location.selector()),
             activity: RefCell::new(Activity::new()),
             tracks: std::iter::repeat_with(Track::default).take(plan.steps.len() + plan.patches.len()).collect(),
             began: Instant::now(),
+            observer: RefCell::default(),
         }
     }
 
@@ -86,6 +100,15 @@ impl<'a> Run<'a> {
     /// A judgement on the cluster as it is now.
     pub(super) async fn observe<T>(&self, judge: impl Fn(&Snapshot) -> Asking<T>) -> T {
         observe::afresh(self.cluster, &self.plan.stored, judge).await
+    }
+
+    /// One that knows nothing older than [`FRESH`].
+    pub(super) fn fresh_observer(&self) -> Rc<Observer> {
+        let mut last = self.observer.borrow_mut();
+        last.take_if(|(since, _)| since.elapsed() > FRESH);
+        last.get_or_insert_with(|| (Instant::now(), Rc::new(Observer::new(self.cluster, self.plan.stored.clone()))))
+            .1
+            .clone()
     }
 
     /// Repeats a request for as long as its fault is transient, and says so.
@@ -104,12 +127,34 @@ impl<'a> Run<'a> {
             let cause = if is_patch { patches::quotable(self.subject(index).1, error) } else { &error.message };
             self.say(index, format!("trying again: {cause}"));
         };
-        let attempt = || request();
-        let result = attempt.retry(BACKOFF).when(|error| error.is_transient() || is_lag(error)).notify(say).await;
+        let (attempt, mut patience) = (|| request(), Patience::default());
+        let result = attempt
+            .retry(BACKOFF)
+            .when(|error| patience.allows(error, self.cluster.is_well(), Instant::now()) || is_lag(error))
+            .notify(say)
+            .await;
         if has_failed {
             self.set_status(index, Status::Working);
         }
         result
+    }
+
+    /// Prunes these before their turn. True if any was still to be deleted.
+    pub(super) async fn make_room(&self, ids: &[Id]) -> bool {
+        let is_made = self.pruner.make_room(ids, &self.inventory).await;
+        if is_made {
+            self.activity.borrow_mut().moved();
+        }
+        is_made
+    }
+
+    /// Removes a webhook configuration or an APIService that this run created, and that never came to work.
+    pub(super) async fn withdraw(&self, applied: &AppliedObject) -> bool {
+        let is_removed = applied.is_created && deletion::withdraw(self.cluster, &applied.object).await == Ok(true);
+        if is_removed {
+            self.inventory.forget(&applied.object.id);
+        }
+        is_removed
     }
 
     pub(super) fn applied(&self, index: Index) -> Option<AppliedObject> {

@@ -1,5 +1,6 @@
 //! Waits until one object is ready.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -7,17 +8,17 @@ use tokio::time::sleep;
 
 use super::activity::Status;
 use super::diagnose::Diagnosis;
+use super::olm;
 use super::run::{AppliedObject, Run};
 use super::stability::{self, StabilityWindow};
 use super::summary::Outcome;
-use super::{deletion, olm};
 use crate::diagnostic::Finding;
 use crate::inventory::State;
 use crate::manifest::Index;
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
 use crate::observe::{ObjectState, Update};
-use crate::plan::{self, ledger};
+use crate::plan::ledger;
 use crate::readiness::{self, Awaits, Verdict};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -32,6 +33,7 @@ impl Waiter<'_> {
     pub async fn wait(&self) -> Result<Outcome, Finding> {
         let Self { run, index, ref applied } = *self;
         let object = run.object(index);
+        let mut live = applied.object.live.clone();
         let outcome = match readiness::awaits(&applied.object.id, run.plan.stack.ready_when(index)) {
             Awaits::Nothing => Outcome::Ready,
             Awaits::Unknown => {
@@ -41,25 +43,20 @@ impl Waiter<'_> {
             Awaits::Operator if run.is_rehearsal => {
                 Outcome::NotRehearsed("only a real operator would report its status".into())
             }
-            _ => self.await_readiness().await?,
+            _ => self.await_readiness(&mut live).await?,
         };
+        let state = ledger::state_when_ready(object, run.plan.stack.ready_when(index), &live);
+        let is_news = ledger::reached(&mut run.inventory.edit(), &applied.object.id, state);
         // A Job that is known to have finished is not run again, so that is saved at once.
-        let has_completed = run.plan.stack.ready_when(index).is_none()
-            || readiness::has_completed(&applied.object.id, &applied.object.live);
-        let is_finished = plan::is_task(object) && object.spec()["suspend"] != true && has_completed;
-        let is_news = ledger::reached(
-            &mut run.inventory.edit(),
-            &applied.object.id,
-            if is_finished { State::Finished } else { State::Applied },
-        );
-        if is_finished && is_news {
+        if state == State::Finished && is_news {
             // The save at the end of the run reports a failure.
             let _ = run.inventory.save().await;
         }
         Ok(outcome)
     }
 
-    async fn await_readiness(&self) -> Result<Outcome, Finding> {
+    /// Leaves `live` as it was last seen.
+    async fn await_readiness(&self, live: &mut Arc<Value>) -> Result<Outcome, Finding> {
         let Self { run, index, ref applied } = *self;
         let Some(backends) = run.plan.backends(index) else { return Ok(Outcome::Applied) };
         for backend in backends {
@@ -77,7 +74,7 @@ impl Waiter<'_> {
         if readiness::olm::is_subscription(&object.id) && run.plan.stack.ready_when(index).is_none() {
             return olm::wait(run, index, applied).await.map(|()| Outcome::Ready);
         }
-        self.watch().await?;
+        *live = self.watch().await?;
         // Established does not mean discoverable, and discovery is where an operator looks.
         while let Some(api) = &unknown {
             if run
@@ -108,11 +105,11 @@ impl Waiter<'_> {
         if is_up.wait_for(Option::is_some).await.is_ok_and(|is_up| *is_up == Some(true)) {
             return Ok(());
         }
-        let removed = if deletion::withdraw(run, applied).await { ", so it was removed again" } else { "" };
+        let removed = if run.withdraw(applied).await { ", so it was removed again" } else { "" };
         Err(run.failure(index, &format!("its backend {id} failed{removed}")))
     }
 
-    async fn watch(&self) -> Result<(), Finding> {
+    async fn watch(&self) -> Result<Arc<Value>, Finding> {
         let Self { run, index, ref applied } = *self;
         let rule = run.plan.stack.ready_when(index);
         let mut state = ObjectState { live: applied.object.live.clone(), is_deleted: false };
@@ -128,7 +125,7 @@ impl Waiter<'_> {
                     run.tracks[index].is_up.send_replace(Some(true));
                     let window = window.get_or_insert_with(StabilityWindow::begin);
                     let Some(left) = window.left(run, &applied.object.id, &state.live).await else {
-                        return Ok(());
+                        return Ok(state.live);
                     };
                     if window.is_extended() {
                         diagnosis
@@ -137,7 +134,7 @@ impl Waiter<'_> {
                     }
                     patience = patience.min(left);
                 }
-                (Verdict::Ready, _) => return Ok(()),
+                (Verdict::Ready, _) => return Ok(state.live),
                 (Verdict::Failed(reason), Some(diagnosis)) => {
                     return Err(diagnosis.explain_failure(run, index, &state.live, &reason).await);
                 }

@@ -1,6 +1,7 @@
 //! The handle through which all requests go.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use semver::Version;
 
@@ -37,6 +38,11 @@ impl Cluster {
     /// What the cluster served when it was last asked.
     pub fn apis(&self) -> Arc<Discovery> {
         locked(&self.apis).clone()
+    }
+
+    /// Whether the server takes writes at present, so that one which keeps failing has a cause of its own.
+    pub fn is_well(&self) -> bool {
+        self.transport.has_written_within(Duration::from_secs(5))
     }
 
     pub fn events(&self) -> &Events {

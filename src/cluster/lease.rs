@@ -13,6 +13,7 @@ use super::request::Request;
 use crate::api::{ApiError, ApiResult, Write};
 use crate::event::Events;
 use crate::inventory::{self, InventoryRef};
+use crate::loss::Propagation;
 use crate::manifest::{Id, Json};
 
 const DURATION: Duration = Duration::from_secs(15);
@@ -157,7 +158,10 @@ impl Lease {
         for _ in 0..2 {
             let Some((lease, _)) = self.last.as_ref().filter(|_| self.seen_holder() == self.holder) else { break };
             let preconditions = json!({"resourceVersion": lease["metadata"]["resourceVersion"]});
-            match self.call(&Request::delete(&inventory::lease_resource(), &self.id, preconditions)).await {
+            match self
+                .call(&Request::delete(&inventory::lease_resource(), &self.id, preconditions, Propagation::Background))
+                .await
+            {
                 Err(error) if error.is(409) && self.look().await.is_ok() => {}
                 _ => break,
             }

@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::api::{ApiError, ApiResult, Projection, Selector, Verb, Write};
+use crate::loss::Propagation;
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, write};
 
@@ -64,8 +65,8 @@ impl Request {
         request.projected(*reply).sending(content_type, Bytes::from_owner(Arc::<[u8]>::from(body.clone())))
     }
 
-    pub fn delete(resource: &Resource, id: &Id, preconditions: Value) -> Self {
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": preconditions});
+    pub fn delete(resource: &Resource, id: &Id, preconditions: Value, propagation: Propagation) -> Self {
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation, "preconditions": preconditions});
         Self::to(Method::DELETE, resource, &id.namespace, &id.name).sending_json(&options)
     }
 

@@ -25,6 +25,8 @@ pub struct Transport {
     limiter: Limiter,
     pub events: Events,
     has_answered: AtomicBool,
+    /// When a write last succeeded. During a run, the renewals of the Lease see to that.
+    last_write: Mutex<Option<Instant>>,
     /// Set when a connection is lost. A server that is starting answers 403 and 404 wrongly until it is ready.
     may_be_restarting: AtomicBool,
     recovery: tokio::sync::Mutex<()>,
@@ -39,6 +41,7 @@ impl Transport {
             limiter: Limiter::new(concurrency),
             events,
             has_answered: AtomicBool::new(false),
+            last_write: Mutex::default(),
             may_be_restarting: AtomicBool::new(false),
             recovery: tokio::sync::Mutex::default(),
             write_window: Mutex::default(),
@@ -55,6 +58,10 @@ impl Transport {
         locked(&self.write_window).is_none_or(|(instant, time, length)| {
             instant.elapsed() < length && time.elapsed().unwrap_or_default() < length
         })
+    }
+
+    pub fn has_written_within(&self, period: Duration) -> bool {
+        locked(&self.last_write).is_some_and(|at| at.elapsed() < period)
     }
 
     /// The head of a response with a 2xx status.
@@ -74,6 +81,9 @@ impl Transport {
         let response = self.note(sent)?;
         self.has_answered.store(true, Ordering::Relaxed);
         if response.status().is_success() {
+            if request.is_write() {
+                *locked(&self.last_write) = Some(Instant::now());
+            }
             return Ok(response);
         }
         let code = response.status().as_u16();

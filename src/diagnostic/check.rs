@@ -71,6 +71,7 @@ pub enum Check {
     OtherStack,
     DataLoss,
     ClaimInUse,
+    ClaimSize,
     NeedsConfirmation,
     Superseded,
     StillNeeded,

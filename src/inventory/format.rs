@@ -94,6 +94,12 @@ pub struct Entry {
     /// A Secret with values that a chart made at random, of which there is no other copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub generated: bool,
+    /// Which of its keys have such values. If `generated` stands alone, any of them may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", rename = "generatedKeys")]
+    pub generated_keys: Vec<String>,
+    /// Of a Job's pod template without its labels. While that stays the same, the Job does not run again.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "taskHash")]
+    pub task_hash: Option<Hash>,
     /// JSON pointers to the fields that a chart filled with a secret or a random value. None if they are not known, as
     /// in what lockstep 0.1.0 wrote.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "secretFields")]
@@ -104,6 +110,17 @@ impl Entry {
     /// Whether this very object is on record, and not another of its name.
     pub fn records(&self, live: &Value) -> bool {
         self.uid == Some(Uid::of(live))
+    }
+
+    /// Whether this key of a Secret may have a value that a chart made at random.
+    pub fn has_generated(&self, key: &str) -> bool {
+        self.generated && (self.generated_keys.is_empty() || self.generated_keys.iter().any(|one| one == key))
+    }
+
+    /// Whether the last apply of a Secret had this key.
+    pub fn has_applied(&self, key: &str) -> bool {
+        let fields = self.fields.as_deref().and_then(|set| serde_json::from_str::<Value>(set).ok());
+        fields.is_some_and(|set| set["f:data"].get(format!("f:{key}")).is_some())
     }
 }
 

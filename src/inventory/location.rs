@@ -10,6 +10,9 @@ use crate::manifest::{Gvk, Json};
 /// The label on each member, whose value is [`InventoryRef::set_id`].
 pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 
+/// The label on a Secret that holds generated values during a replacement. Its value is that of [`PART_OF`].
+pub const BACKUP_OF: &str = "lockstep.dev/backup-of";
+
 /// Where a stack's inventory and Lease are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InventoryRef {

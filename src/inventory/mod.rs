@@ -7,5 +7,5 @@ mod stored;
 mod tests;
 
 pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, State, Uid};
-pub use location::{InventoryRef, PART_OF, lease_resource, set_of};
+pub use location::{BACKUP_OF, InventoryRef, PART_OF, lease_resource, set_of};
 pub use stored::{NAME, PART, SET_ID, StoredInventory, decode, encode, resource};

@@ -114,7 +114,7 @@ pub fn decode(location: &InventoryRef, parent: &Value, parts: &[Value]) -> Resul
         ));
     }
     let damaged = |cause: String| {
-        let hint = "restore it from a backup, or delete it: the next install finds its objects by their label, and prunes nothing";
+        let hint = "restore it from a backup, or delete it: the next install rebuilds it from the cluster, runs no install hook and prunes nothing";
         refuse(format!("holds a damaged inventory: {cause}"), hint)
     };
     let mut packed = Vec::new();

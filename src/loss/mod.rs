@@ -1,14 +1,21 @@
-//! Whether a change would lose data. Only this module can make the [`Permit`] that every delete needs.
+//! Whether a change would lose something that cannot be made again. Only this module can make the [`Permit`] that
+//! every delete needs. What it cannot see, it refuses.
 
 mod data;
+mod dependents;
+mod gate;
+mod overwrite;
 mod owners;
-mod permit;
-mod replacement;
-mod retention;
+mod refusal;
 mod scale;
+mod scope;
+mod secrets;
+mod users;
 
-pub use data::{is_data, is_marked_keep};
-pub use permit::{Permit, withdrawal};
-pub use replacement::{Refusal, replacement};
-pub use retention::{Kept, Retention, Scope, retention};
-pub use scale::{LostClaims, scale_down};
+pub use data::{KEEP_MARKS, has_operator_finalizer, is_data, keep_mark};
+pub use gate::{Gate, Permit, Propagation};
+pub use overwrite::{Loss, Successor, overwrite, regeneration};
+pub use refusal::Refusal;
+pub use scale::ordinals;
+pub use scope::Scope;
+pub use secrets::lost_keys;

@@ -1,87 +1,92 @@
-//! The data that the garbage collector would delete with each owner.
+//! Owner references, followed upward. Owners are listed by kind, so that many objects take no more requests than few.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use super::data::{self, DATA};
-use crate::api::Projection;
-use crate::diagnostic::abridge;
-use crate::manifest::{GroupKind, Gvk, Id, Json};
-use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
+use serde_json::Value;
 
-#[derive(Default)]
-pub struct DataOwners {
-    by_uid: HashMap<String, Vec<LiveObject>>,
-    /// The namespaces that have claims.
-    claimed: BTreeSet<String>,
-    /// Whether some data or some owner could not be read.
-    is_partial: bool,
+use crate::api::{ApiError, Projection, Selector};
+use crate::manifest::{GroupKind, Gvk, Json};
+use crate::snapshot::{self, Asking, Snapshot};
+
+pub struct Owners {
+    /// Each owner that was found, by its uid.
+    by_uid: HashMap<String, Arc<Value>>,
+    /// The kinds whose owners have all been found.
+    listed: HashSet<GroupKind>,
+    /// Why some owner could not be read.
+    pub error: Option<ApiError>,
 }
 
-impl DataOwners {
-    /// Follows owner references upward from all the data that these objects could own.
-    pub fn find<'a>(snapshot: &Snapshot, candidates: impl IntoIterator<Item = &'a Id>) -> Asking<Self> {
-        // A namespaced object can own things in its own namespace only.
-        let mut namespaces = BTreeSet::from_iter(candidates.into_iter().map(|id| id.namespace.as_str()));
-        if namespaces.contains("") {
-            namespaces = BTreeSet::from([""]);
-        }
-        let resources = DATA.iter().filter_map(|(group, kind)| snapshot.apis.preferred(&GroupKind::new(group, kind)));
-        let lists = snapshot::all(resources.flat_map(|resource| {
-            let within = namespaces.iter().filter(|namespace| resource.namespaced || namespace.is_empty());
-            within.map(|namespace| data::objects_of(snapshot, resource, namespace))
-        }))?;
-        let mut found = Self { is_partial: lists.iter().any(|list| list.is_err()), ..Self::default() };
-        let all_data = lists.into_iter().flatten().flatten().collect::<Vec<_>>();
-        let ancestries = snapshot::all(all_data.iter().map(|data| ancestors(snapshot, data)))?;
-        for (data, (uids, is_partial)) in all_data.into_iter().zip(ancestries) {
-            found.is_partial |= is_partial;
-            uids.into_iter().for_each(|uid| found.by_uid.entry(uid).or_default().push(data.clone()));
-            found.claimed.insert(data.id.namespace);
-        }
-        Ok(found)
-    }
-
-    pub fn may_have_claims_in(&self, namespace: &str) -> bool {
-        self.is_partial || self.claimed.contains(namespace)
-    }
-
-    pub fn owned_by(&self, owner: &LiveObject) -> &[LiveObject] {
-        self.by_uid.get(owner.uid()).map_or(&[], Vec::as_slice)
-    }
-
-    /// Why deleting this object would delete data, if it would or might.
-    pub fn reason(&self, object: &LiveObject) -> Option<String> {
-        let (LiveObject { id, live, .. }, owned) = (object, self.owned_by(object));
-        if data::is_data(id) {
-            Some("it holds data".into())
-        } else if !owned.is_empty() {
-            Some(format!("it owns {}", abridge(owned.iter().map(|data| &data.id), 3)))
-        } else if id.is("apps", "StatefulSet")
-            && live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
-        {
-            Some("it deletes its claims".into())
-        } else {
-            (self.is_partial && id.is_custom())
-                .then(|| "it may own data that cannot be listed with these credentials".into())
-        }
-    }
+fn references(live: &Value) -> &[Value] {
+    live["metadata"]["ownerReferences"].items()
 }
 
-/// The uids of an object's owners and of theirs, and whether one of them could not be read.
-fn ancestors(snapshot: &Snapshot, object: &LiveObject) -> Asking<(BTreeSet<String>, bool)> {
-    let mut pending = Vec::from_iter(object.live["metadata"]["ownerReferences"].items());
-    let (mut uids, mut is_partial) = (BTreeSet::new(), false);
-    while let Some(reference) = pending.pop() {
-        let kind = Gvk::new(reference["apiVersion"].text(), reference["kind"].text()).group_kind();
-        let is_new = uids.insert(reference["uid"].text().to_owned());
-        let Some(resource) = snapshot.apis.preferred(&kind).filter(|_| is_new) else { continue };
-        let namespace = if resource.namespaced { &object.id.namespace } else { "" };
-        let id = Id::new(&kind.group, &kind.kind, namespace, reference["name"].text());
-        match snapshot.object(&id, "", Projection::Metadata)? {
-            Observed::Present(owner) => pending.extend(owner["metadata"]["ownerReferences"].items()),
-            Observed::Absent => {}
-            Observed::Unknown(_) => is_partial = true,
+fn kind_of(reference: &Value) -> GroupKind {
+    Gvk::new(reference["apiVersion"].text(), reference["kind"].text()).group_kind()
+}
+
+pub fn has_owner(live: &Value) -> bool {
+    !references(live).is_empty()
+}
+
+impl Owners {
+    /// Of objects in one namespace, or with "" anywhere. The owner of a namespaced object can itself be owned by a
+    /// namespaced one only if it is namespaced too, so within a namespace no other is read.
+    pub fn of<'a>(snapshot: &'a Snapshot, namespace: &str, objects: impl Iterator<Item = &'a Value>) -> Asking<Self> {
+        let mut owners = Self { by_uid: HashMap::new(), listed: HashSet::new(), error: None };
+        let mut pending = Vec::from_iter(objects.flat_map(references));
+        let (mut asked, mut listed_by_uid) = (HashSet::new(), HashMap::new());
+        while !pending.is_empty() {
+            let kinds = BTreeSet::from_iter(pending.iter().map(|reference| kind_of(reference)));
+            let resources = kinds
+                .iter()
+                .filter(|kind| asked.insert(GroupKind::clone(kind)))
+                .filter_map(|kind| snapshot.apis.preferred(kind));
+            let resources = Vec::from_iter(resources.filter(|resource| resource.namespaced || namespace.is_empty()));
+            let lists = resources
+                .iter()
+                .map(|resource| snapshot.list(resource, Selector::within(namespace), Projection::Metadata));
+            for (resource, listed) in resources.iter().zip(snapshot::all(lists)?) {
+                match listed {
+                    Ok(all) => {
+                        listed_by_uid.extend(all.iter().map(|live| (live["metadata"]["uid"].text(), live)));
+                        owners.listed.insert(resource.api.group_kind());
+                    }
+                    // Its CRD has been deleted since discovery.
+                    Err(error) if error.is(404) => {}
+                    Err(error) => owners.error = Some(error),
+                }
+            }
+            let found = pending.iter().filter_map(|reference| listed_by_uid.get_key_value(reference["uid"].text()));
+            let new = found.filter(|(uid, live)| owners.by_uid.insert(uid.to_string(), Arc::clone(live)).is_none());
+            pending = new.flat_map(|(_, live)| references(live)).collect();
         }
+        Ok(owners)
     }
-    Ok((uids, is_partial))
+
+    /// The references to an object's owners, and to theirs.
+    fn above<'a>(&'a self, live: &'a Value) -> Vec<&'a Value> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), Vec::from_iter(references(live)));
+        while let Some(reference) = pending.pop() {
+            if seen.insert(reference["uid"].text()) {
+                found.push(reference);
+                pending
+                    .extend(self.by_uid.get(reference["uid"].text()).into_iter().flat_map(|owner| references(owner)));
+            }
+        }
+        found
+    }
+
+    pub fn uids_above<'a>(&'a self, live: &'a Value) -> impl Iterator<Item = &'a str> {
+        self.above(live).into_iter().map(|reference| reference["uid"].text())
+    }
+
+    /// Whether an owner is gone or going, so that the garbage collector is about to delete the object.
+    pub fn is_being_collected(&self, live: &Value) -> bool {
+        self.above(live).into_iter().any(|reference| match self.by_uid.get(reference["uid"].text()) {
+            Some(owner) => snapshot::is_terminating(owner),
+            None => self.listed.contains(&kind_of(reference)),
+        })
+    }
 }

@@ -7,9 +7,10 @@ use crate::api::Projection;
 use crate::manifest::{Id, Json};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LostClaims {
     pub names: Vec<String>,
-    /// One of them has a keep mark.
+    /// One of them has a keep mark, or cannot be read.
     pub is_marked: bool,
 }
 
@@ -20,7 +21,12 @@ pub fn scale_down(snapshot: &Snapshot, id: &Id, before: &Value, after: &Value) -
         snapshot.object(&Id::core("PersistentVolumeClaim", &id.namespace, name), "", Projection::Metadata)
     };
     let found = snapshot::all(names.iter().map(look))?;
-    let is_marked = found.iter().any(|claim| matches!(claim, Observed::Present(live) if data::is_marked_keep(live)));
+    // An unread claim may have a mark too.
+    let is_marked = found.iter().any(|claim| match claim {
+        Observed::Present(live) => data::keep_mark(live).is_some(),
+        Observed::Absent => false,
+        Observed::Unknown(_) => true,
+    });
     let lost = names.into_iter().zip(found).filter(|(_, claim)| !matches!(claim, Observed::Absent));
     let names = lost.map(|(name, _)| name).collect::<Vec<_>>();
     Ok((!names.is_empty()).then_some(LostClaims { names, is_marked }))
@@ -33,10 +39,6 @@ fn claims_scaled_away(id: &Id, before: &Value, after: &Value) -> Vec<String> {
     {
         return Vec::new();
     }
-    let ordinals = |set: &Value| {
-        let start = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
-        start..start.saturating_add(set["spec"]["replicas"].as_u64().unwrap_or(1))
-    };
     let (had, has) = (ordinals(before), ordinals(after));
     let gone = (had.start..had.end.min(has.start)).chain(had.start.max(has.end)..had.end).take(MOST);
     let templates = before["spec"]["volumeClaimTemplates"].items();
@@ -44,4 +46,10 @@ fn claims_scaled_away(id: &Id, before: &Value, after: &Value) -> Vec<String> {
         templates.iter().map(move |template| format!("{}-{}-{ordinal}", template["metadata"]["name"].text(), id.name))
     };
     gone.flat_map(names).collect()
+}
+
+/// The numbers of a StatefulSet's pods.
+pub fn ordinals(set: &Value) -> std::ops::Range<u64> {
+    let start = set["spec"]["ordinals"]["start"].as_u64().unwrap_or(0);
+    start..start.saturating_add(set["spec"]["replicas"].as_u64().unwrap_or(1))
 }

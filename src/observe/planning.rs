@@ -47,7 +47,17 @@ pub async fn guess(cluster: &Cluster, namespace: &str, rendered: &Rendered) -> R
 
 /// Fails with exit 3 and every finding if any check blocks.
 pub async fn plan(observer: &Observer, rendered: &Rendered, options: &Options) -> Result<Plan> {
-    let stack = Arc::new(observer.resolve(|snapshot| plan::assemble(rendered, snapshot, options)).await?);
+    let assemble =
+        async || observer.resolve(|snapshot| plan::assemble(rendered, snapshot, options)).await.map(Arc::new);
+    let mut stack = assemble().await?;
+    if let Some(rebuilt) = observer.resolve(|snapshot| plan::rebuild(&stack, snapshot)).await {
+        observer
+            .cluster
+            .events()
+            .notice("The stack's objects are there and its inventory is not, so that is rebuilt from them.");
+        observer.snapshot.borrow_mut().stored = Arc::new(rebuilt);
+        stack = assemble().await?;
+    }
     let draft = observer.resolve(|snapshot| Draft::new(&stack, snapshot, options)).await?;
     // Each chain goes at its own pace, so one slow dry run holds up no other.
     let follow = async |chain| observer.resolve(|snapshot| draft.follow(&chain, snapshot)).await;

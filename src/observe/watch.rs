@@ -13,10 +13,11 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::api::{Projection, Selector};
 use crate::cluster::{Cluster, Seen};
 use crate::event::Events;
-use crate::inventory::{Entry, PatchRecord, StoredInventory};
+use crate::inventory::{Entry, PatchRecord, State, StoredInventory, Uid};
 use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id};
 use crate::plan::{Plan, status};
+use crate::readiness;
 use crate::snapshot::Observed;
 
 /// Each takes a connection. The kinds past this are left to the periodic run.
@@ -64,14 +65,16 @@ impl Backoff {
     }
 }
 
-/// Returns when it is time for the next run.
-pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, events: &Events) {
+/// Returns when it is time for the next run, with the Jobs that were seen to complete and are not on record so.
+pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, events: &Events) -> Vec<(Id, Uid)> {
     let Ok(stored) = cluster.read_inventory(&plan.stored.location).await else {
-        return sleep(Duration::from_secs(5)).await;
+        sleep(Duration::from_secs(5)).await;
+        return Vec::new();
     };
     let apis = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
     let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
-    let watcher = DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report };
+    let (complete, mut completed) = mpsc::unbounded_channel();
+    let watcher = DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report, complete };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
     for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| plan.stack.objects.find(id).is_some()) {
         apis.preferred(&id.group_kind()).map(|resource| kinds.entry(resource).or_default().insert(id, entry));
@@ -106,7 +109,9 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
         }
         sleep_until(due).await;
     };
-    tokio::select! { () = watching => {}, () = deciding => {} }
+    let mut jobs = Vec::new();
+    tokio::select! { biased; _ = completed.recv_many(&mut jobs, usize::MAX) => {}, () = watching => {}, () = deciding => {} }
+    jobs
 }
 
 struct DriftWatch<'a> {
@@ -114,6 +119,7 @@ struct DriftWatch<'a> {
     stored: &'a StoredInventory,
     autoscaled: &'a BTreeSet<Id>,
     report: mpsc::UnboundedSender<(Id, String)>,
+    complete: mpsc::UnboundedSender<(Id, Uid)>,
 }
 
 impl DriftWatch<'_> {
@@ -126,6 +132,14 @@ impl DriftWatch<'_> {
             self.stored.location.selector()
         });
         let judge = |id: &Id, found: Observed<Arc<Value>>| {
+            let is_unfinished = |live: &&Value| {
+                members.get(id).is_some_and(|entry| entry.records(live) && entry.state != State::Finished)
+            };
+            if let Some(job) =
+                found.live().filter(is_unfinished).filter(|live| id.is_job() && readiness::has_completed(id, live))
+            {
+                return drop(self.complete.send((id.clone(), Uid::of(job))));
+            }
             let drifts = members
                 .get(id)
                 .map(|entry| status::drifts(&self.stored.location, id, entry, &found, self.autoscaled))
@@ -144,8 +158,9 @@ impl DriftWatch<'_> {
             Seen::Changed(live) => judge(&Id::of(&kind, &live), Observed::Present(live.into())),
             Seen::Deleted(live) => judge(&Id::of(&kind, &live), Observed::Absent),
         };
-        // Whether a webhook's field is its operator's to change depends on values, not on metadata alone.
-        let projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service()) {
+        // Metadata shows neither whether a Job has completed, nor whether a webhook's field is its operator's to change.
+        let projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service() || id.is_job())
+        {
             Projection::Full
         } else {
             Projection::Metadata

@@ -1,6 +1,7 @@
 //! From rendered bundles to the stack for one cluster, and to what has left it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -60,11 +61,16 @@ fn block_on_empty_files(stack: &mut Stack, inventory: &Inventory, options: &Opti
 
 pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scope {
     let held = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
-    let staying = HashSet::from_iter(held.map(|object| object.id.clone()));
+    let staying = HashSet::<_>::from_iter(held.map(|object| object.id.clone()));
     let is_pruned =
         |entry: &Entry| options.is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));
     let leaving = inventory.objects.iter().filter(|(id, entry)| !staying.contains(*id) && is_pruned(entry));
-    Scope { leaving: leaving.map(|(id, _)| id.clone()).collect(), staying, delete_data: options.delete_data }
+    Scope {
+        leaving: leaving.map(|(id, _)| id.clone()).collect(),
+        staying: Arc::new(staying),
+        delete_data: options.delete_data,
+        ..Scope::default()
+    }
 }
 
 /// The installed stack that holds most of these objects, if any holds one.

@@ -18,7 +18,8 @@ pub struct Autoscalers {
 }
 
 impl Autoscalers {
-    pub fn read(snapshot: &Snapshot) -> Asking<Self> {
+    /// Where they cannot be listed at once, then in the namespaces of the inventory's workloads and of these.
+    pub fn read<'a>(snapshot: &'a Snapshot, objects: impl Iterator<Item = &'a Id>) -> Asking<Self> {
         let kind = GroupKind::new("autoscaling", "HorizontalPodAutoscaler");
         let list = |namespace: &str| snapshot.list_kind(&kind, Selector::within(namespace), Projection::Full);
         let with_target =
@@ -26,7 +27,7 @@ impl Autoscalers {
         if let Ok(all) = list("")? {
             return Ok(Self { targets: all.iter().map(with_target).collect(), known_in: None });
         }
-        let scalable = snapshot.stored.inventory.objects.keys().filter(|id| id.group == "apps");
+        let scalable = snapshot.stored.inventory.objects.keys().chain(objects).filter(|id| id.group == "apps");
         let namespaces = BTreeSet::from_iter(scalable.map(|id| id.namespace.clone()));
         let lists = snapshot::all(namespaces.iter().map(|namespace| list(namespace)))?;
         let known = namespaces.into_iter().zip(&lists).filter(|(_, list)| list.is_ok()).map(|(namespace, _)| namespace);
@@ -37,7 +38,7 @@ impl Autoscalers {
     }
 
     /// Those that there will be after the run: with the stack's own, and without those that leave.
-    pub fn after(mut self, objects: &Objects, leaving: &[Id]) -> Self {
+    pub fn after(mut self, objects: &Objects, leaving: &BTreeSet<Id>) -> Self {
         self.targets.retain(|(autoscaler, _)| !leaving.contains(autoscaler));
         let own =
             objects.of_kind("autoscaling", "HorizontalPodAutoscaler").chain(objects.of_kind("keda.sh", "ScaledObject"));

@@ -10,9 +10,9 @@ use super::reason::Reason;
 use super::step::{Operation, Precondition, Step};
 use crate::api::{ApiError, ApiResult, Projection, Write};
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Id, Object};
+use crate::manifest::{Id, Object, hook};
 use crate::snapshot::{Asking, DryRun, Observed, Snapshot, is_terminating};
-use crate::ssa::adoption::{dropped_fields, lost_keys, without_leftovers};
+use crate::ssa::adoption::{as_adopted, dropped_fields, without_leftovers};
 use crate::ssa::{self, immutable};
 
 pub struct Comparison<'a> {
@@ -51,7 +51,14 @@ impl Comparison<'_> {
         let is_rerun = matches!(step.operation, Operation::Replace(_));
         let applied =
             self.dry_run_as.filter(|_| !is_rerun).map(|resource| self.try_apply(resource, &step, live)).transpose()?;
-        let predict = |step: &Step| Arc::new(step.predict(object, live, location));
+        let predict = |step: &Step| {
+            let apply = |live: &Value| step.predict(object, live, location);
+            Arc::new(if step.is_foreign() {
+                as_adopted(live, &step.payload.spared(object, live), apply)
+            } else {
+                apply(live)
+            })
+        };
         let (after, fixed, step) = match applied {
             Some(Ok(after)) => (after, Vec::new(), checked(step, None)),
             Some(Err(error)) if immutable::refuses(&error) && !object.id.is_crd() => {
@@ -67,7 +74,11 @@ impl Comparison<'_> {
         };
         let adoption = if step.is_foreign() { adoption_reasons(&object.id, live, &after) } else { Vec::new() };
         if is_rerun || !fixed.is_empty() {
-            let step = step.because((!fixed.is_empty()).then_some(Reason::Immutable(fixed))).because(adoption);
+            let is_repeated = !is_rerun && object.id.is_job() && !hook::is_hook(object);
+            let step = step
+                .because(is_repeated.then_some(Reason::RunsAgain))
+                .because((!fixed.is_empty()).then_some(Reason::Immutable(fixed)))
+                .because(adoption);
             self.try_successor(Step { operation: Operation::Replace(Some(after)), ..step })
         } else if step.is_foreign() {
             Ok(Step { operation: Operation::Adopt(Some(after)), ..step }.because(adoption))
@@ -129,12 +140,8 @@ fn checked(step: Step, error: Option<ApiError>) -> Step {
     }
 }
 
-/// A Secret's values may exist nowhere else, so losing one needs consent.
+/// What a Secret loses is for the guards to say.
 fn adoption_reasons(id: &Id, live: &Value, after: &Value) -> Vec<Reason> {
-    let effect = if id.is_secret() {
-        Some(lost_keys(live, after)).filter(|keys| !keys.is_empty()).map(Reason::LosesValues)
-    } else {
-        Some(dropped_fields(live, after)).filter(|fields| !fields.is_empty()).map(Reason::DropsFields)
-    };
-    std::iter::once(Reason::Adopted(ownership::made_by(live))).chain(effect).collect()
+    let dropped = Some(dropped_fields(live, after)).filter(|fields| !fields.is_empty() && !id.is_secret());
+    std::iter::once(Reason::Adopted(ownership::made_by(live))).chain(dropped.map(Reason::DropsFields)).collect()
 }

@@ -28,6 +28,8 @@ pub struct Subject<'a> {
     /// What others may change without causing drift.
     pub excused: IgnoredFields,
     pub validation: Validation,
+    /// A webhook configuration that an unfinished run left with no backend.
+    pub is_stranded: bool,
 }
 
 struct Decision {
@@ -68,22 +70,30 @@ impl Subject<'_> {
         if hook::is_hook(self.object) {
             !self.hooks_due && (is_task(self.object) || is_finished || self.entry.is_none())
         } else {
-            is_finished && self.is_same() && self.found.live().is_none_or(is_terminating)
+            is_finished
+                && (self.is_same() || self.payload.keeps_template)
+                && self.found.live().is_none_or(is_terminating)
         }
+    }
+
+    /// Whether it is a Job that has done its work once, and is not meant to do it with every release.
+    fn has_run(&self) -> bool {
+        self.object.id.is_job()
+            && !hook::is_hook(self.object)
+            && self.entry.is_some_and(|entry| entry.state == State::Finished)
     }
 
     fn decision(&self, location: &InventoryRef, options: &Options) -> Decision {
         let Self { object, entry, .. } = *self;
         let was_made = entry.is_some_and(|entry| entry.uid.is_some());
-        // No hash tells whether a Secret's values have changed, so one that could not be read is applied.
-        let is_applied_unseen =
-            object.id.is_secret() && object.generated.is_empty() && options.purpose == Purpose::Install;
         let (operation, reason) = match &self.found {
-            Observed::Unknown(_) if is_applied_unseen && (self.is_at_rest() || self.is_same()) => {
-                (Operation::Reclaim, None)
-            }
             _ if self.is_at_rest() => (Operation::Unchanged, None),
+            // Nothing else can show that it is as the stack says. By the time of its write, the run may have mended
+            // what kept it from being read.
+            Observed::Unknown(_) if self.is_same() && options.purpose == Purpose::Install => (Operation::Reclaim, None),
             Observed::Unknown(_) if self.is_same() => (Operation::Unchanged, None),
+            Observed::Present(_) if self.is_stranded => (Operation::Replace(None), Some(Reason::Stranded)),
+            Observed::Absent if self.has_run() => (Operation::Create, Some(Reason::RunsAgain)),
             Observed::Unknown(error) => (
                 if was_made { Operation::Update(None) } else { Operation::Create },
                 Some(Reason::Unreadable(error.clone())),
@@ -108,7 +118,8 @@ impl Subject<'_> {
         let drifts =
             known.map(|entry| drift::find(&object.id, entry, live, &manager, &self.excused)).unwrap_or_default();
 
-        let has_changed = known.is_some_and(|entry| entry.hash.is_some()) && !self.is_same();
+        // Without a hash of its template on record, the dry run tells whether it can be updated in place.
+        let has_changed = known.is_some_and(|entry| entry.task_hash.is_some()) && !payload.keeps_template;
         let has_failed = is_task(object) && matches!(readiness::judge(&object.id, live, None), Verdict::Failed(_));
         let takes_back =
             |entry: &Entry| entry.yielded.iter().any(|pointer| !payload.ignored.pointers().contains(pointer));
@@ -121,7 +132,9 @@ impl Subject<'_> {
         };
         let (operation, reason) = if has_failed {
             (Operation::Replace(None), Some(Reason::Failed))
-        } else if is_task(object) && (hook::is_hook(object) || has_changed) {
+        } else if is_task(object) && hook::is_hook(object) {
+            (Operation::Replace(None), Some(Reason::HookIsDue))
+        } else if has_changed {
             (Operation::Replace(None), Some(Reason::RunsAgain))
         } else if is_left_alone || is_current() {
             (Operation::Unchanged, None)

@@ -12,14 +12,15 @@ use super::decide::{self, Subject};
 use super::hooks::{self, BundleState};
 use super::options::{Options, Purpose};
 use super::payload::{self, Generated, Payload};
-use super::removal::Removals;
+use super::removal::{self, Removals};
 use super::step::Step;
-use super::{assemble, generated, guards, members, patches, stranded};
+use super::{assemble, backup, generated, guards, members, patches, stranded};
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::graph::{ClusterContext, Graph};
+use crate::inventory::Entry;
 use crate::loss::Scope;
-use crate::manifest::{Index, Object};
+use crate::manifest::{Index, hook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::{IgnoredFields, desired};
 use crate::stack::Stack;
@@ -50,27 +51,40 @@ impl Draft {
         members::list_members(snapshot)?;
         let (mut found, stranded) = snapshot::both(members::find(stack, snapshot), stranded::find(snapshot))?;
         let (inventory, location) = (&snapshot.stored.inventory, &snapshot.stored.location);
-        for (index, Object { id, .. }) in stack.objects.iter() {
-            if members::is_in_terminating_namespace(snapshot, id)
-                || stranded.iter().any(|permit| permit.object().id == *id)
-            {
-                found[index] = Observed::Absent;
-            }
+        for (index, _) in
+            stack.objects.iter().filter(|(_, object)| members::is_in_terminating_namespace(snapshot, &object.id))
+        {
+            found[index] = Observed::Absent;
+        }
+        let sources = backup::sources(stack, snapshot, &found)?;
+        for (found, source) in found.iter_mut().zip(&sources).filter(|(_, source)| source.error().is_some()) {
+            found.clone_from(source);
         }
         let context = ClusterContext { apis: Some(&snapshot.apis), namespace_labels: snapshot.namespaces.as_ref() };
         let graph = match Graph::build_in(stack, context) {
             Ok(graph) => Arc::new(graph),
             Err(failure) => return check::beside_cycle(failure, stack, snapshot).map(Err),
         };
-        let scope = assemble::to_prune(stack, inventory, options);
-        let autoscalers = Autoscalers::read(snapshot)?.after(&stack.objects, &scope.leaving);
+        let mut scope = assemble::to_prune(stack, inventory, options);
+        let existing =
+            stack.objects.iter().filter(|(index, _)| found[*index].live().is_some()).map(|(_, object)| &object.id);
+        let autoscalers = Autoscalers::read(snapshot, existing)?.after(&stack.objects, &scope.leaving);
         let scaled = autoscalers.scaled(stack.objects.iter().map(|(_, object)| &object.id).zip(&found));
         let payload = |index: Index| {
-            let ignored = IgnoredFields::new(&stack.objects[index].id, &stack.ignored(index), &scaled);
-            Payload { hash: desired::hash(&stack.objects[index]), ignored, generated: Generated::default() }
+            let object = &stack.objects[index];
+            let task_hash = desired::task_hash(object);
+            let is_same_task =
+                |entry: &Entry| entry.task_hash.is_some() && entry.task_hash == task_hash && entry.uid.is_some();
+            Payload {
+                hash: desired::hash(object),
+                ignored: IgnoredFields::new(&object.id, &stack.ignored(index), &scaled),
+                generated: Generated::default(),
+                keeps_template: !hook::is_hook(object) && inventory.objects.get(&object.id).is_some_and(is_same_task),
+                task_hash,
+            }
         };
         let payloads = (0..stack.objects.len()).into_par_iter().map(payload).collect();
-        let payloads = generated::with_live_values(stack, inventory, &found, payloads);
+        let payloads = generated::with_live_values(stack, inventory, &sources, payloads);
         let bundles = hooks::bundle_states(stack, snapshot, &payloads, &found);
         let steps = stack.objects.iter().zip(payloads).zip(found).map(|(((index, object), payload), found)| {
             let has_schema = stack.objects.resource_of(object).is_some() || snapshot.apis.serves(&object.api());
@@ -82,10 +96,13 @@ impl Draft {
                 hooks_due: bundles[object.bundle].hooks_due,
                 excused: IgnoredFields::new(&object.id, &payload::excused(stack, index), &scaled),
                 validation: if has_schema { Validation::Schema } else { Validation::Unchecked },
+                is_stranded: stranded.iter().any(|webhook| webhook.id == object.id),
             };
             decide::decide(subject, location, options)
         });
         let steps = hooks::with_ca_injectors(stack, &graph, steps.collect());
+        let changing = stack.objects.iter().filter(|(index, _)| steps[*index].action().is_change());
+        scope.changing_namespaces = removal::with_pods(changing.map(|(_, object)| &object.id));
         Ok(Ok(Self { stack: stack.clone(), graph, options: options.clone(), bundles, autoscalers, scope, steps }))
     }
 
@@ -118,7 +135,7 @@ impl Draft {
         let changing = HashMap::<_, _>::from_iter(snapshot::all(crds.into_iter().map(changes))?);
         snapshot::all(indexes.iter().map(|index| {
             let step = self.compare(*index, self.crd_of(*index).is_none_or(|crd| !changing[&crd]), snapshot)?;
-            guards::guard(snapshot, &self.stack.objects[*index], step, self.options.delete_data)
+            guards::guard(snapshot, &self.scope, &self.stack.objects[*index], step)
         }))
     }
 

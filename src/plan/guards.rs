@@ -1,134 +1,222 @@
-//! Changes to objects that stay in the stack, and that would destroy data all the same.
-
-use std::sync::Arc;
+//! Changes to objects that stay in the stack, and that would destroy something all the same. Each is judged for the
+//! plan, and again on the object as it is just before its write.
 
 use serde_json::Value;
 
-use super::action::Action;
 use super::ownership::{self, Owner};
 use super::reason::Reason;
 use super::step::{Operation, Step};
-use crate::api::{Projection, Selector};
-use crate::diagnostic::{Check, Finding, abridge};
-use crate::inventory::StoredInventory;
-use crate::loss::{self, LostClaims, Permit, Refusal};
-use crate::manifest::pod::{self, Pod};
-use crate::manifest::{GroupKind, Id, Object};
+use super::{backup, claims};
+use crate::diagnostic::{Check, Finding};
+use crate::inventory::{Inventory, Uid};
+use crate::loss::{self, Gate, Loss, Permit, Propagation, Refusal, Scope, Successor};
+use crate::manifest::{Id, Json, Object};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot, is_terminating};
-use crate::ssa;
+use crate::ssa::{self, adoption, desired};
 
-/// The step with what it would lose, and the findings that block it.
-pub fn guard(snapshot: &Snapshot, object: &Object, step: Step, delete_data: bool) -> Asking<(Step, Vec<Finding>)> {
-    let mut findings = Vec::from_iter(unread_scale(object, &step));
-    match (&step.operation, &step.found, snapshot.resource(&object.id, &object.version)) {
-        (Operation::Replace(_), Observed::Present(live), Some(resource)) => {
-            let permit =
-                review_replacement(snapshot, object, &step, &LiveObject::new(resource, live.clone()), delete_data);
-            let (permit, in_use) = snapshot::both(permit, claim_in_use(snapshot, object))?;
-            findings.extend(permit.err().into_iter().chain(in_use));
-        }
-        (Operation::Update(Some(after)) | Operation::Adopt(Some(after)), Observed::Present(live), _) => {
-            if let Some(lost) = loss::scale_down(snapshot, &object.id, live, after)? {
-                findings.extend((lost.is_marked || !delete_data).then(|| scale_refusal(object, &lost)));
-                return Ok((step.because([Reason::DeletesClaims(lost.names)]), findings));
-            }
-        }
-        _ => {}
+/// The step with what it would lose, and the findings about that.
+pub fn guard(snapshot: &Snapshot, scope: &Scope, object: &Object, step: Step) -> Asking<(Step, Vec<Finding>)> {
+    let mut findings = Vec::from_iter(unread(object, &step));
+    if !step.action().is_change() || !findings.is_empty() {
+        return Ok((step, findings));
     }
-    Ok((step, findings))
+    let loss = loss_of(snapshot, object, &step, step.found.live().zip(step.after()))?;
+    findings.extend(loss.iter().filter(|loss| loss.is_marked() || !scope.delete_data).map(|loss| lossy(object, loss)));
+    let mut reasons = Vec::from_iter(loss.map(Reason::Loses));
+    if let (Operation::Replace(_), Observed::Present(live), Some(resource)) =
+        (&step.operation, &step.found, snapshot.resource(&object.id, &object.version))
+        && !step.is_stranded()
+        && findings.is_empty()
+    {
+        let permit = replacement(snapshot, scope, object, &step, &LiveObject::new(resource, live.clone()));
+        let (permit, growth) = snapshot::both(permit, claims::growth(snapshot, object, live))?;
+        reasons.extend(
+            permit
+                .as_ref()
+                .is_ok_and(|permit| permit.propagation() == Propagation::Orphan)
+                .then_some(Reason::KeepsPods),
+        );
+        let grown = Vec::from_iter(growth.patches.into_iter().map(|patch| patch.id));
+        reasons.extend((!grown.is_empty()).then_some(Reason::GrowsClaims(grown)));
+        findings.extend(permit.err().into_iter().chain(claims::not_grown(object, growth.refused)));
+    }
+    Ok((step.because(reasons), findings))
 }
 
-/// Is asked for the plan, and again on `old` as it is just before the delete.
+/// Whether an update of this object can lose something, so that it is read and judged again before its write.
+pub fn is_reviewed(id: &Id) -> bool {
+    id.is_secret() || id.is("apps", "StatefulSet")
+}
+
+/// `live` is the object just before its write, or None if it is absent. `inventory` has what this run has applied.
+pub fn review_write(
+    snapshot: &Snapshot,
+    inventory: &Inventory,
+    object: &Object,
+    step: &Step,
+    live: Option<&Value>,
+) -> Asking<Result<(), Finding>> {
+    let refuse = |message: &str, hint: &str| Ok(Err(object.blame(Finding::error(message)).hint(hint)));
+    let location = &snapshot.stored.location;
+    let Some(live) = live else { return Ok(Ok(())) };
+    let after = step.predict(object, live, location);
+    if step.found.live().is_none_or(|planned| Uid::of(planned) != Uid::of(live)) && !step.is_shared {
+        let is_ours =
+            ownership::owner(&object.id, live, snapshot.stored.inventory.objects.get(&object.id), &location.set_id())
+                == Owner::Us;
+        if !is_ours && !ownership::is_by_product(&object.id, live, inventory, &location.set_id()) {
+            return refuse(
+                &format!("it exists already, {}", ownership::made_by(live)),
+                "run again, with --adopt to take it over",
+            );
+        }
+        // A write whose answer was lost is sent again, and finds what it made.
+        if !object.generated.is_empty() && !ssa::is_equivalent(live, &after) {
+            return refuse(
+                "it has generated values that the plan did not see, and that would be overwritten",
+                "run again",
+            );
+        }
+    } else if step.found.live().is_some_and(|planned| has_other_values(object, planned, live)) {
+        return refuse("its generated values have changed since the plan, and would be overwritten", "run again");
+    }
+    let after = if step.is_foreign() {
+        adoption::as_adopted(live, &step.payload.spared(object, live), |live| step.predict(object, live, location))
+    } else {
+        after
+    };
+    Ok(unplanned(snapshot, object, step, live, &after)?.map_or(Ok(()), Err))
+}
+
 pub fn review_replacement(
     snapshot: &Snapshot,
+    scope: &Scope,
     object: &Object,
     step: &Step,
     old: &LiveObject,
-    delete_data: bool,
 ) -> Asking<Result<Permit, Finding>> {
-    Ok(loss::replacement(snapshot, old, delete_data)?.map_err(|Refusal { reason, is_marked }| {
-        let reason = reason.map_or_else(String::new, |reason| format!(", and {reason}"));
-        explained(refusal(object, format!("{} would have to be replaced{reason}", object.id), is_marked), step)
-    }))
+    if step.found.live().is_some_and(|planned| has_other_values(object, planned, &old.live)) {
+        return Ok(Err(object
+            .blame(Finding::error("its generated values have changed since the plan, and would be lost"))
+            .hint("run again")));
+    }
+    let after = step.predict(object, &old.live, &snapshot.stored.location);
+    let (loss, permit) = snapshot::both(
+        unplanned(snapshot, object, step, &old.live, &after),
+        replacement(snapshot, scope, object, step, old),
+    )?;
+    Ok(loss.map_or(permit, Err))
 }
 
-/// Judges a StatefulSet's update again, on `live` as it is just before the write. Consent was for the loss that the
-/// plan showed, and for no other.
-pub fn review_scale(snapshot: &Snapshot, object: &Object, step: &Step, live: &Value) -> Asking<Option<Finding>> {
-    let lost = loss::scale_down(snapshot, &object.id, live, &step.predict(object, live, &snapshot.stored.location))?;
-    let is_refused =
-        |lost: &LostClaims| lost.is_marked || !step.reasons.contains(&Reason::DeletesClaims(lost.names.clone()));
-    Ok(lost.filter(is_refused).map(|lost| scale_refusal(object, &lost)))
+/// Whether someone has changed a Secret's generated values, of which the plan sends the earlier ones.
+fn has_other_values(object: &Object, planned: &Value, live: &Value) -> bool {
+    let differs = |key: &String| live["data"][key] != planned["data"][key] && !live["data"][key].text().is_empty();
+    desired::generated_keys(object).iter().any(differs)
 }
 
-/// Whether an object may be written over that the plan did not see, or that has appeared since.
-pub fn review_owner(stored: &StoredInventory, object: &Object, step: &Step, live: &Value) -> Result<(), Finding> {
-    let owner = ownership::owner(&object.id, live, stored.inventory.objects.get(&object.id), &stored.location.set_id());
-    let is_by_product = step.action() == Action::Create && ownership::is_by_product(&object.id, live);
-    // A write whose answer was lost is sent again, and finds what it made.
-    let is_own_write = || ssa::is_equivalent(live, &step.predict(object, live, &stored.location));
-    let refuse = |message: &str, hint: &str| Err(object.blame(Finding::error(message)).hint(hint));
-    if step.is_shared {
-        Ok(())
-    } else if owner != Owner::Us && !is_by_product {
-        refuse(&format!("it exists already, {}", ownership::made_by(live)), "run again, with --adopt to take it over")
-    } else if !object.generated.is_empty() && !is_own_write() {
-        refuse("its generated values could not be read for the plan, and would be overwritten", "run again")
-    } else {
-        Ok(())
+/// Consent was for the loss that the plan showed, and for no other.
+fn unplanned(
+    snapshot: &Snapshot,
+    object: &Object,
+    step: &Step,
+    live: &Value,
+    after: &Value,
+) -> Asking<Option<Finding>> {
+    let loss = loss::overwrite(
+        snapshot,
+        &object.id,
+        live,
+        &Successor { value: after, generated_keys: &desired::generated_keys(object) },
+    )?;
+    Ok(loss.filter(|loss| !step.reasons.contains(&Reason::Loses(loss.clone()))).map(|loss| lossy(object, &loss)))
+}
+
+fn loss_of(
+    snapshot: &Snapshot,
+    object: &Object,
+    step: &Step,
+    change: Option<(&Value, &Value)>,
+) -> Asking<Option<Loss>> {
+    let generated_keys = &desired::generated_keys(object);
+    let overwritten =
+        change.map(|(live, value)| loss::overwrite(snapshot, &object.id, live, &Successor { value, generated_keys }));
+    match overwritten.transpose()?.flatten() {
+        None => loss::regeneration(snapshot, &object.id, step.payload.fresh_keys(object)),
+        loss => Ok(loss),
     }
 }
 
-/// Without the live StatefulSet, nothing tells whether a write scales it down.
-fn unread_scale(object: &Object, step: &Step) -> Option<Finding> {
+fn replacement(
+    snapshot: &Snapshot,
+    scope: &Scope,
+    object: &Object,
+    step: &Step,
+    old: &LiveObject,
+) -> Asking<Result<Permit, Finding>> {
+    let successor =
+        Successor { value: &step.payload.desired(object, None), generated_keys: &desired::generated_keys(object) };
+    Ok(Gate::replace(snapshot, scope, old, &successor)?.map_err(|refusal| {
+        let (check, hint) = match refusal {
+            Refusal::Data(_) => (Check::DataLoss, WITH_FLAG),
+            Refusal::Marked(_) => (Check::DataLoss, "undo the change, or remove that mark"),
+            Refusal::Takes(..) => (Check::DataLoss, "undo the change, or remove that object's owner reference"),
+            Refusal::Unseen(_) => (Check::DataLoss, "run again once that can be listed"),
+            Refusal::InUse(_) | Refusal::UsedWhileEnding(_) => (
+                Check::ClaimInUse,
+                "undo the change; or give the new claim another name; or scale its workload to 0 first",
+            ),
+        };
+        explained(
+            object
+                .blame(Finding::blocked(check, format!("{} would have to be replaced, and {refusal}", object.id)))
+                .hint(hint),
+            step,
+        )
+    }))
+}
+
+const WITH_FLAG: &str = "undo the change; or save the data, and use --delete-data";
+
+fn lossy(object: &Object, loss: &Loss) -> Finding {
+    let finding = |message: String| object.blame(Finding::blocked(Check::DataLoss, message));
+    match loss {
+        Loss::Claims(claims) => {
+            let finding = finding(format!("{} has `whenScaled: Delete`, so {loss}", object.id));
+            if claims.is_marked {
+                finding
+                    .note("one of them has a keep mark, or cannot be read")
+                    .hint("undo the change, or remove that mark")
+            } else {
+                finding.hint(WITH_FLAG)
+            }
+        }
+        Loss::Values(_) => finding(format!("{}: {loss}, of which there is no other copy", object.id))
+            .hint("give those values in the input; or save them, and use --delete-data"),
+        Loss::Regenerated(_) => finding(format!("{}: {loss}", object.id))
+            .hint("restore the Secret from a backup, and use --adopt; or have new values made, with --delete-data"),
+    }
+}
+
+/// Without the live object, nothing tells whether a write scales it down or overwrites its generated values.
+fn unread(object: &Object, step: &Step) -> Option<Finding> {
     let is_unread = match &step.found {
-        Observed::Present(live) => step.after().is_none() && !is_terminating(live),
+        Observed::Present(live) => step.after().is_none() && !is_terminating(live) && step.action().is_change(),
         Observed::Absent => false,
         Observed::Unknown(_) => true,
     };
-    let deletes_claims = object.spec()["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
-    (is_unread && deletes_claims && step.action().is_change()).then(|| {
-        let message =
-            format!("{} has `whenScaled: Delete` and cannot be read, so this run might delete claims", object.id);
-        explained(object.blame(Finding::blocked(Check::DataLoss, message)).hint("run again once it can be read"), step)
-    })
+    let risk = if object.spec()["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+        && step.action().is_change()
+    {
+        "has `whenScaled: Delete` and cannot be read, so this run might delete claims"
+    } else if backup::is_needed(object) {
+        "has generated values and cannot be read, so this run might overwrite them"
+    } else {
+        return None;
+    };
+    let finding = object.blame(Finding::blocked(Check::DataLoss, format!("{} {risk}", object.id)));
+    (is_unread && step.writes()).then(|| explained(finding.hint("run again once it can be read"), step))
 }
 
 fn explained(finding: Finding, step: &Step) -> Finding {
     step.reasons.iter().map(Reason::to_string).fold(finding, Finding::note)
-}
-
-fn scale_refusal(object: &Object, lost: &LostClaims) -> Finding {
-    let message = format!("{} has `whenScaled: Delete`, so {}", object.id, Reason::DeletesClaims(lost.names.clone()));
-    refusal(object, message, lost.is_marked)
-}
-
-fn refusal(object: &Object, message: String, is_marked: bool) -> Finding {
-    let finding = object.blame(Finding::blocked(Check::DataLoss, message));
-    if is_marked {
-        finding
-            .note("it or its data is marked helm.sh/resource-policy: keep")
-            .hint("undo the change, or remove that mark")
-    } else {
-        finding.hint("undo the change; or save the data, and use --delete-data")
-    }
-}
-
-/// A claim is not deleted while a scheduled pod uses it, and that pod's workload would wait for the new claim.
-fn claim_in_use(snapshot: &Snapshot, object: &Object) -> Asking<Option<Finding>> {
-    if !object.id.is("", "PersistentVolumeClaim") {
-        return Ok(None);
-    }
-    let pods =
-        snapshot.list(&pod::resource(), Selector::within(&object.id.namespace), Projection::Full)?.unwrap_or_default();
-    let user = |live: &Arc<Value>| {
-        let id = Id::of(&GroupKind::new("", "Pod"), live);
-        let is_user = live["spec"]["nodeName"].is_string()
-            && Pod::of_value(&id, live)?.references().iter().any(|named| named.id == object.id);
-        is_user.then_some(id)
-    };
-    let users = Vec::from_iter(pods.iter().filter_map(user));
-    let message = format!("{} would have to be replaced, and {} uses it", object.id, abridge(&users, 3));
-    let hint = "undo the change; or give the new claim another name; or scale its workload to 0 first";
-    Ok((!users.is_empty()).then(|| object.blame(Finding::blocked(Check::ClaimInUse, message)).hint(hint)))
 }

@@ -47,6 +47,13 @@ pub fn is_undone(snapshot: &Snapshot, object: &Object) -> bool {
     is_task(object) && members::has_no_namespace(snapshot, &object.id)
 }
 
+/// From the hashes of its objects, idle hooks included and implied Namespaces aside.
+pub fn bundle_hash<'a>(hashes: impl Iterator<Item = &'a Hash>) -> Hash {
+    let mut hashes = Vec::from_iter(hashes.map(Hash::as_str));
+    hashes.sort_unstable();
+    Hash::of(hashes.concat().as_bytes())
+}
+
 pub fn bundle_states(
     stack: &Stack,
     snapshot: &Snapshot,
@@ -69,10 +76,9 @@ pub fn bundle_states(
     }
     stack.idle_hooks.iter().for_each(|object| members[object.bundle].push((desired::hash(object), object)));
     let names = Vec::from_iter(stack.bundles.iter().map(|bundle| bundle.name.clone()));
-    members.iter_mut().for_each(|members| members.sort_by(|one, other| one.0.cmp(&other.0)));
     let state = |bundle: usize| {
         let (name, members, is_due) = (&names[bundle], &members[bundle], is_due[bundle]);
-        let hash = Hash::of(String::from_iter(members.iter().map(|(hash, _)| hash.as_str())).as_bytes());
+        let hash = bundle_hash(members.iter().map(|(hash, _)| hash));
         let record = record_of(inventory, name, &names, members.iter().map(|(_, object)| *object));
         let has_changed = record.is_none_or(|record| record.hash.as_ref() != Some(&hash));
         BundleState {
@@ -86,8 +92,10 @@ pub fn bundle_states(
 /// A webhook configuration that is made again gets its CA only if the Job that injects it runs again too.
 pub fn with_ca_injectors(stack: &Stack, graph: &Graph, steps: Vec<Step>) -> Vec<Step> {
     let mut needed_by = HashMap::new();
-    for (index, configuration) in
-        stack.objects.webhook_configurations().filter(|(index, _)| steps[*index].action() == Action::Create)
+    for (index, configuration) in stack
+        .objects
+        .webhook_configurations()
+        .filter(|(index, _)| matches!(steps[*index].action(), Action::Create | Action::Replace))
     {
         for job in graph.relies_on(index).iter().copied().filter(|other| stack.objects[*other].id.is_job()) {
             // A hook's account and roles may have been cleared away with it.

@@ -10,6 +10,7 @@ use super::reason::Reason;
 use super::removal::Removals;
 use super::step::Operation;
 use crate::diff::Change;
+use crate::inventory::Inventory;
 use crate::manifest::{Id, Object, hook};
 use crate::readiness::{self, Verdict};
 
@@ -24,6 +25,8 @@ pub struct Item<'a> {
     pub notes: Vec<String>,
     /// An update that destroys something.
     pub is_lossy: bool,
+    /// A webhook that an unfinished run left with no backend. Nothing is lost with it.
+    is_stranded: bool,
     before: Option<&'a Value>,
     after: After<'a>,
 }
@@ -63,7 +66,9 @@ impl Item<'_> {
                 && !matches!(readiness::judge(self.id, live, None), Verdict::Waiting(_))
         };
         self.is_lossy
-            || (matches!(self.action, Action::Delete | Action::Replace) && !self.before.is_some_and(has_ended))
+            || (!self.is_stranded
+                && matches!(self.action, Action::Delete | Action::Replace)
+                && !self.before.is_some_and(has_ended))
     }
 }
 
@@ -80,6 +85,7 @@ impl Plan {
                 validation: step.action().is_change().then_some(step.validation),
                 notes: step.reasons.iter().map(Reason::to_string).collect(),
                 is_lossy: step.reasons.iter().any(Reason::is_loss),
+                is_stranded: step.is_stranded(),
                 before: step.found.live(),
                 after: match step.operation {
                     Operation::Create => After::New(object, &step.payload),
@@ -87,7 +93,9 @@ impl Plan {
                 },
             }
         });
-        objects.chain(self.patches.iter().map(PatchStep::item)).chain(self.removals.items()).collect()
+        let withdrawn =
+            self.removals.withdrawals(&self.stored.inventory).filter(|item| self.stack.objects.find(item.id).is_none());
+        objects.chain(self.patches.iter().map(PatchStep::item)).chain(withdrawn).chain(self.removals.items()).collect()
     }
 }
 
@@ -101,6 +109,7 @@ impl PatchStep {
             validation: self.action.is_change().then_some(self.validation),
             notes: self.reasons.iter().map(Reason::to_string).collect(),
             is_lossy: self.reasons.iter().any(Reason::is_loss),
+            is_stranded: false,
             before: self.change.as_ref().map(|[before, _]| &**before),
             after: self.change.as_ref().map_or(After::Unknown, |[_, after]| After::Changed(after)),
         }
@@ -108,6 +117,21 @@ impl PatchStep {
 }
 
 impl Removals {
+    pub fn withdrawals<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = Item<'a>> {
+        self.stranded.iter().map(|webhook| Item {
+            id: &webhook.id,
+            bundle: inventory.objects.get(&webhook.id).map_or("", |entry| &entry.bundle),
+            stage: None,
+            action: Action::Delete,
+            validation: None,
+            notes: vec![Reason::Stranded.to_string()],
+            is_lossy: false,
+            is_stranded: true,
+            before: Some(&webhook.live),
+            after: After::Gone,
+        })
+    }
+
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
         self.list.iter().map(|removal| Item {
             id: &removal.object.id,
@@ -117,6 +141,7 @@ impl Removals {
             validation: None,
             notes: removal.notes(),
             is_lossy: false,
+            is_stranded: false,
             before: Some(&removal.object.live),
             after: if removal.action() == Action::Delete { After::Gone } else { After::Unknown },
         })

@@ -9,10 +9,12 @@ use super::planned::Plan;
 use super::removal::Removals;
 use super::step::{self, Operation, Step};
 use super::{patches, payload};
-use crate::inventory::{BundleRecord, Entry, Inventory, PatchRecord, State, Uid};
+use crate::inventory::{BundleRecord, Entry, Inventory, InventoryRef, PatchRecord, State, Uid};
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Object};
+use crate::readiness;
 use crate::ssa::{desired, drift};
+use crate::stack::ReadyWhen;
 
 pub fn widened(plan: &Plan) -> Inventory {
     let old = &plan.stored.inventory;
@@ -21,6 +23,13 @@ pub fn widened(plan: &Plan) -> Inventory {
         let known = old.objects.get(&object.id);
         if known.is_some() || step.writes() || !hook::is_hook(object) {
             inventory.objects.insert(object.id.clone(), intent(plan, index, step, known));
+        }
+    }
+    // An object may have moved to a bundle that this run leaves out.
+    for object in &plan.stack.omitted {
+        if let Some(entry) = inventory.objects.get_mut(&object.id).filter(|entry| entry.state != State::Kept) {
+            let mut names = object.bundles().map(|bundle| plan.stack.bundles[bundle].name.clone());
+            (entry.bundle, entry.copies) = (names.next().unwrap_or_default(), names.collect());
         }
     }
     for (position, bundle) in plan.stack.bundles.iter().enumerate().filter(|(_, bundle)| !bundle.is_omitted) {
@@ -63,7 +72,6 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         copies: names(object.bundles().collect()),
         needed_by,
         yielded: step.payload.ignored.pointers().to_vec(),
-        generated: object.id.is_secret() && !object.generated.is_empty(),
         secret_fields: secret_fields(object, known.filter(|_| step.writes())),
         // Stages in a part of the graph would not compare with the rest.
         stage: known.filter(|_| !plan.stack.omitted.is_empty()).map_or(plan.graph.stage(index), |entry| entry.stage),
@@ -75,6 +83,14 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
     if entry.state == State::Kept {
         entry.state = State::Applied;
     }
+    // Until the write has happened, the live object may have the old generated values or the new.
+    let keys = desired::generated_keys(object);
+    if !step.writes() && step.found.error().is_none() {
+        entry = described(entry, object, step);
+    } else if !entry.generated || !entry.generated_keys.is_empty() {
+        entry.generated_keys = Vec::from_iter(BTreeSet::from_iter(entry.generated_keys.into_iter().chain(keys)));
+        entry.generated = !entry.generated_keys.is_empty();
+    }
     let uid = step.found.live().map(Uid::of);
     match step.operation {
         Operation::Create | Operation::Replace(_) => {
@@ -82,10 +98,18 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         }
         // What is being adopted is not ours until the write has happened.
         Operation::Adopt(_) => Entry { uid: None, hash: None, fields: None, ..entry },
-        Operation::Update(_) | Operation::Reclaim => Entry { uid, hash: None, ..entry },
+        Operation::Update(_) | Operation::Reclaim => Entry { uid: uid.or(entry.uid), hash: None, ..entry },
         Operation::Unchanged if step.is_shared => Entry { uid, hash: Some(step.payload.hash.clone()), ..entry },
+        // A finished Job that is gone stands for the new manifest as it did for the old.
+        Operation::Unchanged if step.payload.keeps_template => Entry { hash: Some(step.payload.hash.clone()), ..entry },
         Operation::Unchanged => entry,
     }
+}
+
+/// With what is known of the object once it is as the input says.
+fn described(entry: Entry, object: &Object, step: &Step) -> Entry {
+    let generated_keys = desired::generated_keys(object);
+    Entry { generated: !generated_keys.is_empty(), generated_keys, task_hash: step.payload.task_hash.clone(), ..entry }
 }
 
 /// Until it is overwritten, the live object holds the secrets of the `earlier` entry.
@@ -94,15 +118,35 @@ fn secret_fields(object: &Object, earlier: Option<&Entry>) -> Option<Vec<String>
     Some(Vec::from_iter(BTreeSet::from_iter(earlier.iter().chain(object.private_fields()).cloned())))
 }
 
-/// `scoped` is the object as it was sent, if its kind's scope was not known beforehand.
-pub fn applied(inventory: &mut Inventory, plan: &Plan, index: Index, scoped: Option<&Object>, live: &Value) {
-    let step = &plan.steps[index];
-    let id = &scoped.unwrap_or(&plan.stack.objects[index]).id;
-    let hash = Some(scoped.map_or_else(|| step.payload.hash.clone(), desired::hash));
-    if let Some(entry) = inventory.objects.remove(&plan.stack.objects[index].id) {
-        let fields = drift::owned(live, &drift::manager(&plan.stored.location, step.is_shared));
-        let secret_fields = secret_fields(&plan.stack.objects[index], None);
-        inventory.objects.insert(id.clone(), Entry { uid: Some(Uid::of(live)), hash, fields, secret_fields, ..entry });
+/// `sent` is the object with the scope of its kind, which may not have been known for the plan.
+pub fn applied(
+    inventory: &mut Inventory,
+    location: &InventoryRef,
+    planned: &Id,
+    sent: &Object,
+    step: &Step,
+    live: &Value,
+) {
+    if let Some(entry) = inventory.objects.remove(planned) {
+        let entry = Entry {
+            uid: Some(Uid::of(live)),
+            hash: Some(if sent.id == *planned { step.payload.hash.clone() } else { desired::hash(sent) }),
+            fields: drift::owned(live, &drift::manager(location, step.is_shared)),
+            shared: step.is_shared,
+            secret_fields: secret_fields(sent, None),
+            ..described(entry, sent, step)
+        };
+        inventory.objects.insert(sent.id.clone(), entry);
+    }
+}
+
+/// For an object whose wait has ended with `live`. A rule of the user's may end it before a Job has completed.
+pub fn state_when_ready(object: &Object, rule: Option<&ReadyWhen>, live: &Value) -> State {
+    let has_completed = rule.is_none() || readiness::has_completed(&object.id, live);
+    if step::is_task(object) && object.spec()["suspend"] != true && has_completed {
+        State::Finished
+    } else {
+        State::Applied
     }
 }
 
@@ -133,7 +177,7 @@ pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize)
 /// After pruning. The deleted objects have been taken out one by one.
 pub fn narrow(inventory: &mut Inventory, removals: &Removals) {
     removals.forgotten.iter().for_each(|id| drop(inventory.objects.remove(id)));
-    for kept in removals.kept() {
+    for kept in removals.kept().filter(|kept| !kept.is_unseen()) {
         if let Some(entry) = inventory.objects.get_mut(&kept.object.id) {
             (entry.copies, entry.needed_by) = (Vec::new(), Vec::new());
             (entry.state, entry.uid) = (State::Kept, Some(Uid::of(&kept.object.live)));

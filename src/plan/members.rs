@@ -32,7 +32,8 @@ pub fn list_members(snapshot: &Snapshot) -> Asking<()> {
     let labelled = Selector::default().labelled(snapshot.stored.location.selector());
     let members = kinds.iter().map(|(kind, projection)| snapshot.list_kind(kind, labelled.clone(), *projection));
     let namespaces = snapshot.list_kind(&GroupKind::new("", "Namespace"), Selector::default(), Projection::Metadata);
-    snapshot::both(snapshot::all(members.chain([namespaces])), Autoscalers::read(snapshot)).map(drop)
+    snapshot::both(snapshot::all(members.chain([namespaces])), Autoscalers::read(snapshot, std::iter::empty()))
+        .map(drop)
 }
 
 /// Each object of the stack as the cluster has it.

@@ -1,14 +1,14 @@
 //! Whose a live object is.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::MANAGER;
-use crate::inventory::{self, Entry, State};
+use crate::inventory::{self, Entry, Inventory, State};
 use crate::loss;
 use crate::manifest::{Id, Json};
-use crate::ssa::fields::{self, is_tool};
+use crate::ssa::fields;
 
-const KUBERNETES: [&str; 2] = ["kube-controller-manager", "kube-apiserver"];
+const KUBERNETES: [&str; 3] = ["kube-controller-manager", "kube-apiserver", "clusterrole-aggregation-controller"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -23,10 +23,7 @@ pub fn owner(id: &Id, live: &Value, entry: Option<&Entry>, set_id: &str) -> Owne
     let is_applied = !fields::applied_by(live, MANAGER).is_null();
     // Kubernetes may make an object, such as a default ServiceAccount, between a killed run's plan and the next.
     let came_by_itself = |entry: &Entry| {
-        entry.state == State::Pending
-            && entry.uid.is_none()
-            && !loss::is_data(id)
-            && fields::entries(live).iter().all(|entry| KUBERNETES.contains(&entry["manager"].text()))
+        entry.state == State::Pending && entry.uid.is_none() && !loss::is_data(id) && is_made_by_kubernetes(live)
     };
     if !label.is_empty() && label != set_id {
         Owner::Set(label.into())
@@ -39,12 +36,21 @@ pub fn owner(id: &Id, live: &Value, entry: Option<&Entry>, set_id: &str) -> Owne
     }
 }
 
-/// Whether an object that has appeared since the plan may be written over. An operator that this run started may
-/// have made it, but not a person, and never if it is data.
-pub fn is_by_product(id: &Id, live: &Value) -> bool {
-    inventory::set_of(live).is_empty()
+/// Whether an object that has appeared since the plan may be written over: Kubernetes made it, or an object of this
+/// stack owns it. Data never may, nor a Secret with a value.
+pub fn is_by_product(id: &Id, live: &Value, inventory: &Inventory, set_id: &str) -> bool {
+    let is_member =
+        |reference: &Value| inventory.objects.values().any(|entry| entry.records(&json!({"metadata": reference})));
+    let has_value = id.is_secret() && live["data"].entries().any(|(_, value)| !value.text().is_empty());
+    ["", set_id].contains(&inventory::set_of(live))
         && (id.is_crd() || !loss::is_data(id))
-        && !fields::entries(live).iter().any(|entry| is_tool(entry["manager"].text()))
+        && !has_value
+        && (is_made_by_kubernetes(live) || live["metadata"]["ownerReferences"].items().iter().any(is_member))
+}
+
+/// A default ServiceAccount has no manager at all.
+pub fn is_made_by_kubernetes(live: &Value) -> bool {
+    fields::entries(live).iter().all(|entry| KUBERNETES.contains(&entry["manager"].text()))
 }
 
 pub fn made_by(live: &Value) -> String {

@@ -6,10 +6,9 @@ use super::patch_values;
 use super::reason::Reason;
 use crate::check;
 use crate::diagnostic::{Check, Finding};
-use crate::loss;
+use crate::loss::{self, Loss, Successor};
 use crate::manifest::Id;
 use crate::snapshot::{Asking, Snapshot};
-use crate::ssa::adoption;
 
 pub struct PatchLoss {
     pub reason: Reason,
@@ -21,20 +20,21 @@ pub fn judge(snapshot: &Snapshot, id: &Id, live: &Value, after: &Value) -> Askin
     let mark = |is_marked: bool| {
         is_marked.then_some("it or its data is marked to be kept: change the patch, or remove that mark")
     };
+    let is_marked = |live: &Value| loss::keep_mark(live).is_some();
     if id.is_secret() {
-        let mut keys = adoption::lost_keys(live, after);
-        keys.retain(|key| !patch_values::is_ours(live, &["data"], key));
+        let lost = loss::lost_keys(live, after).filter(|key| !patch_values::is_ours(live, &["data"], key));
+        let keys = Vec::from_iter(lost.map(String::from));
         Ok((!keys.is_empty())
-            .then(|| PatchLoss { reason: Reason::LosesValues(keys), veto: mark(loss::is_marked_keep(live)) }))
+            .then(|| PatchLoss { reason: Reason::Loses(Loss::Values(keys)), veto: mark(is_marked(live)) }))
     } else if id.is_crd() {
         let stranded = check::stranded(snapshot, live, after, &[])?;
         let mut holders = stranded.holders.iter().filter_map(|holder| snapshot.seen(holder));
-        let is_marked = loss::is_marked_keep(live) || holders.any(|holder| loss::is_marked_keep(&holder.live));
+        let is_marked = is_marked(live) || holders.any(|holder| is_marked(&holder.live));
         let veto = mark(is_marked).or(stranded.is_unread.then_some("run again once its objects can be read"));
         Ok((!stranded.notes.is_empty()).then_some(PatchLoss { reason: Reason::DropsStored(stranded.notes), veto }))
     } else {
-        let lost = loss::scale_down(snapshot, id, live, after)?;
-        Ok(lost.map(|lost| PatchLoss { reason: Reason::DeletesClaims(lost.names), veto: mark(lost.is_marked) }))
+        let lost = loss::overwrite(snapshot, id, live, &Successor { value: after, generated_keys: &[] })?;
+        Ok(lost.map(|lost| PatchLoss { veto: mark(lost.is_marked()), reason: Reason::Loses(lost) }))
     }
 }
 

@@ -2,15 +2,21 @@
 
 use serde_json::Value;
 
+use crate::api::MANAGER;
 use crate::inventory::Hash;
-use crate::manifest::{Index, Json, Object};
-use crate::ssa::{self, IgnoredFields, desired};
+use crate::loss::KEEP_MARKS;
+use crate::manifest::{self, Index, Json, Object};
+use crate::ssa::{self, IgnoredFields, desired, fields};
 use crate::stack::Stack;
 
 pub struct Payload {
     pub hash: Hash,
     pub ignored: IgnoredFields,
     pub generated: Generated,
+    /// Of a Job: see [`desired::task_hash`].
+    pub task_hash: Option<Hash>,
+    /// A Job that would do nothing new. Its pod template cannot change, so the live one is sent.
+    pub keeps_template: bool,
 }
 
 /// What becomes of the fields that an object's chart makes at random, each named by its JSON pointer.
@@ -35,13 +41,38 @@ impl Payload {
         }
         if let Some(live) = live {
             self.ignored.yield_to(&object.id, &mut value, live);
+            if self.keeps_template {
+                value.set(
+                    &["spec", "template"],
+                    fields::extract(live, fields::applied_by(live, MANAGER))["spec"]["template"].clone(),
+                );
+            }
         }
         value
     }
 
-    /// The fields of a live object that are not sent, so that they stay as they are.
+    /// The fields of a live object that adoption leaves as they are: those that are not sent, and those that protect it
+    /// or bind it to its data.
     pub fn spared(&self, object: &Object, live: &Value) -> Vec<String> {
-        [self.ignored.pointers().to_vec(), ssa::filled_keys(&object.id, &desired::manifest(object), live)].concat()
+        let marks = KEEP_MARKS.iter().flat_map(|(key, ..)| {
+            ["annotations", "labels"].map(|place| manifest::pointer(&["metadata", place, key].map(manifest::Step::Key)))
+        });
+        let bonds = ["/metadata/finalizers", "/metadata/ownerReferences", "/spec/claimRef", "/spec/volumeName"]
+            .map(String::from);
+        let filled = ssa::filled_keys(&object.id, &desired::manifest(object), live);
+        let protecting = marks.chain(bonds).filter(|pointer| live.pointer(pointer).is_some());
+        self.ignored.pointers().iter().cloned().chain(filled).chain(protecting).collect()
+    }
+
+    /// The keys of a Secret that get a new random value, certificates aside.
+    pub fn fresh_keys(&self, object: &Object) -> Vec<String> {
+        let keys = desired::generated_keys(object);
+        let is_fresh = |key: &String| {
+            let pointer = format!("/data/{key}");
+            !self.generated.changed.contains(&pointer)
+                && self.desired(object, None).pointer(&pointer) == desired::manifest(object).pointer(&pointer)
+        };
+        keys.into_iter().filter(is_fresh).collect()
     }
 
     /// Whether a live Secret holds the values that would be sent.

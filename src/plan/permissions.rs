@@ -3,10 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::action::Action;
+use super::patches::PatchStep;
 use super::planned::Plan;
+use super::reason::Reason;
 use super::removal::Removals;
+use super::step::Operation;
+use super::{backup, ledger};
+use crate::api::{Verb, Write};
 use crate::diagnostic::{Check, Finding};
-use crate::inventory::{self, InventoryRef};
+use crate::inventory::{self, StoredInventory};
 use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id, hook};
 use crate::snapshot::{self, Access, Asking, Snapshot};
@@ -21,44 +26,78 @@ impl Needs {
         verbs.iter().for_each(|verb| needed.entry(verb).or_default().extend([name.into()]));
     }
 
-    pub fn to_remove(location: &InventoryRef, removals: &Removals) -> Self {
-        let mut needs = Self::default();
-        needs.add(&inventory::resource(), &location.namespace, &location.object_name(), &["get", "create", "update"]);
-        needs.add(
-            &inventory::lease_resource(),
-            &location.namespace,
-            &location.object_name(),
-            &["get", "create", "update", "delete"],
-        );
-        for object in removals.batches().into_iter().flatten().map(|(permit, _)| permit.object()) {
-            needs.add(&object.resource, &object.id.namespace, &object.id.name, &["get", "delete"]);
+    fn delete(&mut self, resource: &Resource, id: &Id) {
+        self.add(resource, &id.namespace, &id.name, &["get", "delete"]);
+    }
+
+    fn write(&mut self, write: &Write) {
+        let verbs: &[&str] = if write.verb == Verb::Apply { &["create", "patch"] } else { &["patch"] };
+        self.add(&write.resource, &write.id.namespace, &write.id.name, verbs);
+    }
+
+    pub fn to_remove(stored: &StoredInventory, removals: &Removals, patches: &[PatchStep], apis: &Discovery) -> Self {
+        let (mut needs, maps) = (Self::default(), inventory::resource());
+        let (namespace, name) = (&stored.location.namespace, &stored.location.object_name());
+        needs.add(&maps, namespace, name, &["get", "create", "update"]);
+        needs.add(&inventory::lease_resource(), namespace, name, &["get", "create", "update", "delete"]);
+        if stored.exists() && removals.scope.staying.is_empty() && removals.scope.kept.is_empty() {
+            needs.add(&maps, namespace, name, &["delete"]);
+        }
+        if stored.has_parts {
+            needs.add(&maps, namespace, "", &["create", "list", "delete"]);
+        }
+        removals
+            .batches()
+            .iter()
+            .flatten()
+            .for_each(|removal| needs.delete(&removal.object.resource, &removal.object.id));
+        removals.stranded.iter().for_each(|webhook| needs.delete(&webhook.resource, &webhook.id));
+        for Id { namespace, name, group, kind } in
+            patches.iter().filter(|step| step.action.is_change()).map(|step| &step.id)
+        {
+            if let Some(resource) = apis.preferred(&GroupKind::new(group, kind)) {
+                needs.add(resource, namespace, name, &["get", "patch"]);
+            }
         }
         needs
     }
 
-    /// Lists and watches are not among them: without those, lockstep reads objects one by one.
+    /// Every request that changes something, clean-up included, with the reads that come just before. The lists that
+    /// the gate needs have been made for the plan already. Without any other, lockstep reads objects one by one.
     pub fn to_install(plan: &Plan, apis: &Discovery) -> Self {
-        let mut needs = Self::to_remove(&plan.stored.location, &plan.removals);
-        for (object, step) in plan.objects() {
+        let (mut needs, location) =
+            (Self::to_remove(&plan.stored, &plan.removals, &plan.patches, apis), &plan.stored.location);
+        if !plan.stored.has_parts && !inventory::encode(location, &ledger::widened(plan)).1.is_empty() {
+            needs.add(&inventory::resource(), &location.namespace, "", &["create", "list", "delete"]);
+        }
+        for (object, step) in plan.objects().filter(|(_, step)| step.writes()) {
             let Some(resource) = plan.stack.objects.resource_of(object).or_else(|| apis.find(&object.api()).cloned())
             else {
                 continue;
             };
+            let is_made = matches!(step.operation, Operation::Create | Operation::Replace(_));
+            let is_replaced = step.action() == Action::Replace;
+            needs.add(
+                &resource,
+                &object.id.namespace,
+                &object.id.name,
+                if is_made { &["get", "create", "patch"] } else { &["get", "patch"] },
+            );
             let is_cleaned_up = hook::is_deleted_after(object, true) || hook::is_deleted_after(object, false);
-            let verbs: &[&str] = match step.action() {
-                Action::Create if !is_cleaned_up => &["get", "create", "patch"],
-                Action::Create | Action::Replace => &["get", "create", "patch", "delete"],
-                _ if step.writes() => &["get", "patch"],
-                _ if step.found.error().is_some() => &["get"],
-                _ => continue,
-            };
-            needs.add(&resource, &object.id.namespace, &object.id.name, verbs);
-        }
-        for Id { namespace, name, group, kind } in
-            plan.patches.iter().filter(|step| step.action.is_change()).map(|step| &step.id)
-        {
-            if let Some(resource) = apis.preferred(&GroupKind::new(group, kind)) {
-                needs.add(resource, namespace, name, &["get", "patch"]);
+            let may_be_withdrawn = is_made && (object.id.is_webhook_configuration() || object.id.is_api_service());
+            if is_replaced || is_cleaned_up || may_be_withdrawn {
+                needs.delete(&resource, &object.id);
+            }
+            if backup::is_needed(object) && is_replaced {
+                needs.write(&backup::write(object, step, location));
+                needs.delete(&backup::resource(), &backup::id(&object.id, location));
+            }
+            for reason in &step.reasons {
+                let Reason::GrowsClaims(claims) = reason else { continue };
+                let resource = apis.preferred(&GroupKind::new("", "PersistentVolumeClaim"));
+                resource.into_iter().for_each(|resource| {
+                    claims.iter().for_each(|id| needs.add(resource, &id.namespace, &id.name, &["patch"]))
+                });
             }
         }
         needs

@@ -29,7 +29,6 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
         patches,
         removals,
         stored: snapshot.stored.clone(),
-        delete_data: options.delete_data,
         is_complete: true,
         warnings: Vec::new(),
     };

@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::api::ApiError;
 use crate::diagnostic::abridge;
+use crate::loss::Loss;
 use crate::manifest::Id;
 use crate::ssa::drift::Drift;
 use crate::ssa::fields::Field;
@@ -15,6 +16,10 @@ pub enum Reason {
     Deleted,
     Terminating,
     Drift(Drift),
+    /// An unfinished run left it with no backend.
+    Stranded,
+    HookIsDue,
+    /// A Job that has done its work once, and is no hook.
     RunsAgain,
     Failed,
     /// A webhook configuration that is made again needs it.
@@ -24,13 +29,14 @@ pub enum Reason {
     Adopted(String),
     /// Adoption drops these fields.
     DropsFields(BTreeSet<Field>),
-    /// Adoption overwrites or drops these keys of a Secret.
-    LosesValues(Vec<String>),
+    Loses(Loss),
     NewPrivateKey,
-    DeletesClaims(Vec<String>),
     /// A changed CRD loses these values of its objects.
     DropsStored(Vec<String>),
     PatchLeft,
+    /// A StatefulSet is made again around its pods.
+    KeepsPods,
+    GrowsClaims(Vec<Id>),
     /// Of a live patch's target.
     NotThereYet,
     LastWrittenBy(String),
@@ -39,7 +45,7 @@ pub enum Reason {
 impl Reason {
     /// Whether the change destroys something, so that it needs consent as a deletion does.
     pub fn is_loss(&self) -> bool {
-        matches!(self, Self::LosesValues(_) | Self::NewPrivateKey | Self::DeletesClaims(_) | Self::DropsStored(_))
+        matches!(self, Self::Loses(_) | Self::NewPrivateKey | Self::RunsAgain | Self::DropsStored(_))
     }
 }
 
@@ -50,19 +56,24 @@ impl fmt::Display for Reason {
             Self::Deleted => write!(out, "it was deleted"),
             Self::Terminating => write!(out, "it is being deleted, and is made again once it is gone"),
             Self::Drift(drift) => write!(out, "{drift}"),
-            Self::RunsAgain => write!(out, "it runs again"),
+            Self::Stranded => write!(out, "an unfinished run left it with no backend, so it is removed first"),
+            Self::HookIsDue => write!(out, "it runs again"),
+            Self::RunsAgain => write!(out, "it has run before, and runs again"),
             Self::Failed => write!(out, "it failed, and runs again"),
             Self::InjectsCa(configuration) => write!(out, "it is needed again, to give {configuration} its CA"),
             Self::Immutable(fields) => write!(out, "{} cannot be changed in place", fields.join(", ")),
             Self::Adopted(origin) => write!(out, "it is adopted, having been {origin}"),
             Self::DropsFields(fields) => write!(out, "it loses what the manifest lacks: {}", abridge(fields, 5)),
-            Self::LosesValues(keys) => write!(out, "it loses its present values of {}", abridge(keys, 10)),
+            Self::Loses(loss) => write!(out, "{loss}"),
             Self::NewPrivateKey => {
                 write!(out, "its private key is made anew, since a certificate of its chart is missing")
             }
-            Self::DeletesClaims(names) => write!(out, "scaling it down deletes the claims {}", abridge(names, 6)),
             Self::DropsStored(notes) => write!(out, "its objects lose values: {}", abridge(notes, 3)),
             Self::PatchLeft => write!(out, "its live patch has left the stack"),
+            Self::KeepsPods => write!(out, "its pods keep running, and the new one takes them over"),
+            Self::GrowsClaims(claims) => {
+                write!(out, "its claims grow: {}", abridge(claims.iter().map(|id| &id.name), 6))
+            }
             Self::NotThereYet => write!(out, "it does not exist yet, and is waited for"),
             Self::LastWrittenBy(manager) => write!(out, "it was last written by {manager}"),
         }

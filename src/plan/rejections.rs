@@ -1,5 +1,6 @@
 //! What a refused dry run proves.
 
+use super::compare;
 use super::planned::Plan;
 use super::step::Step;
 use crate::api::ApiError;
@@ -20,6 +21,11 @@ pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
             !finding.is_warning() && !finding.check.is_some_and(|name| crate::check::is_waived(stack, name, &object.id))
         };
         if known.iter().any(|finding| finding.object == id && blocks(finding)) {
+            return None;
+        }
+        if compare::is_held_by_predecessor(error)
+            && !(plan.holders_of_ports(index).is_empty() && plan.holders_of_quota(index).is_empty())
+        {
             return None;
         }
         let message = format!("the API server refuses {}: {}", object.id, error.message);

@@ -1,81 +1,103 @@
 //! What has left the stack: whether it is deleted or kept, and in which order it goes.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::action::Action;
+use super::orphans::{self, Orphans};
 use super::ownership::{self, Owner};
-use super::{members, orphans, stranded};
+use super::{members, stranded};
+use crate::api::Projection;
 use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::inventory::Entry;
-use crate::loss::{self, Kept, Permit, Retention, Scope};
+use crate::loss::{Gate, Refusal, Scope, has_operator_finalizer};
 use crate::manifest::builtin::RBAC;
-use crate::manifest::{Id, Json};
+use crate::manifest::{Id, Json, service};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
+use crate::ssa::fields::Field;
 
 #[derive(Clone)]
 pub struct Removal {
     pub object: LiveObject,
+    /// Empty for what no inventory lists.
     pub bundle: String,
     stage: usize,
-    pub retention: Retention,
+    /// What goes with it; or why it stays.
+    pub verdict: Result<Vec<LiveObject>, Refusal>,
 }
 
 impl Removal {
+    /// For what is no member of the stack, and goes with it all the same.
+    fn of_stranger(object: LiveObject) -> Self {
+        Self { object, bundle: String::new(), stage: usize::MAX, verdict: Ok(Vec::new()) }
+    }
+
     pub fn action(&self) -> Action {
-        if matches!(self.retention, Retention::Keep(_)) { Action::Keep } else { Action::Delete }
+        if self.verdict.is_ok() { Action::Delete } else { Action::Keep }
+    }
+
+    /// It stays only because something could not be read.
+    pub fn is_unseen(&self) -> bool {
+        matches!(self.verdict, Err(Refusal::Unseen(_)))
     }
 
     /// Why it stays, or what goes with it.
     pub fn notes(&self) -> Vec<String> {
-        match &self.retention {
-            Retention::Keep(kept) if has_operator_finalizer(&self.object) => {
-                vec![kept.to_string(), "its finalizer needs its operator, if it is ever to be deleted".into()]
+        let note = match &self.verdict {
+            Err(refusal @ Refusal::Data(_)) => format!("{refusal}; --delete-data deletes it"),
+            Err(refusal @ (Refusal::InUse(_) | Refusal::UsedWhileEnding(_))) => {
+                format!("{refusal}; a later run deletes it")
             }
-            Retention::Keep(kept) => vec![kept.to_string()],
-            Retention::Delete { takes, .. } => Vec::from_iter((!takes.is_empty()).then(|| tally(takes))),
-        }
+            Err(refusal) => refusal.to_string(),
+            Ok(_) if self.bundle.is_empty() => "it would be left with no backend".into(),
+            Ok(takes) if takes.is_empty() => return Vec::new(),
+            Ok(takes) => tally(takes),
+        };
+        let needs_operator = self.verdict.is_err() && has_operator_finalizer(&self.object);
+        std::iter::once(note)
+            .chain(needs_operator.then(|| "its finalizer needs its operator, if it is ever to be deleted".into()))
+            .collect()
+    }
+
+    /// Whatever has an operator's finalizer goes first, while that operator and its permissions are still there. An
+    /// aggregated role goes before its parts, or Kubernetes would make it again as they go.
+    fn position(&self) -> (u8, Reverse<usize>, bool) {
+        (if has_operator_finalizer(&self.object) { 1 } else { 3 }, Reverse(self.stage), !is_aggregated(&self.object))
     }
 }
-
-/// Objects that can be deleted at once, each with its bundle.
-pub type Batch<'a> = Vec<(&'a Permit, &'a str)>;
 
 #[derive(Clone, Default)]
 pub struct Removals {
     /// In the order of their deletion.
     pub list: Vec<Removal>,
     /// Webhooks that an unfinished run left with no backend. They are removed before anything else is written.
-    pub stranded: Vec<Permit>,
+    pub stranded: Vec<LiveObject>,
     /// Entries whose objects are gone, shared, or no longer ours. Only the inventory changes.
     pub forgotten: Vec<Id>,
-    /// How many stay in the inventory because they, or what they hold, could not be read.
-    pub unreadable: usize,
+    /// Entries whose objects could not be read. They stay in the inventory.
+    pub unreadable: Vec<Id>,
     pub findings: Vec<Finding>,
-    scope: Scope,
+    pub scope: Scope,
 }
 
 impl Removals {
     pub fn plan(snapshot: &Snapshot, scope: &Scope) -> Asking<Self> {
         let stranded = stranded::find(snapshot)?;
-        let (forgotten, leaving) = scope
-            .leaving
-            .iter()
-            .cloned()
-            .partition::<Vec<_>, _>(|id| stranded.iter().any(|permit| permit.object().id == *id));
-        let mut removals =
-            Self { stranded, forgotten, scope: scope.clone(), ..Self::default() }.judged(snapshot, &leaving)?;
-        removals.findings.extend(removals.orphans(snapshot)?);
-        Ok(removals)
+        let is_stranded = |id: &Id| stranded.iter().any(|webhook| webhook.id == *id);
+        let (forgotten, leaving) = scope.leaving.iter().cloned().partition::<Vec<_>, _>(is_stranded);
+        let mut scope = scope.clone();
+        scope.changing_namespaces.extend(with_pods(leaving.iter()));
+        Self { stranded, forgotten, scope, ..Self::default() }.judged(snapshot, &leaving)
     }
 
-    /// Judges again, just before the first deletion: minutes may have passed, in which an object got a keep mark, a
-    /// claim or another owner. Nothing that was to be kept becomes a deletion.
+    /// Judges all again before the first deletion: minutes may have passed, in which an object got a keep mark, a claim
+    /// or another owner. Nothing that was to be kept becomes a deletion.
     pub fn reviewed(&self, snapshot: &Snapshot) -> Asking<Self> {
-        let leaving = Vec::from_iter(self.deleted().map(|removal| removal.object.id.clone()));
+        let members = self.deleted().filter(|removal| !removal.bundle.is_empty());
+        let leaving = Vec::from_iter(members.map(|removal| removal.object.id.clone()));
         if leaving.is_empty() {
             return Ok(self.clone());
         }
@@ -83,25 +105,59 @@ impl Removals {
         Self { list: self.kept().cloned().collect(), findings: Vec::new(), ..self.clone() }.judged(snapshot, &leaving)
     }
 
-    /// With a removal added for each of `leaving` that is there and is ours.
+    /// With a removal added for each of `leaving` that is there and is ours, and for what cannot outlive those.
     fn judged(mut self, snapshot: &Snapshot, leaving: &[Id]) -> Asking<Self> {
         let entries =
             Vec::from_iter(leaving.iter().filter_map(|id| snapshot.stored.inventory.objects.get_key_value(id)));
-        let found =
-            snapshot::all(entries.iter().map(|(id, _)| snapshot.object(id, "", members::projection_of(id, None))))?;
+        let projection =
+            |id: &Id| if id.is("", "Service") { Projection::Full } else { members::projection_of(id, None) };
+        let found = snapshot::all(entries.iter().map(|(id, _)| snapshot.object(id, "", projection(id))))?;
         let mut ours = Vec::new();
         for ((id, entry), found) in entries.into_iter().zip(found) {
-            ours.extend(self.own_object(snapshot, id, entry, found).map(|object| (object, entry)));
+            let removal =
+                |object| Removal { object, bundle: entry.bundle.clone(), stage: entry.stage, verdict: Ok(Vec::new()) };
+            ours.extend(self.own_object(snapshot, id, entry, found).map(removal));
         }
-        let objects = Vec::from_iter(ours.iter().map(|(object, _)| object));
-        let kept = self.kept().map(|removal| removal.object.id.clone()).collect();
-        let judged = loss::retention(snapshot, &self.scope, &objects, kept)?;
-        for ((object, entry), retention) in ours.into_iter().zip(judged) {
-            self.unreadable += usize::from(matches!(retention, Retention::Keep(Kept::Unlisted(_))));
-            self.list.push(Removal { object, bundle: entry.bundle.clone(), stage: entry.stage, retention });
+        self.add(snapshot, ours)?;
+        let Orphans { callers, findings } = self.orphans(snapshot)?;
+        self.findings.extend(findings);
+        self.add(snapshot, callers.into_iter().map(Removal::of_stranger).collect())?;
+        for Removal { object, bundle, verdict, .. } in &self.list {
+            let LiveObject { id, live, .. } = object;
+            if let Err(refusal @ Refusal::Unseen(_)) = verdict {
+                self.findings.push(not_pruned(id, format!("{id} has left the stack, but {refusal}")));
+            } else if let (Err(_), "", Some(port)) =
+                (verdict, bundle.as_str(), service::called_by_value(id, live).first())
+            {
+                self.findings.push(orphans::left_behind(id, live, &port.service));
+            }
         }
-        self.list.sort_by_key(|removal| (!has_operator_finalizer(&removal.object), Reverse(removal.stage)));
+        self.list.sort_by_key(Removal::position);
         Ok(self)
+    }
+
+    /// Adds these as the gate judges them. What is kept keeps whatever would take it along, which may keep more.
+    fn add(&mut self, snapshot: &Snapshot, mut removals: Vec<Removal>) -> Asking<()> {
+        let gate =
+            Gate::around(snapshot, &self.scope, &Vec::from_iter(removals.iter().map(|removal| &removal.object)))?;
+        loop {
+            let kept = self.scope.kept.len();
+            let open = Vec::from_iter(removals.iter_mut().filter(|removal| removal.verdict.is_ok()));
+            let verdicts =
+                snapshot::all(open.iter().map(|removal| gate.prune(snapshot, &self.scope, &removal.object)))?;
+            for (removal, verdict) in open.into_iter().zip(verdicts) {
+                removal.verdict = match verdict {
+                    Ok(permit) => Ok(permit.takes().to_vec()),
+                    Err(Refusal::UsedWhileEnding(_)) => Ok(Vec::new()),
+                    Err(refusal) => Err(refusal),
+                };
+                self.scope.kept.extend(removal.verdict.is_err().then(|| removal.object.id.clone()));
+            }
+            if self.scope.kept.len() == kept {
+                self.list.extend(removals);
+                return Ok(());
+            }
+        }
     }
 
     /// The live object of an entry, if it is the stack's to delete. If not, this records why.
@@ -112,17 +168,18 @@ impl Removals {
         entry: &Entry,
         found: Observed<&Arc<Value>>,
     ) -> Option<LiveObject> {
-        let warn = |message: String, hint: &str| Finding::warning(Check::NotPruned, message).about(id).hint(hint);
         match (found, snapshot.resource(id, "")) {
             (Observed::Unknown(error), _) if !entry.shared => {
-                let message = format!("{id} has left the stack, but cannot be read: {}", error.message);
-                self.unreadable += 1;
-                self.findings.push(warn(message, "it stays in the inventory, and a later run removes it"));
+                self.findings
+                    .push(not_pruned(id, format!("{id} has left the stack, but cannot be read: {}", error.message)));
+                self.unreadable.push(id.clone());
+                self.scope.kept.insert(id.clone());
                 return None;
             }
             (Observed::Present(live), _) if !entry.shared && entry.uid.is_some() && !entry.records(live) => {
                 let message = format!("{id} has left the stack, and is no longer the object that lockstep made");
-                self.findings.push(warn(message, "it is left alone; delete it yourself if it is not needed"));
+                self.findings
+                    .push(not_pruned(id, message).hint("it is left alone; delete it yourself if it is not needed"));
             }
             (Observed::Present(live), Some(resource)) if !entry.shared => {
                 let recorded = Some(entry).filter(|entry| entry.uid.is_some());
@@ -136,58 +193,106 @@ impl Removals {
         None
     }
 
-    /// A warning for each thing that stays, and calls a Service that goes.
-    pub fn orphans(&self, snapshot: &Snapshot) -> Asking<Vec<Finding>> {
-        let deleted = Vec::from_iter(self.deleted().map(|removal| &removal.object.id));
-        orphans::find(snapshot, &deleted, &Vec::from_iter(self.kept().map(|removal| &removal.object.id)))
+    fn orphans(&self, snapshot: &Snapshot) -> Asking<Orphans> {
+        let members = self.deleted().filter(|removal| !removal.bundle.is_empty());
+        orphans::find(snapshot, &self.scope, &members.map(|removal| &removal.object.id).collect())
+    }
+
+    /// What has come back while the deletions ran: a webhook that an operator registered before it ended, or an
+    /// aggregated role that Kubernetes wrote just after its deletion.
+    pub fn leftovers(&self, snapshot: &Snapshot) -> Asking<Vec<Removal>> {
+        let roles =
+            self.deleted().filter(|removal| is_aggregated(&removal.object)).map(|Removal { object, .. }| {
+                Ok(match snapshot.get(&object.resource, &object.id, Projection::Metadata)? {
+                    Observed::Present(live) if ownership::is_made_by_kubernetes(live) => {
+                        Some(LiveObject::new(&object.resource, live.clone()))
+                    }
+                    _ => None,
+                })
+            });
+        let (roles, orphans) = snapshot::both(snapshot::all(roles), self.orphans(snapshot))?;
+        Ok(roles.into_iter().flatten().chain(orphans.callers).map(Removal::of_stranger).collect())
+    }
+
+    /// Records what the judgement just before its deletion has found.
+    pub fn keep(&mut self, id: &Id, refusal: Refusal) {
+        self.scope.kept.insert(id.clone());
+        self.list
+            .iter_mut()
+            .filter(|removal| removal.object.id == *id)
+            .for_each(|removal| removal.verdict = Err(refusal.clone()));
     }
 
     pub fn deleted(&self) -> impl Iterator<Item = &Removal> {
-        self.list.iter().filter(|removal| removal.action() == Action::Delete)
+        self.list.iter().filter(|removal| removal.verdict.is_ok())
     }
 
     pub fn kept(&self) -> impl Iterator<Item = &Removal> {
-        self.list.iter().filter(|removal| removal.action() == Action::Keep)
+        self.list.iter().filter(|removal| removal.verdict.is_err())
     }
 
-    /// What to delete, in batches: each must be gone before the next starts.
-    ///
-    /// Whatever has an operator's finalizer goes first, while that operator and its permissions are still there. That
-    /// includes other people's custom resources, which would otherwise go last, with their CRD or Namespace.
-    pub fn batches(&self) -> Vec<Batch<'_>> {
+    /// How many are still there only because something could not be read.
+    pub fn unseen(&self) -> usize {
+        self.unreadable.len() + self.list.iter().filter(|removal| removal.is_unseen()).count()
+    }
+
+    /// What to delete, in batches: each must be gone before the next starts. Other people's custom resources with a
+    /// finalizer are among them, since they would otherwise go last, with their CRD or Namespace.
+    pub fn batches(&self) -> Vec<Vec<Removal>> {
         let mut seen = HashSet::<_>::from_iter(self.list.iter().map(|removal| &removal.object.id));
-        let mut batches = BTreeMap::<_, Batch<'_>>::new();
-        for Removal { object, bundle, stage, retention } in &self.list {
-            let Retention::Delete { permit, takes } = retention else { continue };
-            let phase = if has_operator_finalizer(object) { 1 } else { 3 };
-            batches.entry((phase, Reverse(*stage))).or_default().push((permit, bundle));
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        for removal in self.deleted() {
+            batches.entry(removal.position()).or_default().push(removal.clone());
             for taken in
-                takes.iter().filter(|taken| has_operator_finalizer(taken.object()) && seen.insert(&taken.object().id))
+                removal.verdict.iter().flatten().filter(|taken| has_operator_finalizer(taken) && seen.insert(&taken.id))
             {
                 // What has an owner would be made again if it went before that owner.
-                let phase = if taken.object().live["metadata"]["ownerReferences"].items().is_empty() { 0 } else { 2 };
-                batches.entry((phase, Reverse(0))).or_default().push((taken, bundle));
+                let phase = if taken.live["metadata"]["ownerReferences"].items().is_empty() { 0 } else { 2 };
+                let early = Removal { bundle: removal.bundle.clone(), ..Removal::of_stranger(taken.clone()) };
+                batches.entry((phase, Reverse(0), true)).or_default().push(early);
             }
         }
         batches.into_values().collect()
     }
+
+    /// The scope in which to judge a deletion just before its request, when `later` are still to come. Pods now hold
+    /// back what they use, unless they go afterwards with their owner or their Namespace.
+    pub fn scope_before(&self, later: &[Vec<Removal>]) -> Scope {
+        let later = || later.iter().flatten().map(|removal| &removal.object);
+        Scope {
+            changing_namespaces: later()
+                .filter(|object| object.id.is_namespace())
+                .map(|object| object.id.name.clone())
+                .collect(),
+            deleted_later: later().map(|object| object.uid().to_owned()).collect(),
+            ..self.scope.clone()
+        }
+    }
 }
 
-fn tally(takes: &[Permit]) -> String {
+/// The namespaces in which a change to these objects may end pods.
+pub fn with_pods<'a>(ids: impl Iterator<Item = &'a Id>) -> BTreeSet<String> {
+    let namespace = |id: &Id| match id {
+        _ if id.is_namespace() => Some(id.name.clone()),
+        _ => (["apps", "batch"].contains(&id.group.as_str()) || id.is("", "Pod") || id.is_custom())
+            .then(|| id.namespace.clone()),
+    };
+    ids.filter_map(namespace).collect()
+}
+
+fn is_aggregated(object: &LiveObject) -> bool {
+    object.id.is(RBAC, "ClusterRole") && !Field(vec!["f:aggregationRule".into()]).managers(&object.live).is_empty()
+}
+
+fn not_pruned(id: &Id, message: String) -> Finding {
+    Finding::warning(Check::NotPruned, message).about(id).hint("it stays in the inventory, and a later run removes it")
+}
+
+fn tally(takes: &[LiveObject]) -> String {
     let mut kinds = BTreeMap::<_, usize>::new();
-    takes.iter().for_each(|taken| *kinds.entry(&taken.object().id.kind).or_default() += 1);
+    takes.iter().for_each(|taken| *kinds.entry(&taken.id.kind).or_default() += 1);
     let mut kinds = Vec::from_iter(kinds);
     kinds.sort_by_key(|(kind, _)| !kind.starts_with("PersistentVolume"));
     let listed = abridge(kinds.iter().map(|(kind, number)| format!("{number} {kind}")), 6);
     format!("it takes {} with it: {listed}", count(takes.len(), "object"))
-}
-
-/// An operator's own account and permissions stay in their place in the order, whatever finalizers they have.
-fn has_operator_finalizer(LiveObject { id, live, .. }: &LiveObject) -> bool {
-    let is_builtin = |finalizer: &str| {
-        let domain = finalizer.split('/').next().unwrap_or(finalizer);
-        domain.ends_with("kubernetes.io") || matches!(finalizer, "kubernetes" | "orphan" | "foregroundDeletion")
-    };
-    !(id.group == RBAC || id.is("", "ServiceAccount") || loss::is_data(id))
-        && live["metadata"]["finalizers"].texts().any(|finalizer| id.is_custom() || !is_builtin(finalizer))
 }

@@ -65,7 +65,8 @@ pub fn reports(snapshot: &Snapshot, only: &[String], is_rehearsal: bool) -> Aski
         Ok(snapshot.object(id, "", members::projection_of(id, entry.ready.as_ref()))?.map(Arc::clone))
     };
     let found = snapshot::all(entries.iter().map(find))?;
-    let autoscaled = Autoscalers::read(snapshot)?.scaled(entries.iter().map(|(id, _)| *id).zip(&found));
+    let autoscaled =
+        Autoscalers::read(snapshot, std::iter::empty())?.scaled(entries.iter().map(|(id, _)| *id).zip(&found));
     let objects = entries.into_iter().zip(&found).map(|((id, entry), found)| {
         let (health, reason) = health(snapshot, id, entry, found, is_rehearsal)?;
         let drift = drifts(location, id, entry, found, &autoscaled);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::action::{Action, Validation};
-use super::ownership::Owner;
+use super::ownership::{self, Owner};
 use super::payload::Payload;
 use super::reason::Reason;
 use crate::api::{ApiError, Projection, Verb, Write};
 use crate::inventory::InventoryRef;
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Json, Object, hook};
-use crate::snapshot::Observed;
+use crate::manifest::{Id, Json, Object, hook};
+use crate::snapshot::{Observed, is_terminating};
 use crate::ssa::{self, desired, drift, fields};
 
 /// The object as a write leaves it. None until it has been compared, and if the live one cannot be read.
@@ -54,6 +54,8 @@ pub enum Precondition<'a> {
     /// No object has the name. The server creates an absent object whatever its `resourceVersion`, and no object that
     /// exists has the version 1.
     Absent,
+    /// The live object is still this one, and no other of its name.
+    Same(&'a Value),
     /// The live object is still this one, unchanged.
     Unchanged(&'a Value),
 }
@@ -84,6 +86,22 @@ impl Step {
         self.owner != Owner::Us && !self.is_shared
     }
 
+    pub fn is_stranded(&self) -> bool {
+        self.reasons.contains(&Reason::Stranded)
+    }
+
+    /// The step for a Namespace that was to be created, if someone else has done so since the plan.
+    pub fn shared_meanwhile(&self, id: &Id, live: Value, location: &InventoryRef) -> Option<Self> {
+        let owner = ownership::owner(id, &live, None, &location.set_id());
+        (self.action() == Action::Create && owner != Owner::Us && !is_terminating(&live)).then(|| Self {
+            operation: Operation::Update(None),
+            found: Observed::Present(Arc::new(live)),
+            owner,
+            is_shared: true,
+            ..self.clone()
+        })
+    }
+
     pub fn because(mut self, reasons: impl IntoIterator<Item = Reason>) -> Self {
         self.reasons.extend(reasons);
         self
@@ -102,8 +120,11 @@ impl Step {
         match precondition {
             Precondition::None => {}
             Precondition::Absent => value.set(&["metadata", "resourceVersion"], "1".into()),
+            Precondition::Same(live) => value.set(&["metadata", "uid"], live["metadata"]["uid"].clone()),
             Precondition::Unchanged(live) => {
-                value.set(&["metadata", "resourceVersion"], live["metadata"]["resourceVersion"].clone())
+                ["uid", "resourceVersion"]
+                    .into_iter()
+                    .for_each(|key| value.set(&["metadata", key], live["metadata"][key].clone()));
             }
         }
         if !self.is_shared {

@@ -33,7 +33,12 @@ impl UninstallOptions {
     fn scope(&self, inventory: &Inventory) -> Scope {
         let is_leaving = |entry: &Entry| self.takes(&entry.bundle) && entry.copies.iter().all(|copy| self.takes(copy));
         let (leaving, staying) = inventory.objects.keys().cloned().partition(|id| is_leaving(&inventory.objects[id]));
-        Scope { leaving, staying: HashSet::from_iter(staying), delete_data: self.delete_data }
+        Scope {
+            leaving,
+            staying: Arc::new(HashSet::from_iter(staying)),
+            delete_data: self.delete_data,
+            ..Scope::default()
+        }
     }
 
     /// One finding for each bundle that stays and needs what goes.
@@ -101,7 +106,11 @@ impl Uninstall {
         let removals = Removals::plan(snapshot, &options.scope(inventory))?;
         let (patches, refusals) = patches::undo(snapshot, |bundle| options.takes(bundle), options.delete_data)?;
         let mut findings = [refusals, removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
-        findings.extend(permissions::missing(snapshot, || Needs::to_remove(location, &removals), true)?);
+        findings.extend(permissions::missing(
+            snapshot,
+            || Needs::to_remove(&snapshot.stored, &removals, &patches, &snapshot.apis),
+            true,
+        )?);
         findings.extend(members::forbidden_inventory(snapshot));
         Ok(check::verdict(findings, &options.allow).map(|warnings| Self {
             stored: snapshot.stored.clone(),

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::comparable;
 use super::fields::{self, Field};
 use crate::api::MANAGER;
 use crate::manifest::Json;
 
 /// The managers under which kubectl and Helm install. What `kubectl edit`, `scale` or `rollout` set is not theirs.
-const INSTALLERS: [&str; 6] =
-    ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "helm", "before-first-apply"];
+const INSTALLERS: [&str; 5] = ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "helm"];
+
+/// The server gives this manager all of an object that had no record of owners, whoever set it.
+const UNKNOWN_MANAGER: &str = "before-first-apply";
 
 fn is_installer(entry: &Value) -> bool {
     INSTALLERS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
@@ -28,14 +29,29 @@ fn united<'a>(entries: impl Iterator<Item = &'a Value>, spared: &[String]) -> Va
 /// The `managedFields` in which what kubectl or Helm set is ours, so that a field that the manifest lacks really
 /// goes. The `spared` fields become nobody's, and so stay. None if they set nothing.
 pub fn taken_over(live: &Value, spared: &[String]) -> Option<Value> {
-    let version = &fields::entries(live).iter().find(|entry| is_installer(entry))?["apiVersion"];
+    let is_dropped = |entry: &Value| is_installer(entry) || entry["manager"] == UNKNOWN_MANAGER;
+    let version = &fields::entries(live).iter().find(|entry| is_dropped(entry))?["apiVersion"];
     let is_taken =
         |entry: &&Value| is_installer(entry) || (entry["manager"] == MANAGER && entry["operation"] == "Apply");
     let set = united(fields::entries(live).iter().filter(is_taken), spared);
     let ours = json!({
         "manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": set,
     });
-    Some(fields::entries(live).iter().filter(|entry| !is_taken(entry)).cloned().chain([ours]).collect())
+    Some(
+        fields::entries(live)
+            .iter()
+            .filter(|entry| !is_taken(entry) && !is_dropped(entry))
+            .cloned()
+            .chain([ours])
+            .collect(),
+    )
+}
+
+/// What `apply` makes of a live object once it has been taken over.
+pub fn as_adopted(live: &Value, spared: &[String], apply: impl Fn(&Value) -> Value) -> Value {
+    let mut ours = live.clone();
+    taken_over(live, spared).into_iter().for_each(|entries| ours.set(&["metadata", "managedFields"], entries));
+    apply(&ours)
 }
 
 /// The fields that only kubectl or Helm still hold after a dry run: adoption will drop those.
@@ -59,13 +75,6 @@ pub fn without_leftovers(applied: &Value, spared: &[String]) -> Value {
         field.pointer_in(&value).map(|pointer| value.remove_at(&pointer));
     }
     value
-}
-
-/// The keys of a live Secret whose values are gone afterwards.
-pub fn lost_keys(live: &Value, after: &Value) -> Vec<String> {
-    let after = comparable::comparable(after);
-    let is_lost = |(key, value): &(&str, &Value)| !value.text().is_empty() && after["data"][key] != **value;
-    live["data"].entries().filter(is_lost).map(|(key, _)| key.into()).collect()
 }
 
 /// The topmost fields outside the metadata that kubectl or Helm set, and that are gone afterwards.

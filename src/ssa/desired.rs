@@ -1,10 +1,10 @@
 //! What is sent for an object, and the hash that tells whether that has changed.
 
 use base64::Engine;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::inventory::{Hash, PART_OF};
-use crate::manifest::{Id, Json, Object, webhook};
+use crate::manifest::{Id, Json, Object, webhook, write};
 
 /// The manifest as it is applied to a cluster that lacks the object.
 pub fn manifest(object: &Object) -> Value {
@@ -73,6 +73,25 @@ pub fn hash(object: &Object) -> Hash {
             .for_each(|entry| *entry = Value::Null);
     }
     Hash::of(object.json_of(&value).as_bytes())
+}
+
+/// Of what a Job runs: its pod template, less its labels. None for anything else.
+pub fn task_hash(object: &Object) -> Option<Hash> {
+    let mut value = object.id.is_job().then(|| manifest(object))?;
+    for pointer in &object.generated {
+        value.pointer_mut(pointer).map(Value::take);
+    }
+    let template = &value["spec"]["template"];
+    Some(Hash::of(write::json(&json!([template["metadata"]["annotations"], template["spec"]])).as_bytes()))
+}
+
+/// The keys of a Secret that its chart makes at random.
+pub fn generated_keys(object: &Object) -> Vec<String> {
+    let pointers = Vec::from_iter(object.generated.iter().map(|pointer| folded(&object.id, pointer)));
+    let secret = if object.id.is_secret() && !pointers.is_empty() { manifest(object) } else { Value::Null };
+    let is_generated =
+        |key: &&str| pointers.iter().any(|pointer| pointer == "/data" || *pointer == format!("/data/{key}"));
+    secret["data"].entries().map(|(key, _)| key).filter(is_generated).map(String::from).collect()
 }
 
 pub fn label(value: &mut Value, set_id: &str) {

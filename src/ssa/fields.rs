@@ -5,7 +5,6 @@
 
 use serde_json::{Map, Value};
 
-use crate::api::MANAGER;
 use crate::manifest::{Json, Step, pointer};
 
 /// The keys from the root of a field set to one field.
@@ -159,9 +158,4 @@ impl std::fmt::Display for Field {
         }
         Ok(())
     }
-}
-
-/// Whether a manager is a tool that people install and edit with, as opposed to a controller.
-pub fn is_tool(manager: &str) -> bool {
-    manager.starts_with("kubectl") || manager.starts_with(MANAGER) || matches!(manager, "helm" | "before-first-apply")
 }

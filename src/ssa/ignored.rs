@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::desired::{ca_pointers, folded, put};
-use super::fields::{self, Field, is_tool};
+use super::fields::{self, Field};
 use crate::api::MANAGER;
 use crate::manifest::{Id, Json, webhook};
 
@@ -68,6 +68,11 @@ impl IgnoredFields {
             field.pointer_in(desired).map(|pointer| desired.remove_at(&pointer));
         }
     }
+}
+
+/// Whether a manager is a tool that people install and edit with, as opposed to a controller.
+fn is_tool(manager: &str) -> bool {
+    manager.starts_with("kubectl") || manager.starts_with(MANAGER) || matches!(manager, "helm" | "before-first-apply")
 }
 
 /// A webhook's operator is known by the CA that it has injected.

@@ -61,8 +61,14 @@ pub async fn run(
             match &outcome {
                 Ok(installed) if exit == Exit::Done => {
                     context.events.notice("Watching for drift.");
-                    watch::await_drift(&installer.session.cluster, &installed.plan, &mut backoff, &context.events)
-                        .await;
+                    let completed =
+                        watch::await_drift(&installer.session.cluster, &installed.plan, &mut backoff, &context.events)
+                            .await;
+                    if !completed.is_empty()
+                        && let Err(failure) = installer.session.record_finished(&completed).await
+                    {
+                        failure.findings.into_iter().for_each(|finding| context.events.warn(finding));
+                    }
                 }
                 _ if lacks_api => {
                     if is_news {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::session::{self, Decision, Session};
 use super::user::{StopSignal, User};
-use crate::apply::{Pruner, Run, Scheduler, Stop, Summary, cleanup};
+use crate::apply::{Run, Scheduler, Stop, Summary, cleanup};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
@@ -49,13 +49,12 @@ impl<U: User> Installer<'_, U> {
         let session = &mut self.session;
         let (cluster, events) = (session.cluster.clone(), session.events.clone());
         let run = Run::new(&cluster, plan, &events, self.is_rehearsal);
-        let pruner = Pruner::new(&cluster, &plan.stored, &plan.removals, &events);
         session.save_intent(stop, &run.inventory).await?;
         let work = async {
             Scheduler::new(&run).run().await;
             events.emit(Event::Ended);
             cleanup::close_bundles(&run).await;
-            if run.has_succeeded() && pruner.prune(&run.inventory).await {
+            if run.has_succeeded() && run.pruner.prune(&run.inventory).await {
                 ledger::keep_bundles(&mut run.inventory.edit(), plan);
                 return Some(run.inventory.save().await);
             }
@@ -80,8 +79,13 @@ impl<U: User> Installer<'_, U> {
         let summary = Summary {
             name: plan.stored.location.name.clone(),
             took: Duration::ZERO,
-            lines: run.lines().into_iter().chain(pruner.lines()).collect(),
-            findings: plan.warnings.iter().cloned().chain(session::unsaved(saved)).collect(),
+            lines: run.lines().into_iter().chain(run.pruner.lines()).collect(),
+            findings: [plan.warnings.clone(), run.errors.take()]
+                .concat()
+                .into_iter()
+                .chain(run.pruner.unseen())
+                .chain(session::unsaved(saved))
+                .collect(),
             stop: ended.err(),
             critical_path: run.critical_path(&timeline),
         };

@@ -10,10 +10,11 @@ use crate::cluster::Cluster;
 use crate::cluster::lease::Lease;
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::event::Events;
-use crate::inventory::InventoryRef;
-use crate::loss::Permit;
+use crate::inventory::{InventoryRef, State, Uid};
+use crate::manifest::Id;
 use crate::observe::{self, Observer};
-use crate::plan::{Item, Removals};
+use crate::plan::{Item, Removals, ledger};
+use crate::snapshot::LiveObject;
 
 /// How long each act of cleaning up may take after a run has been told to stop.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -128,7 +129,7 @@ impl Session {
         }
     }
 
-    async fn acquire(&mut self, stranded: &[Permit]) -> ApiResult<bool> {
+    async fn acquire(&mut self, stranded: &[LiveObject]) -> ApiResult<bool> {
         match self.lease.acquire(&self.events).await {
             Err(error) if error.is_webhook_down() && !stranded.is_empty() => {
                 apply::remove_stranded(&self.cluster, stranded, &self.events).await?;
@@ -145,6 +146,24 @@ impl Session {
         if saved.is_err() {
             self.release().await;
         }
+        saved
+    }
+
+    /// For Jobs that completed between two runs, and that may delete themselves before the next.
+    pub async fn record_finished(&mut self, jobs: &[(Id, Uid)]) -> Result<()> {
+        self.acquire(&[]).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
+        let save = async {
+            let stored = self.cluster.read_inventory(&self.location).await?;
+            let inventory = InventoryWriter::new(&self.cluster, &stored, stored.inventory.clone());
+            for (id, _) in jobs.iter().filter(|(id, uid)| {
+                stored.inventory.objects.get(id).is_some_and(|entry| entry.uid.as_ref() == Some(uid))
+            }) {
+                ledger::reached(&mut inventory.edit(), id, State::Finished);
+            }
+            inventory.save().await.map_err(|error| error.finding("cannot write the inventory").failed())
+        };
+        let saved = save.await;
+        self.release().await;
         saved
     }
 

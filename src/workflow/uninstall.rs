@@ -6,7 +6,7 @@ use super::input::InputRequest;
 use super::session::{self, Decision, Session};
 use super::user::{self, StopSignal, User};
 use crate::apply::{InventoryWriter, Pruner, Stop, Summary, live_patch};
-use crate::diagnostic::{Check, Finding, Result, count};
+use crate::diagnostic::{Check, Finding, Result};
 use crate::event::{Event, Events};
 use crate::observe::Observer;
 use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
@@ -24,8 +24,8 @@ impl Decision for Uninstall {
     fn announce(&self, events: &Events) {
         self.warnings.iter().for_each(|warning| events.warn(warning.clone()));
         self.removals.items().for_each(|item| events.trace(item.decision()));
-        let deleted = self.removals.deleted().count();
-        events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.list.len() - deleted));
+        let deleted = self.removals.deleted().count() + self.removals.stranded.len();
+        events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.kept().count()));
     }
 }
 
@@ -76,12 +76,6 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     }
     session.release().await;
     summary.lines.extend(pruner.lines());
-    if pruner.removals().unreadable > 0 {
-        let finding = Finding::error(format!(
-            "{} could not be read or looked into, and may still be there",
-            count(pruner.removals().unreadable, "object")
-        ));
-        summary.findings.push(finding.hint("run again once they can be"));
-    }
+    summary.findings.extend(pruner.unseen());
     Ok(summary)
 }

@@ -18,10 +18,10 @@ use crate::plan::{
     status,
 };
 use crate::redact::Redactor;
-use crate::snapshot::{LiveObject, NotAsked, Query};
+use crate::snapshot::{NotAsked, Query};
 use crate::stack::{Bundle, Ignore, LivePatch, Patch, Rendered, Target};
 
-/// Objects by `Kind/name`, each with the fields that matter.
+/// Objects by `Kind/name`, each with the fields that matter, or with null if it is gone.
 type Objects = BTreeMap<String, Value>;
 
 #[derive(Default, Deserialize)]
@@ -38,6 +38,7 @@ pub struct Case {
     entries: Objects,
     /// Objects of the stack `other`, each with its state there.
     other_stack: BTreeMap<String, State>,
+    lost_inventory: bool,
     stale: Vec<String>,
     /// The status, or a Status object, that queries get which start so.
     fails: Objects,
@@ -52,6 +53,8 @@ pub struct Case {
     /// Words of the command line. `inventory` also shows what is saved before the first write.
     run: String,
     pub plan: String,
+    /// For the anomaly test: the objects that no run may delete, and whose data none may change.
+    pub protected: Vec<String>,
 }
 
 impl Case {
@@ -61,7 +64,7 @@ impl Case {
         if !self.installed.is_empty() {
             let earlier = Self { ignore: self.ignore.clone(), ..Self::default() };
             let plan = earlier.plan(&cluster, &earlier.rendered(&self.installed, "first"));
-            cluster.install(&plan.unwrap_or_else(|failure| panic!("{}: {failure:?}", self.name)));
+            cluster.install(&plan.unwrap_or_else(|failure| panic!("{}: {failure:?}", self.name))).unwrap();
         }
         for (key, state) in &self.other_stack {
             cluster.edit(key, &json!({"metadata": {"labels": {PART_OF: model::location("other").set_id()}}}));
@@ -83,6 +86,8 @@ impl Case {
         };
         cluster.faults = self.fails.iter().map(|(start, status)| (start.clone(), error(status))).collect();
         cluster.stale = self.stale.clone();
+        cluster.has_lost_inventory = self.lost_inventory;
+        cluster.requests.take();
         cluster
     }
 
@@ -96,7 +101,7 @@ impl Case {
 
     fn rendered(&self, stack: &Objects, seed: &str) -> Rendered {
         let mut bundles = BTreeMap::from([("site", Vec::new())]);
-        for (key, fields) in stack {
+        for (key, fields) in stack.iter().filter(|(_, fields)| !fields.is_null()) {
             bundles.entry(fields["bundle"].text_or("site")).or_default().push(objects::rendered(key, fields, seed));
         }
         let live_patch = |(key, merge): (&String, &Value)| {
@@ -130,7 +135,14 @@ impl Case {
             delete_data: self.has("--delete-data"),
         };
         let snapshot = &mut cluster.snapshot();
-        let stack = Arc::new(cluster.resolve(snapshot, |snapshot| plan::assemble(rendered, snapshot, &options))?);
+        let assemble = |snapshot: &mut _| {
+            cluster.resolve(snapshot, |snapshot| plan::assemble(rendered, snapshot, &options)).map(Arc::new)
+        };
+        let mut stack = assemble(snapshot)?;
+        if let Some(rebuilt) = cluster.resolve(snapshot, |snapshot| plan::rebuild(&stack, snapshot)) {
+            snapshot.stored = Arc::new(rebuilt);
+            stack = assemble(snapshot)?;
+        }
         let draft = cluster.resolve(snapshot, |snapshot| Draft::new(&stack, snapshot, &options))?;
         draft.chains().iter().for_each(|chain| cluster.resolve(snapshot, |snapshot| draft.follow(chain, snapshot)));
         if let Err(NotAsked(left)) = plan::plan(&draft, snapshot) {
@@ -160,7 +172,7 @@ impl Case {
         let mut revision_guard = RevisionGuard::default();
         revision_guard.read(&cluster.snapshot().stored);
         if !self.another_run.is_empty() {
-            cluster.install(&self.plan(cluster, &self.rendered(&self.another_run, "another"))?);
+            cluster.install(&self.plan(cluster, &self.rendered(&self.another_run, "another"))?).unwrap();
         }
         let plan = self.plan(cluster, &self.rendered(self.stack.as_ref().unwrap_or(&self.installed), "second"))?;
         revision_guard.admit(&plan)?;
@@ -191,27 +203,32 @@ impl Case {
 
     fn review(&self, cluster: &mut Model, plan: &Plan) -> Vec<String> {
         self.later.iter().for_each(|(key, fields)| cluster.edit(key, fields));
-        let now = &mut cluster.snapshot();
-        let mut lines = Vec::new();
+        let (now, mut lines) = (&mut cluster.snapshot(), Vec::new());
         for (object, step) in plan.objects().filter(|(_, step)| step.writes()) {
-            let live =
-                LiveObject::new(now.resource(&object.id, "").unwrap(), cluster.objects[&object.id].clone().into());
-            let refusal = cluster.resolve(now, |now| match step.operation {
-                Operation::Replace(_) => {
-                    Ok(plan::review_replacement(now, object, step, &live, plan.delete_data)?.err())
-                }
-                Operation::Update(_) => plan::review_scale(now, object, step, &live.live),
-                _ => Ok(plan::review_owner(&plan.stored, object, step, &live.live).err()),
-            });
+            let refusal = cluster.apply(now, plan, object, step, &mut ledger::widened(plan)).err();
             lines.push(refusal.map_or_else(|| format!("{} {}", step.action(), object.id), |refusal| finding(&refusal)));
         }
         let removals = cluster.resolve(now, |now| plan.removals.reviewed(now));
         [lines, self.rest(&removals, &removals.findings, &Inventory::default())].concat()
     }
 
-    fn uninstall(&self, cluster: &Model) -> Result<Vec<String>> {
+    /// Plans and carries out. True if the command would exit 0.
+    pub fn succeeds(&self, cluster: &mut Model) -> bool {
+        if self.has("uninstall") {
+            return self.plan_uninstall(cluster).is_ok_and(|plan| cluster.uninstall(&plan).is_ok());
+        }
+        let seed = format!("run-{}", cluster.requests.borrow().len());
+        let plan = self.plan(cluster, &self.rendered(self.stack.as_ref().unwrap_or(&self.installed), &seed));
+        plan.is_ok_and(|plan| cluster.install(&plan).is_ok())
+    }
+
+    fn plan_uninstall(&self, cluster: &Model) -> Result<Uninstall> {
         let options = UninstallOptions { only: self.only(), delete_data: self.has("--delete-data"), allow: Vec::new() };
-        let plan = cluster.resolve(&mut cluster.snapshot(), |snapshot| Uninstall::plan(snapshot, &options))?;
+        cluster.resolve(&mut cluster.snapshot(), |snapshot| Uninstall::plan(snapshot, &options))
+    }
+
+    fn uninstall(&self, cluster: &Model) -> Result<Vec<String>> {
+        let plan = self.plan_uninstall(cluster)?;
         Ok(self.rest(&plan.removals, &plan.warnings, &plan.intent))
     }
 
@@ -225,8 +242,7 @@ impl Case {
     }
 
     fn rest(&self, removals: &Removals, warnings: &[Finding], intent: &Inventory) -> Vec<String> {
-        let mut lines =
-            Vec::from_iter(removals.stranded.iter().map(|permit| format!("withdraw {}", permit.object().id)));
+        let mut lines = Vec::from_iter(removals.stranded.iter().map(|webhook| format!("withdraw {}", webhook.id)));
         lines.extend(removals.items().map(|one| item(&one.action.to_string(), &one)));
         lines.extend(removals.forgotten.iter().map(|id| format!("forget {id}")));
         lines.extend(warnings.iter().map(finding));

@@ -1,8 +1,10 @@
 //! Table tests: each case in `cases/` gives a stack and a cluster as YAML, and the exact plan.
 
+mod anomaly;
 mod case;
 mod model;
 mod objects;
+mod run;
 
 use case::Case;
 

@@ -1,5 +1,8 @@
 //! A cluster in memory, just faithful enough to answer a planner: lists are owned whole, and nothing has defaults.
 
+use crate::api::ApiResult;
+use crate::loss::{Permit, Propagation};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,13 +10,21 @@ use serde_json::{Value, json};
 
 use super::objects::{self, NAMESPACE};
 use crate::api::{ApiError, MANAGER, Projection, Selector, Verb, Write};
-use crate::inventory::{Hash, Inventory, InventoryRef, State, StoredInventory};
+use crate::inventory::{Hash, Inventory, InventoryRef, StoredInventory};
 use crate::manifest::discovery::Discovery;
-use crate::manifest::{Id, Json, hook};
-use crate::plan::{self, Operation, Plan, Precondition, ledger};
+use crate::manifest::{Id, Json};
 use crate::snapshot::{Asking, DryRun, NotAsked, Observed, Query, Snapshot};
 use crate::ssa::fields;
 
+const IMMUTABLE: [(&str, &str); 5] = [
+    ("Secret", "/type"),
+    ("Job", "/spec/template"),
+    ("PersistentVolumeClaim", "/spec/accessModes"),
+    ("StatefulSet", "/spec/selector"),
+    ("StatefulSet", "/spec/volumeClaimTemplates"),
+];
+
+#[derive(Clone, Default)]
 pub struct Model {
     pub objects: BTreeMap<Id, Value>,
     pub inventory: Inventory,
@@ -23,6 +34,13 @@ pub struct Model {
     pub stale: Vec<String>,
     /// The error for each query whose description starts with the key.
     pub faults: BTreeMap<String, ApiError>,
+    /// The requests so far.
+    pub requests: RefCell<Vec<String>>,
+    /// The request with this number fails, and so does each repetition of it.
+    pub anomaly: Option<(usize, ApiError)>,
+    pub has_lost_inventory: bool,
+    /// Counts writes, for uids and versions.
+    clock: u64,
 }
 
 pub fn location(name: &str) -> InventoryRef {
@@ -39,8 +57,7 @@ fn stored(name: &str, inventory: &Inventory) -> StoredInventory {
 
 impl Model {
     pub fn new() -> Self {
-        let (inventory, other) = Default::default();
-        let mut model = Self { objects: BTreeMap::new(), inventory, other, stale: Vec::new(), faults: BTreeMap::new() };
+        let mut model = Self::default();
         for name in ["kube-system", NAMESPACE] {
             model.edit(&format!("Namespace/{name}"), &json!({}));
         }
@@ -57,7 +74,11 @@ impl Model {
             Arc::new(apis),
             semver::Version::new(1, 34, 0),
             NAMESPACE,
-            Arc::new(stored("demo", &self.inventory)),
+            Arc::new(if self.has_lost_inventory {
+                StoredInventory::empty(location("demo"))
+            } else {
+                stored("demo", &self.inventory)
+            }),
         )
     }
 
@@ -70,10 +91,16 @@ impl Model {
         }
     }
 
+    pub fn request(&self, description: String) -> ApiResult<()> {
+        let mut requests = self.requests.borrow_mut();
+        requests.push(description.clone());
+        let fault = self.faults.iter().find(|(start, _)| description.starts_with(*start)).map(|(_, error)| error);
+        let anomaly = self.anomaly.iter().find(|(number, _)| requests.get(*number) == Some(&description));
+        fault.or(anomaly.map(|(_, error)| error)).map_or(Ok(()), |error| Err(error.clone()))
+    }
+
     fn answer(&self, snapshot: &mut Snapshot, query: Query) {
-        let description = query.to_string();
-        let fault = self.faults.iter().find(|(start, _)| description.starts_with(*start));
-        let sent = fault.map_or(Ok(()), |(_, error)| Err(error.clone()));
+        let sent = self.request(query.to_string());
         match query {
             Query::Get(get) => {
                 let found =
@@ -88,7 +115,7 @@ impl Model {
             }
             Query::DryRun(name, write) => {
                 let is_taken = matches!(name, DryRun::Successor(_)) && self.objects.contains_key(&write.id);
-                let result = if is_taken { Err(ApiError::from_reply(409, b"")) } else { Ok(self.written(&write)) };
+                let result = if is_taken { Err(ApiError::from_reply(409, b"")) } else { self.written(&write) };
                 snapshot.record_dry_run(name, sent.and(result));
             }
             Query::Access(access) => snapshot.record_access(
@@ -103,9 +130,15 @@ impl Model {
     }
 
     /// The object as a write leaves it.
-    fn written(&self, write: &Write) -> Value {
-        let body: Value = serde_json::from_str(&write.body).unwrap();
+    fn written(&self, write: &Write) -> ApiResult<Value> {
+        let mut body: Value = serde_json::from_str(&write.body).unwrap();
         let mut live = self.objects.get(&write.id).cloned().unwrap_or(json!({"metadata": {"uid": write.id}}));
+        for key in ["uid", "resourceVersion"].into_iter().filter(|_| write.verb == Verb::Apply) {
+            let wanted = body["metadata"].as_object_mut().unwrap().remove(key).unwrap_or_default();
+            if !wanted.is_null() && self.objects.contains_key(&write.id) && wanted != live["metadata"][key] {
+                return Err(ApiError::from_reply(409, b""));
+            }
+        }
         match write.verb {
             Verb::Apply => {
                 let ours = fields::applied_by(&live, &write.manager).clone();
@@ -118,7 +151,100 @@ impl Model {
             }
             Verb::Create | Verb::Update => live = body,
         }
-        live
+        if write.id.is_secret() && live["type"].is_null() {
+            live["type"] = "Opaque".into();
+        }
+        let old = self.objects.get(&write.id).filter(|_| write.verb == Verb::Apply);
+        let changes = |(kind, field): &&(&str, &str)| {
+            write.id.kind == *kind && old.is_some_and(|old| old.pointer(field) != live.pointer(field))
+        };
+        let Some((_, field)) = IMMUTABLE.iter().find(changes) else { return Ok(live) };
+        let causes = json!([{"field": field[1..].replace('/', "."), "message": "field is immutable"}]);
+        Err(ApiError::from_reply(
+            422,
+            json!({"message": "it is invalid", "details": {"causes": causes}}).to_string().as_bytes(),
+        ))
+    }
+
+    /// The error that a request is answered with, if it has no effect; or the answer, which may be lost on the way.
+    fn change(&self, description: String) -> ApiResult<ApiResult<()>> {
+        match self.request(description) {
+            Err(error) if error.code.is_some() => Err(error),
+            answer => Ok(answer),
+        }
+    }
+
+    pub fn save(&mut self, inventory: &Inventory) -> ApiResult<()> {
+        let answer = self.change(format!("save the inventory {}", self.clock))?;
+        (self.inventory, self.has_lost_inventory) = (inventory.clone(), false);
+        answer
+    }
+
+    pub fn send(&mut self, write: &Write) -> ApiResult<Value> {
+        let answer = self.change(format!("write {}", write.id))?;
+        let live = self.written(write)?;
+        self.store(&write.id, live);
+        let written = self.objects[&write.id].clone();
+        self.run_controllers();
+        answer.map(|()| written)
+    }
+
+    fn store(&mut self, id: &Id, mut live: Value) {
+        self.clock += 1;
+        if id.is_secret() && live["type"].is_null() {
+            live["type"] = "Opaque".into();
+        }
+        live["metadata"]["resourceVersion"] = (self.clock + 1).to_string().into();
+        self.objects.insert(id.clone(), live);
+    }
+
+    pub fn delete(&mut self, permit: &Permit) -> ApiResult<()> {
+        let id = &permit.object().id;
+        let answer = self.change(format!("delete {id}"))?;
+        let Some(live) = self.objects.remove(id) else { return answer };
+        let deletes_claims = live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+        self.objects.retain(|other, dependent| {
+            let is_owned = dependent["metadata"]["ownerReferences"][0]["uid"] == live["metadata"]["uid"];
+            if permit.propagation() == Propagation::Orphan {
+                is_owned.then(|| dependent.remove_at("/metadata/ownerReferences"));
+                return true;
+            }
+            !(deletes_claims && claim_ordinal(id, other).is_some())
+        });
+        self.run_controllers();
+        answer
+    }
+
+    /// Deletes what Kubernetes would, and completes each Job.
+    fn run_controllers(&mut self) {
+        let all = self.objects.clone();
+        let is_scaled_away = |claim: &Id| {
+            all.iter().any(|(id, set)| {
+                set["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+                    && claim_ordinal(id, claim)
+                        .is_some_and(|ordinal| ordinal >= set["spec"]["replicas"].as_u64().unwrap_or(1))
+            })
+        };
+        self.objects.retain(|id, live| {
+            let owner = &live["metadata"]["ownerReferences"][0]["uid"];
+            (owner.is_null() || all.values().any(|other| other["metadata"]["uid"] == *owner))
+                && (id.namespace.is_empty() || all.contains_key(&Id::namespace(&id.namespace)))
+                && (id.kind != "Widget" || all.contains_key(&objects::id("CRD")))
+                && !is_scaled_away(id)
+        });
+        for (id, live) in &mut self.objects {
+            if id.is_job() && live["status"].is_null() {
+                live["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
+            } else if let (true, Some(spec), Some(crd)) =
+                (id.kind == "Widget", live.get_mut("spec").and_then(Value::as_object_mut), all.get(&objects::id("CRD")))
+            {
+                let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+                spec.retain(|field, _| !schema["properties"][field].is_null());
+            }
+        }
+        if self.objects.len() < all.len() {
+            self.run_controllers();
+        }
     }
 
     /// What someone else does: creates or changes an object, or with null deletes it.
@@ -130,41 +256,13 @@ impl Model {
             None => (json!({"metadata": {"uid": id}}), objects::build(key, fields)),
         };
         set_fields(&mut live, &patch, fields["by"].text_or("kubectl-edit"), "Update");
-        self.objects.insert(id, live);
+        self.store(&id, live);
     }
+}
 
-    /// Applies a plan's steps as a run does in which all goes well.
-    pub fn install(&mut self, plan: &Plan) {
-        self.inventory = ledger::widened(plan);
-        for (index, (object, step)) in plan.objects().enumerate().filter(|(_, (_, step))| step.writes()) {
-            if matches!(step.operation, Operation::Replace(_)) {
-                self.objects.remove(&object.id);
-            }
-            let resource = objects::resources().find(|resource| resource.api == object.api()).unwrap();
-            let mut live = self.written(&step.apply(
-                &resource,
-                object,
-                self.objects.get(&object.id),
-                &plan.stored.location,
-                Precondition::None,
-            ));
-            ledger::applied(&mut self.inventory, plan, index, None, &live);
-            ledger::reached(
-                &mut self.inventory,
-                &object.id,
-                if plan::is_task(object) { State::Finished } else { State::Applied },
-            );
-            if object.id.is_job() {
-                live["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
-            }
-            if hook::is_deleted_after(object, true) {
-                ledger::reached(&mut self.inventory, &object.id, State::Finished);
-            } else {
-                self.objects.insert(object.id.clone(), live);
-            }
-        }
-        (0..plan.bundles.len()).for_each(|bundle| ledger::bundle_installed(&mut self.inventory, plan, bundle));
-    }
+fn claim_ordinal(set: &Id, claim: &Id) -> Option<u64> {
+    let ordinal = claim.name.strip_prefix(&format!("data-{}-", set.name))?.parse().ok();
+    ordinal.filter(|_| set.kind == "StatefulSet" && claim.kind == "PersistentVolumeClaim")
 }
 
 fn projected(live: &Value, projection: Projection) -> Value {

@@ -27,6 +27,7 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", false),
     ("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false),
     ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", false),
+    ("storage.k8s.io/v1", "StorageClass", "storageclasses", false),
     ("example.com/v1", "Widget", "widgets", true),
 ];
 
@@ -57,7 +58,8 @@ pub fn id(key: &str) -> Id {
     Id::new(&api.group, &api.kind, if namespaced { NAMESPACE } else { "" }, name)
 }
 
-/// The least that its kind needs, with `fields` merged in. `keep`, `hook` and `owner` are short for what they add.
+/// The least that its kind needs, with `fields` merged in. `keep`, `hook` and `owner` are short for what they add, and
+/// `task` changes what a Job does.
 pub fn build(key: &str, fields: &Value) -> Value {
     let (Resource { api, namespaced, .. }, name) = resource(key);
     let containers = json!([{"name": "main", "image": format!("registry.example/app@sha256:{}", "0".repeat(64))}]);
@@ -110,6 +112,7 @@ pub fn expanded(fields: &Value) -> Value {
                     json!({"apiVersion": api.api_version(), "kind": api.kind, "name": name, "uid": id(value.text())});
                 json!({"metadata": {"ownerReferences": [reference]}})
             }
+            "task" => json!({"spec": {"template": {"spec": {"hostname": value}}}}),
             "fields" | "bundle" | "by" => json!({}),
             _ => continue,
         };

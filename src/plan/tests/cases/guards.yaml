@@ -22,7 +22,7 @@
   fails: *immutable
   run: --delete-data
   plan: |
-    blocked [data-loss] PersistentVolumeClaim/shop/data would have to be replaced, and it holds data; it or its data is marked helm.sh/resource-policy: keep; spec cannot be changed in place
+    blocked [data-loss] PersistentVolumeClaim/shop/data would have to be replaced, and it is marked helm.sh/resource-policy: keep; spec cannot be changed in place
 
 - name: a claim that a pod uses is not replaced
   installed: {Claim/data: {}}
@@ -31,18 +31,18 @@
   fails: *immutable
   run: --delete-data
   plan: |
-    blocked [claim-in-use] PersistentVolumeClaim/shop/data would have to be replaced, and Pod/shop/web uses it
+    blocked [claim-in-use] PersistentVolumeClaim/shop/data would have to be replaced, and Pod/shop/web uses it; spec cannot be changed in place
 
 - name: the owner of an owner of data is not replaced
   installed: {Job/a: {}}
   edits: {Pod/a: {owner: Job/a}, Claim/data: {owner: Pod/a}}
-  stack: {Job/a: {spec: {backoffLimit: 1}}}
+  stack: {Job/a: {task: new}}
   plan: |
-    blocked [data-loss] Job.batch/shop/a would have to be replaced, and it owns PersistentVolumeClaim/shop/data; it runs again
+    blocked [data-loss] Job.batch/shop/a would have to be replaced, and it owns PersistentVolumeClaim/shop/data; it has run before, and runs again
 
 - name: nothing is deleted for a successor that the server refuses
   installed: {Job/a: {}}
-  stack: {Job/a: {spec: {backoffLimit: 1}}}
+  stack: {Job/a: {task: new}}
   fails: {try to create: {code: 422, message: it is invalid}}
   plan: |
     blocked [rejected] the API server refuses Job.batch/shop/a: it is invalid
@@ -68,7 +68,7 @@
   stack: *one
   run: --delete-data
   plan: |
-    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; it or its data is marked helm.sh/resource-policy: keep
+    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; one of them has a keep mark, or cannot be read
 
 - name: with no such claim nothing is lost
   installed: *two
@@ -81,7 +81,7 @@
   stack: *one
   fails: {get PersistentVolumeClaim: 500}
   plan: |
-    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1
+    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; one of them has a keep mark, or cannot be read
 
 - name: a StatefulSet that cannot be read may be scaled down
   installed: *two
@@ -147,3 +147,105 @@
   stack: {ConfigMap/a: {}}
   plan: |
     blocked [missing-namespace] the Namespace kube-system, for the inventory, does not exist
+
+- name: a generated password that is gone is not made anew beside a claim
+  installed: {Secret/login: &login {stringData: {password: RANDOM}}}
+  edits: {Secret/login: null, Claim/data: {}}
+  plan: |
+    blocked [data-loss] Secret/shop/login: its generated values of password are gone, and the claims beside it may need them
+
+- name: but it is where there is no claim
+  installed: {Secret/login: *login}
+  edits: {Secret/login: null}
+  plan: |
+    create Secret/shop/login (server); it was deleted
+
+- name: or with --delete-data and consent
+  installed: {Secret/login: *login}
+  edits: {Secret/login: null, Claim/data: {}}
+  run: --delete-data
+  plan: |
+    create Secret/shop/login (server) with consent; it was deleted; its generated values of password are gone, and the claims beside it may need them
+
+- name: a generated password is not dropped with its key
+  installed: {Secret/login: *login}
+  stack: {Secret/login: {stringData: {db-password: RANDOM}}}
+  plan: |
+    blocked [data-loss] Secret/shop/login: it loses its present values of password, of which there is no other copy
+
+- name: nor overwritten with a given one
+  installed: {Secret/login: *login}
+  stack: {Secret/login: {stringData: {password: given}}}
+  plan: |
+    blocked [data-loss] Secret/shop/login: it loses its present values of password, of which there is no other copy
+
+- name: nor written at all while it cannot be read
+  installed: {Secret/login: *login}
+  fails: {get Secret: 403, list Secret: 403}
+  plan: |
+    warning [unreadable] 1 object could not be read, so drift there is not seen; Secret/shop/login: HTTP 403; nor is a new value in the input for 1 Secret: only the live ones could tell
+    blocked [data-loss] Secret/shop/login has generated values and cannot be read, so this run might overwrite them
+
+- name: a Secret that is replaced keeps its generated password
+  installed: {Secret/login: *login}
+  stack: {Secret/login: {type: example.com/login, stringData: {password: RANDOM}}}
+  plan: |
+    replace Secret/shop/login (server) with consent; type cannot be changed in place
+
+- name: but not what an operator added
+  installed: {Secret/login: {}}
+  edits: {Secret/login: {by: an-operator, data: {token: bWFkZQ==}}}
+  stack: {Secret/login: {type: example.com/login}}
+  plan: |
+    blocked [data-loss] Secret/shop/login would have to be replaced, and it holds the only copy of token; type cannot be changed in place
+
+- name: a custom resource is not replaced
+  first: {CRD: {fields: [size]}}
+  installed: {Widget/one: {spec: {size: 1}}}
+  stack: {Widget/one: {spec: {size: 2}}}
+  fails: *immutable
+  plan: |
+    blocked [data-loss] Widget.example.com/shop/one would have to be replaced, and its operator may delete what it stands for; spec cannot be changed in place
+
+- name: an owner is not replaced while what it may own cannot be listed
+  installed: {Job/a: {}}
+  stack: {Job/a: {task: new}}
+  fails: {list PersistentVolumeClaim: 403}
+  run: --delete-data
+  plan: |
+    blocked [data-loss] Job.batch/shop/a would have to be replaced, and what it holds or serves cannot be listed: HTTP 403; it has run before, and runs again
+
+- name: nor a claim while its pods cannot be
+  installed: {Claim/data: {}}
+  stack: {Claim/data: {spec: {accessModes: [ReadWriteMany]}}}
+  fails: {list Pod: 500}
+  run: --delete-data
+  plan: |
+    blocked [data-loss] PersistentVolumeClaim/shop/data would have to be replaced, and what it holds or serves cannot be listed: HTTP 500; spec.accessModes cannot be changed in place
+
+- name: a StatefulSet is made again around its pods, and its claims grow where their class allows
+  first: {StorageClass/grows: {allowVolumeExpansion: true}, StorageClass/fixed: {}}
+  installed: {StatefulSet/db: {spec: {replicas: 2, persistentVolumeClaimRetentionPolicy: &deleted {whenDeleted: Delete}}}}
+  edits: {Claim/data-db-0: {spec: {storageClassName: grows}}, Claim/data-db-1: {spec: {storageClassName: fixed}}}
+  stack:
+    StatefulSet/db:
+      spec:
+        replicas: 2
+        persistentVolumeClaimRetentionPolicy: *deleted
+        volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}}]
+  plan: |
+    replace StatefulSet.apps/shop/db (server) with consent; spec.volumeClaimTemplates cannot be changed in place; its pods keep running, and the new one takes them over; its claims grow: data-db-0
+    warning [claim-size] 1 claim of StatefulSet.apps/shop/db cannot grow to the size in its template; PersistentVolumeClaim/shop/data-db-1: StorageClass.storage.k8s.io/fixed does not allow expansion
+
+- name: a webhook that the run may have to withdraw needs the right to delete it
+  stack: {Webhook/guard: {}, Service/guard: {}, Deployment/guard: {}}
+  fails: {may *: 403, may delete validatingwebhookconfigurations: 403}
+  plan: |
+    blocked [permissions] these credentials lack permissions that the run needs; delete validatingwebhookconfigurations.admissionregistration.k8s.io
+
+- name: and an uninstall the right to delete the inventory
+  installed: {Service/a: {}}
+  fails: {may *: 403, may delete configmaps: 403}
+  run: uninstall
+  plan: |
+    blocked [permissions] these credentials lack permissions that the run needs; delete configmaps in kube-system

@@ -5,13 +5,13 @@
   stack:
     ConfigMap/changed: {data: {a: b}}
     ConfigMap/same: {}
-    Job/replaced: {spec: {backoffLimit: 1}}
+    Job/replaced: {task: new}
     Secret/new: {stringData: {key: RANDOM}}
   run: inventory
   plan: |
     update ConfigMap/shop/changed (server)
     unchanged ConfigMap/shop/same
-    replace Job.batch/shop/replaced (server); it runs again
+    replace Job.batch/shop/replaced (server) with consent; it has run before, and runs again
     create Secret/shop/new (server)
     delete ConfigMap/shop/leaves with consent
     entry ConfigMap/shop/changed in site: applied uid
@@ -66,3 +66,27 @@
   plan: |
     not-ready Job.batch/shop/failed; no table
     applied Job.batch/shop/running
+
+- name: a lost inventory is rebuilt, with no hook run and nothing pruned
+  installed: &whole
+    Job/install: {hook: pre-install}
+    Job/upgrade: {hook: pre-upgrade}
+    Job/seed: {}
+    Secret/login: {stringData: {password: RANDOM}}
+  lostInventory: true
+  run: inventory
+  plan: |
+    unchanged Job.batch/shop/upgrade
+    reclaim Job.batch/shop/seed
+    reclaim Secret/shop/login
+    entry Job.batch/shop/install in site: finished uid
+    entry Job.batch/shop/seed in site: finished uid
+    entry Secret/shop/login in site: applied uid generated
+
+- name: if the input has changed too, the upgrade hooks run
+  installed: {Job/install: {hook: pre-install}, ConfigMap/a: {}, ConfigMap/left: {}}
+  stack: {Job/install: {hook: pre-install}, Job/upgrade: {hook: pre-upgrade}, ConfigMap/a: {data: {a: b}}}
+  lostInventory: true
+  plan: |
+    create Job.batch/shop/upgrade (server)
+    update ConfigMap/shop/a (server)

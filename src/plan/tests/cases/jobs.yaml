@@ -7,18 +7,18 @@
     unchanged Job.batch/shop/gone
     unchanged Job.batch/shop/here
 
-- name: a changed Job that has ended is replaced unasked
+- name: a changed Job that has finished runs again only with consent
   installed: {Job/a: {}}
-  stack: {Job/a: {spec: {backoffLimit: 1}}}
+  stack: {Job/a: {task: new}}
   plan: |
-    replace Job.batch/shop/a (server); it runs again
+    replace Job.batch/shop/a (server) with consent; it has run before, and runs again
 
-- name: one that still runs needs consent
+- name: and so does one that still runs
   installed: {Job/a: {}}
   edits: {Job/a: {status: {conditions: []}}}
-  stack: {Job/a: {spec: {backoffLimit: 1}}}
+  stack: {Job/a: {task: new}}
   plan: |
-    replace Job.batch/shop/a (server) with consent; it runs again
+    replace Job.batch/shop/a (server) with consent; it has run before, and runs again
 
 - name: a failed Job runs again
   installed: {Job/a: {}}
@@ -96,3 +96,31 @@
     create ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard (server); it was deleted
     create ServiceAccount/shop/inject (server); it is needed again, to give ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard its CA
     replace Job.batch/shop/inject (server); it is needed again, to give ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard its CA
+
+- name: a new label or limit is set in place, and a finished Job that is gone stays gone
+  installed: {Job/label: {}, Job/pod-label: {}, Job/limit: {}, Job/gone: {}}
+  edits: {Job/gone: null}
+  stack:
+    Job/label: &labelled {metadata: {labels: {version: two}}}
+    Job/pod-label: {spec: {template: *labelled}}
+    Job/limit: {spec: {backoffLimit: 1}}
+    Job/gone: {spec: {template: *labelled}}
+  plan: |
+    unchanged Job.batch/shop/gone
+    update Job.batch/shop/label (server)
+    update Job.batch/shop/limit (server)
+    reclaim Job.batch/shop/pod-label
+
+- name: a finished Job that is gone runs again for a new task, with consent
+  installed: {Job/gone: {}}
+  edits: {Job/gone: null}
+  stack: {Job/gone: {task: new}}
+  plan: |
+    create Job.batch/shop/gone (server) with consent; it has run before, and runs again
+
+- name: a Job from before its task was on record is not run again for a label
+  installed: {Job/a: {}}
+  entries: {Job/a: {taskHash: null}}
+  stack: {Job/a: {metadata: {labels: {version: two}}}}
+  plan: |
+    update Job.batch/shop/a (server)

@@ -15,12 +15,12 @@
       -  size: big
     entry ConfigMap/shop/a in site: applied
 
-- name: a Secret loses a value only with consent
+- name: a Secret loses a value only with --delete-data
   first: {Secret/a: {data: {key: b2xk}, by: kubectl-create}}
   stack: {Secret/a: {stringData: {key: new}}}
   run: --adopt
   plan: |
-    adopt Secret/shop/a (server) with consent; it is adopted, having been managed by kubectl-create; it loses its present values of key
+    blocked [data-loss] Secret/shop/a: it loses its present values of key, of which there is no other copy
 
 - name: what Helm installed has had its install hooks
   first:
@@ -81,3 +81,22 @@
   stack: {Claim/data: {}}
   plan: |
     blocked [not-ours] the cluster already has 1 object of this stack, made by someone else; PersistentVolumeClaim/shop/data, managed by kube-controller-manager
+
+- name: adoption leaves finalizers and keep marks
+  first: {ConfigMap/a: {by: kubectl-client-side-apply, keep: true, metadata: {finalizers: [example.com/hold]}, data: {old: value}}}
+  stack: {ConfigMap/a: {}}
+  run: --adopt diff
+  plan: |
+    adopt ConfigMap/shop/a (server); it is adopted, having been managed by kubectl-client-side-apply; it loses what the manifest lacks: data
+      -data:
+      -  old: value
+
+- name: an account that may list autoscalers only in its namespace sets the replicas of what it adopts
+  first: {Deployment/web: {by: kubectl-client-side-apply, spec: {replicas: 1}}}
+  stack: {Deployment/web: {spec: {replicas: 3}}}
+  fails: {list HorizontalPodAutoscaler everywhere: 403}
+  run: --adopt diff
+  plan: |
+    adopt Deployment.apps/shop/web (server); it is adopted, having been managed by kubectl-client-side-apply
+      -  replicas: 1
+      +  replicas: 3

@@ -57,14 +57,14 @@
   fails: {list PersistentVolumeClaim: 403}
   run: uninstall
   plan: |
-    keep Widget.example.com/shop/one; it may own data that cannot be listed with these credentials; --delete-data deletes it
+    keep Widget.example.com/shop/one; what it holds or serves cannot be listed: HTTP 403
+    warning [not-pruned] Widget.example.com/shop/one has left the stack, but what it holds or serves cannot be listed: HTTP 403
 
-- name: and a generated password beside a claim
+- name: and a generated password
   installed: {Secret/generated: {stringData: {key: RANDOM}}, Secret/plain: {stringData: {key: known}}}
-  edits: {Claim/data: {}}
   run: uninstall
   plan: |
-    keep Secret/shop/generated; it holds generated values, which the claims beside it may need; --delete-data deletes it
+    keep Secret/shop/generated; it holds the only copy of key; --delete-data deletes it
     delete Secret/shop/plain with consent
 
 - name: and an owner of what is still in the stack
@@ -80,8 +80,8 @@
   edits: {Secret/child: {owner: ConfigMap/owner}, Claim/data: {}}
   run: uninstall
   plan: |
-    keep ConfigMap/shop/owner; it would take Secret/shop/child with it, which is kept
-    keep Secret/shop/child; it holds generated values, which the claims beside it may need; --delete-data deletes it
+    keep ConfigMap/shop/owner; it owns Secret/shop/child; --delete-data deletes it
+    keep Secret/shop/child; it holds the only copy of key; --delete-data deletes it
 
 - name: a Namespace that holds another stack's object stays
   first: *no-namespace
@@ -97,7 +97,8 @@
   fails: {list Secret: 500}
   run: uninstall --delete-data
   plan: |
-    keep Namespace/shop; what it holds cannot be listed: HTTP 500
+    keep Namespace/shop; what it holds or serves cannot be listed: HTTP 500
+    warning [not-pruned] Namespace/shop has left the stack, but what it holds or serves cannot be listed: HTTP 500
 
 - name: or may be in an API group that does not answer
   first: *no-namespace
@@ -105,7 +106,8 @@
   stale: [metrics.example.com]
   run: uninstall --delete-data
   plan: |
-    keep Namespace/shop; what it holds cannot be listed: the API group metrics.example.com does not answer
+    keep Namespace/shop; what it holds or serves cannot be listed: the API group metrics.example.com does not answer
+    warning [not-pruned] Namespace/shop has left the stack, but what it holds or serves cannot be listed: the API group metrics.example.com does not answer
 
 - name: a Namespace that was there before is never deleted
   installed: *namespace
@@ -136,16 +138,95 @@
     delete Deployment.apps/shop/operator with consent
     delete ServiceAccount/shop/operator with consent
 
-- name: a webhook that loses its backend is named
+- name: a webhook goes with its only backend
   installed: {Service/guard: {}}
   edits: {Webhook/guard: {}}
   run: uninstall
   plan: |
+    delete ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard with consent; it would be left with no backend
     delete Service/shop/guard with consent
-    warning [orphaned-webhook] ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard is left behind with no backend: it calls Service/shop/guard; the API server then rejects every write that it matches
 
 - name: a bundle that stays may need what goes
   installed: {ServiceAccount/web: {bundle: base}, Deployment/web: {spec: {template: {spec: {serviceAccountName: web}}}}}
   run: uninstall --only=base
   plan: |
     blocked [still-needed] the bundle site stays, and needs ServiceAccount/shop/web
+
+- name: the keep marks of other tools hold too
+  installed:
+    ConfigMap/argo: {metadata: {annotations: {argocd.argoproj.io/sync-options: "Validate=false, Prune=false"}}}
+    ConfigMap/argo-other: {metadata: {annotations: {argocd.argoproj.io/sync-options: Validate=false}}}
+    ConfigMap/flux: {metadata: {labels: {kustomize.toolkit.fluxcd.io/prune: disabled}}}
+    ConfigMap/cli-utils: {metadata: {annotations: {cli-utils.sigs.k8s.io/on-remove: keep}}}
+    ConfigMap/kapp: {metadata: {annotations: {kapp.k14s.io/delete-strategy: orphan}}}
+  run: uninstall --delete-data
+  plan: |
+    keep ConfigMap/shop/argo; it is marked argocd.argoproj.io/sync-options: Prune=false
+    delete ConfigMap/shop/argo-other with consent
+    keep ConfigMap/shop/cli-utils; it is marked cli-utils.sigs.k8s.io/on-remove: keep
+    keep ConfigMap/shop/flux; it is marked kustomize.toolkit.fluxcd.io/prune: disabled
+    keep ConfigMap/shop/kapp; it is marked kapp.k14s.io/delete-strategy: orphan
+
+- name: a Secret that an operator filled is data
+  installed: {Secret/filled: {}, Secret/empty: {}}
+  edits: {Secret/filled: {by: an-operator, data: {token: bWFkZQ==}}}
+  run: uninstall
+  plan: |
+    delete Secret/shop/empty with consent
+    keep Secret/shop/filled; it holds the only copy of token; --delete-data deletes it
+
+- name: and a custom resource with an operator's finalizer
+  first: {CRD: {fields: [size]}}
+  installed: {Widget/managed: {}, Widget/plain: {}}
+  edits: {Widget/managed: {by: an-operator, metadata: {finalizers: [example.com/cleanup]}}}
+  run: uninstall
+  plan: |
+    keep Widget.example.com/shop/managed; its operator's finalizer may delete what it stands for; --delete-data deletes it; its finalizer needs its operator, if it is ever to be deleted
+    delete Widget.example.com/shop/plain with consent
+
+- name: what a pod uses stays, unless the pod has finished
+  installed: {Claim/data: {}, ConfigMap/used: {}, ConfigMap/was-used: {}, Secret/used: {}, ServiceAccount/runner: {}}
+  edits:
+    Pod/running:
+      spec:
+        serviceAccountName: runner
+        volumes:
+          - {name: a, persistentVolumeClaim: {claimName: data}}
+          - {name: b, configMap: {name: used}}
+          - {name: c, secret: {secretName: used}}
+    Pod/done: {spec: {volumes: [{name: b, configMap: {name: was-used}}]}, status: {phase: Succeeded}}
+  run: uninstall --delete-data
+  plan: |
+    keep ConfigMap/shop/used; Pod/shop/running uses it; a later run deletes it
+    delete ConfigMap/shop/was-used with consent
+    keep PersistentVolumeClaim/shop/data; Pod/shop/running uses it; a later run deletes it
+    keep Secret/shop/used; Pod/shop/running uses it; a later run deletes it
+    keep ServiceAccount/shop/runner; Pod/shop/running uses it; a later run deletes it
+
+- name: a pod that goes with its workload holds nothing back
+  installed: {ConfigMap/used: {}, Deployment/web: {}}
+  edits: {Pod/web: {owner: Deployment/web, spec: {volumes: [{name: b, configMap: {name: used}}]}}}
+  run: uninstall
+  plan: |
+    delete ConfigMap/shop/used with consent
+    delete Deployment.apps/shop/web with consent
+
+- name: the claim of a pod's scratch volume is no data
+  installed: {Deployment/web: {}}
+  edits:
+    Pod/web: {owner: Deployment/web}
+    Claim/web-scratch: {metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: web, uid: Pod/shop/web, controller: true}]}}
+  run: uninstall
+  plan: |
+    delete Deployment.apps/shop/web with consent; it takes 1 object with it: 1 PersistentVolumeClaim
+
+- name: a webhook that would lose one of its backends blocks
+  installed: {Service/guard: {}}
+  edits:
+    Webhook/guard:
+      webhooks:
+        - {name: one.example.com, clientConfig: {service: {namespace: shop, name: guard}}}
+        - {name: two.example.com, clientConfig: {service: {namespace: shop, name: other}}}
+  run: uninstall
+  plan: |
+    blocked [orphaned-webhook] ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard is left behind with no backend: it calls Service/shop/guard; the API server then rejects every write that it matches

@@ -11,11 +11,11 @@
 
 - name: nor replaced
   installed: {Job/marked: {}, Job/owner: {}, Job/plain: {}}
-  stack: {Job/marked: &changed {spec: {backoffLimit: 1}}, Job/owner: *changed, Job/plain: *changed}
+  stack: {Job/marked: &changed {task: new}, Job/owner: *changed, Job/plain: *changed}
   later: {Job/marked: {keep: true}, Claim/data: {owner: Job/owner}}
   plan: |
-    blocked [data-loss] Job.batch/shop/marked would have to be replaced; it or its data is marked helm.sh/resource-policy: keep; it runs again
-    blocked [data-loss] Job.batch/shop/owner would have to be replaced, and it owns PersistentVolumeClaim/shop/data; it runs again
+    blocked [data-loss] Job.batch/shop/marked would have to be replaced, and it is marked helm.sh/resource-policy: keep; it has run before, and runs again
+    blocked [data-loss] Job.batch/shop/owner would have to be replaced, and it owns PersistentVolumeClaim/shop/data; it has run before, and runs again
     replace Job.batch/shop/plain
 
 - name: consent to lose one claim is none to lose two
@@ -27,12 +27,21 @@
   plan: |
     blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1, data-db-2
 
-- name: what appeared is written over only if an operator made it, and it is no data
-  stack: {ConfigMap/by-hand: {}, ConfigMap/by-operator: {}, Claim/data: {}}
-  later: {ConfigMap/by-hand: {by: kubectl-create}, ConfigMap/by-operator: {by: an-operator}, Claim/data: {by: an-operator}}
+- name: what appeared is written over only if Kubernetes or an object of the stack made it, and it is no data
+  installed: {Deployment/operator: {}}
+  stack:
+    {Deployment/operator: {}, ConfigMap/by-terraform: {}, ConfigMap/by-kubernetes: {}, ConfigMap/owned: {}, Secret/owned: {}, Claim/owned: {}}
+  later:
+    ConfigMap/by-terraform: {by: Terraform}
+    ConfigMap/by-kubernetes: {by: kube-controller-manager}
+    ConfigMap/owned: &owned {by: an-operator, owner: Deployment/operator}
+    Secret/owned: {by: an-operator, owner: Deployment/operator, data: {key: bWFkZQ==}}
+    Claim/owned: *owned
   plan: |
-    error [] it exists already, managed by kubectl-create
-    create ConfigMap/shop/by-operator
+    create ConfigMap/shop/by-kubernetes
+    error [] it exists already, managed by Terraform
+    create ConfigMap/shop/owned
+    error [] it exists already, managed by an-operator
     error [] it exists already, managed by an-operator
 
 - name: a watch does not undo another run
@@ -48,3 +57,10 @@
   anotherRun: {ConfigMap/a: {}}
   plan: |
     unchanged ConfigMap/shop/a
+
+- name: a generated password that has changed since the plan is not overwritten
+  installed: {Secret/login: {stringData: {password: RANDOM}}}
+  stack: {Secret/login: {stringData: {password: RANDOM, user: admin}}}
+  later: {Secret/login: {data: {password: cm90YXRlZA==}}}
+  plan: |
+    error [] its generated values have changed since the plan, and would be overwritten

@@ -103,13 +103,13 @@
     unchanged Deployment.apps/shop/scaled
     warning [unreadable] Deployment.apps/shop/scaled keeps the replicas that someone else set: autoscalers cannot be listed
 
-- name: what cannot be read goes by the inventory, and a Secret is applied all the same
+- name: what cannot be read is applied all the same
   installed: {ConfigMap/same: {}, ConfigMap/changed: {}, Secret/a: {}}
   stack: {ConfigMap/same: {}, ConfigMap/changed: {data: {a: b}}, Secret/a: {}}
   fails: {get: 500, list ConfigMap: 500, list Secret: 500}
   plan: |
     update ConfigMap/shop/changed (schema); its live state is unknown: HTTP 500
-    unchanged ConfigMap/shop/same
+    reclaim ConfigMap/shop/same
     reclaim Secret/shop/a
     warning [unreadable] 3 objects could not be read, so drift there is not seen; ConfigMap/shop/changed: HTTP 500; ConfigMap/shop/same: HTTP 500; Secret/shop/a: HTTP 500; nor is a new value in the input for 1 Secret: only the live ones could tell
 
@@ -147,7 +147,7 @@
   plan: |
     unchanged Deployment.apps/shop/guard
     unchanged Service/shop/guard
-    create ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard (server)
+    replace ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard (server); an unfinished run left it with no backend, so it is removed first
     withdraw ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard
 
 - name: but not while its endpoints cannot be read

@@ -16,48 +16,48 @@ use crate::api::{ApiResult, Projection, Write};
 use crate::diagnostic::Finding;
 use crate::graph::{Edge, Probe};
 use crate::manifest::pod::{self, Pod};
-use crate::manifest::{Id, Json, Object, service, webhook};
+use crate::manifest::{Id, Index, Json, Object, service, webhook};
 use crate::plan::{Action, Precondition};
 use crate::snapshot::Observed;
 
 /// The dry runs and endpoint checks that need to pass only once.
 #[derive(Default)]
-pub struct Gates(RefCell<HashMap<String, Rc<OnceCell<()>>>>);
+pub struct AdmissionProbes(RefCell<HashMap<String, Rc<OnceCell<()>>>>);
 
-impl Gates {
+impl AdmissionProbes {
     pub async fn pass(&self, target: &Target<'_>) -> Result<(), Finding> {
         let Target { run, index, object, .. } = *target;
         await_namespace(target).await.map_err(|error| target.failure("its Namespace cannot be read", &error))?;
-        let is_gate = |edge: &&Edge| {
+        let is_probed = |edge: &&Edge| {
             edge.probe.is_some() && run.applied(edge.from).is_some() && run.plan.backends(edge.from).is_some()
         };
-        let mut gates = Vec::from_iter(run.plan.graph.prerequisites(index).filter(is_gate));
-        gates.sort_by_key(|edge| edge.from);
+        let mut edges = Vec::from_iter(run.plan.graph.prerequisites(index).filter(is_probed));
+        edges.sort_by_key(|edge| edge.from);
         // A webhook that fails open lets a dry run through whether it answers or not, so its endpoints are the sign.
         let fails_open =
             |configuration: &&Object| webhook::webhooks(configuration.value()).any(|hook| !hook.fails_closed());
-        for port in gates.iter().map(|edge| run.object(edge.from)).filter(fails_open).flat_map(service::called_by) {
+        for port in edges.iter().map(|edge| run.object(edge.from)).filter(fails_open).flat_map(service::called_by) {
             self.once(target, port.service.to_string(), await_endpoints(target, &port.service)).await;
         }
         for kind in [Probe::Object, Probe::Pod] {
-            let behind = Vec::from_iter(gates.iter().filter(|edge| edge.probe == Some(kind)).map(|edge| edge.from));
+            let behind = Vec::from_iter(edges.iter().filter(|edge| edge.probe == Some(kind)).map(|edge| edge.from));
             if !behind.is_empty() {
                 let api = if kind == Probe::Pod { "Pod".into() } else { object.api().path() };
-                self.once(target, format!("{api} {behind:?}"), probe(target, kind)).await;
+                self.once(target, format!("{api} {behind:?}"), probe(target, kind, &behind)).await;
             }
         }
         // A changed CRD is Established all along, while the server takes a moment to use the new schema.
         let crd = run.plan.stack.objects.crd_of(&object.id.group_kind());
         if crd.is_some_and(|crd| run.plan.steps[crd].action() == Action::Update) {
-            probe(target, Probe::Object).await;
+            probe(target, Probe::Object, &[]).await;
         }
         Ok(())
     }
 
     async fn once(&self, target: &Target<'_>, key: String, check: impl Future<Output = ()>) {
-        let gate = self.0.borrow_mut().entry(key).or_default().clone();
+        let passed = self.0.borrow_mut().entry(key).or_default().clone();
         target.run.set_status(target.index, Status::Stalled);
-        gate.get_or_init(|| check).await;
+        passed.get_or_init(|| check).await;
         target.run.set_status(target.index, Status::Working);
     }
 }
@@ -84,10 +84,11 @@ async fn await_endpoints(target: &Target<'_>, service: &Id) {
     }
 }
 
-/// Any answer will do, a denial too: the real write reports that.
-async fn probe(target: &Target<'_>, kind: Probe) {
+/// Success and a webhook's own denial both show that it answers, and the real write reports the denial. Any other
+/// refusal may come before admission, as when the user may not create pods, so then its endpoints are the sign.
+async fn probe(target: &Target<'_>, kind: Probe, configurations: &[Index]) {
     let Target { run, index, object, step, resource, ref cluster } = *target;
-    let _ = match Pod::of(object).filter(|_| kind == Probe::Pod) {
+    let answer = match Pod::of(object).filter(|_| kind == Probe::Pod) {
         Some(template) => {
             let create = Write::create(&pod::resource(), &sample(template));
             run.retry(index, |_| false, async || cluster.dry_run(&create).await).await
@@ -96,6 +97,11 @@ async fn probe(target: &Target<'_>, kind: Probe) {
             target.dry_run(&step.apply(resource, object, None, &run.plan.stored.location, Precondition::None)).await
         }
     };
+    if answer.is_err_and(|error| !error.is_denial()) {
+        for port in configurations.iter().flat_map(|configuration| service::called_by(run.object(*configuration))) {
+            await_endpoints(target, &port.service).await;
+        }
+    }
 }
 
 fn sample(template: Pod<'_>) -> Value {

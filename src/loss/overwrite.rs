@@ -1,0 +1,85 @@
+//! What a write to an object that stays would lose.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::scale::{self, LostClaims};
+use super::secrets;
+use crate::api::{Projection, Selector};
+use crate::diagnostic::abridge;
+use crate::inventory::State;
+use crate::manifest::{GroupKind, Id};
+use crate::snapshot::{Asking, Snapshot};
+
+/// Each of these needs `--delete-data`, and consent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Claims(LostClaims),
+    /// These keys of a Secret lose values of which there is no other copy.
+    Values(Vec<String>),
+    /// These keys of a Secret had generated values, which are gone and would be made anew.
+    Regenerated(Vec<String>),
+}
+
+impl Loss {
+    /// Whether a keep mark forbids it, whatever the flags.
+    pub fn is_marked(&self) -> bool {
+        matches!(self, Self::Claims(claims) if claims.is_marked)
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Claims(claims) => write!(out, "scaling it down deletes the claims {}", abridge(&claims.names, 6)),
+            Self::Values(keys) => write!(out, "it loses its present values of {}", abridge(keys, 10)),
+            Self::Regenerated(keys) => {
+                write!(
+                    out,
+                    "its generated values of {} are gone, and the claims beside it may need them",
+                    abridge(keys, 10)
+                )
+            }
+        }
+    }
+}
+
+/// An object as a write leaves it.
+pub struct Successor<'a> {
+    pub value: &'a Value,
+    /// The keys of a Secret that its chart makes at random, and that therefore keep their live values.
+    pub generated_keys: &'a [String],
+}
+
+pub fn overwrite(snapshot: &Snapshot, id: &Id, live: &Value, successor: &Successor<'_>) -> Asking<Option<Loss>> {
+    if !id.is_secret() {
+        return Ok(scale::scale_down(snapshot, id, live, successor.value)?.map(Loss::Claims));
+    }
+    let entry = snapshot.stored.inventory.objects.get(id);
+    let is_lost = |key: &&str| {
+        !successor.generated_keys.iter().any(|generated| generated == key)
+            && !entry.is_some_and(|entry| secrets::was_given(entry, key))
+            && !secrets::holds(successor.value, &live["data"][key])
+    };
+    let lost = Vec::from_iter(secrets::irreplaceable(live, entry).into_iter().filter(is_lost).map(String::from));
+    Ok((!lost.is_empty()).then_some(Loss::Values(lost)))
+}
+
+/// `fresh_keys` of a Secret are about to get new random values. If they had others, those may be what the data beside
+/// it is locked with, and can perhaps still be restored.
+pub fn regeneration(snapshot: &Snapshot, id: &Id, fresh_keys: Vec<String>) -> Asking<Option<Loss>> {
+    let entry =
+        snapshot.stored.inventory.objects.get(id).filter(|entry| entry.uid.is_some() && entry.state != State::Finished);
+    let had_value = |key: &String| entry.is_some_and(|entry| entry.has_generated(key) && entry.has_applied(key));
+    let keys = Vec::from_iter(fresh_keys.into_iter().filter(had_value));
+    if keys.is_empty() {
+        return Ok(None);
+    }
+    let claims = snapshot.list_kind(
+        &GroupKind::new("", "PersistentVolumeClaim"),
+        Selector::within(&id.namespace),
+        Projection::Metadata,
+    )?;
+    Ok((!claims.is_ok_and(<[_]>::is_empty)).then_some(Loss::Regenerated(keys)))
+}

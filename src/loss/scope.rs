@@ -1,0 +1,21 @@
+//! What a run removes and what it leaves, as far as that bears on one deletion.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use crate::manifest::Id;
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    /// Entries of the inventory.
+    pub leaving: BTreeSet<Id>,
+    /// What the stack still holds.
+    pub staying: Arc<HashSet<Id>>,
+    /// What has left the stack, and stays all the same.
+    pub kept: HashSet<Id>,
+    pub delete_data: bool,
+    /// Namespaces whose pods the run may yet end, so that they hold nothing back for now.
+    pub changing_namespaces: BTreeSet<String>,
+    /// The uids of objects that are deleted afterwards. Their pods hold nothing back.
+    pub deleted_later: HashSet<String>,
+}
