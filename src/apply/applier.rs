@@ -73,7 +73,6 @@ impl<'a> Applier<'a> {
             (scoped.as_ref().unwrap_or(object), run.cluster.with_priority(run.plan.graph.remaining(index)));
         let target = Target { run, cluster, index, object, step, resource: &resource };
         self.probes.pass(&target).await?;
-        crd_review::review(&target).await?;
         predecessor::make_way(&target).await?;
         let (mut written, mut step) = (write(&target).await, Cow::Borrowed(step));
         if written.is_err()
@@ -212,6 +211,7 @@ async fn write_reviewed(
         if let Some((_, error)) = refused.take().filter(|(before, _)| live.is_some() && *before == live) {
             return Ok(Err(error));
         }
+        crd_review::review(target).await?;
         run.observe(|now| plan::review_write(now, &run.inventory.edit(), object, step, live.as_ref())).await?;
         if let Some(now) = live.as_ref().filter(|_| matches!(step.operation, Operation::Adopt(_))) {
             let Some(taken) = take_over(target, now).await? else { continue };

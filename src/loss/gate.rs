@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::data;
 use super::dependents::Dependents;
 use super::overwrite::Successor;
 use super::refusal::Refusal;
 use super::scope::Scope;
 use super::users::Users;
-use super::{data, secrets};
 use crate::api::ApiError;
 use crate::diagnostic::{abridge, count};
 use crate::inventory::{self, BACKUP_OF, InventoryRef};
@@ -108,16 +108,8 @@ impl Gate {
             let is_marked = data::keep_mark(live).map(Refusal::Marked);
             return Ok(is_marked.map_or_else(|| Ok(Permit::alone(old, Propagation::Orphan)), Err));
         }
-        let is_lost = |key: &str| {
-            !successor.generated_keys.iter().any(|kept| kept == key)
-                && !secrets::holds(successor.value, &live["data"][key])
-        };
         let reason = match id {
-            _ if id.is_secret()
-                && !secrets::irreplaceable(live, snapshot.stored.inventory.objects.get(id))
-                    .into_iter()
-                    .any(is_lost) =>
-            {
+            _ if id.is_secret() && successor.lost_keys(live, snapshot.stored.inventory.objects.get(id)).is_empty() => {
                 None
             }
             _ if id.is_custom() && !data::is_harmless(id) => Some("its operator may delete what it stands for".into()),

@@ -8,9 +8,10 @@ use super::scale::{self, LostClaims};
 use super::secrets;
 use crate::api::{Projection, Selector};
 use crate::diagnostic::abridge;
-use crate::inventory::State;
-use crate::manifest::{GroupKind, Id};
+use crate::inventory::{Entry, State};
+use crate::manifest::{GroupKind, Id, Object};
 use crate::snapshot::{Asking, Snapshot};
+use crate::ssa::desired;
 
 /// Each of these needs `--delete-data`, and consent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +26,7 @@ pub enum Loss {
 impl Loss {
     /// Whether a keep mark forbids it, whatever the flags.
     pub fn is_marked(&self) -> bool {
-        matches!(self, Self::Claims(claims) if claims.is_marked)
+        matches!(self, Self::Claims(claims) if claims.veto.is_some())
     }
 }
 
@@ -47,22 +48,39 @@ impl fmt::Display for Loss {
 
 /// An object as a write leaves it.
 pub struct Successor<'a> {
-    pub value: &'a Value,
+    pub(super) value: &'a Value,
     /// The keys of a Secret that its chart makes at random, and that therefore keep their live values.
-    pub generated_keys: &'a [String],
+    generated_keys: Vec<String>,
+    chosen_keys: &'a [String],
+}
+
+impl<'a> Successor<'a> {
+    /// `object` is its manifest, if it is the stack's.
+    pub fn new(value: &'a Value, object: Option<&'a Object>) -> Self {
+        let generated_keys = object.map(desired::generated_keys).unwrap_or_default();
+        Self { value, generated_keys, chosen_keys: object.map_or(&[], |object| &object.chosen_keys) }
+    }
+
+    /// The keys of a Secret that lose a value of which there is no other copy. A value that the user chose in place of
+    /// a generated one is a change of password, and no loss.
+    pub(super) fn lost_keys(&self, live: &Value, entry: Option<&Entry>) -> Vec<String> {
+        let is_lost = |key: &String| {
+            let is_meant = |entry: &Entry| {
+                secrets::was_given(entry, key) || (entry.has_generated(key) && self.chosen_keys.contains(key))
+            };
+            !self.generated_keys.contains(key)
+                && !entry.is_some_and(is_meant)
+                && !secrets::holds(self.value, &live["data"][key])
+        };
+        secrets::irreplaceable(live, entry).into_iter().map(String::from).filter(is_lost).collect()
+    }
 }
 
 pub fn overwrite(snapshot: &Snapshot, id: &Id, live: &Value, successor: &Successor<'_>) -> Asking<Option<Loss>> {
     if !id.is_secret() {
         return Ok(scale::scale_down(snapshot, id, live, successor.value)?.map(Loss::Claims));
     }
-    let entry = snapshot.stored.inventory.objects.get(id);
-    let is_lost = |key: &&str| {
-        !successor.generated_keys.iter().any(|generated| generated == key)
-            && !entry.is_some_and(|entry| secrets::was_given(entry, key))
-            && !secrets::holds(successor.value, &live["data"][key])
-    };
-    let lost = Vec::from_iter(secrets::irreplaceable(live, entry).into_iter().filter(is_lost).map(String::from));
+    let lost = successor.lost_keys(live, snapshot.stored.inventory.objects.get(id));
     Ok((!lost.is_empty()).then_some(Loss::Values(lost)))
 }
 

@@ -10,8 +10,8 @@ use crate::snapshot::{self, Asking, Observed, Snapshot};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LostClaims {
     pub names: Vec<String>,
-    /// One of them has a keep mark, or cannot be read.
-    pub is_marked: bool,
+    /// Why not even `--delete-data` allows it.
+    pub veto: Option<String>,
 }
 
 /// None if the change deletes no claim. One that cannot be read may well be there.
@@ -21,15 +21,14 @@ pub fn scale_down(snapshot: &Snapshot, id: &Id, before: &Value, after: &Value) -
         snapshot.object(&Id::core("PersistentVolumeClaim", &id.namespace, name), "", Projection::Metadata)
     };
     let found = snapshot::all(names.iter().map(look))?;
-    // An unread claim may have a mark too.
-    let is_marked = found.iter().any(|claim| match claim {
-        Observed::Present(live) => data::keep_mark(live).is_some(),
-        Observed::Absent => false,
-        Observed::Unknown(_) => true,
+    let veto = names.iter().zip(&found).find_map(|(name, claim)| match claim {
+        Observed::Present(live) => data::keep_mark(live).map(|mark| format!("{name} is marked {mark}")),
+        Observed::Absent => None,
+        Observed::Unknown(error) => Some(format!("{name} may have a keep mark, and cannot be read: {}", error.message)),
     });
     let lost = names.into_iter().zip(found).filter(|(_, claim)| !matches!(claim, Observed::Absent));
     let names = lost.map(|(name, _)| name).collect::<Vec<_>>();
-    Ok((!names.is_empty()).then_some(LostClaims { names, is_marked }))
+    Ok((!names.is_empty()).then_some(LostClaims { names, veto }))
 }
 
 /// The claims of the pods that a StatefulSet has now and will not have afterwards, if it deletes those.

@@ -23,6 +23,8 @@ pub struct Object {
     pub second_rendering: Option<Arc<Object>>,
     /// JSON pointers to values that a chart makes from `valuesFromEnv`.
     pub secret_fields: Vec<String>,
+    /// The keys of a chart's Secret whose values are among those that the user gave the chart.
+    pub chosen_keys: Vec<String>,
     /// The content, except that a CRD's schemas are null here: see [`Object::full`].
     value: Value,
     /// A CRD's schema for each version, as JSON text, which takes a twentieth of a tree's memory.
@@ -63,6 +65,7 @@ impl Object {
             generated: Vec::new(),
             second_rendering: None,
             secret_fields: Vec::new(),
+            chosen_keys: Vec::new(),
             value,
             schemas,
             origin: None,

@@ -45,7 +45,7 @@ pub fn guard(snapshot: &Snapshot, scope: &Scope, object: &Object, step: Step) ->
 
 /// Whether an update of this object can lose something, so that it is read and judged again before its write.
 pub fn is_reviewed(id: &Id) -> bool {
-    id.is_secret() || id.is("apps", "StatefulSet")
+    id.is_secret() || id.is_crd() || id.is("apps", "StatefulSet")
 }
 
 /// `live` is the object just before its write, or None if it is absent. `inventory` has what this run has applied.
@@ -122,12 +122,7 @@ fn unplanned(
     live: &Value,
     after: &Value,
 ) -> Asking<Option<Finding>> {
-    let loss = loss::overwrite(
-        snapshot,
-        &object.id,
-        live,
-        &Successor { value: after, generated_keys: &desired::generated_keys(object) },
-    )?;
+    let loss = loss::overwrite(snapshot, &object.id, live, &Successor::new(after, Some(object)))?;
     Ok(loss.filter(|loss| !step.reasons.contains(&Reason::Loses(loss.clone()))).map(|loss| lossy(object, &loss)))
 }
 
@@ -137,9 +132,8 @@ fn loss_of(
     step: &Step,
     change: Option<(&Value, &Value)>,
 ) -> Asking<Option<Loss>> {
-    let generated_keys = &desired::generated_keys(object);
     let overwritten =
-        change.map(|(live, value)| loss::overwrite(snapshot, &object.id, live, &Successor { value, generated_keys }));
+        change.map(|(live, value)| loss::overwrite(snapshot, &object.id, live, &Successor::new(value, Some(object))));
     match overwritten.transpose()?.flatten() {
         None => loss::regeneration(snapshot, &object.id, step.payload.fresh_keys(object)),
         loss => Ok(loss),
@@ -153,9 +147,8 @@ fn replacement(
     step: &Step,
     old: &LiveObject,
 ) -> Asking<Result<Permit, Finding>> {
-    let successor =
-        Successor { value: &step.payload.desired(object, None), generated_keys: &desired::generated_keys(object) };
-    Ok(Gate::replace(snapshot, scope, old, &successor)?.map_err(|refusal| {
+    let value = step.payload.desired(object, None);
+    Ok(Gate::replace(snapshot, scope, old, &Successor::new(&value, Some(object)))?.map_err(|refusal| {
         let (check, hint) = match refusal {
             Refusal::Data(_) => (Check::DataLoss, WITH_FLAG),
             Refusal::Marked(_) => (Check::DataLoss, "undo the change, or remove that mark"),
@@ -182,12 +175,9 @@ fn lossy(object: &Object, loss: &Loss) -> Finding {
     match loss {
         Loss::Claims(claims) => {
             let finding = finding(format!("{} has `whenScaled: Delete`, so {loss}", object.id));
-            if claims.is_marked {
-                finding
-                    .note("one of them has a keep mark, or cannot be read")
-                    .hint("undo the change, or remove that mark")
-            } else {
-                finding.hint(WITH_FLAG)
+            match &claims.veto {
+                Some(veto) => finding.note(veto).hint("undo the change, or remove any keep mark"),
+                None => finding.hint(WITH_FLAG),
             }
         }
         Loss::Values(_) => finding(format!("{}: {loss}, of which there is no other copy", object.id))

@@ -33,7 +33,7 @@ pub fn judge(snapshot: &Snapshot, id: &Id, live: &Value, after: &Value) -> Askin
         let veto = mark(is_marked).or(stranded.is_unread.then_some("run again once its objects can be read"));
         Ok((!stranded.notes.is_empty()).then_some(PatchLoss { reason: Reason::DropsStored(stranded.notes), veto }))
     } else {
-        let lost = loss::overwrite(snapshot, id, live, &Successor { value: after, generated_keys: &[] })?;
+        let lost = loss::overwrite(snapshot, id, live, &Successor::new(after, None))?;
         Ok(lost.map(|lost| PatchLoss { veto: mark(lost.is_marked()), reason: Reason::Loses(lost) }))
     }
 }

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::action::Action;
 use super::members;
 use super::patches::{self, PatchStep};
 use super::permissions::{self, Needs};
-use super::removal::Removals;
+use super::removal::{Removal, Removals};
 use crate::check;
 use crate::diagnostic::{Check, Finding, Result, abridge};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
-use crate::loss::Scope;
+use crate::loss::{Refusal, Scope};
 use crate::manifest::Id;
 use crate::snapshot::{Asking, Snapshot};
 use crate::stack::Waiver;
@@ -48,8 +47,9 @@ impl UninstallOptions {
             !self.takes(bundle)
                 && inventory.objects.values().any(|entry| entry.bundle == **bundle && entry.state != State::Kept)
         };
-        // A CRD that is kept is of no use without its operator.
-        let lost = removals.list.iter().filter(|one| one.action() == Action::Delete || one.object.id.is_crd());
+        // A CRD that is kept is of no use without its operator, and what is in use goes with a later run.
+        let is_lost = |one: &&Removal| matches!(one.verdict, Ok(_) | Err(Refusal::InUse(_))) || one.object.id.is_crd();
+        let lost = removals.list.iter().filter(is_lost);
         for (id, entry) in lost.filter_map(|one| inventory.objects.get_key_value(&one.object.id)) {
             let users = entry.needed_by.iter().filter(stays);
             users.for_each(|user| needs.entry(user).or_default().push(id));

@@ -2,6 +2,7 @@
 
 pub mod apis;
 mod chart;
+mod chosen;
 pub mod files;
 pub mod generated;
 mod helm;

@@ -24,6 +24,12 @@ pub async fn for_target(
 ) -> Result<Rendered> {
     let adapting = pinned.bundles.iter_mut().map(|bundle| adapt(pinned.project, bundle, target, context));
     let secrets = Failure::collect(join_all(adapting).await)?;
+    for (bundle, secrets) in pinned.bundles.iter_mut().zip(&secrets) {
+        bundle
+            .chart
+            .iter()
+            .for_each(|(chart, _)| super::chosen::mark(&mut bundle.objects, &chart.release.values, secrets));
+    }
     let mut rendered = pinned.into_rendered()?;
     rendered.settings.secrets.extend(secrets.concat());
     Ok(rendered)

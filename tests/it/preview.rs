@@ -198,12 +198,12 @@ fn no_form_of_a_diff_or_an_error_holds_a_secret() {
     let new = secret(json!({"password": "new-hunter", "user": "same-hunter"}));
     let invalid = secret(json!({"password": "new-hunter", "pin": 471147}));
     for form in ["text", "json", "markdown"] {
-        let words = format!("diff --adopt -o {form}");
+        let words = format!("diff --adopt --delete-data -o {form}");
         // With the local check waived, the refusal is the server's, which quotes the value.
         let refused = site
             .run(
                 &format!(
-                    "install --adopt --yes --allow wrong-type --allow rejected -o {}",
+                    "install --adopt --delete-data --yes --allow wrong-type --allow rejected -o {}",
                     form.replace("markdown", "text")
                 ),
                 &invalid,

@@ -88,13 +88,17 @@ fn adoption_spares_what_is_left_to_others_and_asks_before_a_secret_loses_a_value
     let ignore = json!({"ignore": [{"target": {"kind": "Deployment"}, "fields": ["/spec/replicas"]}]});
     scene.stack(&[scene.secret("keys", json!({"licence": ""})), web(1)], ignore);
 
-    scene.run("diff --adopt").succeeds().never_says("-  replicas").never_says("-  licence");
+    scene.run("install --adopt --yes").exits(3).stderr_has("present values of extra, of which there is no other copy");
+    scene.run("diff --adopt --delete-data").succeeds().never_says("-  replicas").never_says("-  licence");
     scene
-        .run("install --adopt")
+        .run("install --adopt --delete-data")
         .exits(3)
         .stderr_has("it loses its present values of extra\n")
         .stderr_has("[needs-confirmation]");
-    scene.run("install --adopt --yes").succeeds().stderr_has("it loses what the manifest lacks: spec.minReadySeconds");
+    scene
+        .run("install --adopt --delete-data --yes")
+        .succeeds()
+        .stderr_has("it loses what the manifest lacks: spec.minReadySeconds");
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
     assert_eq!(scene.get("secret keys")["data"], json!({"licence": "ZmlsbGVk"}));
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);

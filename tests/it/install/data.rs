@@ -116,7 +116,7 @@ fn a_claim_that_a_pod_uses_is_not_replaced() {
 }
 
 #[test]
-fn a_generated_password_stays_for_as_long_as_the_claims_beside_it() {
+fn a_generated_password_outlives_an_uninstall() {
     let scene = Scene::new();
     scene.work.write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     let secret = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {key: x{{ randAlphaNum 24 }} }}";
@@ -125,7 +125,7 @@ fn a_generated_password_stays_for_as_long_as_the_claims_beside_it() {
     install();
     let password = scene.get("secret login")["data"].clone();
     scene.cluster.apply_objects(&[scene.claim("data")]);
-    scene.by_name("uninstall --yes").succeeds().stdout_has("it holds generated values");
+    scene.by_name("uninstall --yes").succeeds().stdout_has("it holds the only copy of key");
     install();
     assert_eq!(scene.get("secret login")["data"], password);
     scene.by_name("uninstall --yes --delete-data").succeeds().stdout_has("1 deleted");

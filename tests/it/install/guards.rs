@@ -9,7 +9,7 @@ use crate::support::objects::{self, with};
 use crate::support::{Cluster, Fault, Moment, Proxy, eventually};
 
 /// A proxy that answers with `code` each read whose path ends so.
-fn failing_reads(scene: &Scene, ending: &str, code: u16) -> Proxy {
+pub fn failing_reads(scene: &Scene, ending: &str, code: u16) -> Proxy {
     let (proxy, ending) = (Proxy::start(&scene.cluster), ending.to_owned());
     proxy.script(move |call, _| {
         (call.method == "GET" && call.uri.split('?').next()?.ends_with(&ending)).then_some(Fault::Answer(code))

@@ -1,6 +1,7 @@
 //! `install`, `status` and `uninstall`, on a real API server.
 
 mod adoption;
+mod anomaly;
 mod canary;
 mod chaos;
 mod command;
@@ -11,11 +12,14 @@ mod diagnosis;
 mod drift;
 mod guards;
 mod hooks;
+mod in_use;
 mod lease;
 mod order;
 mod output;
 mod patches;
+mod permissions;
 mod readiness;
+mod recovery;
 mod removal;
 mod replacement;
 mod staying;

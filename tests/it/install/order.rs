@@ -103,7 +103,7 @@ fn a_dead_api_service_stops_nothing_and_its_objects_are_not_forgotten() {
     scene.cluster.patch(&format!("apiservice {name}"), json!({"metadata": managed, "spec": spec}));
     scene.cluster.wait_for(&format!("apiservice {name}"), |service| !has_condition(service, "Available"));
 
-    scene.install(&[namespace.clone(), kept.clone()], "--yes").succeeds().stderr_has("cannot be read");
+    scene.install(&[namespace.clone(), kept.clone()], "--yes").exits(1).stderr_has("cannot be read");
     assert!(scene.has("configmap settings"));
 
     scene.cluster.delete(&format!("apiservice {name}"));

@@ -154,12 +154,21 @@ fn finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
 }
 
 #[test]
-fn a_webhook_that_outlives_its_backend_is_reported() {
+fn a_webhook_goes_with_its_backend_unless_it_is_marked_to_stay() {
     let scene = Scene::new();
-    scene.install(&[scene.deployment("guard"), scene.service("guard")], "").succeeds();
-    scene.cluster.apply_objects(&[webhook(&scene.name, "guard", "", "secrets")]);
-    let command = format!("kubectl delete validatingwebhookconfiguration {}-guard", scene.name);
-    scene.by_name("uninstall --yes").succeeds().stderr_has("left behind with no backend").stderr_has(&command);
+    let (backend, guard) =
+        ([scene.deployment("guard"), scene.service("guard")], webhook(&scene.name, "guard", "", "secrets"));
+    let named = format!("validatingwebhookconfiguration {}-guard", scene.name);
+    scene.install(&backend, "").succeeds();
+    scene.cluster.apply_objects(std::slice::from_ref(&guard));
+    scene.by_name("uninstall --yes").succeeds().stderr_has("it would be left with no backend");
+    assert!(!scene.cluster.exists(&named));
+
+    scene.install(&backend, "").succeeds();
+    scene.cluster.apply_objects(&[super::data::kept(guard)]);
+    let command = format!("kubectl delete {named}");
+    scene.by_name("uninstall --yes").exits(3).stderr_has("left behind with no backend").stderr_has(&command);
+    scene.by_name("uninstall --yes --allow orphaned-webhook").succeeds();
     scene.install(&[scene.secret("keys", json!({"a": "b"}))], "").exits(3).stderr_has("[dead-webhook]");
 }
 
@@ -228,9 +237,10 @@ fn uninstalling_one_bundle_spares_what_the_others_hold_or_need() {
     ]);
     scene.run("install").succeeds();
     scene.run("uninstall --yes --only a").exits(3).stderr_has("the bundle b stays, and needs ServiceAccount");
-    scene.run("uninstall --yes --only a --allow still-needed").succeeds().stdout_has("1 deleted");
+    scene.run("uninstall --yes --only a --allow still-needed").succeeds().stdout_has("uses it; a later run deletes it");
     assert!(scene.has("configmap both"));
     scene.run("uninstall --yes --only b").succeeds().stdout_has("2 deleted");
+    scene.run("uninstall --yes").succeeds().stdout_has("1 deleted");
 }
 
 #[test]

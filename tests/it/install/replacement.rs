@@ -24,12 +24,18 @@ fn a_changed_selector_is_replaced_with_consent() {
 }
 
 #[test]
-fn a_finished_job_is_replaced_unasked_when_it_changes_and_only_then() {
+fn a_finished_job_runs_again_only_for_a_new_task_and_with_consent() {
     let scene = Scene::new();
     let job = objects::job(&scene.name, "migrate");
     scene.install(std::slice::from_ref(&job), "").succeeds();
     assert_eq!(scene.writes_of(|| drop(scene.install(std::slice::from_ref(&job), "").succeeds())), []);
-    scene.install(&[with_image(job, "registry.example/app:2.0")], "").succeeds().stdout_has("1 replaced");
+    let (uid, labels) = (scene.uid("job migrate"), json!({"metadata": {"labels": {"version": "two"}}}));
+    let labelled = with(with(job.clone(), labels.clone()), json!({"spec": {"template": labels}}));
+    scene.install(&[labelled], "--yes").succeeds().stdout_has("1 updated");
+    assert_eq!(scene.uid("job migrate"), uid);
+    let changed = [with_image(job, "registry.example/app:2.0")];
+    scene.install(&changed, "").exits(3).stderr_has("[needs-confirmation]");
+    scene.install(&changed, "--yes").succeeds().stdout_has("1 replaced");
     assert_eq!(
         scene.get("job migrate")["spec"]["template"]["spec"]["containers"][0]["image"],
         "registry.example/app:2.0"
