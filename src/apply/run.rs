@@ -20,7 +20,7 @@ use crate::event::{Event, Events, StepState};
 use crate::graph::timeline::Span;
 use crate::manifest::{Id, Index, Object};
 use crate::observe::{self, Informers, Observer};
-use crate::plan::{Action, Plan, ledger, patches};
+use crate::plan::{Action, Plan, patches};
 use crate::snapshot::{Asking, LiveObject, Snapshot};
 
 /// How long the API server's caches may lag behind what this run has just written.
@@ -81,7 +81,7 @@ impl<'a> Run<'a> {
             plan,
             events,
             is_rehearsal,
-            inventory: InventoryWriter::new(cluster, &plan.stored, ledger::widened(plan)),
+            inventory: InventoryWriter::for_install(cluster, plan),
             pruner: Pruner::new(cluster, &plan.stored, &plan.removals, events),
             errors: RefCell::default(),
             informers: Informers::new(cluster, plan.stored.location.selector()),

@@ -76,7 +76,13 @@ impl Cluster {
         }
         let cluster = self.with_priority(u64::MAX);
         let (parent, parts) = encode(&stored.location, &inventory);
+        let sweep =
+            async |stored: &StoredInventory| match inventory.rendering_refs() == stored.inventory.rendering_refs() {
+                true => Ok(()),
+                false => cluster.sweep_renderings(&stored.location, &stored.inventory, &inventory).await,
+            };
         if inventory.is_empty() {
+            sweep(stored).await?;
             cluster.delete_parts(stored, &parts, true).await?;
             stored.metadata = Value::Null;
         } else {
@@ -86,6 +92,7 @@ impl Cluster {
             }
             stored.metadata = cluster.write_parent(stored, parent).await?["metadata"].take();
             cluster.delete_parts(stored, &parts, false).await?;
+            sweep(stored).await?;
         }
         (stored.inventory, stored.has_parts) = (inventory, !parts.is_empty());
         Ok(())

@@ -9,6 +9,7 @@ mod kubeconfig;
 pub mod lease;
 mod limiter;
 mod read;
+mod renderings;
 mod reply;
 mod request;
 mod transport;

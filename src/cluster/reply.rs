@@ -30,7 +30,11 @@ impl Reply {
     /// Of an answer that is a Secret or a list of them.
     pub fn secret_values(&self) -> Vec<String> {
         let answer = self.parse::<Value>().unwrap_or_default();
-        answer["items"].items().iter().chain([&answer]).flat_map(redact::secret_values).collect()
+        let secrets = answer["items"].items().iter().chain([&answer]);
+        secrets
+            .filter(|secret| secret["type"] != crate::inventory::rendering::TYPE)
+            .flat_map(redact::secret_values)
+            .collect()
     }
 
     pub fn written(self, write: &Write) -> ApiResult<Written> {

@@ -1,6 +1,6 @@
 //! The inventory's content.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -44,12 +44,27 @@ pub struct Inventory {
     /// An effect outlives its patch, until it has been undone. Of several for one object, the newest is first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patched: Vec<PatchEffect>,
+    /// By bundle: what the last run applied, or set out to apply.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub renderings: BTreeMap<String, RenderingRef>,
 }
 
 impl Inventory {
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty() && self.patches.is_empty() && self.patched.is_empty()
     }
+
+    /// The stored renderings that must stay. Any other is deleted.
+    pub fn rendering_refs(&self) -> BTreeSet<&RenderingRef> {
+        self.renderings.values().filter(|_| !self.is_empty()).collect()
+    }
+}
+
+/// Names a stored rendering.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RenderingRef {
+    pub hash: Hash,
+    pub parts: u16,
 }
 
 /// A bundle that has been installed whole at least once.

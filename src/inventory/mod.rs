@@ -1,11 +1,13 @@
-//! What a stack has installed: identities, uids and hashes, never manifests.
+//! What a stack has installed: identities, uids and hashes in ConfigMaps, and manifests only in Secrets.
 
 mod format;
 mod location;
+pub mod rendering;
 mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, State, Uid};
+pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, RenderingRef, State, Uid};
 pub use location::{BACKUP_OF, InventoryRef, PART_OF, lease_resource, set_of};
+pub use rendering::Rendering;
 pub use stored::{NAME, PART, SET_ID, StoredInventory, decode, encode, resource};

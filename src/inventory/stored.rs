@@ -15,8 +15,8 @@ use crate::manifest::{Gvk, Id, Json};
 
 const FORMAT: &str = "1";
 const KEY: &str = "inventory.json.gz";
-const PART_BYTES: usize = 700 << 10;
-const MOST_BYTES: u64 = 1 << 30;
+pub(super) const PART_BYTES: usize = 700 << 10;
+pub(super) const MOST_BYTES: u64 = 1 << 30;
 pub const SET_ID: &str = "applyset.kubernetes.io/id";
 pub const NAME: &str = "lockstep.dev/stack";
 pub const PART: &str = "lockstep.dev/inventory-part";

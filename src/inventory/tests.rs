@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::manifest::Id;
+use crate::diagnostic::Place;
+use crate::manifest::{Id, Object};
 
 fn location() -> InventoryRef {
     InventoryRef::new("sample", "kube-system").unwrap()
@@ -53,4 +54,22 @@ fn the_effects_of_live_patches_open_whole() {
     let content: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1-patched.json")).unwrap();
     let (parent, _) = encode(&location(), &serde_json::from_value(content.clone()).unwrap());
     assert_eq!(json!(decode(&location(), &parent, &[]).unwrap()), content);
+}
+
+#[test]
+fn a_large_rendering_is_stored_in_parts_and_any_damage_shows() {
+    let map = |number: usize| {
+        let noise = String::from_iter(
+            (0..2000).map(|line| Hash::of(format!("{number} {line}").as_bytes()).as_str().to_owned()),
+        );
+        let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("m{number}")}, "data": {"a": noise}});
+        Object::new(map, Place::line("maps.yaml", number)).unwrap()
+    };
+    let rendering = Rendering { objects: (0..30).map(map).collect(), hooks: vec![map(30)], ..Rendering::default() };
+    let (reference, parts) = rendering.encode(&location(), &[1; 16]);
+    let parts = Vec::from_iter(&parts);
+    assert!(parts.len() > 1 && parts.iter().all(|part| part["data"].to_string().len() < 1 << 20));
+    assert!(Rendering::decode(&reference, &parts).unwrap().has_same_content(&rendering));
+    assert_eq!(Rendering::decode(&reference, &parts[1..]).err(), Some("it is damaged"));
+    assert_ne!(rendering.encode(&location(), &[2; 16]).0, reference);
 }

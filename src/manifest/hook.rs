@@ -66,6 +66,12 @@ pub fn phase(object: &Object, action: ReleaseAction) -> Option<Phase> {
     listed(object, "helm.sh/hook").filter_map(phase).min()
 }
 
+/// Whether it runs on a delete, a rollback or a test.
+pub fn runs_on_demand(object: &Object) -> bool {
+    listed(object, "helm.sh/hook")
+        .any(|event| EVENTS.contains(&event.as_str()) && !event.ends_with("-install") && !event.ends_with("-upgrade"))
+}
+
 pub fn weight(object: &Object) -> i64 {
     object.annotation("helm.sh/hook-weight").and_then(|weight| weight.trim().parse().ok()).unwrap_or(0)
 }

@@ -39,6 +39,7 @@ pub fn widened(plan: &Plan) -> Inventory {
             inventory.bundles.insert(bundle.name.clone(), BundleRecord { hash });
         }
     }
+    inventory.renderings.retain(|name, _| !matches!(plan.renderings.get(name), Some(None)));
     inventory.patches.retain(|record| is_omitted(plan, &record.bundle));
     for step in &plan.patches {
         inventory.patches.extend(step.patches.iter().map(|patch| PatchRecord {
@@ -197,4 +198,5 @@ pub fn keep_bundles(inventory: &mut Inventory, plan: &Plan) {
         plan.stack.bundle_named(name).is_none() && (plan.stack.omitted.is_empty() || !listed.contains(name))
     };
     inventory.bundles.retain(|name, _| !is_left(name));
+    inventory.renderings.retain(|name, _| !is_left(name));
 }

@@ -33,6 +33,7 @@ mod reason;
 mod rebuild;
 mod rejections;
 mod removal;
+mod renderings;
 mod revision_guard;
 pub mod status;
 mod step;

@@ -1,5 +1,7 @@
 //! What is sent for an object: its manifest, with the live values that must stay.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::api::MANAGER;
@@ -49,6 +51,19 @@ impl Payload {
             }
         }
         value
+    }
+
+    /// The object with the random values that are sent.
+    pub fn as_applied(&self, object: &Object) -> Object {
+        let mut applied = object.clone();
+        for pointer in &object.generated {
+            let folded = desired::folded(&object.id, pointer);
+            let Some((_, kept)) = self.generated.values.iter().find(|(at, _)| *at == folded) else { continue };
+            let plain = || String::from_utf8(BASE64_STANDARD.decode(kept.as_str()?).ok()?).ok().map(Value::from);
+            let kept = if folded == *pointer { Some(kept.clone()) } else { plain() };
+            kept.into_iter().for_each(|kept| applied.edit(|value| desired::put(value, pointer, kept)));
+        }
+        applied
     }
 
     /// The fields of a live object that adoption leaves as they are: those that are not sent, and those that protect it

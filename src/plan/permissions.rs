@@ -43,6 +43,13 @@ impl Needs {
         if stored.exists() && removals.scope.staying.is_empty() && removals.scope.kept.is_empty() {
             needs.add(&maps, namespace, name, &["delete"]);
         }
+        let is_leaving = |bundle: &String| {
+            let mut entries = stored.inventory.objects.iter();
+            !entries.any(|(id, entry)| entry.bundle == *bundle && removals.scope.staying.contains(id))
+        };
+        if stored.inventory.renderings.keys().any(is_leaving) {
+            needs.add(&inventory::rendering::resource(), namespace, "", &["get", "delete"]);
+        }
         if stored.has_parts {
             needs.add(&maps, namespace, "", &["create", "list", "delete"]);
         }
@@ -69,6 +76,9 @@ impl Needs {
             (Self::to_remove(&plan.stored, &plan.removals, &plan.patches, apis), &plan.stored.location);
         if !plan.stored.has_parts && !inventory::encode(location, &ledger::widened(plan)).1.is_empty() {
             needs.add(&inventory::resource(), &location.namespace, "", &["create", "list", "delete"]);
+        }
+        if !plan.renderings.is_empty() {
+            needs.add(&inventory::rendering::resource(), &location.namespace, "", &["get", "create", "delete"]);
         }
         for (object, step) in plan.objects().filter(|(_, step)| step.writes()) {
             let Some(resource) = plan.stack.objects.resource_of(object).or_else(|| apis.find(&object.api()).cloned())

@@ -1,6 +1,6 @@
 //! A plan: a value that says all that a run will do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -12,7 +12,7 @@ use super::removal::Removals;
 use super::step::Step;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
-use crate::inventory::StoredInventory;
+use crate::inventory::{Rendering, StoredInventory};
 use crate::loss;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Index, Json, Object, service};
@@ -28,6 +28,8 @@ pub struct Plan {
     pub bundles: Vec<BundleState>,
     pub patches: Vec<PatchStep>,
     pub removals: Removals,
+    /// By bundle: the rendering that takes the stored one's place, or None if that goes and none is needed.
+    pub renderings: BTreeMap<String, Option<Arc<Rendering>>>,
     /// The inventory that the plan was made from.
     pub stored: Arc<StoredInventory>,
     /// The workloads whose replicas an autoscaler sets.

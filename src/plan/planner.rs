@@ -1,9 +1,11 @@
 //! From a draft and the answers to its dry runs, to a plan that every check has passed.
 
+use std::collections::BTreeMap;
+
 use super::draft::Draft;
 use super::planned::Plan;
 use super::removal::Removals;
-use super::{findings, patches};
+use super::{findings, patches, renderings};
 use crate::check;
 use crate::diagnostic::{Check, Result};
 use crate::manifest::Id;
@@ -28,10 +30,12 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
         bundles: draft.bundles.clone(),
         patches,
         removals,
+        renderings: BTreeMap::new(),
         stored: snapshot.stored.clone(),
         is_complete: true,
         warnings: Vec::new(),
     };
+    let plan = Plan { renderings: renderings::changes(&plan, snapshot)?, ..plan };
     let findings = [findings::all(&plan, draft, snapshot)?, refused_patches, losses.concat()].concat();
     let is_complete = !findings.iter().any(|one| matches!(one.check, Some(Check::Unreadable | Check::NotPruned)));
     Ok(check::verdict(findings, &stack.settings.allow).map(|warnings| Plan { warnings, is_complete, ..plan }))

@@ -85,6 +85,8 @@ pub struct Uninstall {
     pub stored: Arc<StoredInventory>,
     /// To be saved before the first deletion.
     pub intent: Inventory,
+    /// The bundles that go, and that have a stored rendering. That stays until their objects are gone.
+    pub bundles: Vec<String>,
     /// The live patches, which are undone first.
     pub patches: Vec<PatchStep>,
     pub removals: Removals,
@@ -115,6 +117,7 @@ impl Uninstall {
         Ok(check::verdict(findings, &options.allow).map(|warnings| Self {
             stored: snapshot.stored.clone(),
             intent: options.intent(inventory.clone(), &patches),
+            bundles: inventory.renderings.keys().filter(|bundle| options.takes(bundle)).cloned().collect(),
             patches,
             removals,
             warnings,

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::answers::Snapshot;
-use super::query::{Access, Asking};
-use crate::api::{ApiResult, Projection, Selector};
+use super::observed::Observed;
+use super::query::{Access, Asking, all};
+use crate::api::{ApiError, ApiResult, Projection, Selector};
+use crate::inventory::{Rendering, rendering};
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Gvk, Id, Json};
 
@@ -16,6 +18,21 @@ impl Snapshot {
         let (any, every) = (|| "*".into(), String::new);
         let access = Access { verb: "*", group: any(), plural: any(), namespace: every(), name: every() };
         Ok(self.may(access)?.unwrap_or(false))
+    }
+
+    /// A bundle's stored rendering. It is absent if the inventory names none, or if a part has been deleted.
+    pub fn rendering(&self, bundle: &str) -> Asking<Observed<Rendering>> {
+        let Some(reference) = self.stored.inventory.renderings.get(bundle) else { return Ok(Observed::Absent) };
+        let mut parts = Vec::new();
+        let get = |id: Id| self.get(&rendering::resource(), &id, Projection::Full);
+        for found in all(reference.ids(&self.stored.location).map(get))? {
+            match found {
+                Observed::Present(part) => parts.push(&**part),
+                Observed::Absent => return Ok(Observed::Absent),
+                Observed::Unknown(error) => return Ok(Observed::Unknown(error)),
+            }
+        }
+        Ok(Observed::of(Rendering::decode(reference, &parts).map(Some).map_err(ApiError::other)))
     }
 
     /// The EndpointSlices of a Service.

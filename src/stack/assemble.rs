@@ -22,6 +22,8 @@ pub struct Stack {
     pub implied: Vec<Id>,
     /// Install or upgrade hooks that have no phase for their bundle's action.
     pub idle_hooks: Vec<Object>,
+    /// Hooks that run on a delete, a rollback or a test, and on no install or upgrade.
+    pub on_demand_hooks: Vec<Object>,
     /// The objects that `--only` leaves out.
     pub omitted: Vec<Object>,
     /// What reading, rendering and assembling found.
@@ -51,7 +53,7 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
         .map(|crd| Crd(crd.value()));
     let scopes: HashMap<GroupKind, bool> = crds.map(|crd| (crd.group_kind(), crd.namespaced())).collect();
     let mut actions = Vec::new();
-    let mut idle_hooks = Vec::new();
+    let (mut idle_hooks, mut on_demand_hooks) = (Vec::new(), Vec::new());
     for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
         for object in objects.iter_mut() {
             object.bundle = position;
@@ -69,6 +71,8 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
                     .any(|other| hook::phase(object, *other).is_some())
             {
                 idle_hooks.push(object.clone());
+            } else if !runs && hook::runs_on_demand(object) {
+                on_demand_hooks.push(object.clone());
             }
             runs
         });
@@ -78,7 +82,7 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
     let mut merged = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
     let implied = imply_namespaces(&bundles, &mut merged, &mut findings);
     let objects = Objects::new(merged.into_values().collect());
-    Stack { settings, bundles, objects, actions, implied, idle_hooks, omitted: Vec::new(), findings }
+    Stack { settings, bundles, objects, actions, implied, idle_hooks, on_demand_hooks, omitted: Vec::new(), findings }
 }
 
 fn place_in_namespace(

@@ -4,6 +4,7 @@ use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fingerprint::Fingerprint;
 use crate::diagnostic::{Finding, Place, Waiver};
 use crate::manifest::{Gvk, Id, Object};
 
@@ -58,6 +59,10 @@ pub struct Bundle {
     pub bootstrap: bool,
     /// Whether helm has rendered it.
     pub is_chart: bool,
+    /// Of a chart that has been rendered for a cluster.
+    pub fingerprint: Option<Fingerprint>,
+    /// A chart's NOTES.txt, if it has been rendered for its first install.
+    pub notes: String,
     /// `--only` has left it out, wholly or in part.
     pub is_omitted: bool,
     pub ready: Vec<Ready>,

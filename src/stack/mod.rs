@@ -8,6 +8,7 @@ pub mod config;
 pub mod definition;
 pub mod edit;
 pub mod file;
+mod fingerprint;
 pub mod image;
 pub mod image_refs;
 pub mod range;
@@ -19,4 +20,5 @@ pub use assemble::{AssembleContext, Stack, assemble};
 pub use bundle::{Bundle, LivePatch, Need, Patch, ReadyWhen, Rendered, Settings, Target};
 #[cfg(test)]
 pub use bundle::{Ignore, Requirement};
+pub use fingerprint::Fingerprint;
 pub use validate::{is_url, placed};

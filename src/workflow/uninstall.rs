@@ -52,7 +52,7 @@ pub async fn run(
 }
 
 async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal) -> Result<Summary> {
-    let Uninstall { stored, intent, patches, removals, warnings } = planned;
+    let Uninstall { stored, intent, bundles, patches, removals, warnings } = planned;
     let (cluster, events) = (session.cluster.clone(), session.events.clone());
     let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
     if !stored.exists() {
@@ -64,10 +64,17 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     }
     let inventory = InventoryWriter::new(&cluster, &stored, intent);
     session.save_intent(stop, &inventory).await?;
+    if !stored.exists() {
+        // A run that was killed before it saved its first inventory may have stored some.
+        let _ =
+            session.clean_up(cluster.sweep_renderings(&stored.location, &stored.inventory, &stored.inventory)).await;
+    }
     let pruner = Pruner::new(&cluster, &stored, &removals, &events);
     let work = async {
         live_patch::undo(&cluster, &stored, &inventory, &patches, &mut summary.lines).await;
-        pruner.prune(&inventory).await
+        if pruner.prune(&inventory).await {
+            inventory.edit().renderings.retain(|bundle, _| !bundles.contains(bundle));
+        }
     };
     summary.stop = session.hold(stop.clone(), work).await.err();
     events.emit(Event::Ended);

@@ -118,7 +118,7 @@ fn what_the_release_installed_is_left_as_it_is() {
         scene.run(words).succeeds();
     }
     // The stages in the inventory move once, as the hooks of an upgrade take the place of those of an install.
-    assert_eq!(scene.cluster.audit().writes().filter(|request| request.name != "lockstep-stored"), []);
+    assert_eq!(scene.cluster.audit().writes().filter(|request| !request.name.starts_with("lockstep-stored")), []);
     assert_eq!(state(), before);
     assert_eq!(hashes(&live_inventory(&scene.cluster)), hashes(&recorded("inventory.json")));
 }
