@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::sleep;
 
 use super::activity::Status;
@@ -14,8 +14,8 @@ use super::admission::AdmissionProbes;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
-use super::{crd_review, dependencies, predecessor};
-use crate::api::{ApiError, ApiResult, MANAGER, Projection, Write, Written};
+use super::{crd_review, dependencies, predecessor, preparation};
+use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
 use crate::manifest::discovery::Resource;
@@ -23,8 +23,6 @@ use crate::manifest::{Index, Object, ServicePort, service, webhook};
 use crate::plan::{self, Action, Operation, Precondition, ledger};
 use crate::readiness::{self, Awaits};
 use crate::snapshot::{LiveObject, Observed};
-use crate::ssa::adoption;
-use crate::stack::Patch;
 
 pub struct Applier<'a> {
     run: &'a Run<'a>,
@@ -162,8 +160,7 @@ async fn write(target: &Target<'_>) -> Result<Written, Finding> {
             .await
     };
     let attempt = async || {
-        let needs_live =
-            plan::is_reviewed(&object.id) || step.payload.keeps_template || step.payload.ignored.need_live(&object.id);
+        let needs_live = plan::is_reviewed(&object.id) || step.payload.needs_live(object) || step.obstacles.is_some();
         let precondition = match (&step.operation, &step.found) {
             (Operation::Create, _) if run.plan.comes_with_new_namespace(&object.id) => Precondition::None,
             (_, Observed::Unknown(_)) | (Operation::Adopt(_), _) => return write_reviewed(target, send).await,
@@ -177,6 +174,11 @@ async fn write(target: &Target<'_>) -> Result<Written, Finding> {
         }
     };
     let mut written = attempt().await?;
+    if let Err(refusal) = &written
+        && let Some(step) = &preparation::cure(target, refusal).await?
+    {
+        written = write_reviewed(&Target { step, cluster: target.cluster.clone(), ..*target }, send).await?;
+    }
     let is_over_quota =
         |written: &ApiResult<Written>| written.as_ref().is_err_and(|error| error.message.contains("exceeded quota"));
     if is_over_quota(&written) && !run.plan.holders_of_quota(index).is_empty() {
@@ -190,7 +192,9 @@ async fn write(target: &Target<'_>) -> Result<Written, Finding> {
             }
         }
     }
-    written.map_err(|error| target.failure("the API server refuses it", &error))
+    let written = written.map_err(|error| target.failure("the API server refuses it", &error))?;
+    let forgotten = preparation::forget_rewrite(target, &written.object).await;
+    forgotten.map(|()| written).map_err(|error| target.failure("its field managers cannot be updated", &error))
 }
 
 /// An aggregated API may refuse a precondition that it does not take, and the server calls a wrong uid invalid.
@@ -213,9 +217,15 @@ async fn write_reviewed(
         }
         crd_review::review(target).await?;
         run.observe(|now| plan::review_write(now, &run.inventory.edit(), object, step, live.as_ref())).await?;
-        if let Some(now) = live.as_ref().filter(|_| matches!(step.operation, Operation::Adopt(_))) {
-            let Some(taken) = take_over(target, now).await? else { continue };
-            live = Some(taken);
+        if let Some(now) = live.take() {
+            match preparation::prepare(target, now.clone()).await {
+                Ok(prepared) => live = Some(prepared),
+                Err(error) if error.is(409) && !error.is_denial() => {
+                    refused = Some((Some(now), error));
+                    continue;
+                }
+                Err(error) => return Ok(Err(error)),
+            }
         }
         let precondition = match &live {
             Some(live) => Precondition::Unchanged(live),
@@ -231,21 +241,5 @@ async fn write_reviewed(
             }
             written => return Ok(written),
         }
-    }
-}
-
-/// Makes what kubectl or Helm set ours. Only `managedFields` changes, so no pod restarts. Returns the object as it is
-/// then, or None if it has changed since it was read.
-async fn take_over(target: &Target<'_>, live: &Value) -> Result<Option<Value>, Finding> {
-    let Some(entries) = adoption::taken_over(live, &target.step.payload.spared(target.object, live)) else {
-        return Ok(Some(live.clone()));
-    };
-    let patch = Patch::Merge(
-        json!({"metadata": {"managedFields": entries, "resourceVersion": live["metadata"]["resourceVersion"]}}),
-    );
-    match target.send(&Write::patch(target.resource, &target.object.id, &patch, MANAGER)).await {
-        Ok(written) => Ok(Some(written.object)),
-        Err(error) if error.is(409) && !error.is_denial() => Ok(None),
-        Err(error) => Err(target.failure("it cannot be adopted", &error)),
     }
 }

@@ -9,14 +9,15 @@ use super::deletion;
 use super::diagnose::Diagnosis;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
-use crate::api::Projection;
+use crate::api::{ApiResult, Projection};
+use crate::cluster::write;
 use crate::diagnostic::Finding;
 use crate::inventory::State;
 use crate::loss::{Gate, Refusal, Scope};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, hook};
 use crate::observe::Observer;
-use crate::plan::{self, ledger};
+use crate::plan::{self, helm_release, ledger};
 use crate::snapshot::LiveObject;
 
 /// Honours `hook-delete-policy`, then records each bundle that is whole. In that order, a kill in between only
@@ -62,6 +63,31 @@ pub async fn close_bundles(run: &Run<'_>) {
     join_all(due.iter().map(clear)).await;
     for (position, _) in is_whole.iter().enumerate().filter(|(_, is_whole)| **is_whole) {
         ledger::bundle_installed(&mut run.inventory.edit(), run.plan, position);
+    }
+}
+
+/// Once all that `--adopt` took over is ready.
+pub async fn retire_helm_releases(run: &Run<'_>) {
+    for release in run.observe(|now| helm_release::releases(run.plan, now)).await {
+        let Ok(records) = &release.retirement else { continue };
+        let retire = async {
+            for record in records {
+                write::send(run.cluster, record).await?;
+            }
+            ApiResult::Ok(())
+        };
+        match retire.await {
+            Ok(()) => run.events.notice(format!(
+                "Helm no longer sees the release {}. To undo that: {}",
+                release.name,
+                release.command_to_restore()
+            )),
+            Err(error) => {
+                let warning = release.warning(&format!("its record cannot be changed: {}", error.message));
+                run.events.warn(warning.clone());
+                run.errors.borrow_mut().push(warning);
+            }
+        }
     }
 }
 

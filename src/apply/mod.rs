@@ -13,6 +13,7 @@ pub mod live_patch;
 mod olm;
 mod patience;
 mod predecessor;
+mod preparation;
 mod pruner;
 mod results;
 mod run;

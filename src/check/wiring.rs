@@ -82,6 +82,9 @@ fn patched<'a>(stack: &Stack, id: &Id, service: &'a Value) -> Cow<'a, Value> {
 
 fn absent(stack: &Stack, live: Option<&Live>, call: &Call) -> Option<Finding> {
     let id = &call.to.service;
+    if *id == Id::core("Service", "default", "kubernetes") {
+        return None;
+    }
     // A live patch says that someone else makes it.
     if call.caller == Caller::Pod || !is_in_cluster(stack, live, call) || live_patches(stack, id).next().is_some() {
         return None;

@@ -43,7 +43,7 @@ pub fn clean(id: &Id, value: &mut Value) {
         value.remove_at("/status");
     }
     let of_kind = match (id.group.as_str(), id.kind.as_str()) {
-        ("", "Service") if value["spec"]["clusterIP"] != "None" => &["/spec/clusterIP", "/spec/clusterIPs"],
+        ("", "Service") if !has_chosen_address(value) => &["/spec/clusterIP", "/spec/clusterIPs"],
         ("", "PersistentVolume") => &["/spec/claimRef/uid", "/spec/claimRef/resourceVersion"],
         ("batch", "Job") if value["spec"]["manualSelector"] != true => JOB_FIELDS,
         _ => &[],
@@ -57,4 +57,16 @@ pub fn clean(id: &Id, value: &mut Value) {
             value.remove_at(&format!("/metadata/{key}"));
         }
     }
+}
+
+/// Whether a person gave a Service its `clusterIP`. One that the server allocated has no manager.
+fn has_chosen_address(service: &Value) -> bool {
+    let (metadata, address) = (&service["metadata"], &service["spec"]["clusterIP"]);
+    let applied = metadata["annotations"]["kubectl.kubernetes.io/last-applied-configuration"].text();
+    let is_chooser = |entry: &Value| {
+        entry["manager"] != "before-first-apply" && entry["fieldsV1"]["f:spec"]["f:clusterIP"].is_object()
+    };
+    address == "None"
+        || serde_json::from_str::<Value>(applied).is_ok_and(|applied| applied["spec"]["clusterIP"] == *address)
+        || metadata["managedFields"].items().iter().any(is_chooser)
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::object::Origin;
 use super::split::{self, Document};
 use super::yaml::{self, Parsed, Problem};
-use super::{Json, Object, scalar, text};
+use super::{Gvk, Json, Object, builtin, scalar, text};
 use crate::diagnostic::{Check, Exit, Failure, Finding, Place, Result};
 
 pub const MOST_BYTES: usize = 256 << 20;
@@ -121,8 +121,14 @@ fn whole_numbers(value: &mut Value) {
     }
 }
 
+/// A custom kind may end in `List` too, and have `items` that are no objects.
 fn is_list(value: &Value) -> bool {
-    let listing = value["kind"].text().ends_with("List") && value["metadata"]["name"].is_null();
+    let Some(kind) = value["kind"].text().strip_suffix("List") else { return false };
+    let holds_objects = value["items"].items().first().is_some_and(|item| item["metadata"]["name"].is_string());
+    let listing = value["metadata"]["name"].is_null()
+        || kind.is_empty()
+        || holds_objects
+        || builtin::find(&Gvk::new(value["apiVersion"].text(), kind).group, kind).is_some();
     listing && (value["items"].is_array() || value["items"].is_null())
 }
 

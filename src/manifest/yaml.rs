@@ -149,6 +149,9 @@ impl<'a> Reader<'a> {
             let merges = match &event {
                 Event::MappingEnd => return Ok(Value::Object(map)),
                 Event::Scalar(text, ScalarStyle::Plain, _, None) => text == "<<",
+                Event::Scalar(text, _, _, Some(tag)) => {
+                    text == "<<" && tag.suffix_in_namespace("tag:yaml.org,2002:").is_some_and(|name| name == "merge")
+                }
                 _ => false,
             };
             let key = key(self.node(event, line, depth + 1)?, line)?;

@@ -1,10 +1,9 @@
 //! Objects that exist and are not this stack's: whether they may be taken over.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::ownership::{self, Owner};
 use super::planned::Plan;
-use super::step::Step;
 use crate::diagnostic::{Check, Finding, count};
 use crate::inventory::State;
 use crate::manifest::Object;
@@ -65,24 +64,4 @@ fn listing(finding: Finding, objects: Vec<(&Object, String)>) -> Option<Finding>
             finding.note(if origin.is_empty() { object.id.to_string() } else { format!("{}, {origin}", object.id) });
     }
     Some(if objects.len() > MOST { finding.note(format!("and {} more", objects.len() - MOST)) } else { finding })
-}
-
-/// Helm's record of a release outlives the adoption, and `helm uninstall` would still delete all that it lists.
-pub fn helm_records(steps: &[Step]) -> Vec<Finding> {
-    let release = |step: &Step| {
-        let annotations = &step.found.live()?["metadata"]["annotations"];
-        let [name, namespace] =
-            ["name", "namespace"].map(|part| annotations[format!("meta.helm.sh/release-{part}")].as_str());
-        // These come from the cluster, and go into a command that people will paste.
-        let is_plain = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
-        Some((name.filter(is_plain)?.to_owned(), namespace.filter(is_plain)?.to_owned()))
-    };
-    let releases: BTreeSet<(String, String)> =
-        steps.iter().filter(|step| step.is_foreign()).filter_map(release).collect();
-    let warning = |(name, namespace): (String, String)| {
-        let message = format!("Helm still has the release {name}: `helm uninstall` would delete what is adopted");
-        let command = format!("kubectl delete secret -n {namespace} -l owner=helm,name={name}");
-        Finding::warning(Check::HelmRelease, message).hint(format!("afterwards, make Helm forget it: {command}"))
-    };
-    releases.into_iter().map(warning).collect()
 }

@@ -7,10 +7,11 @@ use serde_json::Value;
 use super::action::Validation;
 use super::ownership;
 use super::reason::Reason;
+use super::rewrite::{self, Rewrite};
 use super::step::{Operation, Precondition, Step};
 use crate::api::{ApiError, ApiResult, Projection, Write};
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Id, Object, hook};
+use crate::manifest::{Id, Json, Object, hook};
 use crate::snapshot::{Asking, DryRun, Observed, Snapshot, is_terminating};
 use crate::ssa::adoption::{as_adopted, dropped_fields, without_leftovers};
 use crate::ssa::{self, immutable};
@@ -49,8 +50,14 @@ impl Comparison<'_> {
     fn existing(&self, step: Step, live: &Value) -> Asking<Step> {
         let (object, location) = (self.object, &self.snapshot.stored.location);
         let is_rerun = matches!(step.operation, Operation::Replace(_));
-        let applied =
-            self.dry_run_as.filter(|_| !is_rerun).map(|resource| self.try_apply(resource, &step, live)).transpose()?;
+        let needs_address =
+            immutable::stops_being_headless(&object.id, live, &step.payload.desired(object, Some(live)))
+                && !step.payload.ignored.pointers().iter().any(|pointer| pointer.starts_with("/spec/clusterIP"));
+        let (step, applied) = match self.dry_run_as {
+            _ if is_rerun || needs_address => (step, None),
+            Some(resource) => self.try_update(resource, rewrite::foreseen(step, object, live), live)?,
+            None => (rewrite::foreseen(step, object, live), None),
+        };
         let predict = |step: &Step| {
             let apply = |live: &Value| step.predict(object, live, location);
             Arc::new(if step.is_foreign() {
@@ -61,7 +68,12 @@ impl Comparison<'_> {
         };
         let (after, fixed, step) = match applied {
             Some(Ok(after)) => (after, Vec::new(), checked(step, None)),
-            Some(Err(error)) if immutable::refuses(&error) && !object.id.is_crd() => {
+            None if needs_address => {
+                let mut after = Value::clone(&predict(&step));
+                ["/spec/clusterIP", "/spec/clusterIPs"].into_iter().for_each(|pointer| drop(after.remove_at(pointer)));
+                (Arc::new(after), vec!["spec.clusterIP".into()], step)
+            }
+            Some(Err(error)) if self.needs_successor(&step, &error)? => {
                 (predict(&step), immutable::fields_in(&error), step)
             }
             untried => {
@@ -73,13 +85,15 @@ impl Comparison<'_> {
             }
         };
         let adoption = if step.is_foreign() { adoption_reasons(&object.id, live, &after) } else { Vec::new() };
+        let cleared = step.obstacles.clone().filter(|obstacles| !obstacles.is_empty() && fixed.is_empty());
+        let step = step.because(cleared.map(Reason::Obstacles));
         if is_rerun || !fixed.is_empty() {
             let is_repeated = !is_rerun && object.id.is_job() && !hook::is_hook(object);
             let step = step
                 .because(is_repeated.then_some(Reason::RunsAgain))
                 .because((!fixed.is_empty()).then_some(Reason::Immutable(fixed)))
                 .because(adoption);
-            self.try_successor(Step { operation: Operation::Replace(Some(after)), ..step })
+            self.try_successor(Step { operation: Operation::Replace(Some(after)), obstacles: None, ..step })
         } else if step.is_foreign() {
             Ok(Step { operation: Operation::Adopt(Some(after)), ..step }.because(adoption))
         } else if step.rejection.is_none() && ssa::is_equivalent(live, &after) {
@@ -87,6 +101,29 @@ impl Comparison<'_> {
         } else {
             Ok(Step { operation: Operation::Update(Some(after)), ..step })
         }
+    }
+
+    /// The step with what stands in its way, and the result of its dry run.
+    fn try_update(
+        &self,
+        resource: &Resource,
+        step: Step,
+        live: &Value,
+    ) -> Asking<(Step, Option<ApiResult<Arc<Value>>>)> {
+        let rewrite = Rewrite { resource, object: self.object, live };
+        let result = match step.obstacles {
+            Some(_) => rewrite.dry_run(self.snapshot, &step)?,
+            None => self.try_apply(resource, &step, live)?,
+        };
+        let cured = result.as_ref().err().map(|refusal| rewrite.cure(self.snapshot, &step, refusal)).transpose()?;
+        Ok(cured.flatten().map_or((step, Some(result)), |(step, after)| (step, Some(Ok(after)))))
+    }
+
+    /// Beside an immutable field, other faults may come from what the old object holds. A successor shows that.
+    fn needs_successor(&self, step: &Step, refusal: &ApiError) -> Asking<bool> {
+        Ok(!self.object.id.is_crd()
+            && immutable::is_among(refusal)
+            && (immutable::refuses(refusal) || self.try_successor(step.clone())?.rejection.is_none()))
     }
 
     /// The object as the apply would leave it, and the adoption too if there is one.

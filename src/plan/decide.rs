@@ -54,6 +54,7 @@ pub fn decide(subject: Subject<'_>, location: &InventoryRef, options: &Options) 
         is_shared,
         validation,
         rejection: None,
+        obstacles: None,
     }
 }
 

@@ -14,7 +14,7 @@ use super::options::{Options, Purpose};
 use super::payload::{self, Generated, Payload};
 use super::removal::{self, Removals};
 use super::step::Step;
-use super::{assemble, backup, generated, guards, members, patches, stranded};
+use super::{assemble, backup, generated, guards, members, nulls, patches, stranded};
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::graph::{ClusterContext, Graph};
@@ -70,6 +70,7 @@ impl Draft {
             stack.objects.iter().filter(|(index, _)| found[*index].live().is_some()).map(|(_, object)| &object.id);
         let autoscalers = Autoscalers::read(snapshot, existing)?.after(&stack.objects, &scope.leaving);
         let scaled = autoscalers.scaled(stack.objects.iter().map(|(_, object)| &object.id).zip(&found));
+        let nulls = nulls::meant(stack, snapshot)?;
         let payload = |index: Index| {
             let object = &stack.objects[index];
             let task_hash = desired::task_hash(object);
@@ -77,6 +78,7 @@ impl Draft {
                 |entry: &Entry| entry.task_hash.is_some() && entry.task_hash == task_hash && entry.uid.is_some();
             Payload {
                 hash: desired::hash(object),
+                nulls: nulls[index].clone(),
                 ignored: IgnoredFields::new(&object.id, &stack.ignored(index), &scaled),
                 generated: Generated::default(),
                 keeps_template: !hook::is_hook(object) && inventory.objects.get(&object.id).is_some_and(is_same_task),

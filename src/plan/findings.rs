@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::options::Purpose;
 use super::permissions::{self, Needs};
 use super::planned::Plan;
-use super::{adoption, generated, members, rejections};
+use super::{adoption, generated, helm_release, members, rejections};
 use crate::check::{self, Live};
 use crate::diagnostic::{Check, Finding, count};
 use crate::snapshot::{self, Asking, Snapshot};
@@ -38,7 +38,9 @@ pub fn all(plan: &Plan, Draft { options, autoscalers, .. }: &Draft, snapshot: &S
             );
         }
     }
-    findings.extend(if options.adopt { adoption::helm_records(&plan.steps) } else { Vec::new() });
+    for release in if options.adopt { helm_release::releases(plan, snapshot)? } else { Vec::new() } {
+        findings.extend(release.retirement.as_ref().err().map(|cause| release.warning(cause)));
+    }
     findings.extend(plan.removals.findings.iter().cloned());
     Ok(findings)
 }

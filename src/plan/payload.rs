@@ -8,11 +8,13 @@ use crate::api::MANAGER;
 use crate::inventory::Hash;
 use crate::loss::KEEP_MARKS;
 use crate::manifest::{self, Index, Json, Object};
-use crate::ssa::{self, IgnoredFields, desired, fields};
+use crate::ssa::nulls::Meant;
+use crate::ssa::{self, IgnoredFields, desired, fields, repeats};
 use crate::stack::Stack;
 
 pub struct Payload {
     pub hash: Hash,
+    pub nulls: Meant,
     pub ignored: IgnoredFields,
     pub generated: Generated,
     /// Of a Job: see [`desired::task_hash`].
@@ -37,11 +39,16 @@ pub struct Generated {
 impl Payload {
     /// Without the ApplySet label. `live` is the whole live object, if it stays.
     pub fn desired(&self, object: &Object, live: Option<&Value>) -> Value {
-        let mut value = desired::manifest(object);
+        let mut value = desired::body(object, &self.nulls);
         for (pointer, kept) in &self.generated.values {
             desired::put(&mut value, pointer, kept.clone());
         }
+        repeats::needless(&object.id, &value).iter().for_each(|pointer| drop(value.remove_at(pointer)));
         if let Some(live) = live {
+            for key in blank_bonds(object) {
+                let owned = fields::extract(live, fields::applied_by(live, MANAGER));
+                owned["spec"].get(key).into_iter().for_each(|bond| value.set(&["spec", key], bond.clone()));
+            }
             self.ignored.yield_to(&object.id, &mut value, live);
             if self.keeps_template {
                 value.set(
@@ -64,6 +71,11 @@ impl Payload {
             kept.into_iter().for_each(|kept| applied.edit(|value| desired::put(value, pointer, kept)));
         }
         applied
+    }
+
+    /// Whether what is sent depends on the live object, which must then be read just before.
+    pub fn needs_live(&self, object: &Object) -> bool {
+        self.keeps_template || self.ignored.need_live(&object.id) || blank_bonds(object).next().is_some()
     }
 
     /// The fields of a live object that adoption leaves as they are: those that are not sent, and those that protect it
@@ -98,6 +110,14 @@ impl Payload {
                 .entries()
                 .all(|(key, value)| packed(value) == packed(&live["data"][key]))
     }
+}
+
+/// The keys of a claim that have no value, so that the cluster fills them. If they are on record as ours, to leave them out
+/// would remove them.
+fn blank_bonds(object: &Object) -> impl Iterator<Item = &'static str> {
+    let is_blank =
+        |key: &&str| object.id.is("", "PersistentVolumeClaim") && object.spec().get(key) == Some(&Value::Null);
+    ["storageClassName", "volumeName"].into_iter().filter(is_blank)
 }
 
 /// The JSON pointers of an object that others may change without causing drift.

@@ -29,6 +29,8 @@ pub enum Reason {
     Adopted(String),
     /// Adoption drops these fields.
     DropsFields(BTreeSet<Field>),
+    /// The manifest cannot be applied beside these.
+    Obstacles(Vec<Field>),
     Loses(Loss),
     NewPrivateKey,
     /// A changed CRD loses these values of its objects.
@@ -64,6 +66,7 @@ impl fmt::Display for Reason {
             Self::Immutable(fields) => write!(out, "{} cannot be changed in place", fields.join(", ")),
             Self::Adopted(origin) => write!(out, "it is adopted, having been {origin}"),
             Self::DropsFields(fields) => write!(out, "it loses what the manifest lacks: {}", abridge(fields, 5)),
+            Self::Obstacles(fields) => write!(out, "it loses what the manifest excludes: {}", abridge(fields, 5)),
             Self::Loses(loss) => write!(out, "{loss}"),
             Self::NewPrivateKey => {
                 write!(out, "its private key is made anew, since a certificate of its chart is missing")

@@ -13,7 +13,8 @@ use crate::inventory::InventoryRef;
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Json, Object, hook};
 use crate::snapshot::{Observed, is_terminating};
-use crate::ssa::{self, desired, drift, fields};
+use crate::ssa::fields::{self, Field};
+use crate::ssa::{self, desired, drift, obstacles};
 
 /// The object as a write leaves it. None until it has been compared, and if the live one cannot be read.
 pub type After = Option<Arc<Value>>;
@@ -45,6 +46,8 @@ pub struct Step {
     pub validation: Validation,
     /// What the dry run was refused with.
     pub rejection: Option<ApiError>,
+    /// If an apply cannot go through alone: the live fields that a patch before it removes.
+    pub obstacles: Option<Vec<Field>>,
 }
 
 /// What must hold for an apply to go through. The server answers 409 if it does not.
@@ -150,7 +153,12 @@ impl Step {
     /// What the server would make of the apply, for when no dry run can tell.
     pub fn predict(&self, object: &Object, live: &Value, location: &InventoryRef) -> Value {
         let desired = object.with_schemas(self.payload.desired(object, Some(live)));
-        ssa::predict(live, &desired, fields::applied_by(live, &drift::manager(location, self.is_shared)))
+        let cleared = self.obstacles.as_ref().map(|fields| obstacles::without(live, fields));
+        ssa::predict(
+            cleared.as_ref().unwrap_or(live),
+            &desired,
+            fields::applied_by(live, &drift::manager(location, self.is_shared)),
+        )
     }
 }
 

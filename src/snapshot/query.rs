@@ -37,7 +37,7 @@ impl fmt::Display for Query {
             Self::DryRun(DryRun::Apply(_), write) => write!(out, "try to apply {}", write.id),
             Self::DryRun(DryRun::Adoption(_), write) => write!(out, "try to adopt {}", write.id),
             Self::DryRun(DryRun::Successor(_), write) => write!(out, "try to create {}", write.id),
-            Self::DryRun(DryRun::Patch(_), write) => write!(out, "try to patch {}", write.id),
+            Self::DryRun(DryRun::Patch(_) | DryRun::Rewrite(..), write) => write!(out, "try to patch {}", write.id),
             Self::Access(access) => write!(out, "may {} {}", access.verb, access.plural),
             Self::Inventory(set_id) => write!(out, "find the stack of {set_id}"),
         }
@@ -64,6 +64,8 @@ pub enum DryRun {
     Apply(Id),
     /// The object without the fields that adoption drops.
     Adoption(Id),
+    /// The patch that takes the place of an apply, without these fields.
+    Rewrite(Id, Vec<String>),
     /// The creation of what replaces an object.
     Successor(Id),
     /// A live patch, by its position in the stack.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::fields::{self, Field};
+use super::obstacles;
 use crate::api::MANAGER;
 use crate::manifest::Json;
 
@@ -13,6 +14,15 @@ const INSTALLERS: [&str; 5] = ["kubectl", "kubectl-client-side-apply", "kubectl-
 
 /// The server gives this manager all of an object that had no record of owners, whoever set it.
 const UNKNOWN_MANAGER: &str = "before-first-apply";
+
+/// The manager of the patch that comes before an apply that could not go through alone.
+pub const REWRITER: &str = "lockstep-rewrite";
+
+/// The `managedFields` without that patch's, which would keep its fields when the manifest drops them. None if it has none.
+pub fn without_rewriter(live: &Value) -> Option<Value> {
+    let others = Vec::from_iter(fields::entries(live).iter().filter(|entry| entry["manager"] != REWRITER).cloned());
+    (others.len() < fields::entries(live).len()).then(|| others.into())
+}
 
 fn is_installer(entry: &Value) -> bool {
     INSTALLERS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
@@ -70,11 +80,7 @@ fn leftovers(applied: &Value, spared: &[String]) -> Vec<Field> {
 
 /// The outcome of a dry run as it will be after adoption.
 pub fn without_leftovers(applied: &Value, spared: &[String]) -> Value {
-    let mut value = applied.clone();
-    for field in leftovers(applied, spared) {
-        field.pointer_in(&value).map(|pointer| value.remove_at(&pointer));
-    }
-    value
+    obstacles::without(applied, &leftovers(applied, spared))
 }
 
 /// The topmost fields outside the metadata that kubectl or Helm set, and that are gone afterwards.

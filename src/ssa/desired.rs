@@ -3,12 +3,24 @@
 use base64::Engine;
 use serde_json::{Value, json};
 
+use super::nulls::{self, Meant};
 use crate::inventory::{Hash, PART_OF};
 use crate::manifest::{Id, Json, Object, webhook, write};
 
-/// The manifest as it is applied to a cluster that lacks the object.
-pub fn manifest(object: &Object) -> Value {
+/// The manifest as it is applied to a cluster that lacks the object. Of its nulls, only the `meant` ones are left.
+pub fn body(object: &Object, meant: &Meant) -> Value {
     let mut value = object.value().clone();
+    nulls::drop_all(&mut value);
+    meant.iter().for_each(|(pointer, sent)| put(&mut value, pointer, sent.clone()));
+    shaped(object, value)
+}
+
+/// As [`body`], but with the nulls as they were written. Hashes are of this form.
+pub fn manifest(object: &Object) -> Value {
+    shaped(object, object.value().clone())
+}
+
+fn shaped(object: &Object, mut value: Value) -> Value {
     let injected = value["metadata"]["annotations"]
         .entries()
         .any(|(key, _)| key.contains("/inject-ca") || key.ends_with("/inject-apiserver-ca"));

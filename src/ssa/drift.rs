@@ -14,6 +14,8 @@ pub struct Drift {
     pub removed: bool,
     /// Who holds the field now. For a removed field, of which the server keeps no trace: who wrote to the object last.
     pub managers: Vec<String>,
+    #[serde(skip)]
+    pub lost: Field,
 }
 
 impl std::fmt::Display for Drift {
@@ -54,6 +56,7 @@ pub fn find(id: &Id, entry: &Entry, live: &Value, manager: &str, ignored: &Ignor
             let managers = if removed { last_writer(live, manager).into_iter().collect() } else { holders };
             found.push(Drift {
                 field: field.to_string(),
+                lost: field.clone(),
                 removed,
                 managers: managers.into_iter().map(String::from).collect(),
             });

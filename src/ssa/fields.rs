@@ -127,6 +127,10 @@ impl Field {
         Some(pointer(&path))
     }
 
+    pub fn value_in<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+        object.pointer(&self.pointer_in(object)?)
+    }
+
     /// As much of its JSON pointer as can be told without the object: up to the first list item.
     pub fn plain_pointer(&self) -> String {
         pointer(&self.0.iter().map_while(|key| key.strip_prefix("f:")).map(Step::Key).collect::<Vec<Step<'_>>>())

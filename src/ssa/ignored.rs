@@ -12,6 +12,9 @@ use crate::manifest::{Id, Json, webhook};
 /// The fields of a webhook that operators rewrite along with its CA.
 const REWRITTEN: [&str; 5] = ["rules", "namespaceSelector", "objectSelector", "failurePolicy", "clientConfig"];
 
+/// What `kubectl rollout restart` sets. A manifest that was saved from a cluster may have it too.
+const RESTARTED_AT: &str = "/template/metadata/annotations/kubectl.kubernetes.io~1restartedAt";
+
 /// The fields of one object that are left to others once it exists.
 #[derive(Clone, Default)]
 pub struct IgnoredFields {
@@ -47,6 +50,8 @@ impl IgnoredFields {
             .any(|ignored| is_below(&pointer, ignored) || (is_whole_list && is_below(ignored, &pointer)))
             || (ca_pointers(id, live).contains(&pointer) && live.pointer(&pointer).is_some_and(webhook::is_ca))
             || (id.is_webhook_configuration() && is_rewritten(field, live))
+            || is_filled_map(field, live)
+            || (pointer.ends_with(RESTARTED_AT) && live.pointer(&pointer).is_some())
     }
 
     /// Edits `desired` so that applying it leaves the excepted fields of `live` as they are.
@@ -68,6 +73,12 @@ impl IgnoredFields {
             field.pointer_in(desired).map(|pointer| desired.remove_at(&pointer));
         }
     }
+}
+
+/// An empty map that was applied as such goes to whoever adds a key to it. One that is owned whole has no keys on record.
+fn is_filled_map(field: &Field, live: &Value) -> bool {
+    let mut sets = fields::entries(live).iter().filter_map(|entry| field.within(&entry["fieldsV1"]));
+    sets.any(|set| set.entries().any(|(key, _)| key != "."))
 }
 
 /// Whether a manager is a tool that people install and edit with, as opposed to a controller.

@@ -28,19 +28,32 @@ const KNOWN: [(&str, &[&str]); 8] = [
     ("StorageClass", &["/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"]),
 ];
 
-/// Whether immutable fields are all that is wrong. Any other fault would be the new object's too.
+/// Whether immutable fields are all that is wrong. Any other fault may be the new object's too.
 pub fn refuses(error: &ApiError) -> bool {
-    let is_fixed = |(_, cause): &(String, String)| WORDINGS.iter().any(|wording| cause.contains(wording));
     // A Job's old selector cannot match its new template, which is no fault of the template.
     let follows = |(_, cause): &(String, String)| cause.contains("does not match template");
-    error.is(422)
-        && !error.is_denial()
-        && error.causes.iter().any(is_fixed)
-        && error.causes.iter().all(|cause| is_fixed(cause) || follows(cause))
+    is_among(error) && error.causes.iter().all(|cause| is_fixed(cause) || follows(cause))
+}
+
+/// Whether an immutable field is one of the faults.
+pub fn is_among(error: &ApiError) -> bool {
+    error.is(422) && !error.is_denial() && error.causes.iter().any(is_fixed)
+}
+
+fn is_fixed((_, cause): &(String, String)) -> bool {
+    WORDINGS.iter().any(|wording| cause.contains(wording))
+}
+
+/// The server keeps `clusterIP: None` through an update that leaves it out, so only a new Service gets an address.
+pub fn stops_being_headless(id: &Id, live: &Value, desired: &Value) -> bool {
+    let is_headless =
+        |service: &Value| service["spec"]["clusterIP"] == "None" || service["spec"]["clusterIPs"][0] == "None";
+    id.is("", "Service") && is_headless(live) && !is_headless(desired) && desired["spec"]["type"] != "ExternalName"
 }
 
 pub fn fields_in(error: &ApiError) -> Vec<String> {
-    let mut fields: Vec<String> = error.causes.iter().map(|(field, _)| field.clone()).collect();
+    let mut fields: Vec<String> =
+        error.causes.iter().filter(|cause| is_fixed(cause)).map(|(field, _)| field.clone()).collect();
     fields.dedup();
     fields
 }

@@ -8,8 +8,11 @@ pub mod drift;
 pub mod fields;
 mod ignored;
 pub mod immutable;
+pub mod nulls;
+pub mod obstacles;
 mod predict;
 mod quantity;
+pub mod repeats;
 #[cfg(test)]
 mod tests;
 

@@ -62,3 +62,34 @@ fn a_prediction_knows_that_a_default_comes_back() {
     let after = predict(&managed(live, &ours, json!({})), &with(json!({"app": "web"})), &ours);
     assert_eq!((&after["type"], &after["metadata"]["labels"]), (&json!("Opaque"), &json!({"app": "web"})));
 }
+
+#[test]
+fn a_chart_keeps_the_keys_that_helm_keeps_and_a_null_still_counts_in_the_hash() {
+    let object = |data: Value| {
+        let metadata = json!({"name": "a", "annotations": {"note": null}, "labels": {"tier": null}});
+        let value = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data});
+        crate::manifest::Object::new(value, crate::diagnostic::Place::file("in.yaml")).unwrap()
+    };
+    let secret = object(json!({"blank": null, "key": "a"}));
+    let sent = |is_from_chart| desired::body(&secret, &nulls::meant(&secret, is_from_chart, None));
+    assert_eq!(sent(true)["metadata"], json!({"name": "a", "annotations": {}, "labels": {"tier": ""}}));
+    assert_eq!(sent(true)["data"], json!({"blank": "", "key": "YQ=="}));
+    assert_eq!(sent(false)["metadata"], json!({"name": "a", "annotations": {}, "labels": {}}));
+    assert_eq!(sent(false)["data"], json!({"key": "YQ=="}));
+    assert_ne!(desired::hash(&secret), desired::hash(&object(json!({"key": "a"}))));
+}
+
+#[test]
+fn a_repeated_variable_goes_only_if_nothing_quotes_it() {
+    let id = crate::manifest::Id::core("Pod", "shop", "web");
+    let needless = |values: [(&str, &str); 3]| {
+        let env = values.map(|(name, value)| json!({"name": name, "value": value}));
+        repeats::needless(&id, &pod(json!([{"env": env}])))
+    };
+    assert_eq!(
+        needless([("A", "1"), ("A", "2"), ("A", "3")]),
+        ["/spec/containers/0/env/1", "/spec/containers/0/env/0"]
+    );
+    assert_eq!(needless([("A", "1"), ("A", "2"), ("B", "$(A)")]), ["/spec/containers/0/env/0"]);
+    assert!(needless([("A", "1"), ("B", "$(A)"), ("A", "2")]).is_empty());
+}

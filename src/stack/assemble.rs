@@ -116,7 +116,9 @@ fn merge(bundles: &[Bundle], mut objects: Vec<Object>, findings: &mut Vec<Findin
             Entry::Vacant(entry) => drop(entry.insert(object)),
             Entry::Occupied(entry) => {
                 let first = entry.into_mut();
-                if !first.same_content(&object) {
+                if first.id.is_crd() && first.bundle == object.bundle && bundles[first.bundle].is_chart {
+                    findings.extend(shadowed_crd(first, &object));
+                } else if !first.same_content(&object) {
                     findings.push(conflict(bundles, first, &object));
                 }
                 if !first.bundles().any(|bundle| bundle == object.bundle) {
@@ -126,6 +128,15 @@ fn merge(bundles: &[Bundle], mut objects: Vec<Object>, findings: &mut Vec<Findin
         }
     }
     merged
+}
+
+/// A chart and its subcharts may each ship a CRD. Helm creates the first, which is the outermost chart's, and skips the rest.
+fn shadowed_crd(first: &Object, second: &Object) -> Option<Finding> {
+    (first.full()["spec"] != second.full()["spec"]).then(|| {
+        let message = format!("its chart has two different definitions of {}, and the first counts", first.id);
+        let finding = Finding::warning(Check::ConflictingDefinitions, message);
+        second.blame(finding).note(format!("the first is at {}", first.place)).hint("update the subchart, or the chart")
+    })
 }
 
 fn conflict(bundles: &[Bundle], first: &Object, second: &Object) -> Finding {

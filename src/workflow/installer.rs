@@ -54,6 +54,9 @@ impl<U: User> Installer<'_, U> {
             Scheduler::new(&run).run().await;
             events.emit(Event::Ended);
             cleanup::close_bundles(&run).await;
+            if self.options.adopt && run.has_succeeded() {
+                cleanup::retire_helm_releases(&run).await;
+            }
             if run.has_succeeded() && run.pruner.prune(&run.inventory).await {
                 ledger::keep_bundles(&mut run.inventory.edit(), plan);
                 return Some(run.inventory.save().await);

@@ -17,6 +17,7 @@ use crate::diagnostic::{Check, Finding, Severity};
 use crate::manifest::crd::Crd;
 use crate::manifest::{Gvk, Id, Index, Object};
 use crate::snapshot::Observed;
+use crate::ssa::repeats;
 use crate::stack::Stack;
 use builtin::Builtins;
 pub use scalar::type_of;
@@ -70,6 +71,8 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
                 Some(schema) => validator.builtin(schema, object.value()),
                 None => validator.custom(custom.as_ref(), &builtins.metadata, object.value()),
             };
+            // Those that have no effect are left out of what is sent.
+            problems.retain(|problem| problem.fault != Fault::Duplicate || !is_resolved(object, &problem.pointer));
             // A misspelt field would be reported again as a missing one.
             if problems.is_empty() {
                 problems = workload::problems(object);
@@ -82,6 +85,18 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
         findings
     };
     by_api.par_iter().flat_map_iter(of_api).collect()
+}
+
+/// Whether this item of a list, or each earlier one of its name, is left out.
+fn is_resolved(object: &Object, pointer: &str) -> bool {
+    let (needless, value) = (repeats::needless(&object.id, object.value()), object.value());
+    let (list, position) = pointer.rsplit_once('/').unwrap_or_default();
+    let name = |item: &str| value.pointer(item).map(|item| &item["name"]);
+    let earlier = (0..position.parse().unwrap_or(0)).map(|at| format!("{list}/{at}"));
+    match list.ends_with("/env") {
+        true => earlier.filter(|item| name(item) == name(pointer)).all(|item| needless.contains(&item)),
+        false => needless.iter().any(|item| item == pointer),
+    }
 }
 
 /// Why the server might take the object all the same.

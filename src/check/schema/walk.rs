@@ -177,7 +177,8 @@ impl<'s> Validator<'s> {
             path.pop();
         }
         for name in schema["required"].texts().filter(|_| mode.bounds) {
-            if !map.contains_key(name) && properties[name]["default"].is_null() {
+            let is_given = map.get(name).is_some_and(|value| !value.is_null() || properties[name]["nullable"] == true);
+            if !is_given && properties[name]["default"].is_null() {
                 let field: Vec<Step<'_>> = path.iter().copied().chain([Step::Key(name)]).collect();
                 self.report(Fault::Missing, &field, "is required", "add it");
             }

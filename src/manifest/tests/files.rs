@@ -171,3 +171,29 @@ fn a_crd_keeps_the_schema_of_each_version() {
     let object = objects(write::yaml(&crd)).remove(0);
     assert_eq!((object.json_of(object.value()), object.full()), (write::json(&crd), crd));
 }
+
+#[test]
+fn a_saved_service_keeps_an_address_that_someone_chose() {
+    let service =
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "dns"}, "spec": {"clusterIP": "10.0.0.10"}});
+    let manager = |name| json!({"managedFields": [{"manager": name, "fieldsV1": {"f:spec": {"f:clusterIP": {}}}}]});
+    for (metadata, is_kept) in [
+        (json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": service.to_string()}}), true),
+        (manager("kubeadm"), true),
+        (manager("before-first-apply"), false),
+    ] {
+        let read = objects(write::yaml(&saved(service.clone(), json!({"metadata": metadata}))));
+        assert_eq!(read[0].full() == service, is_kept, "{metadata}");
+    }
+}
+
+#[test]
+fn a_list_may_have_a_name_and_a_merge_key_its_tag() {
+    let item = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: &all {x: z}}, data: {!!merge <<: *all}}";
+    for kind in ["List", "ConfigMapList"] {
+        let text = format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: pair}}\nitems: [{item}]\n");
+        assert_eq!(Some(Vec::from_iter(objects(&text).iter().map(|object| object.full()))), super::kubectl(&text));
+    }
+    let custom = objects("{apiVersion: a.test/v1, kind: AllowList, metadata: {name: a}, items: [10.0.0.1]}");
+    assert_eq!(custom[0].id.kind, "AllowList");
+}

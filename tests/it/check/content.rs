@@ -31,7 +31,7 @@ spec:
         - {containerPort: 53, protocol: TCP}
       env:
         - {name: MODE, value: a}
-        - {name: MODE, value: b}
+        - {name: MODE, value: $(MODE)b}
 ";
     finds(check_text(yaml), &["blocked duplicate-entry"; 2])
         .stderr_has("in.yaml:11")
@@ -110,16 +110,13 @@ fn check_and_the_server_agree() {
         (container("name", Value::Null), "blocked missing-field"),
         (container("volumeMounts", json!([{"name": "data", "mountPath": "/data"}])), "blocked invalid-value"),
         (web("/spec/selector", Value::Null), "blocked missing-field"),
-        (container("env", twice(json!({"name": "A"}))), "blocked duplicate-entry"),
-        (container("ports", twice(json!({"containerPort": 80}))), "blocked duplicate-entry"),
-        (web("/spec/template/spec/imagePullSecrets", twice(json!({"name": "a"}))), "blocked duplicate-entry"),
-        (web("/spec/template/spec/hostAliases", twice(json!({"ip": "10.0.0.1"}))), "blocked duplicate-entry"),
+        (container("env", twice(json!({"name": "A"}))), ""),
+        (container("ports", twice(json!({"containerPort": 80}))), ""),
+        (web("/spec/template/spec/imagePullSecrets", twice(json!({"name": "a"}))), ""),
+        (web("/spec/template/spec/hostAliases", twice(json!({"ip": "10.0.0.1"}))), ""),
         (web("/spec/template/spec/tolerations", twice(json!({"operator": "Exists"}))), ""),
         (web("/spec/selector", json!({"matchLabels": {"app": "other"}})), "blocked invalid-value"),
-        (
-            with(object("v1", "ServiceAccount", "default", "a"), json!({"secrets": twice(json!({"name": "a"}))})),
-            "blocked duplicate-entry",
-        ),
+        (with(object("v1", "ServiceAccount", "default", "a"), json!({"secrets": twice(json!({"name": "a"}))})), ""),
         (map(json!({"metadata": {"name": "$(name)"}})), "blocked invalid-value"),
         (map(json!({"metadata": {"labels": {"chart": "web-1.0+build"}}})), "blocked invalid-value"),
         (map(json!({"data": {"colour": "x".repeat(1 << 20)}})), ""),
@@ -129,7 +126,12 @@ fn check_and_the_server_agree() {
     for (case, expected) in cases {
         let expected: Vec<&str> = [expected].into_iter().filter(|finding| !finding.is_empty()).collect();
         let ours = finds(check(&[crd.clone(), case.clone()]), &expected);
-        let theirs = cluster.kubectl_command("apply --server-side --dry-run=server -f -").stdin(case.to_string()).run();
+        let apply = |flags| cluster.kubectl_command(&format!("apply {flags} -f -")).stdin(case.to_string()).run();
+        let mut theirs = apply("--server-side --dry-run=server");
+        // A repeat that has no effect is left out of what lockstep sends.
+        if expected.is_empty() && theirs.stderr.contains("duplicate entries") {
+            theirs = apply("--dry-run=server");
+        }
         let is_dropped = ours.stderr.contains("would drop it without a word");
         assert_eq!(ours.code == 0 || is_dropped, theirs.code == 0, "{:.400}\n{}", case.to_string(), theirs.stderr);
     }

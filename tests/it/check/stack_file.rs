@@ -75,8 +75,11 @@ fn a_waiver_for_one_object_leaves_the_others() {
 #[test]
 fn a_patch_removes_a_duplicate() {
     let ports = "/spec/template/spec/containers/0/ports";
-    let objects =
-        [set(objects::deployment("default", "web"), ports, json!([{"containerPort": 80}, {"containerPort": 80}]))];
+    let objects = [set(
+        objects::deployment("default", "web"),
+        ports,
+        json!([{"containerPort": 80}, {"containerPort": 80, "name": "http"}]),
+    )];
     finds(check(json!({}), json!({}), &objects), &["blocked duplicate-entry"]);
     let patch = json!({"target": {"kind": "Deployment", "name": "web"}, "json": [{"op": "remove", "path": format!("{ports}/1")}]});
     finds(check(json!({}), json!({"patches": [patch]}), &objects), &[]);

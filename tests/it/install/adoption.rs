@@ -55,8 +55,8 @@ fn what_helm_installed_is_taken_over_as_an_upgrade() {
         .succeeds();
     let before = pods(&scene);
     scene.by_name("install -f chart").exits(3).stderr_has("from the Helm release chart");
-    let forget = format!("kubectl delete secret -n {} -l owner=helm,name=chart", scene.name);
-    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds().stderr_has(&forget)));
+    let forget = "Helm no longer sees the release chart";
+    let writes = scene.writes_of(|| drop(scene.by_name("install -f chart --adopt").succeeds().stderr_has(forget)));
     assert_eq!((writes.of("jobs").lines(), pods(&scene)), (vec![], before));
     write(json!({}));
     scene.by_name("install -f chart").succeeds();
@@ -102,4 +102,28 @@ fn adoption_spares_what_is_left_to_others_and_asks_before_a_secret_loses_a_value
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds())), []);
     assert_eq!(scene.get("secret keys")["data"], json!({"licence": "ZmlsbGVk"}));
     assert_eq!(scene.get("deployment web")["spec"]["replicas"], 2);
+}
+
+#[test]
+fn helms_record_is_retired_once_all_of_its_release_is_adopted_and_can_be_brought_back() {
+    let scene = Scene::new();
+    let objects = [scene.config_map("one"), scene.config_map("two")];
+    scene.work.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    scene.work.write("chart/templates/all.yaml", crate::support::objects::stream(&objects));
+    let helm = |words: &str| {
+        let helm = scene.work.command(crate::support::programs::path("helm"));
+        helm.args(scene.at(words).split(' ')).on(&scene.cluster).run()
+    };
+    helm("install shop ./chart").succeeds();
+    helm("upgrade shop ./chart").succeeds();
+    let partly = scene.install(&objects[..1], "--adopt").succeeds().stderr_has("[helm-release]");
+    partly.stderr_has(&format!("the stack lacks some of its objects: ConfigMap/{}/two", scene.name));
+    helm("status shop").succeeds();
+
+    let whole = scene.install(&objects, "--adopt").succeeds().never_says("[helm-release]");
+    helm("uninstall shop").exits(1);
+    assert!(scene.has("configmap one"));
+    let (_, undo) = whole.stderr.lines().find_map(|line| line.split_once("To undo that: kubectl ")).unwrap();
+    scene.cluster.kubectl(undo).succeeds();
+    helm("status shop").succeeds().stdout_has("REVISION: 2");
 }

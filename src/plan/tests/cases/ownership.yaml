@@ -29,7 +29,6 @@
   run: --adopt
   plan: |
     adopt ConfigMap/shop/a (server); it is adopted, having been installed from the Helm release web
-    warning [helm-release] Helm still has the release web: `helm uninstall` would delete what is adopted
 
 - name: another stack's object is refused even so
   otherStack: {ConfigMap/a: applied}
