@@ -7,6 +7,7 @@ use super::verdict::is_waived;
 use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::manifest::{Json, Object};
 use crate::stack::Stack;
+use crate::stack::image_refs::PLACEHOLDER;
 
 pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let subscriptions = stack.objects.of_kind("operators.coreos.com", "Subscription");
@@ -36,7 +37,7 @@ fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
     for (index, pod) in stack.objects.workloads().filter(|(index, _)| is_written(live, *index)) {
         if !is_waived(stack, Check::UnpinnedImage, &stack.objects[index].id) {
             for image in pod.containers().map(|container| container["image"].text()) {
-                if !image.is_empty() && !image.contains('@') {
+                if !image.is_empty() && image != PLACEHOLDER && !image.contains('@') {
                     images.entry(image).or_insert(index);
                 }
             }

@@ -177,6 +177,12 @@ impl Failure {
         Self { exit, findings }
     }
 
+    /// Adds a note to each finding.
+    pub fn noting(mut self, note: &str) -> Self {
+        self.findings.iter_mut().for_each(|finding| finding.notes.push(note.into()));
+        self
+    }
+
     /// All the values, or all the failures as one, with the exit code of the first.
     pub fn collect<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
         let mut values = Vec::new();

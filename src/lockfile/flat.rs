@@ -1,4 +1,4 @@
-//! A pin as format 1 writes it, in the lockfile and in JSON: one map, with the keys that apply.
+//! A pin as it is written, in the lockfile and in JSON: one map, with the keys that apply.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,9 @@ use semver::Version;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::hash::{is_hash, is_whole_commit};
-use super::pin::{ChartPin, FilePin, GitPin, GitSelector, ImagePin, LocalPin, OutputPin, Pin, RendererPin, SourcePin};
+use super::pin::{
+    ChartPin, DependencyPin, FilePin, GitPin, GitSelector, ImagePin, LocalPin, OutputPin, Pin, RendererPin, SourcePin,
+};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]
@@ -29,6 +31,8 @@ pub struct FlatPin {
     sha256: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<FilePin>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dependencies: Vec<DependencyPin>,
     #[serde(skip_serializing_if = "Option::is_none")]
     renderer: Option<RendererPin>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,9 +54,14 @@ impl Serialize for Pin {
 }
 
 impl From<Pin> for FlatPin {
-    fn from(Pin { source, output, images }: Pin) -> Self {
-        let mut flat =
-            Self { version: source.version().cloned(), files: source.files().into(), images, ..Self::default() };
+    fn from(Pin { source, output, images, dependencies }: Pin) -> Self {
+        let mut flat = Self {
+            version: source.version().cloned(),
+            files: source.files().into(),
+            dependencies,
+            images,
+            ..Self::default()
+        };
         match source {
             SourcePin::Git(GitPin { repository, selected_by, commit, .. }) => {
                 (flat.git, flat.commit) = (Some(repository), Some(commit));
@@ -82,7 +91,7 @@ impl TryFrom<FlatPin> for Pin {
 
     fn try_from(flat: FlatPin) -> Result<Self, Self::Error> {
         flat.damaged_key().map_or(Ok(()), Err)?;
-        let FlatPin { version, tag, files, renderer, inputs, generated, apis, images, .. } = flat;
+        let FlatPin { version, tag, files, renderer, inputs, generated, apis, images, dependencies, .. } = flat;
         let source = match (flat.git, flat.chart) {
             (Some(_), Some(_)) => return Err("chart"),
             (Some(repository), None) => {
@@ -101,7 +110,7 @@ impl TryFrom<FlatPin> for Pin {
         if output.is_none() && source.address().is_some() {
             Err("rendered")
         } else {
-            Ok(Self { source, output, images })
+            Ok(Self { source, output, images, dependencies })
         }
     }
 }
@@ -115,11 +124,17 @@ impl FlatPin {
             Some(_) => false,
             None => image.unpinned,
         };
+        let is_dependency = |dependency: &DependencyPin| match dependency {
+            DependencyPin::Git { commit, .. } => is_whole_commit(commit),
+            DependencyPin::Chart { version, sha256, .. } => is_sha256(sha256) && !version.contains('/'),
+            DependencyPin::File(file) => is_sha256(&file.sha256),
+        };
         let is_api = |api: &String| api.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"./-".contains(&byte));
         [
             ("commit", self.commit.as_deref().is_none_or(is_whole_commit)),
             ("sha256", self.sha256.as_ref().is_none_or(is_sha256)),
             ("files", self.files.iter().all(|file| is_sha256(&file.sha256))),
+            ("dependencies", self.dependencies.iter().all(is_dependency)),
             ("rendered", self.rendered.as_ref().is_none_or(is_sha256)),
             ("apis", self.apis.iter().all(is_api)),
             ("images", self.images.iter().all(is_image)),

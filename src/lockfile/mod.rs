@@ -12,9 +12,12 @@ use crate::diagnostic::{Finding, Result};
 use crate::manifest::typed::Document;
 use flat::FlatPin;
 pub use hash::{is_whole_commit, short};
-pub use pin::{ChartPin, FilePin, GitPin, GitSelector, ImagePin, OutputPin, Pairing, Pin, RendererPin, SourcePin};
+pub use pin::{
+    ChartPin, DependencyPin, FilePin, GitPin, GitSelector, ImagePin, OutputPin, Pairing, Pin, RendererPin, SourcePin,
+};
 
-const FORMAT: u64 = 1;
+/// The newest. A lock is written in the oldest that can hold it, since a lockstep refuses one that it does not know.
+const FORMAT: u64 = 2;
 const HEADER: &str = "# Written by `lockstep lock`. Commit it, and do not edit it.\n";
 const RESTORE: &str = "restore it from version control, or delete it and run: lockstep lock";
 
@@ -34,9 +37,10 @@ struct Wire {
 impl Lockfile {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
         let document = Document::new(file, bytes, "take either side whole, then run: lockstep lock")?;
-        if let Some(format) = document.tree["format"].as_u64().filter(|format| *format != FORMAT) {
-            let finding =
-                Finding::error(format!("the lockfile has format {format}, and this lockstep reads format {FORMAT}"));
+        if let Some(format) = document.tree["format"].as_u64().filter(|format| !(1..=FORMAT).contains(format)) {
+            let finding = Finding::error(format!(
+                "the lockfile has format {format}, and this lockstep reads up to format {FORMAT}"
+            ));
             let hint = if format > FORMAT { "a newer lockstep wrote it: upgrade lockstep" } else { RESTORE };
             return Err(finding.at(document.lines().place("/format")).hint(hint).bad_input());
         }
@@ -53,7 +57,8 @@ impl Lockfile {
 
     pub fn to_yaml(&self) -> Result<String> {
         let bundles = self.bundles.iter().map(|(name, pin)| (name.clone(), pin.clone().into())).collect();
-        let text = serde_yaml::to_string(&Wire { format: FORMAT, bundles });
+        let format = self.bundles.values().map(Pin::format).max().unwrap_or(1);
+        let text = serde_yaml::to_string(&Wire { format, bundles });
         text.map(|text| format!("{HEADER}{text}"))
             .map_err(|error| Finding::error(format!("cannot write the lock: {error}")).failed())
     }
@@ -123,7 +128,9 @@ bundles:
 
     #[test]
     fn each_kind_of_pin_is_written_as_it_was_read() {
-        assert_eq!(Lockfile::parse("lock", every_key().as_bytes()).unwrap().to_yaml().unwrap(), every_key());
+        for text in [&every_key(), include_str!("../../tests/formats/2/every-key.lock")] {
+            assert_eq!(Lockfile::parse("lock", text.as_bytes()).unwrap().to_yaml().unwrap(), text);
+        }
     }
 
     #[test]

@@ -13,6 +13,28 @@ pub struct Pin {
     /// None for files beside the stack, which are the user's to change, and for a source that is not rendered yet.
     pub output: Option<OutputPin>,
     pub images: Vec<ImagePin>,
+    /// What the source's own files take from elsewhere. Sorted.
+    pub dependencies: Vec<DependencyPin>,
+}
+
+/// A dependency of a chart, or a remote base, file or chart of a kustomization. Addresses have no credentials.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum DependencyPin {
+    Chart {
+        /// The repository's URL, a slash and the chart's name.
+        chart: String,
+        /// As the repository spells it.
+        version: String,
+        sha256: String,
+    },
+    Git {
+        git: String,
+        #[serde(rename = "ref")]
+        reference: String,
+        commit: String,
+    },
+    File(FilePin),
 }
 
 /// Where the content comes from. Nothing in it depends on the stack's values.
@@ -78,10 +100,13 @@ pub struct OutputPin {
     pub apis: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FilePin {
     pub url: String,
+    /// A hash of the query parameters that `url` leaves out, other than credentials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
     pub sha256: String,
 }
 
@@ -108,6 +133,9 @@ pub struct ImagePin {
     /// The manifests name this digest themselves.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub as_written: bool,
+    /// It is also written in where a variable, an argument or a ConfigMap holds it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_text: bool,
     /// Only an image that the bundle lists has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pairing: Option<Pairing>,
@@ -140,7 +168,15 @@ impl Pairing {
 impl Pin {
     /// Of a source that is not rendered yet.
     pub fn of(source: SourcePin) -> Self {
-        Self { source, output: None, images: Vec::new() }
+        Self { source, ..Self::default() }
+    }
+
+    /// The oldest format of the lockfile that can hold it.
+    pub(super) fn format(&self) -> u64 {
+        let is_first = self.dependencies.is_empty()
+            && self.source.files().iter().all(|file| file.query.is_none())
+            && self.images.iter().all(|image| !image.in_text && !image.is_bare());
+        if is_first { 1 } else { 2 }
     }
 
     pub fn rendered(&self) -> Option<&str> {
@@ -221,7 +257,32 @@ impl GitPin {
     }
 }
 
+impl DependencyPin {
+    /// Its address, with the version or the ref.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Chart { chart: address, version: name, .. } | Self::Git { git: address, reference: name, .. } => {
+                format!("{address} {name}")
+            }
+            Self::File(file) => file.url.clone(),
+        }
+    }
+
+    /// The commit, or the sha256.
+    pub fn hash(&self) -> &str {
+        let (Self::Chart { sha256: hash, .. }
+        | Self::Git { commit: hash, .. }
+        | Self::File(FilePin { sha256: hash, .. })) = self;
+        hash
+    }
+}
+
 impl ImagePin {
+    /// One word that no registry was asked about. It may be a placeholder, so it gets no `latest`.
+    pub fn is_bare(&self) -> bool {
+        self.tag.is_none() && self.digest.is_none()
+    }
+
     /// `name:tag`
     pub fn tagged(&self) -> String {
         self.tag.as_ref().map_or_else(|| self.name.clone(), |tag| format!("{}:{tag}", self.name))

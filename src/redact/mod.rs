@@ -9,4 +9,4 @@ mod url;
 
 pub use objects::{names_of, secret_values, values_at};
 pub use redactor::{HIDDEN, Redactor};
-pub use url::{text, url};
+pub use url::{other_parameters, text, url};

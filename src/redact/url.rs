@@ -8,6 +8,26 @@ use regex::{Captures, Regex};
 /// Query parameters that say what to fetch. Any other could be a token.
 const PLAIN_PARAMETERS: [&str; 5] = ["at", "path", "ref", "tag", "version"];
 
+/// Parts of the names of credentials, and of what a signed URL changes with each signature.
+const CREDENTIAL_WORDS: [&str; 13] = [
+    "accessid",
+    "auth",
+    "credential",
+    "expires",
+    "jwt",
+    "key",
+    "pass",
+    "policy",
+    "secret",
+    "signature",
+    "token",
+    "x-amz-",
+    "x-goog-",
+];
+/// Those of Azure's shared access signatures.
+const SIGNED_PARAMETERS: [&str; 15] =
+    ["se", "si", "sig", "ske", "skoid", "sks", "skt", "sktid", "skv", "sp", "spr", "sr", "srt", "st", "sv"];
+
 /// The URL without its user, its password and most of its query. An SSH user is no secret.
 pub fn url(address: &str) -> String {
     let Some((scheme, rest)) = address.split_once("://") else { return address.into() };
@@ -17,6 +37,22 @@ pub fn url(address: &str) -> String {
     let kept: Vec<&str> = query.split('&').filter(is_plain).collect();
     let start = rest.split(['?', '#']).next().unwrap_or(rest);
     format!("{scheme}://{start}{}{}", if kept.is_empty() { "" } else { "?" }, kept.join("&"))
+}
+
+/// The query parameters that [`url`] leaves out and that are not known to be credentials, sorted.
+pub fn other_parameters(address: &str) -> Vec<&str> {
+    let query = address.split('#').next().and_then(|address| address.split_once('?')).map_or("", |(_, query)| query);
+    let is_other = |pair: &&str| {
+        let name = pair.split('=').next().unwrap_or(pair);
+        let lower = name.to_lowercase();
+        !name.is_empty()
+            && !PLAIN_PARAMETERS.contains(&name)
+            && !SIGNED_PARAMETERS.contains(&&*lower)
+            && !CREDENTIAL_WORDS.iter().any(|word| lower.contains(word))
+    };
+    let mut others = Vec::from_iter(query.split('&').filter(is_other));
+    others.sort_unstable();
+    others
 }
 
 fn without_user<'a>(scheme: &str, rest: &'a str) -> &'a str {

@@ -18,6 +18,8 @@ pub struct Contents {
     pub crds: Vec<Text>,
     /// Its templates and values, and those of the charts in it.
     pub text: String,
+    /// The files that only point into Git LFS.
+    pointers: Vec<PathBuf>,
     size: usize,
 }
 
@@ -33,7 +35,27 @@ impl Contents {
             true => contents.folder(chart, Path::new(""), 0),
             false => std::fs::File::open(chart).and_then(|mut file| contents.archive(&mut file, Path::new(""), 0)),
         };
-        read.map(|()| contents).map_err(|error| files::unreadable(format!("the chart {shown}"), &error))
+        read.map_err(|error| files::unreadable(format!("the chart {shown}"), &error))?;
+        match contents.pointers.iter().find(|file| contents.may_read(file)) {
+            Some(file) => Err(files::lfs_pointer(format!("{} in the chart {shown}", file.display()))),
+            None => Ok(contents),
+        }
+    }
+
+    /// Whether helm or a template could read a file. A picture for the chart's page is no reason to refuse it.
+    fn may_read(&self, file: &Path) -> bool {
+        let parts = Vec::from_iter(file.iter().map(|part| part.to_string_lossy()));
+        let is_helms = |part: &str| ["templates", "crds", "values.yaml", "values.schema.json"].contains(&part);
+        let Some((name, folders)) = parts.split_last() else { return false };
+        let wild = file.extension().map(|extension| format!("*.{}", extension.display()));
+        let mut signs =
+            folders.iter().map(|folder| format!("{folder}/")).chain(wild).chain([name.to_string(), "\"*".into()]);
+        let uses = Vec::from_iter(self.text.lines().filter(|line| line.contains(".Files")));
+        // A name that is not written out could be any.
+        let is_named = |sign: String| uses.iter().any(|line| line.contains(&sign) || !line.contains('"'));
+        parts.iter().any(|part| is_helms(part))
+            || (name.ends_with(".tgz") && !folders.is_empty())
+            || signs.any(is_named)
     }
 
     /// Whether two renderings within one second could hide a value that changes.
@@ -74,11 +96,15 @@ impl Contents {
 
     fn file(&mut self, name: &Path, content: &mut dyn Read, depth: usize) -> io::Result<()> {
         let is_in = |folder: &str| name.components().any(|part| part.as_os_str() == folder);
-        if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
-            return self.archive(content, name, depth + 1);
-        }
         let bytes = files::read_bounded(content)?;
         self.count(bytes.len())?;
+        if files::is_lfs_pointer(&bytes) {
+            self.pointers.push(name.into());
+            return Ok(());
+        }
+        if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
+            return self.archive(&mut &bytes[..], name, depth + 1);
+        }
         if name.starts_with("crds") && files::is_manifest(name) {
             self.crds.push(Text { name: name.display().to_string(), bytes });
         } else if is_in("templates") || name.ends_with("values.yaml") {

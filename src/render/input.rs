@@ -1,6 +1,6 @@
 //! From a pin to the objects that its source renders, before patches and image pins.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use futures::future::join_all;
 use semver::Version;
@@ -8,16 +8,21 @@ use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
 use super::helm::Release;
-use super::kustomize::Reach;
+use super::kustomize::Build;
 use super::project::Project;
 use super::release::{self, PreparedChart};
 use super::renderers::RenderContext;
-use super::{generated, kustomize};
+use super::root::Root;
+use super::subcharts::{self, Subcharts};
+use super::{generated, kustomization, kustomize};
 use crate::diagnostic::{Check, Failure, Finding, Result};
-use crate::lockfile::{Pin, RendererPin, SourcePin, short};
+use crate::lockfile::{DependencyPin, Pin, RendererPin, SourcePin, short};
 use crate::manifest::{self, Manifests, Object, write};
 use crate::source::charts::Address;
+use crate::source::dependencies::Dependencies;
+use crate::source::downloads::query_hash;
 use crate::source::files::{self, Text};
+use crate::source::worktree::Read;
 use crate::source::{blocking, cache};
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::recipe::{Chart, Recipe, Renderer, Values};
@@ -31,6 +36,8 @@ pub struct RenderInput {
     pub recipe: Recipe,
     pub pin: Pin,
     pub kubernetes: Version,
+    /// The command that mends a stale lock. With None, as in `lock` and after `-f`, a dependency with no pin is looked up.
+    pub relock: Option<String>,
 }
 
 pub struct RenderOutput {
@@ -39,21 +46,8 @@ pub struct RenderOutput {
     /// None for files beside the stack, which are the user's to change.
     pub hash: Option<String>,
     pub chart: Option<PreparedChart>,
-}
-
-/// A folder that paths start from, and how messages name it.
-struct Root {
-    path: PathBuf,
-    shown: Option<String>,
-}
-
-impl Root {
-    fn show(&self, file: &Path) -> String {
-        match (&self.shown, file.strip_prefix(&self.path)) {
-            (Some(shown), Ok(inside)) => format!("{shown}:{}", inside.display()),
-            _ => file.display().to_string(),
-        }
-    }
+    /// Those that went into it.
+    pub dependencies: Vec<DependencyPin>,
 }
 
 impl RenderInput {
@@ -65,7 +59,8 @@ impl RenderInput {
     pub fn within(namespace: Option<String>, project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
         let mut recipe = definition.recipe(definition.version(pin.source.version()), pin.source.commit())?;
         recipe.bundle.namespace = recipe.bundle.namespace.or(namespace);
-        Ok(Self::of(definition.origin.clone(), recipe, pin, apis::kubernetes(&project.config.settings)))
+        let input = Self::of(definition.origin.clone(), recipe, pin, apis::kubernetes(&project.config.settings));
+        Ok(Self { relock: Some(project.config.command("lock")), ..input })
     }
 
     pub fn of(origin: Origin, mut recipe: Recipe, pin: Pin, kubernetes: Version) -> Self {
@@ -74,7 +69,7 @@ impl RenderInput {
             recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
-        Self { origin, recipe, pin, kubernetes }
+        Self { origin, recipe, pin, kubernetes, relock: None }
     }
 
     pub fn name(&self) -> &str {
@@ -137,7 +132,8 @@ impl RenderInput {
         verified.await.map_err(|failure| self.blame(failure))
     }
 
-    async fn root(&self, context: &RenderContext) -> Result<Root> {
+    /// `reads` says what the renderer will read below a root, so that the submodules there are fetched.
+    async fn root(&self, context: &RenderContext, reads: impl Fn(&Path) -> Vec<Read>) -> Result<Root> {
         let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, self.pin.source.commit()) else {
             return Ok(Root { path: self.recipe.folder.clone(), shown: None });
         };
@@ -145,7 +141,21 @@ impl RenderInput {
             Some(_) => context.sources.git.unverified_tree(remote, commit).await?,
             None => context.sources.git.tree(remote, commit).await?,
         };
-        Ok(Root { path: tree.root, shown: Some(format!("{}@{}", self.name(), short(commit))) })
+        let worktree = context.sources.git.worktree(remote, tree, self.pin.rendered().is_some(), reads).await?;
+        Ok(Root { path: context.hold(worktree), shown: Some(format!("{}@{}", self.name(), short(commit))) })
+    }
+
+    fn dependencies<'a>(&'a self, context: &'a RenderContext) -> Dependencies<'a> {
+        Dependencies::new(&context.sources, &self.pin.dependencies, self.relock.as_deref())
+    }
+
+    fn unlocked(&self, what: String) -> Finding {
+        let finding = Finding::warning(
+            Check::FloatingBase,
+            format!("the lock does not pin {what}, which bundle {} reads", self.name()),
+        );
+        Finding { place: self.recipe.bundle.place.clone(), ..finding }
+            .hint(format!("run: {}", self.relock.as_deref().unwrap_or_default()))
     }
 
     async fn manifests(&self, context: &RenderContext, paths: &[String]) -> Result<RenderOutput> {
@@ -160,7 +170,7 @@ impl RenderInput {
                 let bytes = context.sources.downloads.pinned(url, &file.sha256).await?;
                 return Ok(vec![Text { name, bytes }]);
             }
-            let (root, path) = (self.root(context).await?, path.clone());
+            let (root, path) = (self.root(context, |root| vec![Read::manifests(root, path)]).await?, path.clone());
             blocking(move || {
                 files::texts(&files::expand(&root.path, &path, &root.show(&root.path.join(&path)))?, |file| {
                     root.show(file)
@@ -179,52 +189,72 @@ impl RenderInput {
         let empty = Vec::from_iter(unvouched.filter_map(Text::emptiness));
         let mut output = self.finish(move || files::parse(texts)).await?;
         output.warnings.extend(empty);
+        for (url, file) in self.recipe.urls().zip(self.pin.source.files()) {
+            if file.query.is_none() && query_hash(url).is_some() {
+                output.warnings.push(self.unlocked(format!("the query of {}", file.url)));
+            }
+        }
         if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
     }
 
     async fn kustomize(&self, context: &RenderContext, path: &str) -> Result<RenderOutput> {
-        let root = self.root(context).await?;
-        let folder = root.path.join(path);
+        let root = self.root(context, |root| kustomization::reads(&root.join(path), root)).await?;
+        let (folder, dependencies) = (root.path.join(path), self.dependencies(context));
         let (shown, name) = (root.show(&folder), format!("kustomize output of {}", self.name()));
-        let Reach { remote, files: listed } =
-            kustomize::reach(&folder, root.shown.as_ref().map(|_| &*root.path), &shown)?;
-        let key = json!([context.renderers.identity(Tool::Kustomize).await?, self.pin.source.commit(), path]);
-        let mut output = match self.recall(&key, &name, manifest::read).await {
-            Some(output) => output,
-            None => {
-                let _task = context.events().task(format!("building {}", self.name()));
-                let text = context.renderers.kustomize(&folder, &remote, &shown).await?;
-                let bytes = text.clone();
-                remember(&key, &text, self.finish(move || manifest::read(&name, &bytes)).await?)
-            }
-        };
-        output.warnings.extend(listed.iter().filter(|_| self.is_local()).filter_map(|file| files::emptiness(file)));
-        for base in remote.iter().filter(|base| kustomize::floats(base)) {
-            let finding = Finding::warning(
-                Check::FloatingBase,
-                format!("bundle {} builds on {base}, which names no commit or release", self.name()),
-            );
-            output.warnings.push(Finding { place: self.recipe.bundle.place.clone(), ..finding }.hint(
-                match self.is_local() {
-                    true => "add ?ref= and a commit to it, or make it a bundle of its own",
-                    false => "when it moves, this bundle is blocked until it is locked again; prefer a release file",
-                },
-            ));
+        let all = kustomization::reach(&folder, &root)?;
+        let mut warnings = Vec::new();
+        if self.is_local() {
+            warnings.extend(all.iter().flat_map(|one| one.paths()).filter_map(|file| files::emptiness(&file)));
+            let unlocked = kustomize::remote(&all).into_iter().filter(|_| dependencies.are_unlocked());
+            warnings.extend(unlocked.map(|base| self.unlocked(base)));
         }
-        self.not_empty(output)
+        let mut key = vec![
+            context.renderers.identity(Tool::Kustomize).await?.into(),
+            json!(self.pin.source.commit()),
+            path.into(),
+        ];
+        if !self.pin.dependencies.is_empty() || all.iter().any(|one| !one.charts().is_empty()) {
+            key.push(json!([self.pin.dependencies, self.kubernetes]));
+        }
+        let (key, used) = (Value::Array(key), self.pin.dependencies.clone());
+        if let Some(output) = self.recall(&key, &name, manifest::read).await {
+            return self.not_empty(RenderOutput { dependencies: used, ..output });
+        }
+        let _task = context.events().task(format!("building {}", self.name()));
+        let build = Build::prepare(all, &root, &self.kubernetes, &dependencies, context).await?;
+        let text = build.run(&shown).await?;
+        // A chart may make values anew each time.
+        let again = if build.has_charts { Some(build.run(&shown).await?) } else { None };
+        let (bytes, known) = (text.clone(), self.pin.output.as_ref().map(|locked| locked.generated.clone()));
+        let read = move || {
+            let mut manifests = manifest::read(&name, &bytes)?;
+            if let Some(again) = again {
+                let again = manifest::read(&name, &again)?.objects;
+                generated::mark(&mut manifests.objects, &again, &known.unwrap_or_default())
+                    .map_err(Finding::bad_input)?;
+            }
+            Ok(manifests)
+        };
+        let mut output = remember(&key, &text, self.finish(read).await?);
+        output.warnings.extend(warnings);
+        self.not_empty(RenderOutput { dependencies: dependencies.into_used(), ..output })
     }
 
     async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
+        let dependencies = self.dependencies(context);
         let (path, shown) = match (&self.origin, &self.pin.source) {
             (Origin::Chart { repo, chart, .. }, SourcePin::Chart(pin)) => {
                 let address = Address { repo, chart };
                 (context.sources.charts.archive(address, &pin.tag, &pin.sha256).await?, address.shown())
             }
             _ => {
-                let root = self.root(context).await?;
-                (root.path.join(&chart.chart), root.show(&root.path.join(&chart.chart)))
+                let root = self.root(context, |root| subcharts::reads(&root.join(&chart.chart))).await?;
+                let subcharts = Subcharts { context, dependencies: &dependencies, root: &root, bundle: self.name() };
+                let folder = root.path.join(&chart.chart);
+                (subcharts.complete(&folder, 0).await?, root.show(&folder))
             }
         };
+        let dependencies = dependencies.into_used();
         let _task = context.events().task(format!("rendering {}", self.name()));
         let release = Release {
             chart: path,
@@ -241,7 +271,8 @@ impl RenderInput {
             self.pin.source.hash(),
             self.name(),
             inputs,
-            release.values
+            release.values,
+            dependencies
         ]);
         let prepared = PreparedChart::new(release, format!("helm output of {}", self.name()), shown).await?;
         let mut output = match self.recall(&key, &prepared.name, release::parse).await {
@@ -262,14 +293,15 @@ impl RenderInput {
         output
             .warnings
             .extend(unknown.into_iter().map(|one| Finding { place: self.recipe.bundle.place.clone(), ..one }));
-        self.not_empty(RenderOutput { chart: Some(prepared), ..output })
+        self.not_empty(RenderOutput { chart: Some(prepared), dependencies, ..output })
     }
 
     async fn finish(&self, read: impl FnOnce() -> Result<Manifests> + Send + 'static) -> Result<RenderOutput> {
         let is_local = self.is_local();
         blocking(move || {
             let Manifests { objects, warnings } = read()?;
-            Ok(RenderOutput { hash: (!is_local).then(|| generated::hash(&objects)), objects, warnings, chart: None })
+            let hash = (!is_local).then(|| generated::hash(&objects));
+            Ok(RenderOutput { hash, objects, warnings, chart: None, dependencies: Vec::new() })
         })
         .await
     }

@@ -1,12 +1,15 @@
 //! From pins to objects, in two stages: [`pinned`] is the same for every cluster, and [`for_target`] is for one.
 
 pub mod apis;
+mod base;
 mod chart;
 mod chosen;
 pub mod files;
 pub mod generated;
 mod helm;
+pub mod images;
 pub mod input;
+mod kustomization;
 mod kustomize;
 pub mod names;
 pub mod older;
@@ -16,7 +19,9 @@ mod project;
 mod release;
 mod renamed;
 mod renderers;
+mod root;
 pub mod stale;
+mod subcharts;
 mod target;
 
 pub use pinned::{Strictness, drift, keep_releases, pin_objects, pinned};

@@ -8,14 +8,13 @@ use super::project::Project;
 use super::release::PreparedChart;
 use super::renderers::RenderContext;
 use super::stale::{self, Stale};
-use super::{order, renamed};
+use super::{images, order, renamed};
 use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::inventory::Inventory;
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
 use crate::source::files;
 use crate::stack::definition::{Definition, Origin};
-use crate::stack::image::Image;
 use crate::stack::image_refs::ImageRefs;
 use crate::stack::{Rendered, edit};
 
@@ -40,7 +39,7 @@ pub async fn pinned<'a>(project: &'a Project, context: &RenderContext) -> Result
     let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
     let outputs = Failure::collect(order::render_all(&inputs, context, &declared).await?)?;
     let verify = async |(input, (output, saw)): (RenderInput, (RenderOutput, ApiSet))| {
-        let RenderOutput { mut objects, mut warnings, hash, chart } = output;
+        let RenderOutput { mut objects, mut warnings, hash, chart, .. } = output;
         if hash.as_deref() != input.pin.rendered() {
             verify_as_locked(project, &input, &saw, context).await?;
         }
@@ -135,12 +134,8 @@ pub fn pin_objects(
     if let Some(stale) = stale::of_images(&refs, &input.pin).filter(|_| strictness == Strictness::Strict) {
         return Err(stale.finding(&project.config, input.name()).blocks());
     }
-    refs.rewrite(objects, |wanted, name| {
-        let pin = input.pin.images.iter().find(|pin| stale::is_pin_of(pin, wanted));
-        let digest = pin.and_then(|pin| pin.digest.clone()).or(wanted.image.digest.clone());
-        Image { name: project.config.mirrors.apply(name), tag: wanted.image.tag.clone(), digest }
-    });
-    Ok(refs.warnings(&input.recipe.bundle, objects))
+    images::rewrite(&refs, objects, &input.pin.images, &project.config.mirrors);
+    Ok(images::warnings(&refs, &input.recipe.bundle, objects, &input.pin.images))
 }
 
 /// Why the pinned source does not render as it did.

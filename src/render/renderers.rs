@@ -1,10 +1,16 @@
 //! The helm and the kustomize of this machine.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use tempfile::TempDir;
 
 use crate::diagnostic::Result;
 use crate::event::Events;
-use crate::source::{Memo, Network, Sources};
+use crate::source::worktree::Worktree;
+use crate::source::{Memo, Network, Sources, files};
 use crate::stack::range;
 use crate::tools::{self, Tool, program};
 
@@ -12,6 +18,8 @@ use crate::tools::{self, Tool, program};
 pub struct RenderContext {
     pub sources: Sources,
     pub renderers: Renderers,
+    /// Working copies, which last as long as this.
+    folders: Mutex<Vec<TempDir>>,
 }
 
 impl RenderContext {
@@ -19,7 +27,27 @@ impl RenderContext {
         let sources = Sources::new(offline, events);
         let renderers =
             Renderers { network: sources.network.clone(), paths: Memo::default(), versions: Memo::default() };
-        Self { sources, renderers }
+        Self { sources, renderers, folders: Mutex::default() }
+    }
+
+    /// A new folder for a working copy. It is not in the cache, since files beside the stack may hold secrets.
+    pub(super) fn scratch(&self) -> Result<PathBuf> {
+        let private = Permissions::from_mode(0o700);
+        let made = tempfile::Builder::new().prefix("lockstep-").permissions(private).tempdir();
+        let (path, folder) = (made.and_then(|folder| Ok((folder.path().canonicalize()?, folder))))
+            .map_err(|error| files::cannot_copy("a source", &error))?;
+        self.keep(folder);
+        Ok(path)
+    }
+
+    /// The root of a worktree, which then lasts as long as this.
+    pub(super) fn hold(&self, Worktree { root, copy }: Worktree) -> PathBuf {
+        copy.into_iter().for_each(|folder| self.keep(folder));
+        root
+    }
+
+    fn keep(&self, folder: TempDir) {
+        self.folders.lock().unwrap_or_else(PoisonError::into_inner).push(folder);
     }
 
     pub fn events(&self) -> &Events {

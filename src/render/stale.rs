@@ -1,13 +1,15 @@
 //! Why a lock does not fit its stack.
 
+use super::images::is_pin_of;
 use crate::diagnostic::{Check, Finding, Place, abridge};
-use crate::lockfile::{GitSelector, ImagePin, Pin, SourcePin};
+use crate::lockfile::{FilePin, GitSelector, ImagePin, Pin, SourcePin};
 use crate::redact;
 use crate::source::charts::Address;
+use crate::source::downloads;
 use crate::stack::config::Config;
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::image;
-use crate::stack::image_refs::{ImageRef, ImageRefs};
+use crate::stack::image_refs::{ImageRef, ImageRefs, PLACEHOLDER};
 use crate::stack::range::Range;
 use crate::stack::recipe::Recipe;
 
@@ -119,14 +121,13 @@ pub fn of_source(definition: &Definition, source: &SourcePin) -> Option<Stale> {
     (!fits).then(|| Stale::Source { locked: source.label().unwrap_or_else(|| "no version".into()), wanted })
 }
 
+/// A pin that says nothing of the query may be from before locks did, so it fits any.
 pub fn of_files(recipe: &Recipe, source: &SourcePin) -> Option<Stale> {
-    let is_same = recipe.urls().map(|url| redact::url(url)).eq(source.files().iter().map(|file| file.url.clone()));
+    let fits = |(url, file): (&String, &FilePin)| {
+        file.url == redact::url(url) && (file.query.is_none() || file.query == downloads::query_hash(url))
+    };
+    let is_same = recipe.urls().count() == source.files().len() && recipe.urls().zip(source.files()).all(fits);
     (!is_same).then_some(Stale::Files)
-}
-
-pub fn is_pin_of(pin: &ImagePin, wanted: &ImageRef) -> bool {
-    let written = pin.digest.as_ref().filter(|_| pin.as_written);
-    (&pin.name, &pin.tag, written) == (&wanted.image.name, &wanted.image.tag, wanted.image.digest.as_ref())
 }
 
 pub fn of_images(refs: &ImageRefs, pin: &Pin) -> Option<Stale> {
@@ -134,7 +135,11 @@ pub fn of_images(refs: &ImageRefs, pin: &Pin) -> Option<Stale> {
         |pin: &ImagePin, wanted: &ImageRef| is_pin_of(pin, wanted) && pin.pairing.is_some() == wanted.is_listed;
     let missing = refs.wanted.iter().filter(|wanted| !pin.images.iter().any(|pin| is_paired(pin, wanted)));
     let missing: Vec<String> = missing.map(|wanted| wanted.image.to_string()).collect();
-    let unused = pin.images.iter().filter(|pin| !refs.wanted.iter().any(|wanted| is_paired(pin, wanted)));
+    let is_used = |pin: &ImagePin| {
+        refs.wanted.iter().chain(&refs.in_text).any(|wanted| is_paired(pin, wanted))
+            || pin.name == image::full_name(PLACEHOLDER)
+    };
+    let unused = pin.images.iter().filter(|pin| !is_used(pin));
     let unused: Vec<String> = unused.map(ImagePin::tagged).collect();
     if missing.is_empty() {
         (!unused.is_empty()).then_some(Stale::UnusedImages(unused))

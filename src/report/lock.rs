@@ -69,6 +69,11 @@ fn changes_text(changes: &[Change], held: &[HeldBack]) -> String {
             (None, after) => format!("locked {name} {}\n", after.unwrap_or_default()),
             (Some(_), None) => format!("removed {name}\n"),
         };
+        for (pins, state) in
+            change.dependencies().iter().zip([" is no longer used", ""]).filter(|_| change.after.is_some())
+        {
+            text.extend(pins.iter().map(|pin| format!("  {} ({}){state}\n", pin.label(), short(pin.hash()))));
+        }
         for pair in change.images().into_iter().filter(|_| change.after.is_some()) {
             text += &match pair {
                 (Some(before), Some(after)) => format!("  {} {} -> {}\n", after.name, image(before), image(after)),

@@ -28,7 +28,7 @@ pub fn markdown(Locked { changes, held, warnings, .. }: &Locked, objects: &[Comp
         format!("{}: {}", span(&format!("{} {}", held.bundle, held.version)), finding(reason))
     };
     text += &list(
-        "### HeldBack back",
+        "### Held back",
         held.iter().flat_map(|held| held.reasons.iter().map(move |why| reason(held, why))).collect(),
     );
     for (position, (change, objects)) in changes.iter().zip(objects).enumerate() {
@@ -74,6 +74,9 @@ fn section(change: &Change, objects: &Comparison) -> String {
             side(before),
             side(after)
         );
+    }
+    for (title, pins) in ["**Dependencies before**", "**Dependencies after**"].into_iter().zip(change.dependencies()) {
+        text += &list(title, pins.iter().map(|pin| format!("{} {}", span(&pin.label()), span(pin.hash()))).collect());
     }
     let objects = match objects {
         Ok(objects) => objects,

@@ -3,17 +3,18 @@
 use futures::future::join_all;
 
 use super::candidates::Candidate;
-use super::pairing;
-use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
-use crate::lockfile::{ChartPin, FilePin, ImagePin, OutputPin, Pairing, Pin, SourcePin};
+use super::images::ImagePinner;
+use crate::diagnostic::{Check, Failure, Finding, Result};
+use crate::lockfile::{ChartPin, FilePin, OutputPin, Pin, SourcePin};
 use crate::redact;
 use crate::render::apis::{self, ApiSet};
-use crate::render::input::{RenderInput, RenderOutput};
-use crate::render::{Project, RenderContext, drift, generated, stale};
+use crate::render::input::RenderInput;
+use crate::render::{Project, RenderContext, drift, generated, images};
 use crate::source::charts::Address;
+use crate::source::downloads::query_hash;
 use crate::stack::definition::Definition;
 use crate::stack::edit;
-use crate::stack::image_refs::{ImageRef, ImageRefs};
+use crate::stack::image_refs::ImageRefs;
 use crate::tools::http;
 
 /// A failure that blocks means that the candidate is of no use, and another may be.
@@ -24,6 +25,8 @@ pub struct Builder<'a> {
     pub old: Option<&'a Pin>,
     /// Whether tags and URLs that are pinned already are looked up again.
     pub refreshes: bool,
+    /// Whether the command names the bundle. It is then rendered even if nothing has moved.
+    pub is_named: bool,
     pub skips_images: bool,
 }
 
@@ -40,30 +43,46 @@ fn is_same_release(one: &SourcePin, other: &SourcePin) -> bool {
 impl Builder<'_> {
     pub async fn build(&self, candidate: &Candidate, sees: &ApiSet) -> Result<Built> {
         let mut input = RenderInput::new(self.project, self.definition, Pin::of(self.pin_source(candidate).await?))?;
+        input.relock = None;
         self.pin_files(&mut input).await?;
+        let pinner = ImagePinner {
+            context: self.context,
+            old: self.old,
+            is_same_release: self.old.is_some_and(|old| is_same_release(&old.source, &input.pin.source)),
+            refreshes: self.refreshes,
+            skips_images: self.skips_images,
+        };
         let inputs = (!input.is_local()).then(|| input.inputs(sees)).transpose()?;
         let unmoved = self.old.filter(|old| old.source == input.pin.source);
         if let Some(old) = unmoved.filter(|old| inputs.is_some() && old.inputs() == inputs.as_deref()) {
-            if self.refreshes && self.has_same_images(old).await {
+            if self.refreshes && !self.is_named && old.dependencies.is_empty() && pinner.has_same_images(old).await {
                 return Ok(Built { pin: old.clone(), apis: old.apis(), warnings: Vec::new() });
             }
             input.pin = old.clone();
+        }
+        // A new release starts afresh, as its ranges may allow what is newer.
+        let kept = self.old.filter(|_| !self.refreshes && pinner.is_same_release);
+        input.pin.dependencies = kept.map(|old| old.dependencies.clone()).unwrap_or_default();
+        if self.refreshes && self.old.is_some_and(|old| !old.dependencies.is_empty()) {
+            input.pin.output = None;
         }
         let mut output = input.render(self.context, sees).await?;
         let mut warnings = std::mem::take(&mut output.warnings);
         let mut objects = output.objects.clone();
         edit::apply(&input.recipe, &mut objects, false)?;
         let refs = ImageRefs::find(&objects, &input.recipe.images);
-        warnings.extend(refs.warnings(&input.recipe.bundle, &objects));
-        let mut pin = Pin::of(input.pin.source.clone());
-        let pinning = refs.wanted.iter().map(|wanted| self.pin_image(wanted, &input, &output, sees));
-        let mut images = join_all(pinning).await;
-        // A registry that cannot be reached says nothing about the candidate, so that failure decides.
-        images.sort_by_key(|image| image.as_ref().err().map(|failure| failure.exit == Exit::Blocked));
-        for (image, warning) in Failure::collect(images)? {
-            pin.images.push(image);
-            warnings.extend(warning);
+        let mut pin = Pin { dependencies: output.dependencies.clone(), ..Pin::of(input.pin.source.clone()) };
+        pin.images = pinner.pin_all(&refs, (&input, &output), sees, &mut warnings).await?;
+        // What a newer lockstep finds in an unchanged bundle waits for its update, so that no pod restarts for it.
+        let settled = unmoved
+            .filter(|old| !self.refreshes && old.images == pin.images && old.rendered() == output.hash.as_deref());
+        if settled.is_none() {
+            pinner.pin_text_images(&refs, &mut pin.images, &mut warnings).await?;
         }
+        if settled.is_some_and(|old| old.output.is_some() && old.dependencies.is_empty()) {
+            pin.dependencies.clear();
+        }
+        warnings.extend(images::warnings(&refs, &input.recipe.bundle, &objects, &pin.images));
         let apis = apis::defined_by(&output.objects);
         let Some(rendered) = output.hash else { return Ok(Built { pin, apis, warnings }) };
         let mut new = OutputPin {
@@ -120,13 +139,15 @@ impl Builder<'_> {
         }
         let old = self.old.map(|old| &old.source).filter(|old| is_same_release(old, &input.pin.source));
         let pin_file = async |(position, address): (usize, &String)| -> Result<FilePin> {
-            let url = redact::url(address);
+            let (url, query) = (redact::url(address), query_hash(address));
             let files = old.filter(|_| !self.refreshes).map(SourcePin::files).unwrap_or_default();
-            if let Some(file) = files.get(position).into_iter().chain(files).find(|file| file.url == url) {
+            if let Some(file) =
+                files.get(position).into_iter().chain(files).find(|file| file.url == url && file.query == query)
+            {
                 return Ok(file.clone());
             }
             match self.context.sources.downloads.fetch(address).await? {
-                Some(sha256) => Ok(FilePin { url, sha256 }),
+                Some(sha256) => Ok(FilePin { url, query, sha256 }),
                 None if input.is_local() => Err(http::missing(address).bad_input()),
                 // A release's files tend to appear some time after its tag.
                 None => Err(Finding::blocked(Check::ReleaseMissing, format!("there is no file at {url}"))
@@ -138,70 +159,4 @@ impl Builder<'_> {
             Failure::collect(join_all(input.recipe.urls().enumerate().map(pin_file)).await)?;
         Ok(())
     }
-
-    async fn has_same_images(&self, old: &Pin) -> bool {
-        let is_same = async |image: &ImagePin| match image
-            .tag
-            .as_deref()
-            .filter(|_| !image.as_written && !self.skips_images)
-        {
-            Some(tag) => {
-                image.digest.is_some()
-                    && image.pairing != Some(Pairing::Unchecked)
-                    && self.context.sources.registry.digest(&image.name, tag).await.is_ok_and(|now| now == image.digest)
-            }
-            None => self.skips_images || image.pairing != Some(Pairing::Unchecked),
-        };
-        join_all(old.images.iter().map(is_same)).await.into_iter().all(|is_same| is_same)
-    }
-
-    async fn pin_image(
-        &self,
-        wanted: &ImageRef,
-        input: &RenderInput,
-        output: &RenderOutput,
-        sees: &ApiSet,
-    ) -> Result<(ImagePin, Option<Finding>)> {
-        let is_same_release = self.old.is_some_and(|old| is_same_release(&old.source, &input.pin.source));
-        // A listed image goes with its commit, even if its tag stays the same.
-        let old = (self.old.iter().flat_map(|old| &old.images))
-            .find(|old| stale::is_pin_of(old, wanted) && (is_same_release || !wanted.is_listed));
-        let (name, tag) = (wanted.image.name.clone(), wanted.image.tag.clone());
-        let kept = old.filter(|_| !self.refreshes || self.skips_images).and_then(|old| old.digest.clone());
-        let digest = match (wanted.image.digest.clone().or(kept), &tag) {
-            (None, Some(tag)) if !self.skips_images => {
-                let found = self.context.sources.registry.digest(&name, tag).await.map_err(without_registry)?;
-                Some(found.ok_or_else(|| pairing::missing(&wanted.image.to_string()).blocks())?)
-            }
-            (digest, _) => digest,
-        };
-        let as_written = wanted.image.digest.is_some();
-        let mut image =
-            ImagePin { name, tag, unpinned: digest.is_none(), digest, as_written, pairing: None, revision: None };
-        if !wanted.is_listed {
-            return Ok((image, None));
-        }
-        let still_holds = |old: &&ImagePin| match old.pairing {
-            None | Some(Pairing::Unchecked) => false,
-            // Compatibility is a fact about what is rendered.
-            Some(Pairing::Compatible) => self.old.is_some_and(|old| old.rendered() == output.hash.as_deref()),
-            Some(Pairing::Matched | Pairing::Unknown) => true,
-        };
-        if let Some(old) = old.filter(|old| old.digest == image.digest).filter(still_holds) {
-            return Ok((old.clone(), None));
-        }
-        if self.skips_images {
-            let pairing = if image.unpinned { Pairing::Unknown } else { Pairing::Unchecked };
-            return Ok((ImagePin { pairing: Some(pairing), ..image }, None));
-        }
-        let warning = pairing::pair(&mut image, input, output, sees, self.context).await?;
-        Ok((image, warning))
-    }
-}
-
-fn without_registry(mut failure: Failure) -> Failure {
-    for hint in failure.findings.iter_mut().filter_map(|finding| finding.hint.as_mut()) {
-        *hint += "; --skip-images locks without digests, and `pin: false` under `images` leaves one image out";
-    }
-    failure
 }

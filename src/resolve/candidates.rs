@@ -3,14 +3,13 @@
 use semver::Version;
 
 use super::pairing;
-use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
+use crate::diagnostic::{Finding, Result, abridge};
 use crate::lockfile::{ChartPin, GitPin, GitSelector, SourcePin};
 use crate::render::stale;
 use crate::source::Sources;
 use crate::source::charts::Address;
 use crate::stack::definition::{Definition, Origin, Remote, Selector};
 use crate::stack::range::{self, Range, TagPattern};
-use crate::stack::validate;
 
 /// A source whose downloads are not pinned yet.
 #[derive(Clone)]
@@ -130,30 +129,6 @@ pub async fn resolve(
     tags: &TagPattern,
     sources: &Sources,
 ) -> Result<(String, Option<Version>)> {
-    let is_hash = validate::is_commit(name);
-    if is_hash && matches!(name.len(), 40 | 64) {
-        let tree = sources.git.find_tree(remote, &name.to_lowercase()).await?;
-        return tree.map(|tree| (tree.commit, None)).ok_or_else(|| {
-            let finding = Finding::error(format!("{} has no commit {name}", remote.shown));
-            finding.hint("check the hash, and that it has been pushed to this repository").bad_input()
-        });
-    }
-    if let Some((full, commit)) = sources.git.resolve(remote, name).await? {
-        return Ok((commit, full.strip_prefix("refs/tags/").and_then(|tag| tags.version_of(tag))));
-    }
-    if is_hash && let Some(tree) = sources.git.find_tree(remote, &name.to_lowercase()).await? {
-        return Ok((tree.commit, None));
-    }
-    Err(no_such_ref(remote, name, sources).await)
-}
-
-async fn no_such_ref(remote: &Remote, name: &str, sources: &Sources) -> Failure {
-    let refs = sources.git.tags_and_branches(remote).await.unwrap_or_default();
-    let names = refs.keys().filter_map(|full| full.splitn(3, '/').nth(2));
-    Finding::error(format!("{} has no branch, tag or commit `{name}`", remote.shown))
-        .hint(match nearest(name, names.clone()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => format!("correct `ref`; it has {}", abridge(names, 6)),
-        })
-        .bad_input()
+    let (commit, tag) = sources.git.commit(remote, name).await?;
+    Ok((commit, tag.and_then(|tag| tags.version_of(&tag))))
 }

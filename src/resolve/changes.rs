@@ -10,7 +10,7 @@ use super::update::Resolution;
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::diff::grants::new_permissions;
-use crate::lockfile::{ImagePin, Pin};
+use crate::lockfile::{DependencyPin, ImagePin, Pin};
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
@@ -48,6 +48,12 @@ pub fn list(project: &Project, resolution: &Resolution) -> Vec<Change> {
 }
 
 impl Change {
+    /// The dependencies that only the old pin has, and those that only the new one has.
+    pub fn dependencies(&self) -> [Vec<&DependencyPin>; 2] {
+        let [old, new] = [&self.before, &self.after].map(|pin| pin.as_ref().map_or(&[][..], |pin| &pin.dependencies));
+        [(old, new), (new, old)].map(|(one, other)| one.iter().filter(|pin| !other.contains(pin)).collect())
+    }
+
     /// The images that differ. One that changed its tag or digest has both sides.
     pub fn images(&self) -> Vec<(Option<&ImagePin>, Option<&ImagePin>)> {
         let [old, new] = [&self.before, &self.after].map(|pin| pin.as_ref().map_or(&[][..], |pin| &pin.images));

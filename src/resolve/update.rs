@@ -8,7 +8,7 @@ use super::build::{Builder, Built};
 use super::candidates::{self, Candidate};
 use super::choose::{self, Choice, Choices, Pick};
 use super::moved;
-use crate::diagnostic::{Check, Exit, Failure, Finding, Result, count, nearest};
+use crate::diagnostic::{Check, Exit, Failure, Finding, Result, Severity, count, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
 use crate::render::order::{self, Due, MOST_ROUNDS};
@@ -163,6 +163,9 @@ fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet
         for (position, reasons) in
             pick.passed.into_iter().filter(|(position, reasons)| *position < taken && !reasons.is_empty())
         {
+            // It may be a forgery, so it is not left to the list of what was held back.
+            let moved = reasons.iter().filter(|reason| reason.check == Some(Check::MovedTag));
+            resolution.warnings.extend(moved.map(|moved| Finding { severity: Severity::Warning, ..moved.clone() }));
             resolution.held.push(HeldBack {
                 bundle: name.clone(),
                 version: resolver.candidates[position].label().unwrap_or_default(),
@@ -256,18 +259,23 @@ impl<'a> BundleResolver<'a> {
         context: &RenderContext,
     ) -> Result<Built> {
         let refreshes = request.moves(&self.definition.name) && !self.is_old(choice);
+        let is_named = request.moving.is_some_and(|names| names.contains(&self.definition.name));
         let builder = Builder {
             project,
             context,
             definition: self.definition,
             old: self.old,
             refreshes,
+            is_named,
             skips_images: request.skips_images,
         };
-        builder
-            .build(&self.candidates[choice], sees)
-            .await
-            .map_err(|failure| stack::placed(failure, &self.definition.place))
+        let building = async {
+            let built = builder.build(&self.candidates[choice], sees).await?;
+            let old = self.old.filter(|_| self.keeps_old && refreshes && !is_named);
+            let moved = old.map(|old| moved::releases(&project.config, &self.definition.name, old, &built.pin));
+            moved.filter(|moved| !moved.is_empty()).map_or(Ok(built), |moved| Err(Failure::new(Exit::Blocked, moved)))
+        };
+        building.await.map_err(|failure| stack::placed(failure, &self.definition.place))
     }
 
     /// An error is kept for later, since a chart may render once it sees more APIs.

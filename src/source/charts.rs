@@ -10,10 +10,11 @@ use url::Url;
 use super::downloads::{Downloads, changed};
 use super::registry::Registry;
 use super::{Memo, Network, blocking, cache, credentials};
-use crate::diagnostic::{Failure, Finding, Result, nearest};
+use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
 use crate::manifest::Json;
 use crate::redact;
 use crate::stack::image::{self, Image};
+use crate::stack::range;
 use crate::tools::http;
 
 #[derive(Deserialize)]
@@ -68,6 +69,18 @@ impl Address<'_> {
     }
 }
 
+/// The URL of a repository that a chart names as `@name` or `alias:name`, and any other as it is.
+pub fn repository_url(written: &str) -> Result<String> {
+    let Some(name) = written.strip_prefix('@').or(written.strip_prefix("alias:")) else {
+        return Ok(written.trim_end_matches('/').into());
+    };
+    let known = credentials::chart_repositories().into_iter().find(|known| known["name"] == name);
+    known.map(|known| known["url"].text().trim_end_matches('/').into()).ok_or_else(|| {
+        let finding = Finding::error(format!("helm knows no repository by the name `{name}`"));
+        finding.hint(format!("run `helm repo add {name} URL`, or write the URL in its place")).bad_input()
+    })
+}
+
 pub struct Charts {
     network: Network,
     downloads: Arc<Downloads>,
@@ -101,21 +114,20 @@ impl Charts {
         Ok(tags.iter().map(|tag| tag.replace('_', "+")).collect())
     }
 
+    /// The newest version within a constraint of Helm's.
+    pub async fn newest(&self, address: Address<'_>, constraint: &str) -> Result<String> {
+        let mut versions = self.versions(address).await?;
+        versions.sort_by_cached_key(|spelt| std::cmp::Reverse(range::version(spelt)));
+        versions.iter().find(|version| range::helm_allows(constraint, version)).cloned().ok_or_else(|| {
+            let hint = format!("name one that it has: {}", abridge(&versions, 6));
+            address.refuse(&format!("has no version that meets `{constraint}`"), &hint)
+        })
+    }
+
     /// The sha256 of a version's archive. It is not downloaded if the repository says that it is still `known`.
     pub async fn sha256(&self, address: Address<'_>, version: &str, known: Option<&str>) -> Result<String> {
         if let Some(name) = address.image()? {
-            let digest =
-                self.registry.digest(&name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
-            let manifest = self.registry.document(&name, "manifests", &digest).await?;
-            let layer = manifest["layers"]
-                .items()
-                .iter()
-                .find(|layer| layer["mediaType"].text().contains("helm.chart.content"));
-            let digest = layer.map(|layer| layer["digest"].text()).filter(|digest| image::is_digest(digest));
-            let sha256 = digest.and_then(|digest| digest.strip_prefix("sha256:"));
-            return sha256
-                .map(String::from)
-                .ok_or_else(|| address.refuse("is no Helm chart", "check `repo` and `chart`"));
+            return self.layer(address, &name, version).await;
         }
         let listing = self.listings(address).await?.into_iter().find(|listing| listing.version == version);
         let listing = listing.ok_or_else(|| address.lacks(version))?;
@@ -124,9 +136,10 @@ impl Charts {
         }
         let base = address.base()?;
         let mut url = listing.urls.first().and_then(|url| base.join(url).ok()).ok_or_else(|| address.lacks(version))?;
-        if let Some(name) = url.as_str().strip_prefix("oci://").and_then(Image::parse) {
-            let hint = format!("name it there, with `chart: oci://{}` and no `repo`", name.name);
-            return Err(address.refuse("is kept in a registry", &hint));
+        if let Some(Image { name, tag, .. }) = url.as_str().strip_prefix("oci://").and_then(Image::parse) {
+            let name = image::full_name(&name);
+            let sha256 = self.layer(address, &name, tag.as_deref().unwrap_or(version)).await?;
+            return self.pull(address, &name, version, &sha256).await;
         }
         // The index could name any host, and only its own gets the credentials.
         if url.origin() == base.origin() {
@@ -140,11 +153,7 @@ impl Charts {
         if cache::file(sha256)?.is_none() {
             self.network.require_online(&format!("{} {version}", address.shown()))?;
             let found = match address.image()? {
-                Some(name) => {
-                    let _task = self.network.events.task(format!("downloading {} {version}", address.shown()));
-                    let archive = self.registry.content(&name, "blobs", &format!("sha256:{sha256}")).await?;
-                    cache::store_file(&archive.ok_or_else(|| address.lacks(version))?)?
-                }
+                Some(name) => self.pull(address, &name, version, sha256).await?,
                 None => self.sha256(address, version, None).await?,
             };
             if found != sha256 {
@@ -152,6 +161,25 @@ impl Charts {
             }
         }
         cache::path("files", sha256)
+    }
+
+    /// The sha256 of the archive under a tag in a registry.
+    async fn layer(&self, address: Address<'_>, name: &str, version: &str) -> Result<String> {
+        let digest =
+            self.registry.digest(name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
+        let manifest = self.registry.document(name, "manifests", &digest).await?;
+        let layer =
+            manifest["layers"].items().iter().find(|layer| layer["mediaType"].text().contains("helm.chart.content"));
+        let digest = layer.map(|layer| layer["digest"].text()).filter(|digest| image::is_digest(digest));
+        let sha256 = digest.and_then(|digest| digest.strip_prefix("sha256:"));
+        sha256.map(String::from).ok_or_else(|| address.refuse("is no Helm chart", "check `repo` and `chart`"))
+    }
+
+    /// Brings an archive from a registry into the cache.
+    async fn pull(&self, address: Address<'_>, name: &str, version: &str, sha256: &str) -> Result<String> {
+        let _task = self.network.events.task(format!("downloading {} {version}", address.shown()));
+        let archive = self.registry.content(name, "blobs", &format!("sha256:{sha256}")).await?;
+        cache::store_file(&archive.ok_or_else(|| address.lacks(version))?)
     }
 
     async fn listings(&self, address: Address<'_>) -> Result<Vec<Listing>> {

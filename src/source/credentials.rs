@@ -45,14 +45,19 @@ pub fn for_registry(host: &str) -> Result<Option<DockerCredential>, String> {
     outcome
 }
 
-/// The URL of a chart repository, with the user and password that `helm repo add` was given for it.
-pub fn for_charts(mut repo: Url) -> Url {
+/// What `helm repo add` has stored.
+pub fn chart_repositories() -> Vec<Value> {
     let bytes = helm_file("HELM_REPOSITORY_CONFIG", "repositories.yaml")
         .and_then(|path| std::fs::read(path).ok())
         .unwrap_or_default();
     let files = manifest::read_values("repositories.yaml", &bytes).unwrap_or_default();
+    files.iter().flat_map(|file| file["repositories"].items()).cloned().collect()
+}
+
+/// The URL of a chart repository, with the user and password that `helm repo add` was given for it.
+pub fn for_charts(mut repo: Url) -> Url {
     let is_same = |known: &&Value| known["url"].text().trim_end_matches('/') == repo.as_str().trim_end_matches('/');
-    if let Some(known) = files.iter().flat_map(|file| file["repositories"].items()).find(is_same) {
+    if let Some(known) = chart_repositories().iter().find(is_same) {
         let escaped = |key: &str| known[key].text().replace('%', "%25");
         let _ = repo.set_username(&escaped("username"));
         let _ = repo.set_password(Some(&escaped("password")));

@@ -35,10 +35,16 @@ impl Downloads {
     }
 }
 
+/// What a pin has in place of the query that it may not show.
+pub fn query_hash(url: &str) -> Option<String> {
+    let others = redact::other_parameters(url);
+    (!others.is_empty()).then(|| cache::sha256(others.join("&").as_bytes()))
+}
+
 pub(super) fn changed(what: &str, locked: &str, found: &str) -> Failure {
     Finding::blocked(Check::SourceChanged, format!("{what} is not what was locked"))
         .note(format!("locked sha256 {locked}"))
         .note(format!("served sha256 {found}"))
-        .hint("find out why it was replaced; to accept the new content, run: lockstep lock update")
+        .hint("find out why it was replaced; to accept the new content, name its bundle: lockstep lock update BUNDLE")
         .blocks()
 }

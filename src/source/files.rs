@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use crate::diagnostic::{Check, Failure, Finding, Place, Result};
 use crate::manifest::{self, MOST_BYTES, MOST_OBJECTS, Manifests};
 use crate::stack::config;
+use crate::tools;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -44,6 +45,50 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     File::open(path).and_then(read_bounded).map_err(|error| unreadable(path.display(), &error))
 }
 
+/// Whether a file only says where Git LFS keeps its content.
+pub fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    bytes.len() < 1024 && bytes.starts_with(b"version https://git-lfs.github.com/spec/")
+}
+
+pub fn lfs_pointer(name: impl std::fmt::Display) -> Failure {
+    Finding::error(format!("{name} is a Git LFS pointer, not the file that it stands for"))
+        .hint("in a checkout, run `git lfs pull`; in place of a repository, name a checkout or a published release")
+        .bad_input()
+}
+
+/// Copies a folder's files, following links, into a folder that a renderer will read and nobody else.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    fn descend(from: &Path, to: &Path, above: &mut Vec<PathBuf>) -> io::Result<()> {
+        let real = from.canonicalize()?;
+        if above.contains(&real) {
+            return Ok(());
+        }
+        above.push(real);
+        std::fs::create_dir_all(to)?;
+        for entry in from.read_dir()? {
+            let name = entry?.file_name();
+            let (from, to) = (from.join(&name), to.join(&name));
+            if from.is_dir() && name != ".git" {
+                descend(&from, &to, above)?;
+            } else if from.is_file() && !to.exists() {
+                io::copy(&mut File::open(from)?, &mut File::create(to)?)?;
+            }
+        }
+        above.pop();
+        Ok(())
+    }
+    // In CI the cache and the temporary folder may lie within the project.
+    let own = [tools::cache_dir()?, std::env::temp_dir()].into_iter().filter_map(|folder| folder.canonicalize().ok());
+    let real = from.canonicalize().ok();
+    let mut skipped = Vec::from_iter(own.filter(|folder| Some(folder) != real.as_ref()));
+    descend(from, to, &mut skipped).map_err(|error| cannot_copy(from.display(), &error))
+}
+
+pub fn cannot_copy(name: impl std::fmt::Display, error: &io::Error) -> Failure {
+    let finding = Finding::error(format!("cannot make a working copy of {name}: {error}"));
+    finding.hint("check its permissions, and the free space in TMPDIR").failed()
+}
+
 /// The file itself, or the YAML and JSON files below a folder in sorted order. Hidden entries are left out.
 pub fn list(path: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
@@ -67,6 +112,12 @@ pub fn kustomization_in(folder: &Path) -> Option<PathBuf> {
     KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
+/// The folder or file from which a path or a glob is searched.
+pub fn start_of(pattern: &str) -> &str {
+    let wild = pattern.find(['*', '?', '[']);
+    wild.map_or(pattern, |wild| &pattern[..pattern[..wild].rfind('/').map_or(0, |slash| slash + 1)])
+}
+
 /// As [`list`], for a path or a glob below `folder`. `shown` is how messages name it.
 pub fn expand(folder: &Path, pattern: &str, shown: &str) -> Result<Vec<PathBuf>> {
     let path = folder.join(pattern);
@@ -82,8 +133,8 @@ pub fn expand(folder: &Path, pattern: &str, shown: &str) -> Result<Vec<PathBuf>>
         None => {
             return Err(refuse("does not exist", "check the path; if it differs by version, say so under `versions`"));
         }
-        Some(wild) => {
-            let (start, rest) = pattern.split_at(pattern[..wild].rfind('/').map_or(0, |slash| slash + 1));
+        Some(_) => {
+            let (start, rest) = pattern.split_at(start_of(pattern).len());
             let glob = Pattern::new(rest)
                 .map_err(|error| refuse(&format!("is no glob: {}", error.msg), "write it like crds/*.yaml"))?;
             let start: PathBuf =
@@ -126,6 +177,9 @@ pub fn texts(paths: &[PathBuf], name: impl Fn(&Path) -> String) -> Result<Vec<Te
     for path in paths {
         let name = name(path);
         let bytes = File::open(path).and_then(read_bounded).map_err(|error| unreadable(&name, &error))?;
+        if is_lfs_pointer(&bytes) {
+            return Err(lfs_pointer(name));
+        }
         total += bytes.len();
         if total > MOST_BYTES {
             let finding = Finding::error(format!("the input is larger than {} MiB", MOST_BYTES >> 20));

@@ -7,12 +7,14 @@ use std::time::Duration;
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use super::gaps::{self, Gap};
 use super::refs::{self, Refs};
 use super::{Memo, Network, blocking, cache, git_login, seal, unpack};
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
 use crate::lockfile::short;
 use crate::redact;
 use crate::stack::definition::Remote;
+use crate::stack::validate;
 use crate::tools::program::{self, Completed};
 use crate::tools::retry::{Fault, retry};
 
@@ -112,6 +114,32 @@ impl Git {
         Ok(spellings.into_iter().find_map(|full| refs.get(&full).cloned().map(|commit| (full, commit))))
     }
 
+    /// The commit that a branch, a tag or a hash names, and the tag if it is one.
+    pub async fn commit(&self, remote: &Remote, name: &str) -> Result<(String, Option<String>)> {
+        let is_hash = validate::is_commit(name);
+        if is_hash && matches!(name.len(), 40 | 64) {
+            return self.find_tree(remote, &name.to_lowercase()).await?.map(|tree| (tree.commit, None)).ok_or_else(
+                || {
+                    let finding = Finding::error(format!("{} has no commit {name}", remote.shown));
+                    finding.hint("check the hash, and that it has been pushed to this repository").bad_input()
+                },
+            );
+        }
+        if let Some((full, commit)) = self.resolve(remote, name).await? {
+            return Ok((commit, full.strip_prefix("refs/tags/").map(String::from)));
+        }
+        if is_hash && let Some(tree) = self.find_tree(remote, &name.to_lowercase()).await? {
+            return Ok((tree.commit, None));
+        }
+        let refs = self.tags_and_branches(remote).await.unwrap_or_default();
+        let names = refs.keys().filter_map(|full| full.splitn(3, '/').nth(2));
+        let hint = match nearest(name, names.clone()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("correct `ref`; it has {}", abridge(names, 6)),
+        };
+        Err(Finding::error(format!("{} has no branch, tag or commit `{name}`", remote.shown)).hint(hint).bad_input())
+    }
+
     async fn list(&self, remote: &Remote, flags: &'static str) -> Result<Arc<Refs>> {
         let address = address(remote);
         let list = async {
@@ -161,7 +189,9 @@ impl Git {
         }
         self.find_tree(remote, commit).await?.ok_or_else(|| {
             let finding = Finding::error(format!("{} has no commit {commit}", remote.shown));
-            finding.hint("if its history was rewritten, move the pin: lockstep lock update").bad_input()
+            finding
+                .hint("if its history was rewritten, move the pin by naming its bundle: lockstep lock update BUNDLE")
+                .bad_input()
         })
     }
 
@@ -171,9 +201,20 @@ impl Git {
         self.trees.get((address(remote), commit.into()), self.fetch(remote, commit)).await
     }
 
+    /// What a commit has and its tree lacks. An older lockstep may have cached the tree with no word of that. It is
+    /// then fetched again if it has submodules, or if the lock does not vouch for it.
+    pub(super) async fn gaps(&self, remote: &Remote, tree: &Tree, is_vouched: bool) -> Result<Vec<Gap>> {
+        let matters = !is_vouched || tree.root.join(".gitmodules").exists();
+        if gaps::stored(&tree.commit).is_none() && matters && !self.network.offline {
+            self.find_tree(remote, &tree.commit).await?;
+        }
+        Ok(gaps::stored(&tree.commit).unwrap_or_default())
+    }
+
     async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
         let root = cache::path("git", commit)?;
         if root.is_dir()
+            && (self.network.offline || gaps::stored(commit).is_some())
             && cache::path("origins", &origin(remote, commit))?.exists()
             && !self.was_damaged(commit).await?
         {
@@ -221,11 +262,22 @@ async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result
         .and_then(|()| std::fs::write(info.join("attributes"), ATTRIBUTES))
         .map_err(cache::unwritable)?;
     local(git(Some(&repository)).args(["archive", "--format=tar", "--output"]).arg(&archive).arg(&commit)).await?;
+    let blob = format!("--blob={commit}:.gitmodules");
+    let modules =
+        program::run(git(Some(&repository)).args(["config", "--no-includes", "--null", "--list", &blob]), &[]).await?;
+    let mut found = Vec::new();
+    if let Ok(modules) = modules {
+        let entries = local(git(Some(&repository)).args(["ls-tree", "-r", "-z", &commit])).await?;
+        found = gaps::submodules(&String::from_utf8_lossy(&modules), &String::from_utf8_lossy(&entries));
+    }
     blocking(move || {
-        std::fs::File::open(archive).and_then(|archive| unpack::unpack(archive, &files)).map_err(|error| {
-            let finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
-            finding.hint("check the repository, and the free space in the cache").bad_input()
-        })?;
+        let links =
+            std::fs::File::open(archive).and_then(|archive| unpack::unpack(archive, &files)).map_err(|error| {
+                let finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
+                finding.hint("check the repository, and the free space in the cache").bad_input()
+            })?;
+        found.extend(links.into_iter().map(|(path, target)| Gap::Link { path, target }));
+        gaps::store(&commit, &found)?;
         let root = cache::path("git", &commit)?;
         seal::publish(&files, &commit, scratch.path()).map(|()| Tree { commit, root })
     })

@@ -3,8 +3,10 @@
 pub mod cache;
 pub mod charts;
 mod credentials;
-mod downloads;
+pub mod dependencies;
+pub mod downloads;
 pub mod files;
+mod gaps;
 pub mod git;
 mod git_login;
 mod network;
@@ -12,7 +14,8 @@ pub mod refs;
 pub mod registry;
 mod seal;
 mod task;
-mod unpack;
+pub mod unpack;
+pub mod worktree;
 
 use std::sync::Arc;
 

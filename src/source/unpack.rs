@@ -8,8 +8,9 @@ use tar::{Archive, EntryType};
 
 const MOST_BYTES: u64 = 4 << 30;
 
-/// Links are made last, so nothing is written through one. Those that lead outside or nowhere are left out.
-pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
+/// Links are made last, so nothing is written through one. Those that lead outside or nowhere are left out,
+/// and returned with their targets.
+pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<Vec<(PathBuf, PathBuf)>> {
     fs::create_dir(folder)?;
     let root = folder.canonicalize()?;
     let mut links: Vec<(PathBuf, PathBuf)> = Vec::new();
@@ -24,19 +25,29 @@ pub fn unpack(archive: impl Read, folder: &Path) -> io::Result<()> {
         if total > MOST_BYTES {
             return Err(io::Error::other(format!("it is larger than {} GiB", MOST_BYTES >> 30)));
         }
-        let path = root.join(name);
+        let path = root.join(&name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         match entry.header().entry_type() {
             EntryType::Directory => fs::create_dir_all(path)?,
             EntryType::Regular => drop(io::copy(&mut entry, &mut File::create(path)?)?),
-            EntryType::Symlink => links.extend(entry.link_name()?.map(|target| (path, target.into()))),
+            EntryType::Symlink => links.extend(entry.link_name()?.map(|target| (name, target.into()))),
             _ => {}
         }
     }
-    links.retain(|(path, target)| target.is_relative() && std::os::unix::fs::symlink(target, path).is_ok());
+    link(&root, links)
+}
+
+/// Makes links below `root`, which is canonical, and returns those that lead outside or nowhere.
+pub(super) fn link(root: &Path, links: Vec<(PathBuf, PathBuf)>) -> io::Result<Vec<(PathBuf, PathBuf)>> {
+    let (made, mut left): (Vec<_>, Vec<_>) = links.into_iter().partition(|(path, target)| {
+        target.is_relative() && std::os::unix::fs::symlink(target, root.join(path)).is_ok()
+    });
     // A link may pass through others, so it can be judged only once all are there.
-    links.retain(|(path, _)| !path.canonicalize().is_ok_and(|target| target.starts_with(&root)));
-    links.iter().try_for_each(|(path, _)| fs::remove_file(path))
+    let is_sound = |path: &Path| root.join(path).canonicalize().is_ok_and(|target| target.starts_with(root));
+    let unsound = Vec::from_iter(made.into_iter().filter(|(path, _)| !is_sound(path)));
+    unsound.iter().try_for_each(|(path, _)| fs::remove_file(root.join(path)))?;
+    left.extend(unsound);
+    Ok(left)
 }
 
 #[cfg(test)]

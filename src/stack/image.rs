@@ -61,6 +61,15 @@ impl Image {
         })
     }
 
+    pub fn has_version(&self) -> bool {
+        self.tag.is_some() || self.digest.is_some()
+    }
+
+    /// With its [`full_name`].
+    pub fn in_full(self) -> Self {
+        Self { name: full_name(&self.name), ..self }
+    }
+
     pub fn names_registry(&self) -> bool {
         self.name.split_once('/').is_some_and(|(first, _)| looks_like_host(first))
     }

@@ -11,6 +11,7 @@ pub mod file;
 mod fingerprint;
 pub mod image;
 pub mod image_refs;
+mod image_text;
 pub mod range;
 pub mod recipe;
 pub mod validate;

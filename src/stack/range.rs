@@ -73,6 +73,35 @@ impl fmt::Display for Range {
     }
 }
 
+/// Whether a version meets a constraint as Helm reads one, with `||`, `1 - 2` and `!=`. An empty one allows any release.
+pub fn helm_allows(constraint: &str, spelt: &str) -> bool {
+    let allows = |version: &Version, alternative: &str| {
+        let text = match alternative.split_once(" - ") {
+            Some((low, high)) => format!(">={low} <={high}"),
+            None => alternative.replace("=>", ">=").replace("=<", "<=").replace("~>", "~").replace("!= ", "!="),
+        };
+        let (excluded, mut bounds): (Vec<&str>, Vec<&str>) =
+            text.split([' ', ',']).partition(|word| word.starts_with("!="));
+        bounds.retain(|word| !word.is_empty() && !word.starts_with(['*', 'x', 'X']));
+        // A pre-release anywhere in it lets in those of every version.
+        let takes_pre_releases =
+            bounds.iter().any(|word| word.split('+').next().is_some_and(|word| word.contains('-')));
+        let bounds = Vec::from_iter(bounds.iter().map(|word| word.strip_suffix("-0").unwrap_or(word)));
+        let is_within = |text: &str| text.parse().is_ok_and(|range: Range| meets(version, &range.0));
+        (takes_pre_releases || version.pre.is_empty())
+            && (bounds.is_empty() || is_within(&bounds.join(" ")))
+            && !excluded.iter().any(|word| is_within(&word[1..]))
+    };
+    // A pre-release of the very version that it names is not that version.
+    match (Version::parse(constraint.trim().trim_start_matches(['=', 'v'])), version(spelt)) {
+        (Ok(exact), Some(version)) => {
+            exact.cmp_precedence(&version).is_eq() && (exact.build.is_empty() || exact == version)
+        }
+        (_, Some(version)) => constraint.split("||").any(|alternative| allows(&version, alternative.trim())),
+        (_, None) => constraint == spelt,
+    }
+}
+
 /// Reads `1.2.3`, `v1.2.3`, and `1.2` as 1.2.0.
 pub fn version(text: &str) -> Option<Version> {
     let text = text.strip_prefix('v').unwrap_or(text);
@@ -132,6 +161,26 @@ mod tests {
         assert!(allows("1.x", "1.9.0") && allows("*", "3.0.0") && !allows("*", "3.0.0-rc.1"));
         for bad in ["", "main", "1 || 2", ">=1 <"] {
             assert!(bad.parse::<Range>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn helms_constraints_mean_what_they_mean_to_helm() {
+        for (constraint, inside, outside) in [
+            ("", "3.0.0", "3.0.0-rc.1"),
+            ("x.x.x", "3.0.0", "3.0.0-rc.1"),
+            ("2.x.x", "2.31.4", "3.0.0"),
+            ("1.2.*", "v1.2.9", "1.3.0"),
+            ("v1.2.3", "1.2.3+up4", "1.2.3-rc.1"),
+            ("1.2.3-rc.1", "1.2.3-rc.1", "1.2.3"),
+            ("1.2.3+up4", "1.2.3+up4", "1.2.3+up5"),
+            ("^1 || ~3.1", "3.1.4", "2.0.0"),
+            ("1.2 - 1.4.5", "1.4.5", "1.4.6"),
+            (">= 1.0, != 1.2.0", "1.2.1", "1.2.0"),
+            (">=1.0.0-0", "2.0.0-beta.1", "0.9.0"),
+            ("~> 1.2.0", "1.2.7", "1.3.0"),
+        ] {
+            assert!(helm_allows(constraint, inside) && !helm_allows(constraint, outside), "{constraint}");
         }
     }
 

@@ -12,7 +12,7 @@ use crate::lockfile::{Pairing, short};
 use crate::source::Sources;
 use crate::stack::Rendered;
 use crate::stack::image::{self, Image};
-use crate::stack::image_refs::ImageRefs;
+use crate::stack::image_refs::{ImageRefs, PLACEHOLDER};
 
 #[derive(Serialize)]
 pub struct ListedImage {
@@ -25,6 +25,9 @@ pub struct ListedImage {
     pub bundle: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pairing: Option<Pairing>,
+    /// It stands in text that is left as it is, with no pin and no mirror.
+    #[serde(rename = "onlyListed", skip_serializing_if = "std::ops::Not::not")]
+    pub is_only_listed: bool,
 }
 
 fn as_text<S: serde::Serializer>(image: &Image, serializer: S) -> std::result::Result<S::Ok, S::Error> {
@@ -49,21 +52,35 @@ pub async fn run(input: &Input, asks_registries: bool, context: &Context) -> Res
 fn list(input: &Input, rendered: &Rendered) -> Vec<ListedImage> {
     let mut all = Vec::new();
     for (bundle, objects) in &rendered.bundles {
-        let Some(project) = input.project() else {
-            let found = ImageRefs::find(objects, &[]).wanted.into_iter().map(|wanted| wanted.image);
-            all.extend(found.map(|image| ListedImage {
-                source: image.clone(),
-                image,
-                bundle: bundle.name.clone(),
-                pairing: None,
-            }));
-            continue;
+        let listed = |image, source, pairing, is_only_listed| ListedImage {
+            image,
+            source,
+            bundle: bundle.name.clone(),
+            pairing,
+            is_only_listed,
         };
-        for pin in project.locked.iter().filter_map(|lock| lock.bundles.get(&bundle.name)).flat_map(|pin| &pin.images) {
-            let source = Image { name: pin.name.clone(), tag: pin.tag.clone(), digest: pin.digest.clone() };
-            let image = Image { name: project.config.mirrors.apply(&pin.name), ..source.clone() };
-            all.push(ListedImage { image, source, bundle: bundle.name.clone(), pairing: pin.pairing });
+        let (mut own, mut rules) = (Vec::new(), Vec::new());
+        if let Some(project) = input.project() {
+            let pins = project.locked.iter().filter_map(|lock| lock.bundles.get(&bundle.name));
+            for pin in pins.flat_map(|pin| &pin.images).filter(|pin| pin.name != image::full_name(PLACEHOLDER)) {
+                let source = Image { name: pin.name.clone(), tag: pin.tag.clone(), digest: pin.digest.clone() };
+                let image = Image { name: project.config.mirrors.apply(&pin.name), ..source.clone() };
+                own.push(listed(image, source, pin.pairing, false));
+            }
+            rules.extend(
+                project.config.bundle(&bundle.name).into_iter().flat_map(|one| one.images(bundle.version.as_ref())),
+            );
+            rules.retain(|rule| rule.pin == Some(false));
+        } else {
+            let found = ImageRefs::find(objects, &[]).wanted.into_iter();
+            own.extend(found.map(|wanted| listed(wanted.image.clone(), wanted.image, None, false)));
         }
+        for image in ImageRefs::elsewhere(objects, &rules) {
+            if own.iter().all(|known| known.image.clone().in_full() != image) {
+                own.push(listed(image.clone(), image, None, true));
+            }
+        }
+        all.extend(own);
     }
     all.sort_by(|one, other| (&one.image, &one.bundle).cmp(&(&other.image, &other.bundle)));
     all
@@ -73,7 +90,7 @@ fn list(input: &Input, rendered: &Rendered) -> Vec<ListedImage> {
 async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding>> {
     let verify = async |ListedImage { image, bundle, .. }: &ListedImage| -> Result<Option<Finding>> {
         let name = image::full_name(&image.name);
-        let tagged = match &image.tag {
+        let tagged = match image.tag.as_deref().or(image.digest.is_none().then_some("latest")) {
             Some(tag) => sources.registry.digest(&name, tag).await?,
             None => None,
         };
@@ -103,5 +120,6 @@ async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding
             )),
         ))
     };
-    Ok(Failure::collect(join_all(images.iter().map(verify)).await)?.into_iter().flatten().collect())
+    let locked = images.iter().filter(|listed| !listed.is_only_listed);
+    Ok(Failure::collect(join_all(locked.map(verify)).await)?.into_iter().flatten().collect())
 }

@@ -70,7 +70,7 @@ fn a_chart_repository_is_pinned_by_the_archive_and_uses_helms_credentials() {
     run(&work, "render --offline").succeeds().stdout_has("first");
     empty_the_cache(&work);
     run(&work, "render").exits(3).stderr_has("[source-changed]");
-    run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
+    run(&work, "lock update web").succeeds().stderr_has("[moved-tag]");
     stack(&work, json!([{"name": "web", "helm": {"repo": web.url("/charts"), "chart": "wbe"}}]));
     run(&work, "lock").exits(2).stderr_has("did you mean `web`?");
 }

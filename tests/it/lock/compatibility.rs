@@ -18,3 +18,14 @@ fn stack_format_1_and_lock_format_1_still_render_the_same() {
     };
     assert_eq!(objects(&output), objects(&std::fs::read_to_string(sample.join("rendered.json")).unwrap()));
 }
+
+#[test]
+fn lock_format_2_still_renders_the_same() {
+    let (work, sample) = (Workspace::new(), in_repository("tests/formats/2"));
+    let repository = Repository::new(&work, "operator");
+    repository.copy(&sample.join("upstream"), "deploy").publish_as("file:///example/operator");
+    repository.write("deploy/operator.yaml", "moved on").commit();
+
+    let output = work.lockstep("render --stack").arg(&sample).run().succeeds().stdout_has("image: injected\n");
+    output.stdout_has(&format!("mirror.example/agent:v1@sha256:{}", "a".repeat(64)));
+}

@@ -13,16 +13,17 @@ fn site(work: &Workspace, image: &str) {
 }
 
 #[test]
-fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
+fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_no_registry_has_them() {
     let work = Workspace::new();
     let registry = Registry::new(&work);
     let [main, init, solver, agent] = ["main", "init", "solver", "agent"].map(|name| {
         let tagged = format!("{}/{name}:v1", registry.host);
         (format!("{tagged}@{}", registry.push(&format!("{name}:v1"), json!({}))), tagged)
     });
+    let stray = format!("{}/stray:v2", registry.host);
     let container = json!({
         "name": "main", "image": main.1, "args": [format!("--solver={}", solver.1), "--cache=redis:6379"],
-        "env": [{"name": "SOLVER", "value": solver.1}, {"name": "OTHER", "value": "registry.example/stray:v2"}],
+        "env": [{"name": "SOLVER", "value": solver.1}, {"name": "OTHER", "value": stray}],
     });
     let pod = json!({"containers": [container], "initContainers": [{"name": "init", "image": init.1}]});
     work.write(
@@ -43,11 +44,7 @@ fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
         &work,
         json!([{"name": "site", "manifests": "site.yaml", "images": [{"name": format!("{}/solver", registry.host)}]}]),
     );
-    run(&work, "lock")
-        .succeeds()
-        .stderr_has("[image-in-text]")
-        .stderr_has("registry.example/stray:v2")
-        .never_says("redis");
+    run(&work, "lock").succeeds().stderr_has("[image-in-text]").stderr_has(&stray).never_says("redis");
 
     let pod = rendered(&work, "Pod", "web")["spec"].clone();
     assert_eq!([&pod["containers"][0]["image"], &pod["initContainers"][0]["image"]], [&main.0, &init.0]);
@@ -55,7 +52,64 @@ fn images_outside_image_fields_are_pinned_if_listed_and_reported_if_not() {
     assert_eq!(pod["containers"][0]["env"][0]["value"], solver.0);
     assert_eq!(rendered(&work, "ConfigMap", "web")["data"]["file"], format!("a: \"{0}\"\nb: {0}\n", solver.0));
     assert_eq!(rendered(&work, "Widget", "web")["spec"], json!({"image": agent.0, "diskImage": "ubuntu"}));
-    assert_eq!(run(&work, "images").succeeds().stdout, [agent.0, init.0, main.0, solver.0].join("\n") + "\n");
+    assert_eq!(run(&work, "images").succeeds().stdout, [agent.0, init.0, main.0, solver.0, stray].join("\n") + "\n");
+}
+
+#[test]
+fn an_image_in_a_variable_is_pinned_and_mirrored_unless_the_lock_is_from_before() {
+    let work = Workspace::new();
+    let registry = Registry::new(&work);
+    let [(web, web_digest), (agent, agent_digest)] =
+        ["web:v1", "agent:v1"].map(|name| (format!("{}/{name}", registry.host), registry.push(name, json!({}))));
+    let write = |variables: Value| {
+        let pod = json!({"spec": {"containers": [{"name": "web", "image": web, "env": variables}]}});
+        work.write("site.yaml", objects::stream(&[objects::with(objects::pod("default", "web"), pod)]));
+    };
+    let variables = || rendered(&work, "Pod", "web")["spec"]["containers"][0]["env"].clone();
+    stack_with(
+        &work,
+        json!({"mirrors": {&registry.host: "m.example"}}),
+        json!([{"name": "site", "manifests": "site.yaml"}]),
+    );
+    write(json!([]));
+    run(&work, "lock").succeeds();
+    assert!(work.read("lockstep.lock").contains("format: 1"));
+
+    let written = json!([{"name": "SELF", "value": web}, {"name": "AGENT", "value": agent}]);
+    write(written.clone());
+    run(&work, "lock --check").succeeds();
+    run(&work, "lock").succeeds().stdout_has("unchanged").stderr_has("lockstep lock update site");
+    assert_eq!(variables(), written);
+
+    run(&work, "lock update site").succeeds().never_says("image-in-text");
+    let (web, agent) = (format!("m.example/web:v1@{web_digest}"), format!("m.example/agent:v1@{agent_digest}"));
+    assert_eq!(variables(), json!([{"name": "SELF", "value": web}, {"name": "AGENT", "value": agent}]));
+    assert_eq!(run(&work, "images").succeeds().stdout, format!("{agent}\n{web}\n"));
+    run(&work, "lock --offline").succeeds().stdout_has("unchanged");
+}
+
+#[test]
+fn one_word_with_no_digest_stays_as_written_unless_an_older_lock_gave_it_a_tag() {
+    let work = Workspace::new();
+    work.write("site.yaml", objects::stream(&[running("gateway", "auto")]));
+    stack_with(
+        &work,
+        json!({"mirrors": {"docker.io": "m.example"}}),
+        json!([{"name": "site", "manifests": "site.yaml"}]),
+    );
+    run(&work, "lock --offline").succeeds();
+    run(&work, "render").succeeds().stdout_has("image: auto\n");
+    run(&work, "check").succeeds().never_says("unpinned-image");
+
+    site(&work, "injected");
+    run(&work, "lock --skip-images").succeeds();
+    run(&work, "render").succeeds().stdout_has("image: injected\n");
+    let images = ["auto", "injected"]
+        .map(|name| json!({"name": format!("docker.io/library/{name}"), "tag": "latest", "unpinned": true}));
+    work.write("lockstep.lock", json!({"format": 1, "bundles": {"site": {"images": images}}}).to_string());
+    run(&work, "render").succeeds().stdout_has("injected:latest");
+    run(&work, "lock --skip-images").succeeds();
+    run(&work, "render").succeeds().stdout_has("injected:latest");
 }
 
 #[test]

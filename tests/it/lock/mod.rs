@@ -4,20 +4,25 @@ mod cache;
 mod charts;
 mod compatibility;
 mod credentials;
+mod dependencies;
 mod examples;
 mod images;
+mod kustomize;
 mod pairing;
 mod releases;
 mod sources;
 mod stack_file;
 mod starting;
+mod submodules;
 mod update;
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::support::git::Repository;
+use crate::support::web::Web;
 use crate::support::{Run, Workspace, objects, programs};
 
 /// Writes lockstep.yaml with these bundles.
@@ -47,6 +52,14 @@ pub fn rendered(work: &Workspace, kind: &str, name: &str) -> Value {
     all["objects"].as_array().unwrap().iter().find(is_it).cloned().unwrap_or_default()
 }
 
+/// What each ConfigMap holds as its `colour`, by name.
+#[track_caller]
+pub fn colours(work: &Workspace, flags: &str) -> Value {
+    let all = run(work, &format!("render -o json {flags}")).succeeds().json();
+    let maps = all["objects"].as_array().unwrap().iter().filter(|object| object["kind"] == "ConfigMap");
+    maps.map(|map| (map["metadata"]["name"].as_str().unwrap(), map["data"]["colour"].clone())).collect()
+}
+
 pub fn running(name: &str, image: &str) -> Value {
     let mut deployment = objects::deployment("default", name);
     deployment["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
@@ -70,6 +83,23 @@ pub fn upstream<'a>(work: &'a Workspace, name: &str, versions: &[&str]) -> Repos
         repository.write("all.yaml", note(name, version)).release(&format!("v{version}"));
     }
     repository
+}
+
+/// Publishes a version of a chart in the repository at /charts, and gives its archive's path. It has one ConfigMap,
+/// named after the chart or its alias, which holds the version and `text`.
+pub fn publish_chart(work: &Workspace, web: &Web, name: &str, version: &str, text: &str) -> PathBuf {
+    work.write("../home/source/Chart.yaml", format!("{{apiVersion: v2, name: {name}, version: {version}}}"));
+    let start = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Chart.Name }}\ndata:\n  colour: ";
+    work.write("../home/source/templates/a.yaml", format!("{start}{version} {text}{{{{ .Values.more }}}}\n"));
+    let helm =
+        |words: &str| work.command(programs::path("helm")).dir(work.home()).args(words.split(' ')).run().succeeds();
+    helm("package source --destination charts");
+    helm("repo index charts");
+    let file = format!("charts/{name}-{version}.tgz");
+    for file in [&file, "charts/index.yaml"] {
+        web.put(&format!("/{file}"), std::fs::read(work.home().join(file)).unwrap());
+    }
+    work.home().join(file)
 }
 
 pub fn empty_the_cache(work: &Workspace) {

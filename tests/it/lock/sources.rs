@@ -68,10 +68,11 @@ fn a_release_file_is_pinned_by_its_content_and_retried() {
     run(&work, "lock").succeeds().stdout_has("held back app 1.1.0").stdout_has("there is no file at");
 
     web.put("/1.0.0/all.yaml", note("app", "replaced"));
+    run(&work, "lock update").succeeds().stdout_has("to follow it, run: lockstep lock update app");
     run(&work, "render --offline").succeeds().stdout_has("released");
     empty_the_cache(&work);
     run(&work, "render").exits(3).stderr_has("[source-changed]");
-    run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
+    run(&work, "lock update app").succeeds().stderr_has("[moved-tag]");
     run(&work, "render").succeeds().stdout_has("replaced");
 }
 
@@ -140,8 +141,8 @@ fn a_fetched_source_cannot_read_outside_itself() {
         stack(&work, json!([objects::with(json!({"name": "app", "git": repository.url()}), keys)]));
         run(&work, "lock")
     };
-    lock(json!({"manifests": "absolute.yaml"})).exits(2).stderr_has("does not exist");
-    lock(json!({"manifests": "relative.yaml"})).exits(2).stderr_has("does not exist");
+    lock(json!({"manifests": "absolute.yaml"})).exits(2).stderr_has("is not in that repository");
+    lock(json!({"manifests": "relative.yaml"})).exits(2).stderr_has("is not in that repository");
     for keys in [
         json!({"manifests": "../all.yaml"}),
         json!({"manifests": secret}),
@@ -225,17 +226,26 @@ fn another_renderer_is_blocked_only_if_it_renders_differently() {
 }
 
 #[test]
-fn a_remote_base_that_floats_is_reported_and_blocks_once_it_moves() {
+fn a_urls_query_is_pinned_without_its_credentials() {
     let work = Workspace::new();
-    let (web, repository) = (Web::new(), Repository::new(&work, "app"));
-    let (floating, fixed) = (web.put("/main/a.yaml", note("a", "blue")), web.put("/v1.2.3/b.yaml", note("b", "blue")));
-    repository.write("kustomization.yaml", format!("resources: ['{floating}', '{fixed}']")).release("v1.0.0");
-    stack(&work, json!([{"name": "app", "git": repository.url(), "kustomize": "."}]));
-    run(&work, "lock").succeeds().stderr_has(&format!("builds on {floating}")).never_says(&fixed);
-    web.put("/main/a.yaml", note("a", "green"));
-    run(&work, "render --offline").succeeds().never_says("green");
-    empty_the_cache(&work);
-    run(&work, "render").exits(3).stderr_has("a remote base may have moved");
+    let web = Web::answering(|request| {
+        Some(Message::response(200, note("app", if request.target().contains("=one") { "one" } else { "two" })))
+    });
+    let ask = |query: &str| stack(&work, json!([{"name": "app", "manifests": web.url(&format!("/a.yaml?{query}"))}]));
+    ask("release=one&token=a");
+    run(&work, "lock").succeeds();
+    ask("token=b&release=one");
+    run(&work, "lock --check").succeeds();
+    ask("release=two&token=b");
+    run(&work, "lock --check").exits(4);
+    run(&work, "lock").succeeds().never_says("moved-tag");
+    assert_eq!(rendered(&work, "ConfigMap", "app")["data"]["colour"], "two");
+
+    work.write("lockstep.lock", work.read("lockstep.lock").replace("format: 2", "format: 1").replace("query:", "#"));
+    ask("release=one");
+    run(&work, "check").succeeds().stderr_has("the lock does not pin the query");
+    run(&work, "lock").succeeds();
+    assert_eq!(rendered(&work, "ConfigMap", "app")["data"]["colour"], "one");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn a_damaged_lock_says_how_to_mend_it() {
     let (good, commit) = (work.read("lockstep.lock"), repository.git("rev-parse HEAD"));
     for (text, said) in [
         (good.replace("    version:", "<<<<<<< HEAD\n    version:"), "take either side whole"),
-        (good.replace("format: 1", "format: 2\nnovelty: true"), "upgrade lockstep"),
+        (good.replace("format: 1", "format: 99\nnovelty: true"), "upgrade lockstep"),
         (good.replace(&commit, "../elsewhere"), "`commit` of bundle app is missing or damaged"),
         (good[..good.find("    rendered").unwrap()].to_owned(), "`rendered` of bundle app is missing"),
         (String::new(), "the file is empty"),

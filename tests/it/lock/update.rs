@@ -133,7 +133,12 @@ fn a_moved_git_tag_changes_nothing_until_an_update_reports_it() {
     let moved = repository.write("all.yaml", note("app", "replaced")).release("v1.0.0");
     empty_the_cache(&work);
     run(&work, "render").succeeds().never_says("replaced");
-    run(&work, "lock update").succeeds().stderr_has("the tag v1.0.0 of bundle app has moved");
+    run(&work, "lock update")
+        .succeeds()
+        .stderr_has("[moved-tag]")
+        .stdout_has("held back app 1.0.0")
+        .stdout_has("unchanged");
+    run(&work, "lock update app").succeeds().stderr_has("the tag v1.0.0 of bundle app has moved");
     assert_eq!(pin(&work, "app")["commit"], moved);
 }
 

@@ -1,0 +1,4 @@
+name: sample
+mirrors: {registry.example: mirror.example}
+bundles:
+  - {name: site, kustomize: site}

@@ -1,0 +1,1 @@
+resources: ["file:///example/operator//deploy?ref=main"]
