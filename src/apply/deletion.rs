@@ -11,7 +11,7 @@ use crate::cluster::Cluster;
 use crate::cluster::write::{self, Deleted};
 use crate::event::Events;
 use crate::loss::Permit;
-use crate::manifest::Json;
+use crate::readiness::delay;
 use crate::snapshot::{self, LiveObject};
 
 /// Reads the object again, and deletes it if `judge` permits that. The request holds only for the object as it was
@@ -40,11 +40,9 @@ pub async fn delete<Refused>(
 
 pub async fn await_deletion(cluster: &Cluster, object: &LiveObject, say: &impl Fn(String)) -> ApiResult<()> {
     let mut pause = Duration::from_millis(50);
-    while let Some(live) = read(cluster, object, Projection::Metadata).await? {
-        say(match Vec::from_iter(live["metadata"]["finalizers"].texts()).join(", ") {
-            none if none.is_empty() => "it is being deleted".into(),
-            finalizers => format!("it is held by the finalizer {finalizers}"),
-        });
+    let projection = if object.id.is_namespace() { Projection::Full } else { Projection::Metadata };
+    while let Some(live) = read(cluster, object, projection).await? {
+        say(delay::of_deletion(&live));
         sleep(pause).await;
         pause = (pause * 2).min(Duration::from_secs(1));
     }

@@ -21,7 +21,9 @@ pub async fn wait(run: &Run<'_>, index: Index) -> Result<(), Finding> {
         loop {
             match run.retry(index, |_| false, async || verdict(run, &id).await).await {
                 Ok(Verdict::Ready) => break,
-                Ok(Verdict::Waiting(reason)) => run.say(index, format!("it depends on {id}: {reason}")),
+                Ok(Verdict::Waiting(reason) | Verdict::Failing(reason)) => {
+                    run.say(index, format!("it depends on {id}: {reason}"))
+                }
                 Ok(Verdict::Failed(reason)) => {
                     return Err(failure(format!("it depends on {id}, which failed: {reason}")));
                 }

@@ -1,17 +1,20 @@
 //! Follows a workload that is slow to its pods, their events and their logs.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::activity::Status;
 use super::run::Run;
+use super::stuck_pod::PodReplacer;
 use crate::diagnostic::Finding;
 use crate::manifest::crd::Crd;
 use crate::manifest::{Gvk, Index, Json};
 use crate::observe;
 use crate::readiness::trouble::{self, Cause, Health, Outlook, Trouble};
-use crate::readiness::{self, Examination};
+use crate::readiness::{self, Examination, rollout};
+use crate::snapshot::{self, Snapshot};
 
 /// Most pods are ready by then, and cost no request.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
@@ -33,6 +36,9 @@ pub struct Diagnosis {
     busy_at: Instant,
     /// When workloads that leave were deleted to free its quota.
     made_room_at: Option<Instant>,
+    /// What holds it up, short of trouble.
+    delay: Option<String>,
+    replacer: PodReplacer,
 }
 
 impl Diagnosis {
@@ -44,21 +50,48 @@ impl Diagnosis {
             complaint: None,
             busy_at: Instant::now(),
             made_room_at: None,
+            delay: None,
+            replacer: PodReplacer::default(),
         }
     }
 
-    /// Called about once a second while the workload is not ready. Fails once that is certain to stay so.
-    pub async fn check(&mut self, run: &Run<'_>, index: Index, live: &Value, reason: String) -> Result<(), Finding> {
+    /// Called about once a second while the workload is not ready. Fails once that is certain to stay so, and breaks
+    /// if it is as ready as its nodes allow.
+    pub async fn check(
+        &mut self,
+        run: &Run<'_>,
+        index: Index,
+        live: &Value,
+        reason: String,
+    ) -> Result<ControlFlow<()>, Finding> {
         if Instant::now() >= self.next_look {
             let id = &run.object(index).id;
-            let examination = run.observe(|now| readiness::examine(now, id, live)).await;
+            let look = |now: &Snapshot| {
+                let rollout = snapshot::both(rollout::excused(now, id, live), rollout::stuck_pod(now, id, live));
+                snapshot::both(readiness::examine(now, id, live), rollout)
+            };
+            let (examination, (excuse, stuck)) = run.observe(look).await;
+            if let Some(excuse) = excuse.filter(|_| run.plan.stack.ready_when(index).is_none()) {
+                run.events.notice(format!("{id} counts as ready: {excuse}"));
+                return Ok(ControlFlow::Break(()));
+            }
+            let is_troubled = matches!(examination.health, Health::Troubled(_));
             // A workload that takes minutes need not be asked every two seconds.
-            self.next_look = Instant::now()
-                + if matches!(examination.health, Health::Troubled(_)) { INTERVAL } else { INTERVAL * 2 };
+            self.next_look = Instant::now() + if is_troubled { INTERVAL } else { INTERVAL * 2 };
+            self.delay = self.replacer.replace(run, index, live, stuck).await?.or(examination.cause_of_delay());
+            match &examination.delay {
+                _ if is_troubled => run.set_moving(index, false),
+                Some(delay) => run.set_moving(index, delay.is_moving),
+                None if examination.health == Health::Starting && !examination.pod.is_empty() => {
+                    run.set_moving(index, true);
+                }
+                None => {}
+            }
             self.judge(run, index, &examination).await?;
         }
-        run.say_if_slow(index, self.complaint.clone().unwrap_or(reason));
-        Ok(())
+        let explained = self.delay.as_ref().map(|delay| format!("{delay}; {reason}"));
+        run.say_if_slow(index, self.complaint.clone().or(explained).unwrap_or(reason));
+        Ok(ControlFlow::Continue(()))
     }
 
     async fn judge(&mut self, run: &Run<'_>, index: Index, examination: &Examination) -> Result<(), Finding> {
@@ -140,6 +173,7 @@ impl Examination {
         let warnings: Vec<Value> = self.events.iter().filter(|event| event["type"] == "Warning").cloned().collect();
         match trouble::latest(&warnings) {
             Value::Null => finding,
+            event if finding.message.contains(event["message"].text().trim()) => finding,
             event => finding.note(format!("event {}: {}", event["reason"].text(), event["message"].text())),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::failure_window::FailureWindow;
 use super::run::{AppliedObject, Run};
 use crate::api::Projection;
 use crate::cluster::write;
@@ -24,8 +25,13 @@ pub async fn wait(run: &Run<'_>, index: Index, applied: &AppliedObject) -> Resul
             }
             Err(refusal) => return Ok(Err(refusal)),
         }
-        observer.resolve(|now| readiness::olm::verdict(now, id, &live)).await.map(Ok)
+        let verdict = observer.resolve(|now| readiness::olm::verdict(now, id, &live)).await?;
+        if let Some(fact) = readiness::olm::past_pin(&live).filter(|_| verdict == Verdict::Ready) {
+            run.events.notice(format!("{id} is past its `startingCSV`: {fact}."));
+        }
+        Ok(Ok(verdict))
     };
+    let mut failure = FailureWindow::default();
     loop {
         match run.retry(index, |error| error.is(409), look).await {
             Ok(Err(refusal)) => {
@@ -33,11 +39,17 @@ pub async fn wait(run: &Run<'_>, index: Index, applied: &AppliedObject) -> Resul
                 return Err(run.failure(index, &format!("{refusal}, which the stack does not pin")).hint(hint));
             }
             Ok(Ok(Verdict::Ready)) => return Ok(()),
-            Ok(Ok(Verdict::Waiting(reason))) => run.say(index, reason),
+            Ok(Ok(Verdict::Waiting(reason))) => {
+                run.say(index, reason);
+                run.set_status(index, run.status_of(index));
+            }
+            Ok(Ok(Verdict::Failing(reason))) => {
+                let hint = "set `startingCSV` to each version that OLM offers in turn, and install each";
+                failure.check(run, index, &reason).map_err(|finding| finding.hint(hint))?;
+            }
             Ok(Ok(Verdict::Failed(reason))) => return Err(run.failure(index, &reason)),
             Err(error) => return Err(run.failure(index, &format!("OLM's objects cannot be used: {}", error.message))),
         }
-        run.set_status(index, run.status_of(index));
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }

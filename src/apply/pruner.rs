@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use super::deletion;
 use super::inventory::InventoryWriter;
 use super::patience::Patience;
-use super::summary::{Line, Outcome};
+use super::summary::{Line, OpenWait, Outcome};
 use crate::api::{ApiError, ApiResult};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, Severity, count};
@@ -210,6 +210,15 @@ impl<'a> Pruner<'a> {
         lines.extend(Vec::from_iter(early));
         lines.extend(states.into_iter().map(|(id, state)| line(&id, "", state)).filter(|line| !line.outcome.is_good()));
         lines
+    }
+
+    pub fn open_waits(&self) -> Vec<OpenWait> {
+        let wait = |(id, state): (&Id, &Result<String, Outcome>)| {
+            let cause = state.as_ref().ok()?.clone();
+            let is_moving = !cause.starts_with("it is held") && !cause.starts_with("trying again");
+            Some(OpenWait { id: id.clone(), cause, is_moving })
+        };
+        self.states.borrow().iter().filter_map(wait).collect()
     }
 
     /// An error if something is still there only because it could not be judged.

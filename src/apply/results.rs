@@ -2,13 +2,36 @@
 
 use std::time::Duration;
 
+use super::activity::Status;
 use super::run::Run;
-use super::summary::{Line, Outcome};
+use super::summary::{Line, OpenWait, Outcome};
 use crate::graph::Wait;
 use crate::graph::timeline::{Span, Timeline};
 use crate::manifest::{Id, Index};
 
+/// An object counts as moving if it got on in the last third of the run, within these limits.
+const LATELY: [Duration; 2] = [Duration::from_secs(6), Duration::from_secs(300)];
+
 impl Run<'_> {
+    /// What is under way, in the order of the stack and then of the pruning.
+    pub fn open_waits(&self) -> Vec<OpenWait> {
+        let activity = self.activity.borrow();
+        let lately = Duration::from_millis(self.now().unwrap_or(0) / 3).clamp(LATELY[0], LATELY[1]);
+        let (stalled, active): (Vec<Index>, Vec<Index>) = (0..self.tracks.len())
+            .filter(|index| activity.of(*index).is_some())
+            .partition(|index| activity.of(*index) == Some(Status::Stalled));
+        let wait = |index: Index| {
+            let track = &self.tracks[index];
+            let cause = track.waiting.borrow().clone();
+            let is_moving = (cause.is_empty() && activity.of(index) == Some(Status::Working))
+                || track.moved_at.get().is_some_and(|at| at.elapsed() < lately);
+            OpenWait { id: self.subject(index).1.clone(), cause, is_moving }
+        };
+        // What only waits for something else is not the cause.
+        let causes = if active.is_empty() { stalled } else { active };
+        causes.into_iter().map(wait).chain(self.pruner.open_waits()).collect()
+    }
+
     pub fn lines(&self) -> Vec<Line> {
         let order = self.plan.graph.order();
         // The failure that each object is behind.

@@ -1,6 +1,6 @@
 //! What the parts of one run share: the plan, the inventory, and what has become of each object.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -61,6 +61,8 @@ pub struct Track {
     pub span: RefCell<Span>,
     /// What it was last said to wait for.
     pub waiting: RefCell<String>,
+    /// When it was last seen to get on, unless something has stopped it since.
+    pub moved_at: Cell<Option<Instant>>,
     pub applied: RefCell<Option<AppliedObject>>,
     /// Whether it came up, which for a workload in its stability window is known before its outcome is.
     pub is_up: watch::Sender<Option<bool>>,
@@ -199,6 +201,10 @@ impl<'a> Run<'a> {
 
     pub(super) fn set_status(&self, index: Index, status: Status) {
         self.activity.borrow_mut().set(index, status);
+    }
+
+    pub(super) fn set_moving(&self, index: Index, is_moving: bool) {
+        self.tracks[index].moved_at.set(is_moving.then(Instant::now));
     }
 
     /// Says what is being waited for, unless that has been said.

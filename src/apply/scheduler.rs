@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use futures::future::LocalBoxFuture;
+use futures::future::{LocalBoxFuture, join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 
 use super::activity::Status;
 use super::applier::{Applied, Applier};
+use super::inferred::{Expectations, InferredWait};
 use super::live_patch;
 use super::run::Run;
 use super::schedule::Schedule;
@@ -19,14 +20,18 @@ use crate::event::{Event, StepState};
 use crate::graph::Wait;
 use crate::manifest::Index;
 use crate::plan::Action;
+use crate::readiness::{self, Awaits};
 
 /// After a failure, how long the run stays for what only a cure of that failure could move.
 const WAIT_AFTER_FAILURE: Duration = Duration::from_secs(10);
+
+const WORTH_ANOTHER_LOOK: Duration = Duration::from_secs(1);
 
 pub struct Scheduler<'a> {
     run: &'a Run<'a>,
     applier: Applier<'a>,
     throttle: CrdThrottle,
+    expectations: Expectations,
 }
 
 enum Progress {
@@ -36,7 +41,12 @@ enum Progress {
 
 impl<'a> Scheduler<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        Self { run, applier: Applier::new(run), throttle: CrdThrottle::default() }
+        Self {
+            run,
+            applier: Applier::new(run),
+            throttle: CrdThrottle::default(),
+            expectations: Expectations::default(),
+        }
     }
 
     /// Ends when nothing more can happen.
@@ -77,6 +87,25 @@ impl<'a> Scheduler<'a> {
             };
             running.extend(unblocked.into_iter().map(|index| self.start(index)));
         }
+        if !has_failed && !self.run.is_rehearsal {
+            join_all((0..objects).map(|index| self.look_again(index))).await;
+        }
+    }
+
+    /// A custom resource that was silent through its own short wait has had the rest of the run to speak.
+    async fn look_again(&self, index: Index) {
+        let (run, track) = (self.run, &self.run.tracks[index]);
+        let age = run.now().zip(track.span.borrow().ready).map_or(0, |(now, ended)| now - ended);
+        let is_due = matches!(run.outcome(index), Some(Outcome::Applied))
+            && readiness::awaits(&run.object(index).id, run.plan.stack.ready_when(index)) == Awaits::Inferred
+            && run.action(index).is_change()
+            && Duration::from_millis(age) >= WORTH_ANOTHER_LOOK;
+        let Some(applied) = &run.applied(index).filter(|_| is_due) else { return };
+        let inferred = InferredWait { run, expectations: &self.expectations, index, applied };
+        let Some(live) = inferred.late_news().await else { return };
+        track.outcome.take();
+        track.span.borrow_mut().ready = None;
+        self.end(index, inferred.wait(live).await.unwrap_or_else(|finding| Outcome::Failed(Box::new(finding))));
     }
 
     fn start(&self, index: Index) -> LocalBoxFuture<'_, Progress> {
@@ -105,7 +134,7 @@ impl<'a> Scheduler<'a> {
             Applied::Nothing(outcome) => Ok(outcome),
             Applied::Object(applied) => {
                 self.run.tracks[index].applied.replace(Some(applied.clone()));
-                Waiter { run: self.run, index, applied }.wait().await
+                Waiter { run: self.run, expectations: &self.expectations, index, applied }.wait().await
             }
         }
     }

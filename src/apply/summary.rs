@@ -66,6 +66,14 @@ pub struct Line {
     pub outcome: Outcome,
 }
 
+/// An object that was still under way when a run stopped.
+pub struct OpenWait {
+    pub id: Id,
+    /// Empty if nothing had been said of it.
+    pub cause: String,
+    pub is_moving: bool,
+}
+
 /// Why a run ended before its work did.
 #[derive(Clone, Debug)]
 pub enum Stop {
@@ -103,11 +111,34 @@ pub struct Summary {
     /// The warnings of the plan, and what went wrong besides any one object.
     pub findings: Vec<Finding>,
     pub stop: Option<Stop>,
+    pub open_waits: Vec<OpenWait>,
     /// The chain that decided how long the run took, each object with the time that it added.
     pub critical_path: Vec<(Id, Duration)>,
 }
 
 impl Summary {
+    /// Why the run stopped early, if it did. More time helps only what was still moving.
+    pub fn stop_finding(&self) -> Option<Finding> {
+        let stop = self.stop.as_ref()?;
+        let explained =
+            |is_moving: bool| self.open_waits.iter().find(|wait| wait.is_moving == is_moving && !wait.cause.is_empty());
+        let is_any_moving = self.open_waits.iter().any(|wait| wait.is_moving);
+        Some(match (stop, explained(false), explained(true)) {
+            (Stop::Timeout(_), Some(OpenWait { id, cause, .. }), _) => {
+                let others = if is_any_moving {
+                    ". Other objects were still moving, and may need a longer --timeout"
+                } else {
+                    ""
+                };
+                stop.finding().hint(format!("{id} was not moving: {cause}\nlook into that, and run again{others}"))
+            }
+            (Stop::Timeout(_), None, Some(OpenWait { id, cause, .. })) => stop
+                .finding()
+                .hint(format!("{id} was still moving: {cause}\nrun again to go on, perhaps with a longer --timeout")),
+            _ => stop.finding(),
+        })
+    }
+
     pub fn exit(&self) -> Exit {
         match &self.stop {
             Some(stop) => stop.exit(),

@@ -8,6 +8,9 @@ use tokio::time::sleep;
 
 use super::activity::Status;
 use super::diagnose::Diagnosis;
+use super::failure_window::FailureWindow;
+use super::follower::Follower;
+use super::inferred::{Expectations, InferredWait};
 use super::olm;
 use super::run::{AppliedObject, Run};
 use super::stability::{self, StabilityWindow};
@@ -17,7 +20,7 @@ use crate::inventory::State;
 use crate::manifest::Index;
 use crate::manifest::crd::Crd;
 use crate::manifest::pod::Pod;
-use crate::observe::{ObjectState, Update};
+use crate::observe::ObjectState;
 use crate::plan::ledger;
 use crate::readiness::{self, Awaits, Verdict};
 
@@ -25,20 +28,25 @@ const TICK: Duration = Duration::from_secs(1);
 
 pub struct Waiter<'a> {
     pub run: &'a Run<'a>,
+    pub expectations: &'a Expectations,
     pub index: Index,
     pub applied: AppliedObject,
 }
 
 impl Waiter<'_> {
     pub async fn wait(&self) -> Result<Outcome, Finding> {
-        let Self { run, index, ref applied } = *self;
+        let Self { run, expectations, index, ref applied } = *self;
         let object = run.object(index);
         let mut live = applied.object.live.clone();
         let outcome = match readiness::awaits(&applied.object.id, run.plan.stack.ready_when(index)) {
             Awaits::Nothing => Outcome::Ready,
-            Awaits::Unknown => {
+            awaits @ (Awaits::Unknown | Awaits::Inferred) => {
                 run.activity.borrow_mut().has_unseen_work |= run.plan.steps[index].action().is_change();
-                Outcome::Applied
+                if awaits == Awaits::Unknown || run.is_rehearsal {
+                    Outcome::Applied
+                } else {
+                    InferredWait { run, expectations, index, applied }.wait(live.clone()).await?
+                }
             }
             Awaits::Operator if run.is_rehearsal => {
                 Outcome::NotRehearsed("only a real operator would report its status".into())
@@ -57,7 +65,7 @@ impl Waiter<'_> {
 
     /// Leaves `live` as it was last seen.
     async fn await_readiness(&self, live: &mut Arc<Value>) -> Result<Outcome, Finding> {
-        let Self { run, index, ref applied } = *self;
+        let Self { run, index, ref applied, .. } = *self;
         let Some(backends) = run.plan.backends(index) else { return Ok(Outcome::Applied) };
         for backend in backends {
             self.await_backend(backend).await?;
@@ -93,7 +101,7 @@ impl Waiter<'_> {
     }
 
     async fn await_backend(&self, backend: Index) -> Result<(), Finding> {
-        let Self { run, index, ref applied } = *self;
+        let Self { run, index, ref applied, .. } = *self;
         let id = &run.object(backend).id;
         let mut is_up = run.tracks[backend].is_up.subscribe();
         if is_up.borrow().is_none() {
@@ -110,17 +118,17 @@ impl Waiter<'_> {
     }
 
     async fn watch(&self) -> Result<Arc<Value>, Finding> {
-        let Self { run, index, ref applied } = *self;
+        let Self { run, index, ref applied, .. } = *self;
         let rule = run.plan.stack.ready_when(index);
         let mut state = ObjectState { live: applied.object.live.clone(), is_deleted: false };
-        let mut tracker = None;
+        let (mut follower, mut failure) = (Follower::new(run, index, applied), FailureWindow::default());
         let mut diagnosis = Pod::of(run.object(index)).map(|_| Diagnosis::new());
         let mut window = None;
         loop {
             let mut patience = TICK;
             match (readiness::judge(&applied.object.id, &state.live, rule), &mut diagnosis) {
                 (Verdict::Ready, Some(diagnosis))
-                    if tracker.is_some() && !run.is_rehearsal && stability::applies(run.object(index)) =>
+                    if follower.has_begun() && !run.is_rehearsal && stability::applies(run.object(index)) =>
                 {
                     run.tracks[index].is_up.send_replace(Some(true));
                     let window = window.get_or_insert_with(StabilityWindow::begin);
@@ -128,9 +136,8 @@ impl Waiter<'_> {
                         return Ok(state.live);
                     };
                     if window.is_extended() {
-                        diagnosis
-                            .check(run, index, &state.live, "it has restarted, and must stay up for a while".into())
-                            .await?;
+                        let reason = "it has restarted, and must stay up for a while".into();
+                        let _ = diagnosis.check(run, index, &state.live, reason).await?;
                     }
                     patience = patience.min(left);
                 }
@@ -140,35 +147,20 @@ impl Waiter<'_> {
                 }
                 (Verdict::Failed(reason), None) => return Err(run.failure(index, &reason)),
                 _ if state.is_deleted => return Err(run.failure(index, "it was deleted before it became ready")),
+                (Verdict::Failing(reason), _) => failure.check(run, index, &reason)?,
                 (Verdict::Waiting(reason), Some(diagnosis)) => {
                     window = None;
-                    diagnosis.check(run, index, &state.live, reason).await?;
+                    if diagnosis.check(run, index, &state.live, reason).await?.is_break() {
+                        return Ok(state.live);
+                    }
                 }
                 (Verdict::Waiting(reason), None) => {
                     run.set_status(index, run.status_of(index));
                     run.say_if_slow(index, reason);
                 }
             }
-            let tracker = match &mut tracker {
-                Some(tracker) => tracker,
-                none => none.insert(run.informers.track(&applied.object.resource, &applied.object.id).await),
-            };
-            match tracker.next(patience).await {
-                Ok(Update::Seen(next)) if is_current(&applied.object.live, &next.live) => state = next,
-                Ok(Update::Missing) => {
-                    return Err(run.failure(index, "it is gone, and was never seen ready").hint("run again"));
-                }
-                Err(error) if !error.is_transient() => {
-                    return Err(run.failure(index, &format!("it cannot be read: {}", error.message)));
-                }
-                _ => {}
-            }
+            let gone = || run.failure(index, "it is gone, and was never seen ready").hint("run again");
+            state = follower.next(&state.live, patience).await?.ok_or_else(gone)?;
         }
     }
-}
-
-/// An event about an earlier object of that name, or an earlier generation, must not say "ready".
-fn is_current(written: &Value, seen: &Value) -> bool {
-    let generation = |object: &Value| object["metadata"]["generation"].as_i64();
-    seen["metadata"]["uid"] == written["metadata"]["uid"] && generation(seen) >= generation(written)
 }

@@ -53,7 +53,7 @@ fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
             reliance[object].push(needed);
         }
     }
-    for edge in rules::INFERRED.iter().flat_map(|rule| sorted(rule(&context))) {
+    for edge in rules::INFERRED.iter().flat_map(|rule| sorted(rules::by_rule(&context, *rule))) {
         if !builder.add(edge) {
             builder.dropped.push(Dropped { edge, reversed: false });
         }

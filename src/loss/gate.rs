@@ -15,6 +15,7 @@ use crate::api::ApiError;
 use crate::diagnostic::{abridge, count};
 use crate::inventory::{self, BACKUP_OF, InventoryRef};
 use crate::manifest::{Id, selector};
+use crate::readiness::rollout;
 use crate::snapshot::{self, Asking, LiveObject, Snapshot};
 
 /// Allows the deletion of one object, for as long as it has the uid and the resourceVersion that were judged.
@@ -50,6 +51,12 @@ impl Permit {
     pub fn to_withdraw(object: &LiveObject) -> Option<Self> {
         (object.id.is_webhook_configuration() || object.id.is_api_service())
             .then(|| Self::alone(object, Propagation::Background))
+    }
+
+    /// For a pod that keeps its StatefulSet from rolling out a newer template. The set makes it again, with its claims.
+    pub fn to_unblock(pod: &LiveObject, set: &Value) -> Option<Self> {
+        (pod.id.is("", "Pod") && rollout::holds_up(set, &pod.live) && data::keep_mark(&pod.live).is_none())
+            .then(|| Self::alone(pod, Propagation::Background))
     }
 
     /// For the copy of generated values that a replacement made, once the successor holds them.

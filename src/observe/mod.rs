@@ -7,7 +7,7 @@ mod planning;
 mod secrets;
 pub mod watch;
 
-pub use informers::{Informers, ObjectState, Update};
+pub use informers::{Informers, ObjectState, Tracker, Update};
 pub use logs::crash_log;
 pub use observer::{Observer, afresh};
 pub use planning::{guess, plan, start};

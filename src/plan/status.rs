@@ -14,7 +14,7 @@ use crate::inventory::{Entry, Inventory, InventoryRef, PatchRecord, State, Store
 use crate::manifest::Id;
 use crate::manifest::pod::Pod;
 use crate::readiness::trouble::{Health, Trouble};
-use crate::readiness::{self, Awaits, Verdict, olm};
+use crate::readiness::{self, Awaits, Basis, Expectation, Inference, Verdict, olm, rollout};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::{IgnoredFields, drift};
 
@@ -38,6 +38,8 @@ pub struct Report {
     pub health: Condition,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Basis>,
     /// How it differs from what was installed.
     pub drift: Vec<String>,
 }
@@ -70,7 +72,9 @@ pub fn reports(snapshot: &Snapshot, only: &[String], is_rehearsal: bool) -> Aski
     let objects = entries.into_iter().zip(&found).map(|((id, entry), found)| {
         let (health, reason) = health(snapshot, id, entry, found, is_rehearsal)?;
         let drift = drifts(location, id, entry, found, &autoscaled);
-        Ok(Report { id: id.clone(), bundle: entry.bundle.clone(), health, reason, drift })
+        let is_judged = matches!(health, Condition::Ready | Condition::NotReady);
+        let rule = readiness::basis(id, entry.ready.as_ref()).filter(|_| is_judged);
+        Ok(Report { id: id.clone(), bundle: entry.bundle.clone(), health, reason, rule, drift })
     });
     let patched = inventory
         .patches
@@ -136,6 +140,7 @@ fn health(
             ended => ended,
         },
         Awaits::Unknown => return Ok((Condition::Applied, None)),
+        Awaits::Inferred => return inferred(snapshot, id, live),
         Awaits::Operator if is_rehearsal => return Ok((Condition::Applied, None)),
         _ if id.is_crd() => crd_verdict(snapshot, id)?,
         _ if olm::is_subscription(id) && entry.ready.is_none() => {
@@ -143,7 +148,12 @@ fn health(
         }
         _ => readiness::judge(id, live, entry.ready.as_ref()),
     };
-    let (Verdict::Waiting(reason) | Verdict::Failed(reason)) = verdict else { return Ok((Condition::Ready, None)) };
+    let (Verdict::Waiting(reason) | Verdict::Failing(reason) | Verdict::Failed(reason)) = verdict else {
+        return Ok((Condition::Ready, None));
+    };
+    if let Some(excuse) = rollout::excused(snapshot, id, live)?.filter(|_| entry.ready.is_none()) {
+        return Ok((Condition::Ready, Some(excuse)));
+    }
     if Pod::of_value(id, live).is_some() {
         let examination = readiness::examine(snapshot, id, live)?;
         if let Health::Troubled(trouble) = &examination.health {
@@ -152,8 +162,23 @@ fn health(
             let headline = examination.headline(&Trouble { last_words, ..trouble.clone() });
             return Ok((Condition::NotReady, Some(format!("{reason}; {headline}"))));
         }
+        if let Some(cause) = examination.cause_of_delay().filter(|_| entry.secret_fields.is_some()) {
+            return Ok((Condition::NotReady, Some(format!("{reason}; {cause}"))));
+        }
     }
     Ok((Condition::NotReady, Some(reason)))
+}
+
+fn inferred(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<(Condition, Option<String>)> {
+    let expected = match snapshot.resource(id, "").filter(|_| !live["status"].is_null()) {
+        Some(resource) => Expectation::read(snapshot, resource)?,
+        None => Expectation::default(),
+    };
+    Ok(match readiness::infer(live, &expected) {
+        Inference::Ready(evidence) => (Condition::Ready, Some(evidence)),
+        Inference::Silent | Inference::Idle => (Condition::Applied, None),
+        unready => (Condition::NotReady, Some(unready.reason())),
+    })
 }
 
 /// A CRD that discovery lists is established, which saves reading it.
@@ -177,6 +202,7 @@ fn patch_report(snapshot: &Snapshot, record: &PatchRecord) -> Asking<Report> {
         bundle: record.bundle.clone(),
         health,
         reason,
+        rule: None,
         drift: Vec::from_iter(drift),
     })
 }

@@ -9,22 +9,31 @@ pub enum Verdict {
     Ready,
     /// Says what is still missing.
     Waiting(String),
+    /// Its operator reports a failure, and tries again.
+    Failing(String),
     /// It will not become ready, whatever else happens.
     Failed(String),
 }
 
 pub type Rule = fn(&Value) -> Verdict;
 
+pub const UNSEEN: &str = "its controller has not seen this version yet";
+
 pub fn unseen() -> Verdict {
-    Verdict::Waiting("its controller has not seen this version yet".into())
+    Verdict::Waiting(UNSEEN.into())
 }
 
-/// Whether a status or a condition describes an older generation. Some operators write the number as a
-/// string, and some write a hash there, which says nothing.
-pub fn is_behind(live: &Value, report: &Value) -> bool {
+/// Of a status or a condition. Some operators write the number as a string, and some write a hash there, which says
+/// nothing.
+pub fn observed_generation(report: &Value) -> Option<i64> {
     let observed = &report["observedGeneration"];
-    let observed: Option<i64> = observed.as_i64().or_else(|| observed.text().parse().ok());
-    observed.zip(live["metadata"]["generation"].as_i64()).is_some_and(|(observed, current)| observed < current)
+    observed.as_i64().or_else(|| observed.text().parse().ok())
+}
+
+/// Whether a status or a condition describes an older generation.
+pub fn is_behind(live: &Value, report: &Value) -> bool {
+    let current = live["metadata"]["generation"].as_i64();
+    observed_generation(report).zip(current).is_some_and(|(observed, current)| observed < current)
 }
 
 /// The condition of this type in a status, or null.

@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::conditions::condition;
+use super::delay::{self, Delay};
 use super::trouble::{self, Cause, Health, Trouble};
-use crate::api::{Projection, Selector};
+use crate::api::{ApiResult, Projection, Selector};
 use crate::manifest::discovery::Resource;
 use crate::manifest::pod::{self, Pod, Reference};
 use crate::manifest::{Gvk, Id, Json, selector};
@@ -21,11 +22,18 @@ pub struct Examination {
     /// Empty if no one pod tells.
     pub pod: String,
     pub events: Vec<Value>,
+    /// What holds that pod up, short of trouble.
+    pub delay: Option<Delay>,
     /// A source of the pod's secrets that cannot be read. Then nothing that the pod wrote may be shown.
     pub unread: Option<Id>,
 }
 
 impl Examination {
+    /// The cause comes first, since a terminal may have no room for more.
+    pub fn cause_of_delay(&self) -> Option<String> {
+        self.delay.as_ref().map(|delay| format!("{} (pod {})", delay.cause, self.pod))
+    }
+
     pub fn headline(&self, found: &Trouble) -> String {
         let said = found.said();
         let message = said.lines().next().unwrap_or("");
@@ -36,21 +44,24 @@ impl Examination {
 pub fn examine(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Examination> {
     let is_seen = id.group != "apps" || live["status"]["observedGeneration"] == live["metadata"]["generation"];
     let pods = if is_seen { current_pods(snapshot, id, live)? } else { Vec::new() };
-    let unready = pods
-        .iter()
-        .filter(|pod| condition(&pod["status"], "Ready")["status"] != "True" && pod["status"]["phase"] != "Succeeded");
-    let mut found = Examination { health: Health::Starting, pod: String::new(), events: Vec::new(), unread: None };
-    for (position, pod) in unready.enumerate() {
-        let events = if position < MOST_PODS { events_of(snapshot, pod)? } else { Vec::new() };
+    let is_unready =
+        |pod: &&Value| condition(&pod["status"], "Ready")["status"] != "True" && pod["status"]["phase"] != "Succeeded";
+    let mut unready = Vec::from_iter(pods.iter().filter(is_unready));
+    // Only its events can tell whether a pod that has no node is in trouble.
+    unready.sort_by_key(|pod| condition(&pod["status"], "PodScheduled")["status"] != "False");
+    let mut found =
+        Examination { health: Health::Starting, pod: String::new(), events: Vec::new(), delay: None, unread: None };
+    for (position, pod) in unready.into_iter().enumerate() {
+        let events = if position < MOST_PODS { events_of(snapshot, pod)?.ok() } else { None };
         let examination = of_pod(snapshot, pod, events)?;
         match examination.health {
             Health::Troubled(_) => return Ok(examination),
-            _ if position == 0 => found = examination,
+            _ if position == 0 || (found.delay.is_none() && examination.delay.is_some()) => found = examination,
             _ => {}
         }
     }
     let events = if is_seen && found.pod.is_empty() && id.kind != "Deployment" {
-        events_of(snapshot, live)?
+        events_of(snapshot, live)?.unwrap_or_default()
     } else {
         Vec::new()
     };
@@ -60,11 +71,12 @@ pub fn examine(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Examination
     })
 }
 
-fn of_pod(snapshot: &Snapshot, pod: &Value, mut events: Vec<Value>) -> Asking<Examination> {
+fn of_pod(snapshot: &Snapshot, pod: &Value, events: Option<Vec<Value>>) -> Asking<Examination> {
     // The event of a failed probe or hook quotes its output.
     let quotes = |event: &Value| event["reason"] == "Unhealthy" || event["reason"].text().ends_with("Hook");
     let has_crashed = |found: &Trouble| matches!(found.cause, Cause::Crash | Cause::OutOfMemory);
-    let health = trouble::of_pod(pod, &events);
+    let health = trouble::of_pod(pod, events.as_deref());
+    let (is_read, mut events) = (events.is_some(), events.unwrap_or_default());
     let is_quoted = matches!(&health, Health::Troubled(found) if has_crashed(found)) || events.iter().any(quotes);
     let unread = if is_quoted { read_secrets(snapshot, pod)? } else { None };
     let health = match health {
@@ -72,7 +84,25 @@ fn of_pod(snapshot: &Snapshot, pod: &Value, mut events: Vec<Value>) -> Asking<Ex
         health => health,
     };
     events.retain(|event| unread.is_none() || !quotes(event));
-    Ok(Examination { health, pod: pod["metadata"]["name"].text().into(), events, unread })
+    let claim = if is_read && pod["status"]["phase"] == "Pending" { pending_claim(snapshot, pod)? } else { None };
+    // A claim may wait for the pod to get a node.
+    let delay = claim.filter(|_| !events.iter().any(trouble::announces_node)).or_else(|| delay::of_pod(pod, &events));
+    Ok(Examination { health, pod: pod["metadata"]["name"].text().into(), events, delay, unread })
+}
+
+fn pending_claim(snapshot: &Snapshot, pod: &Value) -> Asking<Option<Delay>> {
+    let of_claim = |name: &str| {
+        let id = Id::core("PersistentVolumeClaim", pod["metadata"]["namespace"].text(), name);
+        Ok(match snapshot.object(&id, "", Projection::Full)? {
+            Observed::Present(claim) if claim["status"]["phase"] == "Pending" => {
+                Some(delay::of_claim(claim, &events_of(snapshot, claim)?.unwrap_or_default()))
+            }
+            _ => None,
+        })
+    };
+    let volumes = pod["spec"]["volumes"].items().iter();
+    let names = volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+    Ok(snapshot::all(names.map(of_claim))?.into_iter().flatten().next())
 }
 
 /// Reads each object with secrets that the pod names, so that its values are known before the pod is quoted. It gives
@@ -99,28 +129,38 @@ pub fn current_pods(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Vec<Va
     if id.kind == "Pod" {
         return Ok(vec![live.clone()]);
     }
-    let selected = || Selector::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]));
     let sets = Resource { api: Gvk::new("apps/v1", "ReplicaSet"), plural: "replicasets".into(), namespaced: true };
-    let sets =
-        if id.kind == "Deployment" { list(snapshot, &sets, selected(), Projection::Metadata) } else { Ok(Vec::new()) };
-    let (sets, mut pods) = snapshot::both(sets, list(snapshot, &pod::resource(), selected(), Projection::Full))?;
+    let sets = match id.kind.as_str() {
+        "Deployment" => list(snapshot, &sets, selected(id, live), Projection::Metadata).map(Result::unwrap_or_default),
+        _ => Ok(Vec::new()),
+    };
+    let (sets, mut pods) = snapshot::both(sets, selected_pods(snapshot, id, live))?;
     pods.retain(|pod| trouble::is_current(id, live, &sets, pod));
     pods.sort_by_key(|pod| Reverse(pod["metadata"]["creationTimestamp"].text().to_owned()));
     Ok(pods)
 }
 
-fn events_of(snapshot: &Snapshot, object: &Value) -> Asking<Vec<Value>> {
+fn selected(id: &Id, live: &Value) -> Selector {
+    Selector::within(&id.namespace).labelled(selector::query(&live["spec"]["selector"]))
+}
+
+/// The pods that a workload's selector matches, of any template.
+pub(super) fn selected_pods(snapshot: &Snapshot, id: &Id, live: &Value) -> Asking<Vec<Value>> {
+    list(snapshot, &pod::resource(), selected(id, live), Projection::Full).map(Result::unwrap_or_default)
+}
+
+fn events_of(snapshot: &Snapshot, object: &Value) -> Asking<ApiResult<Vec<Value>>> {
     let events = Resource { api: Gvk::new("v1", "Event"), plural: "events".into(), namespaced: true };
     let about = Selector::within(object["metadata"]["namespace"].text())
         .with_field("involvedObject.uid", object["metadata"]["uid"].text());
     list(snapshot, &events, about, Projection::Full)
 }
 
-fn list(snapshot: &Snapshot, resource: &Resource, selector: Selector, projection: Projection) -> Asking<Vec<Value>> {
-    Ok(snapshot
-        .list(resource, selector, projection)?
-        .unwrap_or_default()
-        .iter()
-        .map(|live| Value::clone(live))
-        .collect())
+fn list(
+    snapshot: &Snapshot,
+    resource: &Resource,
+    selector: Selector,
+    projection: Projection,
+) -> Asking<ApiResult<Vec<Value>>> {
+    Ok(snapshot.list(resource, selector, projection)?.map(|all| all.iter().map(|live| Value::clone(live)).collect()))
 }

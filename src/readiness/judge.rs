@@ -1,8 +1,11 @@
 //! Which rule says when an object is ready.
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::conditions::{Verdict, condition, is_behind, is_true, require, require_field, unseen};
+use super::expectation::Expectation;
+use super::infer::{Inference, infer};
 use super::{builtin, known};
 use crate::manifest::Id;
 use crate::stack::ReadyWhen;
@@ -12,15 +15,38 @@ use crate::stack::ReadyWhen;
 pub enum Awaits {
     /// It is ready once it exists.
     Nothing,
-    /// There is no rule for it, so it counts as applied and not as ready.
+    /// Its bundle does not wait for it, so it counts as applied and not as ready.
     Unknown,
     Kubernetes,
     Operator,
+    /// There is no rule for it. Its status may tell all the same.
+    Inferred,
+}
+
+/// Where the rule for an object comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    Bundle,
+    BuiltIn,
+    Known,
+    Inferred,
+}
+
+/// None for an object that is ready once it exists.
+pub fn basis(id: &Id, rule: Option<&ReadyWhen>) -> Option<Basis> {
+    match awaits(id, rule) {
+        _ if rule.is_some() => Some(Basis::Bundle),
+        Awaits::Kubernetes => Some(Basis::BuiltIn),
+        Awaits::Operator => Some(Basis::Known),
+        Awaits::Inferred => Some(Basis::Inferred),
+        Awaits::Nothing | Awaits::Unknown => None,
+    }
 }
 
 impl Awaits {
     pub fn is_watched(self) -> bool {
-        matches!(self, Self::Kubernetes | Self::Operator)
+        matches!(self, Self::Kubernetes | Self::Operator | Self::Inferred)
     }
 }
 
@@ -31,7 +57,7 @@ pub fn awaits(id: &Id, rule: Option<&ReadyWhen>) -> Awaits {
         Some(_) => Awaits::Operator,
         None if builtin::rule_for(id).is_some() => Awaits::Kubernetes,
         None if known::rule_for(id).is_some() => Awaits::Operator,
-        None if id.is_custom() => Awaits::Unknown,
+        None if id.is_custom() => Awaits::Inferred,
         None => Awaits::Nothing,
     }
 }
@@ -40,6 +66,14 @@ pub fn awaits(id: &Id, rule: Option<&ReadyWhen>) -> Awaits {
 pub fn judge(id: &Id, live: &Value, rule: Option<&ReadyWhen>) -> Verdict {
     if !awaits(id, rule).is_watched() {
         return Verdict::Ready;
+    }
+    if awaits(id, rule) == Awaits::Inferred {
+        return match infer(live, &Expectation::default()) {
+            Inference::Progressing(reason) => Verdict::Waiting(reason),
+            Inference::Failing(reason) => Verdict::Failing(reason),
+            Inference::Outdated => unseen(),
+            Inference::Ready(_) | Inference::Doubtful(_) | Inference::Idle | Inference::Silent => Verdict::Ready,
+        };
     }
     if is_behind(live, &live["status"]) {
         return unseen();

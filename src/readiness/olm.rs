@@ -24,6 +24,30 @@ pub fn is_subscription(id: &Id) -> bool {
     id.is("operators.coreos.com", "Subscription")
 }
 
+/// The numbers in `package.v1.2.3`.
+fn numbers(version: &str) -> Vec<u64> {
+    let digits = version.split_once('.').unwrap_or_default().1.split(|letter: char| !letter.is_ascii_digit());
+    digits.filter_map(|number| number.parse().ok()).collect()
+}
+
+/// Says so if a later version than the pinned one is installed. OLM never goes back.
+pub fn past_pin(subscription: &Value) -> Option<String> {
+    let (wanted, installed) = (pinned(subscription)?, subscription["status"]["installedCSV"].text());
+    (numbers(installed) > numbers(wanted)).then(|| format!("{installed} is installed, which is later than {wanted}"))
+}
+
+/// OLM reads `startingCSV` only while nothing is installed. From then on it offers one step at a time.
+pub(super) fn short_of_pin(subscription: &Value) -> Option<Verdict> {
+    let (installed, offered) = (&subscription["status"]["installedCSV"], &subscription["status"]["currentCSV"]);
+    let wanted = pinned(subscription).filter(|wanted| installed != wanted && past_pin(subscription).is_none())?;
+    let (installed, offered) = (installed.text(), offered.text_or(installed.text()));
+    Some(if offered == wanted || offered == installed {
+        Verdict::Waiting(format!("OLM has not moved from {installed} to {wanted} yet"))
+    } else {
+        Verdict::Failing(format!("{installed} is installed, and OLM offers {offered} next, not {wanted}"))
+    })
+}
+
 /// The Subscription's own verdict, and then its ClusterServiceVersion's.
 pub fn verdict(snapshot: &Snapshot, id: &Id, subscription: &Value) -> Asking<ApiResult<Verdict>> {
     let own = judge(id, subscription, None);
@@ -31,10 +55,8 @@ pub fn verdict(snapshot: &Snapshot, id: &Id, subscription: &Value) -> Asking<Api
     if own != Verdict::Ready {
         return Ok(Ok(own));
     }
-    if let Some(wanted) =
-        pinned(subscription).filter(|wanted| *wanted != name && subscription["status"]["currentCSV"] == *wanted)
-    {
-        return Ok(Ok(Verdict::Waiting(format!("OLM has not moved from {name} to {wanted} yet"))));
+    if let Some(short) = short_of_pin(subscription) {
+        return Ok(Ok(short));
     }
     let versions = resource("ClusterServiceVersion", "clusterserviceversions");
     let version = Id::new(&versions.api.group, &versions.api.kind, &id.namespace, name);

@@ -83,14 +83,20 @@ pub fn latest(events: &[Value]) -> &Value {
     events.iter().max_by_key(time).unwrap_or(&Value::Null)
 }
 
-pub fn of_pod(pod: &Value, events: &[Value]) -> Health {
+/// Whether an event is an autoscaler's word that it is adding a node for a pod.
+pub fn announces_node(event: &Value) -> bool {
+    matches!(event["reason"].text(), "TriggeredScaleUp" | "Nominated")
+}
+
+/// `events` is None if they were not read. Then it is unknown whether a node is coming.
+pub fn of_pod(pod: &Value, events: Option<&[Value]>) -> Health {
     let status = &pod["status"];
     let mut containers = status["initContainerStatuses"].items().iter().chain(status["containerStatuses"].items());
     if let Some(found) = containers.find_map(of_container) {
         return Health::Troubled(found);
     }
     let scheduled = condition(status, "PodScheduled");
-    let node_is_coming = events.iter().any(|event| matches!(event["reason"].text(), "TriggeredScaleUp" | "Nominated"));
+    let node_is_coming = events.is_none_or(|events| events.iter().any(announces_node));
     // A claim that is being provisioned holds a pod up in the same way, and for as long as that takes.
     if scheduled["reason"] == "Unschedulable"
         && !node_is_coming
@@ -101,7 +107,7 @@ pub fn of_pod(pod: &Value, events: &[Value]) -> Health {
             format!("cannot be scheduled: {}", explanation(scheduled)),
         ));
     }
-    let last = latest(events);
+    let last = latest(events.unwrap_or_default());
     match status["phase"].text() {
         "Pending" if last["reason"] == "FailedMount" && last["message"].text().contains("not found") => {
             Health::Troubled(trouble(Cause::Setup, format!("cannot start: {}", last["message"].text())))
@@ -164,16 +170,14 @@ pub fn of_workload(live: &Value, events: &[Value]) -> Option<Trouble> {
     (progress["reason"] == "ProgressDeadlineExceeded").then(|| trouble(Cause::Deadline, explanation(progress).into()))
 }
 
+pub fn owns(owner: &Value, child: &Value) -> bool {
+    child["metadata"]["ownerReferences"].items().iter().any(|reference| reference["uid"] == owner["metadata"]["uid"])
+}
+
 /// Whether a pod was made from the workload's present template. The crashing pods that an upgrade is about to
 /// replace must not fail it. `replica_sets` are those that a Deployment's selector matches.
 pub fn is_current(id: &Id, live: &Value, replica_sets: &[Value], pod: &Value) -> bool {
     const REVISION: &str = "deployment.kubernetes.io/revision";
-    let owns = |owner: &Value, child: &Value| {
-        child["metadata"]["ownerReferences"]
-            .items()
-            .iter()
-            .any(|reference| reference["uid"] == owner["metadata"]["uid"])
-    };
     let (annotations, labels) = (&live["metadata"]["annotations"], &pod["metadata"]["labels"]);
     pod["metadata"]["deletionTimestamp"].is_null()
         && match id.kind.as_str() {

@@ -33,7 +33,7 @@ pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
         _ => None,
     });
     let others = summary.findings.iter().filter(|finding| !finding.is_warning()).cloned();
-    let errors: Vec<Finding> = failures.chain(others).chain(summary.stop.as_ref().map(Stop::finding)).collect();
+    let errors: Vec<Finding> = failures.chain(others).chain(summary.stop_finding()).collect();
     errors.iter().for_each(|error| say(&finding::text(error)));
     if as_json {
         let warnings = summary.findings.iter().filter(|finding| finding.is_warning() && !sink::is_waived(finding));
@@ -99,7 +99,11 @@ fn text(summary: &Summary, verb: Verb) -> String {
     let unknown =
         summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Applied) && line.action.is_change()).count();
     if unknown > 0 {
-        let _ = writeln!(text, "Applied, readiness unknown: {}, for which there is no rule.", count(unknown, "object"));
+        let _ = writeln!(
+            text,
+            "Applied, readiness unknown: {}, with no rule and no status that tells.",
+            count(unknown, "object")
+        );
     }
     if summary.exit() == Exit::Done
         && summary.lines.iter().any(|line| line.action.is_change())

@@ -5,10 +5,12 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::printable;
+use super::status::rule_words;
 use crate::diagnostic::count;
 use crate::graph::{Dropped, Edge, Graph};
 use crate::manifest::Index;
-use crate::stack::Stack;
+use crate::readiness::{self, Basis, Expectation, Prospect};
+use crate::stack::{ReadyWhen, Stack};
 
 pub fn graph_text(stack: &Stack, graph: &Graph) -> String {
     let mut order = graph.order();
@@ -59,14 +61,30 @@ fn dropped_at(graph: &Graph, index: Index) -> impl Iterator<Item = &Dropped> {
     graph.dropped.iter().filter(move |dropped| dropped.edge.from == index || dropped.edge.to == index)
 }
 
+fn readiness_text(stack: &Stack, index: Index) -> String {
+    let (object, rule) = (&stack.objects[index], stack.ready_when(index));
+    let Some(basis) = readiness::basis(&object.id, rule) else { return "ready once it is applied".into() };
+    let crd = stack.objects.crd_of(&object.id.group_kind()).filter(|_| basis == Basis::Inferred);
+    let detail = match (rule, crd.map(|crd| Expectation::in_stack(&stack.objects[crd], &object.version))) {
+        (Some(ReadyWhen::Condition(name)), _) => format!(": the condition {name}"),
+        (Some(ReadyWhen::Field { pointer, .. }), _) => format!(": the field {pointer}"),
+        (Some(ReadyWhen::Applied), _) => ": it is not waited for".into(),
+        (None, Some(Expectation { condition: Some(name), .. })) => format!(": its CRD shows the condition {name}"),
+        (None, Some(Expectation { prospect: Prospect::None, .. })) => ": its CRD announces none that tells".into(),
+        (None, _) => String::new(),
+    };
+    format!("readiness is judged by {}{detail}", rule_words(basis))
+}
+
 pub fn why_text(stack: &Stack, graph: &Graph, index: Index) -> String {
     let object = &stack.objects[index];
     let mut text = format!(
-        "{}\n  --> {}\n  bundle {}, stage {}\n",
+        "{}\n  --> {}\n  bundle {}, stage {}\n  {}\n",
         object.id,
         object.place,
         stack.bundle_of(index).name,
-        graph.stage(index)
+        graph.stage(index),
+        readiness_text(stack, index)
     );
     let before = in_order(graph.prerequisites(index));
     text += if before.is_empty() { "\nIt waits for nothing.\n" } else { "\nIt waits for:\n" };
@@ -91,6 +109,7 @@ pub fn why_json(stack: &Stack, graph: &Graph, index: Index) -> Value {
     let edges = |edges: Vec<&Edge>| -> Vec<Value> { edges.into_iter().map(|edge| edge_json(stack, edge)).collect() };
     json!({
         "object": object_json(stack, graph, index),
+        "rule": readiness::basis(&stack.objects[index].id, stack.ready_when(index)),
         "prerequisites": edges(in_order(graph.prerequisites(index))),
         "dependents": edges(in_order(graph.dependents(index))),
         "dropped": dropped_at(graph, index).map(|dropped| dropped_json(stack, dropped)).collect::<Vec<Value>>(),

@@ -25,7 +25,7 @@ struct Screen {
 struct BundleLine {
     name: String,
     bar: ProgressBar,
-    /// Each object that waits, with what it waits for, oldest first.
+    /// Each object that waits, with what it waits for, latest news first.
     waiting: Vec<(String, String)>,
     failed: usize,
 }
@@ -122,14 +122,13 @@ impl Screen {
 
 impl BundleLine {
     fn advance(&mut self, object: String, state: StepState) {
-        let position = self.waiting.iter().position(|(other, _)| *other == object);
-        match (state, position) {
-            (StepState::Waiting(reason), Some(position)) => self.waiting[position].1 = reason,
-            (StepState::Waiting(reason), None) => self.waiting.push((object, reason)),
-            (ended, position) => {
-                position.map(|position| self.waiting.remove(position));
+        self.waiting.retain(|(other, _)| *other != object);
+        match state {
+            StepState::Waiting(reason) => self.waiting.insert(0, (object, reason)),
+            ended => {
                 self.failed += usize::from(matches!(ended, StepState::Failed(_)));
-                self.bar.inc(1);
+                // An object whose status comes late ends a second time.
+                self.bar.set_position(self.bar.position().saturating_add(1).min(self.bar.length().unwrap_or(0)));
             }
         }
         let message = match self.waiting.as_slice() {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::printable;
 use crate::diagnostic::count;
 use crate::plan::status::{Condition, Report};
+use crate::readiness::Basis;
 
 fn words(condition: Condition) -> &'static str {
     match condition {
@@ -20,6 +21,15 @@ fn words(condition: Condition) -> &'static str {
     }
 }
 
+pub(super) fn rule_words(basis: Basis) -> &'static str {
+    match basis {
+        Basis::Bundle => "its bundle's `ready`",
+        Basis::BuiltIn => "the built-in rule for its kind",
+        Basis::Known => "the table of known kinds",
+        Basis::Inferred => "inference from its status",
+    }
+}
+
 /// A line for each bundle, and below it each object that is not well.
 pub fn text(name: &str, reports: &[Report]) -> String {
     let mut bundles: BTreeMap<&str, Vec<&Report>> = BTreeMap::new();
@@ -29,13 +39,22 @@ pub fn text(name: &str, reports: &[Report]) -> String {
     for (bundle, members) in bundles {
         let mut counts: BTreeMap<Condition, usize> = BTreeMap::new();
         members.iter().for_each(|report| *counts.entry(report.health).or_default() += 1);
-        let parts: Vec<String> =
-            counts.into_iter().map(|(condition, number)| format!("{number} {}", words(condition))).collect();
+        let part = |(condition, number)| {
+            let is_inferred = |report: &&&Report| report.health == condition && report.rule == Some(Basis::Inferred);
+            match members.iter().filter(is_inferred).count() {
+                0 => format!("{number} {}", words(condition)),
+                inferred => format!("{number} {} ({inferred} inferred)", words(condition)),
+            }
+        };
+        let parts = Vec::from_iter(counts.into_iter().map(part));
         let _ = writeln!(text, "{bundle:width$}  {}", parts.join(", "));
         for report in members.into_iter().filter(|report| !report.is_well()) {
             let _ = writeln!(text, "  {}", report.id);
             if let Some(reason) = &report.reason {
                 let _ = writeln!(text, "    {}: {reason}", words(report.health));
+            }
+            if let Some(basis) = report.rule.filter(|_| report.health == Condition::NotReady) {
+                let _ = writeln!(text, "    judged by {}", rule_words(basis));
             }
             report.drift.iter().for_each(|drift| text += &format!("    drift: {drift}\n"));
         }

@@ -65,6 +65,7 @@ impl<U: User> Installer<'_, U> {
         };
         let ended = session.hold(stop.clone(), work).await;
         events.emit(Event::Ended);
+        let open_waits = run.open_waits();
         let saved = match ended.clone() {
             Ok(Some(saved)) => Ok(saved),
             Err(Stop::LeaseLost(_)) => {
@@ -90,6 +91,7 @@ impl<U: User> Installer<'_, U> {
                 .chain(session::unsaved(saved))
                 .collect(),
             stop: ended.err(),
+            open_waits,
             critical_path: run.critical_path(&timeline),
         };
         Ok((summary, timeline))

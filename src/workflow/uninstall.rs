@@ -83,6 +83,7 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     }
     session.release().await;
     summary.lines.extend(pruner.lines());
+    summary.open_waits = pruner.open_waits();
     summary.findings.extend(pruner.unseen());
     Ok(summary)
 }

@@ -25,7 +25,7 @@ fn write_stack(work: &Workspace, name: &str) {
     container["image"] = format!("registry.example/operator:1.0@sha256:{}", "1".repeat(64)).into();
     let operator = [
         objects::namespace(name),
-        after(objects::crd(&group, "Widget"), format!("/Namespace/{name}")),
+        after(objects::reporting_crd(&group, "Widget"), format!("/Namespace/{name}")),
         after(secret, crd),
         after(objects::config_map(name, "settings"), format!("/namespaces/{name}/Secret/login")),
         deployment,

@@ -6,6 +6,7 @@ mod install;
 mod lock;
 mod preview;
 mod sandbox;
+mod statuses;
 
 use std::path::{Path, PathBuf};
 

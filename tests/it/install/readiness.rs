@@ -8,8 +8,12 @@ use crate::support::objects::{self, object, with};
 #[test]
 fn an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
     let scene = Scene::new();
-    let stack =
-        [scene.crd("Widget"), scene.crd("Gadget"), scene.custom("Widget", "ruled"), scene.custom("Gadget", "unruled")];
+    let stack = [
+        objects::reporting_crd(&scene.group, "Widget"),
+        scene.crd("Gadget"),
+        scene.custom("Widget", "ruled"),
+        scene.custom("Gadget", "unruled"),
+    ];
     scene.stack(&stack, json!({"ready": [{"target": {"kind": "Widget"}, "condition": "Ready"}]}));
     let report = |generation: i64| {
         let status =
@@ -33,7 +37,10 @@ fn an_odd_status_can_be_given_a_rule_or_left_unawaited() {
         {"target": {"kind": "Deployment"}, "wait": false},
     ]);
     let never = objects::controlled(scene.deployment("slow"), "start", "never");
-    scene.stack(&[scene.crd("Rollout"), scene.custom("Rollout", "web"), never], json!({"ready": rules}));
+    scene.stack(
+        &[objects::reporting_crd(&scene.group, "Rollout"), scene.custom("Rollout", "web"), never],
+        json!({"ready": rules}),
+    );
     let mut running = scene.command("install").spawn();
     running.until_stderr_has("/status/phase is not set yet");
     let report = |phase: &str| {
@@ -61,7 +68,7 @@ fn a_job_that_deletes_itself_succeeds_and_is_not_run_again() {
 fn a_subscription_is_followed_to_its_version_and_only_the_pinned_plan_is_approved() {
     let scene = Scene::named("operators".into(), crate::support::Cluster::fresh(""));
     for kind in ["Subscription", "InstallPlan", "ClusterServiceVersion"] {
-        let mut crd = objects::crd("operators.coreos.com", kind);
+        let mut crd = objects::reporting_crd("operators.coreos.com", kind);
         crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
         scene.define(crd);
     }

@@ -68,7 +68,7 @@ pub fn running(name: &str, image: &str) -> Value {
 
 /// An operator's manifests: a CRD of this group, and a Deployment.
 pub fn operator(group: &str, image: &str) -> String {
-    objects::stream(&[objects::crd(group, "Widget"), running("operator", image)])
+    objects::stream(&[objects::reporting_crd(group, "Widget"), running("operator", image)])
 }
 
 /// A ConfigMap that holds `text`.

@@ -75,9 +75,16 @@ pub fn crd(group: &str, kind: &str) -> Value {
         "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
             "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
         },
     })
+}
+
+/// As [`crd`], with a status subresource. An install waits a moment for the status of its objects.
+pub fn reporting_crd(group: &str, kind: &str) -> Value {
+    let mut crd = crd(group, kind);
+    crd["spec"]["versions"][0]["subresources"] = json!({"status": {}});
+    crd
 }
 
 /// A fail-closed validating webhook named `NAMESPACE-SERVICE`, on one resource in that namespace only.

@@ -1,3 +1,6 @@
+mod inference;
+mod waits;
+
 use serde_json::{Value, json};
 
 use super::conditions::unseen;
@@ -67,7 +70,7 @@ fn widely_used_apis_have_rules() {
         assert_eq!((at(2, &status), at(3, &status)), (Verdict::Ready, unseen()), "{kind}");
         assert!(matches!(at(2, &Value::Null), Verdict::Waiting(_)), "{kind}");
     }
-    assert_eq!(awaits(&"Certificate.other.io/app/one".parse().unwrap(), None), Awaits::Unknown);
+    assert_eq!(awaits(&"Certificate.other.io/app/one".parse().unwrap(), None), Awaits::Inferred);
 }
 
 #[test]
@@ -83,7 +86,7 @@ fn a_hash_in_place_of_a_generation_says_nothing() {
 fn recorded(state: &str) -> Health {
     let text = std::fs::read(format!("{}/tests/states/{state}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let recorded: Value = serde_json::from_slice(&text).unwrap();
-    trouble::of_pod(&recorded["pod"], recorded["events"].items())
+    trouble::of_pod(&recorded["pod"], Some(recorded["events"].items()))
 }
 
 fn trouble_in(state: &str) -> Trouble {
@@ -127,7 +130,9 @@ fn only_what_nothing_can_cure_is_final() {
 #[test]
 fn a_pod_is_not_unschedulable_while_a_node_is_on_its_way() {
     let pod = json!({"status": {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}});
-    assert_eq!(trouble::of_pod(&pod, &[json!({"reason": "TriggeredScaleUp"})]), Health::Starting);
+    assert_eq!(trouble::of_pod(&pod, Some(&[json!({"reason": "TriggeredScaleUp"})])), Health::Starting);
+    assert_eq!(trouble::of_pod(&pod, None), Health::Starting);
+    assert!(matches!(trouble::of_pod(&pod, Some(&[])), Health::Troubled(_)));
 }
 
 #[test]
