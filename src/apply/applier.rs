@@ -14,7 +14,7 @@ use super::admission::AdmissionProbes;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
-use super::{crd_review, dependencies, predecessor, preparation};
+use super::{crd_review, dependencies, head_start, predecessor, preparation};
 use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
@@ -63,6 +63,7 @@ impl<'a> Applier<'a> {
             run.inventory.forget(&object.id);
             return Ok(Applied::Nothing(Outcome::NotRehearsed(reason.into())));
         }
+        head_start::wait(run, index).await;
         dependencies::wait(run, index).await?;
         let is_late = known.is_none();
         let resource = if let Some(resource) = known { resource } else { self.await_kind(index).await };

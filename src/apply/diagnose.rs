@@ -191,15 +191,7 @@ impl Examination {
         {
             finding = self.with_events(finding);
         }
-        let mut lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
-        let telling = lines.iter().rev().skip(LOG_LINES).find(|line| line.contains("no matches for kind")).copied();
-        lines.drain(..lines.len().saturating_sub(LOG_LINES));
-        if let Some(unread) = self.unread.as_ref().filter(|_| !lines.is_empty()) {
-            finding = finding.note(format!("its log is left out: it may quote {unread}, which cannot be read"));
-        } else if !lines.is_empty() {
-            finding =
-                finding.note(format!("its log ends:\n{}", Vec::from_iter(telling.into_iter().chain(lines)).join("\n")));
-        }
+        let finding = self.with_log(finding, log);
         match missing {
             Some(api) => finding.hint(format!(
                 "install that API, or stay on a version that does without it. To be stopped before any write next time, add to the bundle {}:\nrequires: [{{api: {}}}]",
@@ -209,5 +201,18 @@ impl Examination {
             None if found.cause == Cause::Crash && (log.is_empty() || self.unread.is_some()) => finding.hint(format!("kubectl logs -n {} {} --previous", run.object(index).id.namespace, self.pod)),
             None => finding.hint(found.cause.hint()),
         }
+    }
+
+    pub(super) fn with_log(&self, mut finding: Finding, log: &str) -> Finding {
+        let mut lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        let telling = lines.iter().rev().skip(LOG_LINES).find(|line| line.contains("no matches for kind")).copied();
+        lines.drain(..lines.len().saturating_sub(LOG_LINES));
+        if let Some(unread) = self.unread.as_ref().filter(|_| !lines.is_empty()) {
+            finding = finding.note(format!("its log is left out: it may quote {unread}, which cannot be read"));
+        } else if !lines.is_empty() {
+            finding =
+                finding.note(format!("its log ends:\n{}", Vec::from_iter(telling.into_iter().chain(lines)).join("\n")));
+        }
+        finding
     }
 }

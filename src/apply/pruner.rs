@@ -9,7 +9,9 @@ use backon::{ConstantBuilder, Retryable};
 use futures::future::join_all;
 use tokio::time::sleep;
 
+use super::delete_hooks::DeleteHooks;
 use super::deletion;
+use super::hook_runner::HookRunner;
 use super::inventory::InventoryWriter;
 use super::patience::Patience;
 use super::summary::{Line, OpenWait, Outcome};
@@ -37,6 +39,7 @@ pub struct Pruner<'a> {
     /// As they were last judged.
     current: RefCell<Removals>,
     events: &'a Events,
+    hooks: HookRunner<'a>,
     /// The bundles that have a progress bar.
     bars: RefCell<Vec<String>>,
     /// For each object that has been started: what it waits for, or how it ended.
@@ -56,6 +59,7 @@ impl<'a> Pruner<'a> {
             planned,
             current: RefCell::new(planned.clone()),
             events,
+            hooks: HookRunner::new(cluster, stored, events),
             bars: RefCell::default(),
             states: RefCell::default(),
         }
@@ -73,10 +77,16 @@ impl<'a> Pruner<'a> {
         batches.iter().flatten().for_each(|removal| *sizes.entry(removal.bundle.clone()).or_default() += 1);
         self.bars.replace(sizes.keys().cloned().collect());
         self.events.emit(Event::Started { bundles: Vec::from_iter(sizes) });
+        let mut hooks = DeleteHooks::new(&self.hooks, self.planned);
         for (position, batch) in batches.iter().enumerate() {
-            if !self.delete_batch(batch, &batches[position + 1..], inventory).await {
+            if !(hooks.run_due(&batches[position..], inventory).await
+                && self.delete_batch(batch, &batches[position + 1..], inventory).await)
+            {
                 return false;
             }
+        }
+        if !hooks.run_due(&[], inventory).await {
+            return false;
         }
         ledger::narrow(&mut inventory.edit(), &self.current.borrow());
         let leftovers = observe::afresh(self.cluster, self.stored, |now| self.current.borrow().leftovers(now)).await;
@@ -198,7 +208,7 @@ impl<'a> Pruner<'a> {
             let action = if matches!(outcome, Outcome::Kept(_)) { Action::Keep } else { Action::Delete };
             Line { id: id.clone(), bundle: bundle.into(), action, outcome }
         };
-        let mut lines = Vec::new();
+        let mut lines = self.hooks.lines();
         for item in self.current.borrow().items() {
             let unstarted = match item.action {
                 Action::Keep => Outcome::Kept(item.notes.join("; ")),

@@ -1,5 +1,6 @@
 //! How a run ended, object by object.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::diagnostic::{Exit, Finding};
@@ -114,6 +115,8 @@ pub struct Summary {
     pub open_waits: Vec<OpenWait>,
     /// The chain that decided how long the run took, each object with the time that it added.
     pub critical_path: Vec<(Id, Duration)>,
+    /// By bundle: the NOTES of each chart that this run has installed for the first time.
+    pub notes: BTreeMap<String, String>,
 }
 
 impl Summary {

@@ -14,6 +14,10 @@ use crate::plan::{Action, Step};
 const LAG_SIGNS: [&str; 3] =
     ["error looking up service account", "status unknown for quota", "attempting to grant RBAC"];
 
+pub fn is_lag(error: &ApiError) -> bool {
+    error.is(404) || LAG_SIGNS.iter().any(|sign| error.message.contains(sign))
+}
+
 pub struct Target<'a> {
     pub run: &'a Run<'a>,
     /// With the object's priority.
@@ -54,7 +58,6 @@ impl Target<'_> {
             .crd_of(&self.object.id.group_kind())
             .is_some_and(|crd| plan.steps[crd].action() == Action::Update);
         (has_new_schema && (error.is_misfit() || error.is(422)))
-            || ((error.is(404) || LAG_SIGNS.iter().any(|sign| error.message.contains(sign)))
-                && plan.graph.prerequisites(self.index).any(|edge| is_new(edge.from)))
+            || (is_lag(error) && plan.graph.prerequisites(self.index).any(|edge| is_new(edge.from)))
     }
 }

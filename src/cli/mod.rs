@@ -17,6 +17,7 @@ mod render;
 mod sandbox;
 mod schema;
 mod status;
+mod test;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -48,6 +49,7 @@ enum Command {
     Plan(plan::Arguments),
     Diff(plan::DiffArguments),
     Status(status::Arguments),
+    Test(test::Arguments),
     Uninstall(uninstall::Arguments),
     Check(check::Arguments),
     Graph(graph::Arguments),
@@ -101,6 +103,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Plan(arguments) => plan::plan(arguments, context).await,
         Command::Diff(arguments) => plan::diff(arguments, context).await,
         Command::Status(arguments) => status::run(arguments, context).await,
+        Command::Test(arguments) => test::run(arguments, context).await,
         Command::Uninstall(arguments) => uninstall::run(arguments, context).await,
         Command::Check(arguments) => check::run(arguments, context).await,
         Command::Graph(arguments) => graph::run(arguments, context).await,

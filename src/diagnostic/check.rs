@@ -68,6 +68,7 @@ pub enum Check {
     ChartCapabilities,
     // The plan and the run
     Rejected,
+    DeleteHook,
     Permissions,
     NotOurs,
     OtherStack,

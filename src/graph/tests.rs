@@ -219,8 +219,50 @@ fn hooks_run_in_their_phases_and_a_post_hook_does_not_wait_for_a_ca() {
         "Job/after < Job/both ready",
         "Job/after < Job/first ready",
         "Job/after < Webhook/guard applied",
+        "Job/both-post < Job/after ready",
+        "Job/both-post < Job/both ready",
+        "Job/both-post < Job/first ready",
+        "Job/both-post < Webhook/guard applied",
     ]);
     assert_eq!(found, expected);
+}
+
+#[test]
+fn a_helm_post_hook_needs_pods_to_exist_and_an_argo_one_needs_them_ready() {
+    let job = |name, key, events| annotated(workload("Job", name, json!({})), key, events);
+    let web = || workload("Deployment", "web", json!({}));
+    assert_eq!(
+        edges_of(vec![web(), job("a", "helm.sh/hook", "Post-Install")]),
+        set(["Job/a < Deployment/web applied"])
+    );
+    let argo = ["PreSync", "Sync", "PostSync", "SyncFail", "Skip", "PreDelete", "PostDelete"]
+        .map(|event| annotated(workload("Job", &event.to_lowercase(), json!({})), "argocd.argoproj.io/hook", event));
+    let expected = set([
+        "Deployment/web < Job/presync ready",
+        "Job/sync < Job/presync ready",
+        "Job/postsync < Job/presync ready",
+        "Job/postsync < Job/sync ready",
+        "Job/postsync < Deployment/web ready",
+    ]);
+    assert_eq!(edges_of([web()].into_iter().chain(argo).collect()), expected);
+}
+
+#[test]
+fn an_object_goes_when_the_hook_of_its_name_would_and_a_job_gets_a_name_of_its_own() {
+    let hook = |object| annotated(object, "helm.sh/hook", "pre-install");
+    let (settings, job) = (|| plain("ConfigMap", "app"), || workload("Job", "app", json!({})));
+    let expected =
+        set(["Job/app-pre < ConfigMap/app ready", "Job/app < ConfigMap/app ready", "Job/app < Job/app-pre ready"]);
+    assert_eq!(edges_of(vec![settings(), hook(settings()), job(), hook(job())]), expected);
+}
+
+#[test]
+fn edges_grow_with_hooks_plus_objects() {
+    let of_phase = |events: &'static str| {
+        (0..200).map(move |at| annotated(plain("ConfigMap", &format!("{events}{at}")), "helm.sh/hook", events))
+    };
+    let found = edges_of(["pre-install", "", "post-install"].into_iter().flat_map(of_phase).collect());
+    assert_eq!(found.len(), 199 + 200 + 200 + 199 + 1);
 }
 
 #[test]

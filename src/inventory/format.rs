@@ -47,11 +47,20 @@ pub struct Inventory {
     /// By bundle: what the last run applied, or set out to apply.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub renderings: BTreeMap<String, RenderingRef>,
+    /// The bundles whose pre-delete hooks have run, and whose post-delete hooks have not.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub leaving: BTreeSet<String>,
 }
 
 impl Inventory {
     pub fn is_empty(&self) -> bool {
-        self.objects.is_empty() && self.patches.is_empty() && self.patched.is_empty()
+        self.objects.is_empty() && self.patches.is_empty() && self.patched.is_empty() && self.leaving.is_empty()
+    }
+
+    /// For bundles that are gone, and have no hooks left to run.
+    pub fn forget_rendering(&mut self, is_gone: impl Fn(&String) -> bool) {
+        self.renderings.retain(|name, _| !is_gone(name));
+        self.leaving.retain(|name| !is_gone(name));
     }
 
     /// The stored renderings that must stay. Any other is deleted.

@@ -13,6 +13,9 @@ pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 /// The label on a Secret that holds generated values during a replacement. Its value is that of [`PART_OF`].
 pub const BACKUP_OF: &str = "lockstep.dev/backup-of";
 
+/// The label on a delete or test hook, which no inventory lists. Its value is the ApplySet's id.
+pub const HOOK_OF: &str = "lockstep.dev/hook-of";
+
 /// Where a stack's inventory and Lease are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InventoryRef {

@@ -8,6 +8,6 @@ mod stored;
 mod tests;
 
 pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, RenderingRef, State, Uid};
-pub use location::{BACKUP_OF, InventoryRef, PART_OF, lease_resource, set_of};
+pub use location::{BACKUP_OF, HOOK_OF, InventoryRef, PART_OF, lease_resource, set_of};
 pub use rendering::Rendering;
 pub use stored::{NAME, PART, SET_ID, StoredInventory, decode, encode, resource};

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::object::Origin;
 use super::split::{self, Document};
 use super::yaml::{self, Parsed, Problem};
-use super::{Gvk, Json, Object, builtin, scalar, text};
+use super::{Gvk, Json, Object, builtin, hook, scalar, text};
 use crate::diagnostic::{Check, Exit, Failure, Finding, Place, Result};
 
 pub const MOST_BYTES: usize = 256 << 20;
@@ -157,6 +157,7 @@ fn objects(file: &Arc<str>, document: &Document<'_>, parsed: Parsed) -> Outcome<
             }
             continue;
         }
+        hook::give_name(&mut value);
         let mut object = Object::new(value, Place::line(file.clone(), document.offset + line))?;
         // CRDs are most of a stack's bytes, and messages about them need no more than their first line.
         if !object.id.is_crd() {

@@ -48,8 +48,9 @@ pub fn is_undone(snapshot: &Snapshot, object: &Object) -> bool {
 }
 
 /// From the hashes of its objects, idle hooks included and implied Namespaces aside.
-pub fn bundle_hash<'a>(hashes: impl Iterator<Item = &'a Hash>) -> Hash {
-    let mut hashes = Vec::from_iter(hashes.map(Hash::as_str));
+pub fn bundle_hash(members: &[(Hash, &Object)]) -> Hash {
+    let originals = members.iter().filter(|(_, object)| !hook::is_copy(object));
+    let mut hashes = Vec::from_iter(originals.map(|(hash, _)| hash.as_str()));
     hashes.sort_unstable();
     Hash::of(hashes.concat().as_bytes())
 }
@@ -78,7 +79,7 @@ pub fn bundle_states(
     let names = Vec::from_iter(stack.bundles.iter().map(|bundle| bundle.name.clone()));
     let state = |bundle: usize| {
         let (name, members, is_due) = (&names[bundle], &members[bundle], is_due[bundle]);
-        let hash = bundle_hash(members.iter().map(|(hash, _)| hash));
+        let hash = bundle_hash(members);
         let record = record_of(inventory, name, &names, members.iter().map(|(_, object)| *object));
         let has_changed = record.is_none_or(|record| record.hash.as_ref() != Some(&hash));
         BundleState {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::action::{Action, Validation};
+use super::on_demand::{POST_DELETE, PRE_DELETE};
 use super::patches::PatchStep;
 use super::payload::Payload;
 use super::planned::Plan;
@@ -95,7 +96,12 @@ impl Plan {
         });
         let withdrawn =
             self.removals.withdrawals(&self.stored.inventory).filter(|item| self.stack.objects.find(item.id).is_none());
-        objects.chain(self.patches.iter().map(PatchStep::item)).chain(withdrawn).chain(self.removals.items()).collect()
+        objects
+            .chain(self.patches.iter().map(PatchStep::item))
+            .chain(withdrawn)
+            .chain(self.removals.hook_items())
+            .chain(self.removals.items())
+            .collect()
     }
 }
 
@@ -129,6 +135,25 @@ impl Removals {
             is_stranded: true,
             before: Some(&webhook.live),
             after: After::Gone,
+        })
+    }
+
+    /// The delete hooks that are to run.
+    pub fn hook_items(&self) -> impl Iterator<Item = Item<'_>> {
+        let events = [PRE_DELETE, POST_DELETE].into_iter();
+        events.flat_map(|event| self.hooks.iter().map(move |hooks| (event, hooks))).flat_map(|(event, hooks)| {
+            hooks.on(event).map(move |hook| Item {
+                id: &hook.object.id,
+                bundle: &hooks.bundle,
+                stage: None,
+                action: Action::Create,
+                validation: None,
+                notes: vec![format!("it is a {event} hook")],
+                is_lossy: false,
+                is_stranded: false,
+                before: None,
+                after: After::Unknown,
+            })
         })
     }
 

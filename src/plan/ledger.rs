@@ -40,6 +40,7 @@ pub fn widened(plan: &Plan) -> Inventory {
         }
     }
     inventory.renderings.retain(|name, _| !matches!(plan.renderings.get(name), Some(None)));
+    inventory.leaving.retain(|name| plan.stack.bundle_named(name).is_none() || is_omitted(plan, name));
     inventory.patches.retain(|record| is_omitted(plan, &record.bundle));
     for step in &plan.patches {
         inventory.patches.extend(step.patches.iter().map(|patch| PatchRecord {
@@ -165,7 +166,7 @@ pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize)
         // record, what becomes of it is no drift.
         if step::is_task(object) && entry.state != State::Finished {
             entry.fields = None;
-        } else if hook::phase(object, ReleaseAction::Upgrade).is_none() {
+        } else if !hook::is_applied_by(object, ReleaseAction::Upgrade) {
             (entry.state, entry.fields) = (State::Finished, None);
         }
     }
@@ -188,15 +189,15 @@ pub fn narrow(inventory: &mut Inventory, removals: &Removals) {
 
 /// Forgets the bundles that have left, so that one that comes back is installed anew.
 pub fn keep_bundles(inventory: &mut Inventory, plan: &Plan) {
-    let listed: BTreeSet<&str> = inventory
+    let listed: BTreeSet<String> = inventory
         .objects
         .values()
         .filter(|entry| entry.state != State::Kept)
-        .map(|entry| entry.bundle.as_str())
+        .map(|entry| entry.bundle.clone())
         .collect();
     let is_left = |name: &str| {
         plan.stack.bundle_named(name).is_none() && (plan.stack.omitted.is_empty() || !listed.contains(name))
     };
     inventory.bundles.retain(|name, _| !is_left(name));
-    inventory.renderings.retain(|name, _| !is_left(name));
+    inventory.forget_rendering(|name| is_left(name));
 }

@@ -19,6 +19,7 @@ mod items;
 pub mod ledger;
 mod members;
 mod nulls;
+pub mod on_demand;
 mod options;
 mod orphans;
 mod ownership;
@@ -43,6 +44,7 @@ mod step;
 mod stranded;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod uninstall;
 
 pub use action::{Action, Validation};
@@ -60,4 +62,5 @@ pub use removal::{Removal, Removals};
 pub use revision_guard::RevisionGuard;
 pub use rewrite::Rewrite;
 pub use step::{Operation, Precondition, Step, is_task};
+pub use turns::Turns;
 pub use uninstall::{Uninstall, UninstallOptions};

@@ -51,6 +51,7 @@ impl Plan {
             || self.patches.iter().any(|step| step.action.is_change())
             || !self.removals.stranded.is_empty()
             || self.removals.deleted().next().is_some()
+            || self.removals.hook_items().next().is_some()
     }
 
     /// The Services that leave, and that hold a node port or an address which this object asks for.

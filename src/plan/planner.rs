@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::draft::Draft;
+use super::options::Purpose;
 use super::planned::Plan;
 use super::removal::Removals;
 use super::{findings, patches, renderings};
@@ -18,6 +19,9 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
     let settled = draft.settle(&Vec::from_iter(0..stack.objects.len()), snapshot);
     let others = snapshot::both(patches::plan(stack, snapshot, options), Removals::plan(snapshot, &draft.scope));
     let (settled, ((patches, refused_patches), removals)) = snapshot::both(settled, others)?;
+    let is_pruned = |name: &&String| options.is_named && options.only.is_empty() && stack.bundle_named(name).is_none();
+    let left = snapshot.stored.inventory.renderings.keys().filter(is_pruned);
+    let removals = removals.with_hooks(snapshot, left, &stack.settings.allow, options.purpose == Purpose::Install)?;
     let (steps, losses) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
     let is_awaited =
         |name: &&String| snapshot.lacks_namespace(name) && stack.objects.find(&Id::namespace(name)).is_none();

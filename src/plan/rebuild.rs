@@ -28,7 +28,8 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
         found.live().is_some_and(|live| is_ours(&object.id, live)) && !object.id.is_namespace()
     });
     let bundles = BTreeSet::from_iter(installed.map(|((_, object), _)| object.bundle));
-    let all = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
+    // Of an idle hook and an object of its name, the later one gets the entry.
+    let all = stack.idle_hooks.iter().chain(stack.objects.iter().map(|(_, object)| object)).chain(&stack.omitted);
     let objects = Vec::from_iter(all.filter(|object| bundles.contains(&object.bundle)));
     let found =
         snapshot::all(objects.iter().map(|object| snapshot.object(&object.id, &object.version, Projection::Full)))?;
@@ -63,7 +64,7 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
     }
     for bundle in &bundles {
         let members = objects.iter().filter(|object| object.bundle == *bundle && !stack.implied.contains(&object.id));
-        let hash = hooks::bundle_hash(Vec::from_iter(members.map(|object| desired::hash(object))).iter());
+        let hash = hooks::bundle_hash(&Vec::from_iter(members.map(|object| (desired::hash(object), *object))));
         inventory.bundles.insert(
             stack.bundles[*bundle].name.clone(),
             BundleRecord { hash: (!changed.contains(bundle)).then_some(hash), ..BundleRecord::default() },

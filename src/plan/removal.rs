@@ -7,8 +7,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::action::Action;
+use super::on_demand::BundleHooks;
 use super::orphans::{self, Orphans};
 use super::ownership::{self, Owner};
+use super::turns::Turns;
 use super::{members, stranded};
 use crate::api::Projection;
 use crate::diagnostic::{Check, Finding, abridge, count};
@@ -18,6 +20,7 @@ use crate::manifest::builtin::RBAC;
 use crate::manifest::{Id, Json, service};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
 use crate::ssa::fields::Field;
+use crate::stack::Waiver;
 
 #[derive(Clone)]
 pub struct Removal {
@@ -81,6 +84,9 @@ pub struct Removals {
     pub unreadable: Vec<Id>,
     pub findings: Vec<Finding>,
     pub scope: Scope,
+    /// Of the bundles that go.
+    pub hooks: Vec<BundleHooks>,
+    pub turns: Turns,
 }
 
 impl Removals {
@@ -91,6 +97,23 @@ impl Removals {
         let mut scope = scope.clone();
         scope.changing_namespaces.extend(with_pods(leaving.iter()));
         Self { stranded, forgotten, scope, ..Self::default() }.judged(snapshot, &leaving)
+    }
+
+    /// With the delete hooks of these bundles. A run that is going to write tries each of them first.
+    pub fn with_hooks<'a>(
+        mut self,
+        snapshot: &Snapshot,
+        bundles: impl Iterator<Item = &'a String>,
+        allow: &[Waiver],
+        will_write: bool,
+    ) -> Asking<Self> {
+        let (hooks, findings) = BundleHooks::to_delete(snapshot, bundles, &self.scope.staying, allow)?;
+        self.findings.extend(findings);
+        self.findings.extend(if will_write { BundleHooks::refusals(&hooks, snapshot)? } else { Vec::new() });
+        if hooks.iter().any(BundleHooks::runs_any) {
+            self.turns = Turns::new(&snapshot.stored.inventory);
+        }
+        Ok(Self { hooks, ..self })
     }
 
     /// Judges all again before the first deletion: minutes may have passed, in which an object got a keep mark, a claim
@@ -242,14 +265,16 @@ impl Removals {
         let mut seen = HashSet::<_>::from_iter(self.list.iter().map(|removal| &removal.object.id));
         let mut batches = BTreeMap::<_, Vec<_>>::new();
         for removal in self.deleted() {
-            batches.entry(removal.position()).or_default().push(removal.clone());
+            let (phase, stage, is_late) = removal.position();
+            let turn = |object| self.turns.of(&removal.bundle, object);
+            batches.entry((phase, turn(&removal.object), stage, is_late)).or_default().push(removal.clone());
             for taken in
                 removal.verdict.iter().flatten().filter(|taken| has_operator_finalizer(taken) && seen.insert(&taken.id))
             {
                 // What has an owner would be made again if it went before that owner.
                 let phase = if taken.live["metadata"]["ownerReferences"].items().is_empty() { 0 } else { 2 };
                 let early = Removal { bundle: removal.bundle.clone(), ..Removal::of_stranger(taken.clone()) };
-                batches.entry((phase, Reverse(0), true)).or_default().push(early);
+                batches.entry((phase, turn(taken), Reverse(0), true)).or_default().push(early);
             }
         }
         batches.into_values().collect()

@@ -11,7 +11,8 @@ use super::reason::Reason;
 use crate::api::{ApiError, Projection, Verb, Write};
 use crate::inventory::InventoryRef;
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Id, Json, Object, hook};
+pub use crate::manifest::hook::is_task;
+use crate::manifest::{Id, Json, Object};
 use crate::snapshot::{Observed, is_terminating};
 use crate::ssa::fields::{self, Field};
 use crate::ssa::{self, desired, drift, obstacles};
@@ -160,9 +161,4 @@ impl Step {
             fields::applied_by(live, &drift::manager(location, self.is_shared)),
         )
     }
-}
-
-/// Whether it runs once and ends, so that running it again means replacing it.
-pub fn is_task(object: &Object) -> bool {
-    object.id.is_job() || (object.id.is("", "Pod") && hook::is_hook(object))
 }

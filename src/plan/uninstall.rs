@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::members;
+use super::on_demand::PRE_DELETE;
 use super::patches::{self, PatchStep};
 use super::permissions::{self, Needs};
 use super::removal::{Removal, Removals};
@@ -62,9 +63,12 @@ impl UninstallOptions {
     }
 
     /// The inventory without the bundles that go.
-    fn intent(&self, mut inventory: Inventory, undone: &[PatchStep]) -> Inventory {
+    fn intent(&self, mut inventory: Inventory, undone: &[PatchStep], removals: &Removals) -> Inventory {
         patches::record_unchanged(&mut inventory, undone);
-        inventory.bundles.retain(|name, _| !self.takes(name));
+        // A pre-delete hook may refuse, and its bundle is then as installed as it was.
+        let may_stay =
+            |name| removals.hooks.iter().any(|hooks| hooks.bundle == name && hooks.on(PRE_DELETE).count() > 0);
+        inventory.bundles.retain(|name, _| !self.takes(name) || may_stay(name.clone()));
         inventory.patches.retain(|record| !self.takes(&record.bundle));
         for entry in inventory.objects.values_mut() {
             entry.copies.retain(|copy| !self.takes(copy));
@@ -98,6 +102,7 @@ impl Uninstall {
         let StoredInventory { inventory, location, .. } = &*snapshot.stored;
         let is_installed = |name: &String| {
             inventory.objects.values().any(|entry| entry.bundle == *name || entry.copies.contains(name))
+                || inventory.leaving.contains(name)
                 || patches::on_record(inventory).iter().any(|(bundle, _)| *bundle == name)
         };
         if let Some(name) = options.only.iter().find(|name| !is_installed(name)) {
@@ -105,7 +110,9 @@ impl Uninstall {
             return Ok(Err(finding.hint("`lockstep status` lists its bundles").bad_input()));
         }
         members::list_members(snapshot)?;
+        let bundles = Vec::from_iter(inventory.renderings.keys().filter(|bundle| options.takes(bundle)).cloned());
         let removals = Removals::plan(snapshot, &options.scope(inventory))?;
+        let removals = removals.with_hooks(snapshot, bundles.iter(), &options.allow, true)?;
         let (patches, refusals) = patches::undo(snapshot, |bundle| options.takes(bundle), options.delete_data)?;
         let mut findings = [refusals, removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
         findings.extend(permissions::missing(
@@ -116,8 +123,8 @@ impl Uninstall {
         findings.extend(members::forbidden_inventory(snapshot));
         Ok(check::verdict(findings, &options.allow).map(|warnings| Self {
             stored: snapshot.stored.clone(),
-            intent: options.intent(inventory.clone(), &patches),
-            bundles: inventory.renderings.keys().filter(|bundle| options.takes(bundle)).cloned().collect(),
+            intent: options.intent(inventory.clone(), &patches, &removals),
+            bundles,
             patches,
             removals,
             warnings,

@@ -1,4 +1,4 @@
-//! The closing summary of `install` and `uninstall`.
+//! The closing summary of `install`, `uninstall` and `test`.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -21,6 +21,7 @@ const MOST_LISTED: usize = 12;
 pub enum Verb {
     Install,
     Uninstall,
+    Test,
 }
 
 /// The failures on stderr, and then the summary on stdout.
@@ -53,7 +54,7 @@ pub fn write_page(path: &Path, Installed { plan, timeline, summary }: &mut Insta
 fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {
     let object = |line: &Line| json!({"id": line.id, "bundle": line.bundle, "action": line.action, "outcome": line.outcome.name(), "reason": line.outcome.reason()});
     let [done, failed, not_started] = tally(summary);
-    json!({
+    let mut document = json!({
         "result": match summary.exit() { Exit::Done => "done", Exit::Passed(_) => "interrupted", _ => "failed" },
         "name": summary.name,
         "seconds": summary.took.as_millis() as f64 / 1000.0,
@@ -61,7 +62,11 @@ fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {
         "objects": summary.lines.iter().map(object).collect::<Vec<Value>>(),
         "criticalPath": summary.critical_path.iter().map(|(id, _)| id).collect::<Vec<_>>(),
         "findings": findings,
-    })
+    });
+    if !summary.notes.is_empty() {
+        document["notes"] = json!(summary.notes);
+    }
+    document
 }
 
 /// Done, failed, not started.
@@ -79,10 +84,13 @@ fn text(summary: &Summary, verb: Verb) -> String {
         .filter(|line| line.outcome.is_good())
         .for_each(|line| *actions.entry(line.action).or_default() += 1);
     let parts: Vec<String> = actions.iter().map(|(action, number)| format!("{number} {}", action.past())).collect();
-    let detail = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+    let detail =
+        if parts.is_empty() || verb == Verb::Test { String::new() } else { format!(" ({})", parts.join(", ")) };
     let opening = match (summary.exit(), verb) {
         (Exit::Done, Verb::Install) => format!("Installed {} in", summary.name),
         (Exit::Done, Verb::Uninstall) => format!("Uninstalled {} in", summary.name),
+        (Exit::Done, Verb::Test) => format!("Tested {} in", summary.name),
+        (_, Verb::Test) => format!("The tests of {} stopped after", summary.name),
         (_, Verb::Install) => format!("The install of {} stopped after", summary.name),
         (_, Verb::Uninstall) => format!("The uninstall of {} stopped after", summary.name),
     };
@@ -115,6 +123,9 @@ fn text(summary: &Summary, verb: Verb) -> String {
         let links: Vec<String> =
             notable.map(|(id, share)| format!("{}/{} {:.1}s", id.kind, id.name, share.as_secs_f64())).collect();
         let _ = writeln!(text, "Critical path: {}", links.join(" > "));
+    }
+    for (bundle, notes) in &summary.notes {
+        let _ = writeln!(text, "\nNotes of {bundle}:\n{}", notes.trim_matches('\n').trim_end());
     }
     text
 }

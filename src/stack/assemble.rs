@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::json;
 
+use super::hooks::Hooks;
 use super::{Bundle, ReadyWhen, Rendered, Settings};
 use crate::diagnostic::{Check, Finding, Place};
 use crate::manifest::crd::Crd;
@@ -20,10 +21,12 @@ pub struct Stack {
     pub actions: Vec<ReleaseAction>,
     /// The Namespaces that no manifest defines, and that a bundle's `namespace` asks for.
     pub implied: Vec<Id>,
-    /// Install or upgrade hooks that have no phase for their bundle's action.
+    /// Hooks that count in their bundle's hash, and that its action does not apply.
     pub idle_hooks: Vec<Object>,
     /// Hooks that run on a delete, a rollback or a test, and on no install or upgrade.
     pub on_demand_hooks: Vec<Object>,
+    /// The ordinary objects that also take the place of a pre-hook of their name, each with its weight.
+    stand_ins: HashMap<Id, i64>,
     /// The objects that `--only` leaves out.
     pub omitted: Vec<Object>,
     /// What reading, rendering and assembling found.
@@ -53,36 +56,35 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
         .map(|crd| Crd(crd.value()));
     let scopes: HashMap<GroupKind, bool> = crds.map(|crd| (crd.group_kind(), crd.namespaced())).collect();
     let mut actions = Vec::new();
-    let (mut idle_hooks, mut on_demand_hooks) = (Vec::new(), Vec::new());
+    let mut hooks = Hooks::default();
     for (position, (bundle, objects)) in contents.iter_mut().enumerate() {
         for object in objects.iter_mut() {
             object.bundle = position;
-            let unknown = hook::unknown_event(&object.id, object.annotation("helm.sh/hook").unwrap_or(""));
-            findings.extend(unknown.map(|finding| object.blame(finding)));
+            findings.extend(hook::unknown_event_of(object).map(|finding| object.blame(finding)));
             place_in_namespace(object, bundle, &scopes, context);
         }
         let action =
             if (context.is_installed)(bundle, objects) { ReleaseAction::Upgrade } else { ReleaseAction::Install };
-        objects.retain(|object| {
-            let runs = !hook::is_hook(object) || hook::phase(object, action).is_some();
-            if !runs
-                && [ReleaseAction::Install, ReleaseAction::Upgrade]
-                    .iter()
-                    .any(|other| hook::phase(object, *other).is_some())
-            {
-                idle_hooks.push(object.clone());
-            } else if !runs && hook::runs_on_demand(object) {
-                on_demand_hooks.push(object.clone());
-            }
-            runs
-        });
+        hooks.sort_out(objects, action, &mut findings);
         actions.push(action);
     }
     let (bundles, objects): (Vec<Bundle>, Vec<Vec<Object>>) = contents.into_iter().unzip();
     let mut merged = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
     let implied = imply_namespaces(&bundles, &mut merged, &mut findings);
     let objects = Objects::new(merged.into_values().collect());
-    Stack { settings, bundles, objects, actions, implied, idle_hooks, on_demand_hooks, omitted: Vec::new(), findings }
+    let Hooks { idle: idle_hooks, on_demand: on_demand_hooks, stand_ins } = hooks;
+    Stack {
+        settings,
+        bundles,
+        objects,
+        actions,
+        implied,
+        idle_hooks,
+        on_demand_hooks,
+        stand_ins,
+        omitted: Vec::new(),
+        findings,
+    }
 }
 
 fn place_in_namespace(
@@ -185,9 +187,16 @@ impl Stack {
             .position(|bundle| bundle.provides.iter().any(|api| api.group == kind.group && api.kind == kind.kind))
     }
 
-    /// The phase of a Helm hook.
+    /// The phase of a hook, or of what stands in for one.
     pub fn phase(&self, index: Index) -> Option<Phase> {
-        hook::phase(&self.objects[index], self.actions[self.objects[index].bundle])
+        let object = &self.objects[index];
+        self.stand_ins.get(&object.id).map(|_| Phase::Pre).or_else(|| hook::phase(object, self.actions[object.bundle]))
+    }
+
+    /// Its place within its phase: see [`hook::rank`].
+    pub fn rank(&self, index: Index) -> (i64, Option<&str>) {
+        let object = &self.objects[index];
+        self.stand_ins.get(&object.id).map_or_else(|| hook::rank(object), |weight| (*weight, None))
     }
 
     /// Its bundle's own rule for when it is ready. The last one that matches counts.

@@ -9,6 +9,7 @@ pub mod definition;
 pub mod edit;
 pub mod file;
 mod fingerprint;
+mod hooks;
 pub mod image;
 pub mod image_refs;
 mod image_text;

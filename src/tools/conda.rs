@@ -37,7 +37,7 @@ impl Manager {
             return Err(failed(&format!("{}\n{}", output.status, last.join("\n"))));
         }
         let programs = prefix.join("bin");
-        match package.tools.iter().find(|tool| !is_executable(&programs.join(tool.name()))) {
+        match package.tools.iter().find(|tool| !is_executable(&programs.join(tool.file_name()))) {
             Some(missing) => Err(failed(&format!("the package has no {}", missing.name()))),
             None => Ok(programs),
         }

@@ -56,7 +56,7 @@ async fn install_one(base: &str, tool: Tool, folder: &Path, events: &Events) -> 
             redact::url(&url)
         ));
     }
-    let (member, target) = (release.member.clone(), folder.join(tool.name()));
+    let (member, target) = (release.member.clone(), folder.join(tool.file_name()));
     tokio::task::spawn_blocking(move || unpack(download, member.as_deref(), &target))
         .await
         .unwrap_or_else(|error| Err(io::Error::other(error)))

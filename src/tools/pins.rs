@@ -39,6 +39,9 @@ pub fn package(tool: Tool) -> &'static Package {
             &Package { name: "kubernetes-client", version: KUBERNETES, conda_version: None, tools: &[Tool::Kubectl] }
         }
         Tool::Helm => &Package { name: "kubernetes-helm", version: "4.2.0", conda_version: None, tools: &[Tool::Helm] },
+        Tool::Helm3 => {
+            &Package { name: "kubernetes-helm", version: "3.19.0", conda_version: None, tools: &[Tool::Helm3] }
+        }
         Tool::Kustomize => {
             &Package { name: "kustomize", version: "5.8.1", conda_version: None, tools: &[Tool::Kustomize] }
         }
@@ -84,7 +87,7 @@ pub fn release(tool: Tool, system: &str, processor: &str) -> Option<Release> {
             let folder = format!("github.com/etcd-io/etcd/releases/download/v{version}");
             archive(folder, format!("{stem}.tar.gz"), "SHA256SUMS", format!("{stem}/etcd"))
         }
-        Tool::Helm => {
+        Tool::Helm | Tool::Helm3 => {
             let file = format!("helm-v{version}-{os}-{arch}.tar.gz");
             archive("get.helm.sh".into(), file.clone(), &format!("{file}.sha256sum"), format!("{os}-{arch}/helm"))
         }
@@ -108,7 +111,7 @@ mod tests {
     fn a_mac_has_renderers_but_no_control_plane() {
         let published: Vec<Tool> =
             Tool::ALL.into_iter().filter(|tool| release(*tool, "macos", "aarch64").is_some()).collect();
-        assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane]);
+        assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Helm3]);
     }
 
     #[test]

@@ -29,7 +29,7 @@ impl Slot {
     }
 
     pub fn program(&self, tool: Tool) -> PathBuf {
-        self.root.join(&self.name).join(tool.name())
+        self.root.join(&self.name).join(tool.file_name())
     }
 
     pub fn is_filled(&self) -> bool {

@@ -9,13 +9,28 @@ pub enum Tool {
     Helm,
     Kustomize,
     Crane,
+    /// For trying charts with the older Helm too. It is fetched only by name.
+    Helm3,
 }
 
 impl Tool {
-    pub const ALL: [Self; 7] =
-        [Self::Etcd, Self::ApiServer, Self::ControllerManager, Self::Kubectl, Self::Helm, Self::Kustomize, Self::Crane];
+    pub const ALL: [Self; 8] = [
+        Self::Etcd,
+        Self::ApiServer,
+        Self::ControllerManager,
+        Self::Kubectl,
+        Self::Helm,
+        Self::Kustomize,
+        Self::Crane,
+        Self::Helm3,
+    ];
 
-    /// The name of the executable.
+    /// The name of the executable in its package.
+    pub fn file_name(self) -> &'static str {
+        if self == Self::Helm3 { "helm" } else { self.name() }
+    }
+
+    /// Its name on PATH and on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::Etcd => "etcd",
@@ -25,6 +40,7 @@ impl Tool {
             Self::Helm => "helm",
             Self::Kustomize => "kustomize",
             Self::Crane => "crane",
+            Self::Helm3 => "helm3",
         }
     }
 }

@@ -92,6 +92,7 @@ impl<U: User> Installer<'_, U> {
                 .collect(),
             stop: ended.err(),
             open_waits,
+            notes: run.notes(),
             critical_path: run.critical_path(&timeline),
         };
         Ok((summary, timeline))

@@ -23,6 +23,7 @@ mod secrets;
 mod session;
 mod stack_editor;
 pub mod status;
+pub mod test;
 pub mod tools;
 pub mod uninstall;
 mod user;

@@ -26,6 +26,7 @@ impl Decision for Uninstall {
         self.removals.items().for_each(|item| events.trace(item.decision()));
         let deleted = self.removals.deleted().count() + self.removals.stranded.len();
         events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.kept().count()));
+        self.removals.hook_items().for_each(|item| events.notice(format!("  {}: {}", item.id, item.notes.concat())));
     }
 }
 
@@ -73,7 +74,7 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     let work = async {
         live_patch::undo(&cluster, &stored, &inventory, &patches, &mut summary.lines).await;
         if pruner.prune(&inventory).await {
-            inventory.edit().renderings.retain(|bundle, _| !bundles.contains(bundle));
+            inventory.edit().forget_rendering(|bundle| bundles.contains(bundle));
         }
     };
     summary.stop = session.hold(stop.clone(), work).await.err();

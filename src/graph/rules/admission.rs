@@ -39,8 +39,11 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
                     let namespace_labels = write.namespace.and_then(|name| namespaces.get(name));
                     hook.intercepts(&Admission { resource, operations, labels: write.labels, namespace_labels })
                 });
+                // A post-hook may be what gives the webhook its CA. A custom resource is rather what the webhook is for.
                 let follows = |cause: Index| {
-                    context.stack.phase(cause) == Some(Phase::Post) && context.is_in(cause, configuration.bundle)
+                    context.stack.phase(cause) == Some(Phase::Post)
+                        && !context.objects[cause].id.is_custom()
+                        && context.is_in(cause, configuration.bundle)
                 };
                 edges.extend(intercepted.filter(|write| !follows(write.cause)).map(|write| {
                     let reason = if write.probe == Probe::Pod {

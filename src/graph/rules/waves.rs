@@ -2,7 +2,7 @@
 
 use super::context::{Context, in_ranks};
 use crate::graph::Edge;
-use crate::manifest::hook::Phase;
+use crate::manifest::hook::{self, Phase};
 use crate::manifest::{Index, Object};
 
 pub fn edges(context: &Context<'_>) -> Vec<Edge> {
@@ -10,6 +10,8 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     for members in &context.members {
         for phase in [Some(Phase::Pre), None, Some(Phase::Post)] {
             let in_phase = members.iter().copied().filter(|index: &Index| context.stack.phase(*index) == phase);
+            // What stands in for a hook has that hook's weight, and its own wave is among the ordinary objects.
+            let in_phase = in_phase.filter(|index| phase.is_none() || hook::is_hook(&context.objects[*index]));
             let ranked = in_phase.filter_map(|index| Some((wave(&context.objects[index])?, index)));
             edges.extend(in_ranks(ranked, "this is in an earlier sync wave"));
         }

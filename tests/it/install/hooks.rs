@@ -165,3 +165,48 @@ fn settings_beside_generated_values_reach_the_cluster_and_restart_their_pods() {
     scene.run("install").succeeds();
     assert_eq!((value("own").as_str(), generation()), ("mine", json!(3)));
 }
+
+#[test]
+fn a_post_hook_does_not_wait_for_pods_that_need_it() {
+    let scene = Scene::new();
+    let waiting = objects::controlled(scene.deployment("db"), "start", "never");
+    let migration = annotated(objects::job(&scene.name, "migrate"), "helm.sh/hook", "post-install");
+    let mut install = scene.installing(&[waiting, migration], "").spawn();
+    install.until_stderr_has("migrate created");
+    let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
+    let pod = scene.cluster.list(&scene.at("pods -l app=db"))[0]["metadata"]["name"].clone();
+    scene.cluster.patch(&scene.at(&format!("pod {} --subresource status", pod.as_str().unwrap())), ready);
+    install.wait().succeeds();
+}
+
+#[test]
+fn hooks_that_share_a_name_or_have_none_run_once_for_each_change() {
+    let scene = Scene::new();
+    let account = || object("v1", "ServiceAccount", &scene.name, "app");
+    let twice = annotated(objects::job(&scene.name, "twice"), "helm.sh/hook", "pre-install,post-install");
+    let nameless =
+        with(objects::job(&scene.name, "sync"), json!({"metadata": {"name": null, "generateName": "sync-"}}));
+    let stack = |colour: &str| {
+        [
+            account(),
+            annotated(
+                annotated(account(), "helm.sh/hook", "pre-install"),
+                "helm.sh/hook-delete-policy",
+                "hook-succeeded",
+            ),
+            with_pod(twice.clone(), json!({"serviceAccountName": "app"})),
+            annotated(
+                annotated(nameless.clone(), "argocd.argoproj.io/hook", "Sync"),
+                "argocd.argoproj.io/hook-delete-policy",
+                "HookSucceeded",
+            ),
+            with(scene.config_map("settings"), json!({"data": {"colour": colour}})),
+        ]
+    };
+    let install = |colour| scene.writes_of(|| drop(scene.install(&stack(colour), "").succeeds()));
+    let first = install("blue").of("jobs").lines();
+    assert_eq!(first, ["patch jobs/twice", "patch jobs/sync", "patch jobs/twice-post", "delete jobs/sync"]);
+    assert!(scene.has("serviceaccount app"));
+    assert_eq!(install("blue").in_namespace(&scene.name), []);
+    assert_eq!(install("red").of("jobs").lines(), ["patch jobs/sync", "delete jobs/sync"]);
+}

@@ -11,14 +11,16 @@ use serde_json::Value;
 pub const LOCKSTEP: &str = env!("CARGO_BIN_EXE_lockstep");
 
 /// The one run with the developer's own environment, so that their cache and their mirrors serve.
-static PROGRAMS: LazyLock<Result<BTreeMap<String, PathBuf>, String>> = LazyLock::new(|| {
-    let output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).output().unwrap();
+static PROGRAMS: LazyLock<Result<BTreeMap<String, PathBuf>, String>> = LazyLock::new(|| fetch(&[]));
+
+fn fetch(names: &[&str]) -> Result<BTreeMap<String, PathBuf>, String> {
+    let output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).args(names).output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());
     }
     let mut document: Value = serde_json::from_slice(&output.stdout).unwrap();
     Ok(serde_json::from_value(document["tools"].take()).unwrap())
-});
+}
 
 fn all() -> &'static BTreeMap<String, PathBuf> {
     PROGRAMS.as_ref().unwrap_or_else(|said| panic!("`lockstep tools` failed:\n{said}"))
@@ -27,6 +29,11 @@ fn all() -> &'static BTreeMap<String, PathBuf> {
 /// The path of `kubectl`, `helm`, `kustomize`, `crane` or a server.
 pub fn path(name: &str) -> &'static Path {
     &all()[name]
+}
+
+pub fn helm_3() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetch(&["helm3"]).unwrap()["helm3"].clone());
+    &PATH
 }
 
 /// A value for PATH on which every one of them is found, and the developer's `git` too.

@@ -1,0 +1,1 @@
+tuning: {speed: 3}
