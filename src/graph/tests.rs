@@ -408,3 +408,15 @@ proptest! {
         prop_assert_eq!(reached.len(), 2 * stack.objects.len());
     }
 }
+
+#[test]
+fn only_a_declared_edge_waits_for_readiness_that_is_inferred() {
+    let wait = |group: &str, kind: &str, key: &str, value: &str| {
+        let first = object(&format!("{group}/v1"), kind, "first", json!({}));
+        let stack = stack_of(vec![(bundle("one"), vec![annotated(first, key, value), deployment("second")])]);
+        Vec::from_iter(Graph::build(&stack).unwrap().edges().map(|edge| edge.wait))
+    };
+    assert_eq!(wait("x.io", "Database", "argocd.argoproj.io/sync-wave", "-1"), [Wait::Ready]);
+    assert_eq!(wait("x.io", "Database", "helm.sh/hook", "pre-install"), [Wait::Applied]);
+    assert_eq!(wait("cert-manager.io", "Issuer", "helm.sh/hook", "pre-install"), [Wait::Ready]);
+}
