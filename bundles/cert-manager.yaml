@@ -3,6 +3,7 @@ description: Issues and renews certificates, and injects CAs into webhooks
 git: https://github.com/cert-manager/cert-manager
 version: "^1.14"
 tag: "v{version}"
+upgrade: minor
 # The chart in git has no version and no image tags until a release fills them in.
 manifests: https://github.com/cert-manager/cert-manager/releases/download/v{version}/cert-manager.yaml
 images:

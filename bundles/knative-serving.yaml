@@ -3,6 +3,7 @@ description: Scales services with their requests; add a networking layer to serv
 git: https://github.com/knative/serving
 version: "^1.17"
 tag: "knative-v{version}"
+upgrade: minor
 # In git the images are ko:// paths. The release file has their digests, and the CRDs too.
 manifests: https://github.com/knative/serving/releases/download/knative-v{version}/serving-core.yaml
 images:

@@ -20,6 +20,7 @@ mod requires;
 mod rules;
 mod schema;
 mod served;
+mod steps;
 mod verdict;
 mod versions;
 mod wiring;
@@ -35,6 +36,7 @@ pub use crd_fields::{crd_losses, stranded};
 pub use crd_risks::crd_risks;
 pub use live::Live;
 use live::Question;
+pub use steps::skipped_minor;
 pub use verdict::{is_covered, is_waived, verdict};
 pub use versions::stable_since;
 
@@ -54,6 +56,7 @@ const CHECKS: &[Judge] = &[
     references::check,
     requires::check,
     rules::check,
+    steps::check,
     wiring::check,
 ];
 

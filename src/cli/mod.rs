@@ -12,6 +12,7 @@ mod input;
 mod install;
 mod lock;
 mod options;
+mod outdated;
 mod plan;
 mod render;
 mod sandbox;
@@ -57,6 +58,7 @@ enum Command {
     Render(render::Arguments),
     Images(images::Arguments),
     Lock(lock::Arguments),
+    Outdated(outdated::Arguments),
     Init(init::Arguments),
     Add(add::Arguments),
     Catalog(catalog::Arguments),
@@ -111,6 +113,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Render(arguments) => render::run(arguments, context).await,
         Command::Images(arguments) => images::run(arguments, context).await,
         Command::Lock(arguments) => lock::run(arguments, context).await,
+        Command::Outdated(arguments) => outdated::run(arguments, context).await,
         Command::Init(arguments) => init::run(arguments, context),
         Command::Add(arguments) => add::run(arguments, context).await,
         Command::Catalog(arguments) => catalog::run(arguments, context),

@@ -31,6 +31,7 @@ pub enum Check {
     MissingNamespace,
     MissingReference,
     Requires,
+    SkippedMinor,
     // Wiring
     MissingService,
     ServicePort,
@@ -51,6 +52,7 @@ pub enum Check {
     CrdFieldInUse,
     CrdDowngrade,
     CrdTightened,
+    CrdStorageMoves,
     // Things that float
     UnpinnedImage,
     FloatingSubscription,

@@ -104,6 +104,10 @@ impl Finding {
         self
     }
 
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
+    }
+
     pub fn is_warning(&self) -> bool {
         self.severity == Severity::Warning
     }
@@ -111,6 +115,11 @@ impl Finding {
     /// Ends the command with exit 2.
     pub fn bad_input(self) -> Failure {
         Failure::new(Exit::BadInput, vec![self])
+    }
+
+    /// Ends the command with exit 2, for a source that cannot be reached.
+    pub fn outage(self) -> Failure {
+        Failure { is_outage: true, ..self.bad_input() }
     }
 
     /// Ends the command with exit 1.
@@ -170,11 +179,13 @@ impl Exit {
 pub struct Failure {
     pub exit: Exit,
     pub findings: Vec<Finding>,
+    /// A host did not answer, or refused. That says nothing of what it holds.
+    pub is_outage: bool,
 }
 
 impl Failure {
     pub fn new(exit: Exit, findings: Vec<Finding>) -> Self {
-        Self { exit, findings }
+        Self { exit, findings, is_outage: false }
     }
 
     /// Adds a note to each finding.
@@ -190,7 +201,10 @@ impl Failure {
         for result in results {
             match (result, &mut failed) {
                 (Ok(value), _) => values.push(value),
-                (Err(failure), Some(first)) => first.findings.extend(failure.findings),
+                (Err(failure), Some(first)) => {
+                    first.is_outage |= failure.is_outage;
+                    first.findings.extend(failure.findings);
+                }
                 (Err(failure), None) => failed = Some(failure),
             }
         }

@@ -4,6 +4,7 @@ pub mod grants;
 mod mask;
 mod outline;
 mod places;
+pub mod schemas;
 mod stacks;
 
 use serde_json::Value;
@@ -29,10 +30,17 @@ pub struct Change {
 
 impl Change {
     /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
+    /// A CRD's schemas come last, as one line for each field that differs.
     /// A Secret's values are masked, and so are `fields`, and each of `secrets` wherever it appears.
     pub fn unified(&self, secrets: &Redactor, fields: &SecretFields) -> String {
         let mut sides = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
         mask::mask(&mut sides, secrets, fields);
+        let mut meaning = Vec::new();
+        if sides.iter().flatten().all(schemas::is_crd) {
+            let [before, after] = sides.each_ref().map(|side| side.as_ref().unwrap_or(&Value::Null));
+            meaning = schemas::compare(before, after);
+            sides.iter_mut().flatten().for_each(schemas::strip);
+        }
         let [before, after] = sides.map(|side| side.as_ref().map(write::yaml).unwrap_or_default());
         let outlines = [Outline::of(&before), Outline::of(&after)];
         let diff = TextDiff::from_lines(&before, &after);
@@ -47,6 +55,10 @@ impl Change {
                 });
                 text += line.value();
             }
+        }
+        if !meaning.is_empty() {
+            text += "@@ schemas, by meaning @@\n";
+            text.extend(meaning.iter().map(|line| format!("{line}\n")));
         }
         text
     }

@@ -79,6 +79,9 @@ pub struct RenderingRef {
 /// A bundle that has been installed whole at least once.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BundleRecord {
+    /// The one that was last installed whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<semver::Version>,
     /// Of all its objects. None while its hooks are still to run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,

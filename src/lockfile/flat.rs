@@ -21,6 +21,8 @@ pub struct FlatPin {
     version: Option<Version>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tag: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_minor: Option<Version>,
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,10 +56,11 @@ impl Serialize for Pin {
 }
 
 impl From<Pin> for FlatPin {
-    fn from(Pin { source, output, images, dependencies }: Pin) -> Self {
+    fn from(Pin { source, output, images, dependencies, previous_minor }: Pin) -> Self {
         let mut flat = Self {
             version: source.version().cloned(),
             files: source.files().into(),
+            previous_minor,
             dependencies,
             images,
             ..Self::default()
@@ -91,7 +94,19 @@ impl TryFrom<FlatPin> for Pin {
 
     fn try_from(flat: FlatPin) -> Result<Self, Self::Error> {
         flat.damaged_key().map_or(Ok(()), Err)?;
-        let FlatPin { version, tag, files, renderer, inputs, generated, apis, images, dependencies, .. } = flat;
+        let FlatPin {
+            version,
+            tag,
+            files,
+            renderer,
+            inputs,
+            generated,
+            apis,
+            images,
+            dependencies,
+            previous_minor,
+            ..
+        } = flat;
         let source = match (flat.git, flat.chart) {
             (Some(_), Some(_)) => return Err("chart"),
             (Some(repository), None) => {
@@ -110,7 +125,7 @@ impl TryFrom<FlatPin> for Pin {
         if output.is_none() && source.address().is_some() {
             Err("rendered")
         } else {
-            Ok(Self { source, output, images, dependencies })
+            Ok(Self { source, output, images, dependencies, previous_minor })
         }
     }
 }

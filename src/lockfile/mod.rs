@@ -128,7 +128,11 @@ bundles:
 
     #[test]
     fn each_kind_of_pin_is_written_as_it_was_read() {
-        for text in [&every_key(), include_str!("../../tests/formats/2/every-key.lock")] {
+        for text in [
+            &every_key(),
+            include_str!("../../tests/formats/2/every-key.lock"),
+            include_str!("../../tests/formats/2/previous-minor.lock"),
+        ] {
             assert_eq!(Lockfile::parse("lock", text.as_bytes()).unwrap().to_yaml().unwrap(), text);
         }
     }

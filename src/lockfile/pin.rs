@@ -15,6 +15,8 @@ pub struct Pin {
     pub images: Vec<ImagePin>,
     /// What the source's own files take from elsewhere. Sorted.
     pub dependencies: Vec<DependencyPin>,
+    /// For `upgrade: minor`: a release of the minor before this one, where the numbers do not tell which that is.
+    pub previous_minor: Option<Version>,
 }
 
 /// A dependency of a chart, or a remote base, file or chart of a kustomization. Addresses have no credentials.
@@ -174,6 +176,7 @@ impl Pin {
     /// The oldest format of the lockfile that can hold it.
     pub(super) fn format(&self) -> u64 {
         let is_first = self.dependencies.is_empty()
+            && self.previous_minor.is_none()
             && self.source.files().iter().all(|file| file.query.is_none())
             && self.images.iter().all(|image| !image.in_text && !image.is_bare());
         if is_first { 1 } else { 2 }

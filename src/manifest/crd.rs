@@ -42,6 +42,11 @@ impl<'a> Crd<'a> {
         self.versions().iter().find(|version| version["storage"] == true)
     }
 
+    /// The storage version before and after, if `new` has another.
+    pub fn storage_move(self, new: Self) -> Option<(&'a str, &'a str)> {
+        Some((self.storage()?["name"].text(), new.storage()?["name"].text())).filter(|(from, to)| from != to)
+    }
+
     /// The position of a version in `spec.versions`.
     pub fn position(self, name: &str) -> Option<usize> {
         self.versions().iter().position(|version| version["name"] == name)

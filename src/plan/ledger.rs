@@ -36,7 +36,7 @@ pub fn widened(plan: &Plan) -> Inventory {
         if plan.stack.actions[position] == ReleaseAction::Upgrade {
             let state = &plan.bundles[position];
             let hash = (!state.hooks_due).then(|| state.hash.clone());
-            inventory.bundles.insert(bundle.name.clone(), BundleRecord { hash });
+            inventory.bundles.entry(bundle.name.clone()).or_default().hash = hash;
         }
     }
     inventory.renderings.retain(|name, _| !matches!(plan.renderings.get(name), Some(None)));
@@ -172,7 +172,10 @@ pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize)
     }
     inventory.bundles.insert(
         plan.stack.bundles[position].name.clone(),
-        BundleRecord { hash: Some(plan.bundles[position].hash.clone()) },
+        BundleRecord {
+            version: plan.stack.bundles[position].version.clone(),
+            hash: Some(plan.bundles[position].hash.clone()),
+        },
     );
 }
 

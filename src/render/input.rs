@@ -59,6 +59,7 @@ impl RenderInput {
     pub fn within(namespace: Option<String>, project: &Project, definition: &Definition, pin: Pin) -> Result<Self> {
         let mut recipe = definition.recipe(definition.version(pin.source.version()), pin.source.commit())?;
         recipe.bundle.namespace = recipe.bundle.namespace.or(namespace);
+        recipe.bundle.previous_minor = pin.previous_minor.clone();
         let input = Self::of(definition.origin.clone(), recipe, pin, apis::kubernetes(&project.config.settings));
         Ok(Self { relock: Some(project.config.command("lock")), ..input })
     }

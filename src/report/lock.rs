@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::printable;
+use super::{printable, sink};
 use crate::diagnostic::count;
 use crate::lockfile::{ImagePin, Pin, short};
 use crate::resolve::changes::Change;
-use crate::resolve::update::HeldBack;
+use crate::resolve::update::{Excluded, HeldBack};
 use crate::workflow::lock::Locked;
 
 /// For `lock --check`.
@@ -16,20 +16,20 @@ pub fn current_json() -> Value {
     json!({"result": "current"})
 }
 
-pub fn json(Locked { config, is_written, changes, held, warnings, .. }: &Locked) -> Value {
-    let describe = |HeldBack { bundle, version, reasons }: &HeldBack| json!({"bundle": bundle, "version": version, "reasons": reasons});
+pub fn json(Locked { config, is_written, changes, held, excluded, warnings, .. }: &Locked) -> Value {
     json!({
         "result": if *is_written { "written" } else { "current" },
         "lockfile": config.lockfile.display().to_string(),
         "changes": changes,
-        "held": Vec::from_iter(held.iter().map(describe)),
+        "held": held,
+        "excluded": excluded,
         "findings": warnings,
     })
 }
 
 pub fn text(locked: &Locked) -> String {
     let path = locked.config.lockfile.display();
-    let mut text = changes_text(&locked.changes, &locked.held);
+    let mut text = changes_text(&locked.changes) + &held_text(&locked.held, &locked.excluded);
     text += &if locked.is_written { format!("Wrote {path}.\n") } else { format!("{path} is unchanged.\n") };
     if locked.unpinned > 0 {
         let (images, command) = (count(locked.unpinned, "image"), locked.config.command("lock"));
@@ -59,7 +59,25 @@ fn image(pin: &ImagePin) -> String {
     format!("{}{digest}{pairing}", pin.tag.as_deref().unwrap_or(""))
 }
 
-fn changes_text(changes: &[Change], held: &[HeldBack]) -> String {
+/// A part of a finding, as the sink would say it on stderr.
+pub(super) fn message(text: &str) -> String {
+    sink::with_redactor(|redactor| redactor.message(text))
+}
+
+/// Of each run of versions that are held back for the same reasons, the oldest, with words for the others.
+pub(super) fn folded(held: &[HeldBack]) -> impl Iterator<Item = (&HeldBack, String)> {
+    let causes =
+        |held: &HeldBack| Vec::from_iter(held.reasons.iter().map(|why| why.message.replace(&held.version, "")));
+    held.chunk_by(move |one, other| one.bundle == other.bundle && causes(one) == causes(other)).filter_map(|run| {
+        let (oldest, newer) = run.split_last()?;
+        Some((
+            oldest,
+            newer.first().map_or_else(String::new, |newest| format!(", and likewise up to {}", newest.version)),
+        ))
+    })
+}
+
+fn changes_text(changes: &[Change]) -> String {
     let mut text = String::new();
     for change in changes {
         let name = &change.bundle;
@@ -82,17 +100,32 @@ fn changes_text(changes: &[Change], held: &[HeldBack]) -> String {
             };
         }
     }
-    let mut hinted = Vec::new();
-    for HeldBack { bundle, version, reasons } in held {
-        text += &format!("held back {bundle} {version}\n");
+    printable(&text)
+}
+
+/// Why newer versions were not taken.
+pub(super) fn held_text(held: &[HeldBack], excluded: &[Excluded]) -> String {
+    let (mut text, mut hinted) = (String::new(), Vec::new());
+    for (HeldBack { bundle, version, reasons }, newer) in folded(held) {
+        text += &format!("held back {bundle} {version}{newer}\n");
         for reason in reasons {
-            text += &format!("  {}\n", reason.message);
-            text.extend(reason.notes.iter().map(|note| format!("    {note}\n")));
+            text += &format!("  {}\n", message(&reason.message));
+            text.extend(
+                reason
+                    .place
+                    .iter()
+                    .filter(|_| reason.object.is_some() || reason.check.is_none())
+                    .map(|place| format!("    --> {place}\n")),
+            );
+            text.extend(reason.notes.iter().map(|note| format!("    {}\n", message(note))));
             if let Some(hint) = reason.hint.as_ref().filter(|hint| !hinted.contains(hint)) {
                 text += &format!("    hint: {hint}\n");
                 hinted.push(hint);
             }
         }
+    }
+    for Excluded { bundle, version, by } in excluded {
+        text += &format!("{bundle} {version} is out, and `{by}` excludes it\n");
     }
     printable(&text)
 }

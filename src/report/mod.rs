@@ -14,6 +14,7 @@ pub mod init;
 pub mod lock;
 pub mod manifests;
 pub mod order;
+pub mod outdated;
 pub mod plan;
 pub mod plan_markdown;
 pub mod plan_text;
@@ -22,6 +23,7 @@ mod sink;
 pub mod status;
 pub mod summary;
 pub mod tools;
+mod verdict;
 
 pub use escape::printable;
 pub use sink::{print, print_json, say};

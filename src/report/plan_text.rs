@@ -48,13 +48,14 @@ fn entry(row: &Row) -> String {
         let _ = write!(text, " {}", style(format!("({})", checked(validation))).dim());
     }
     text.push('\n');
-    for note in &row.notes {
+    for note in row.notes.iter().filter(|note| !(row.id.is_crd() && row.diff.contains(*note))) {
         let _ = writeln!(text, "            {}", one_line(note));
     }
     for line in escaped(&row.diff).lines() {
         let colour = match line.chars().next() {
             Some('+') => Style::new().green(),
             Some('-') => Style::new().red(),
+            Some('!') => Style::new().yellow(),
             Some('@') => Style::new().cyan(),
             _ => Style::new(),
         };

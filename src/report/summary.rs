@@ -1,36 +1,39 @@
 //! What a new lock changes, as the body of a pull request. All text from upstream is in code spans.
 
+use super::lock::{folded, message};
 use super::plan_markdown::span;
+use super::verdict;
 use crate::diagnostic::{Finding, count};
 use crate::lockfile::{GitPin, GitSelector, ImagePin, Pin, SourcePin};
 use crate::manifest::Id;
 use crate::resolve::changes::{Change, Comparison};
-use crate::resolve::update::HeldBack;
+use crate::resolve::update::Excluded;
 use crate::workflow::lock::Locked;
 
 /// Hosts refuse a body of more than 65,536 characters.
 const MOST_BYTES: usize = 60_000;
 const MOST_ITEMS: usize = 40;
 
-pub fn markdown(Locked { changes, held, warnings, .. }: &Locked, objects: &[Comparison]) -> String {
-    let mut text: String = "## Lockfile update\n\n".into();
-    if changes.is_empty() {
-        text += "No pin has moved.\n";
-    } else {
-        text += "| Bundle | Before | After |\n|---|---|---|\n";
+pub fn markdown(locked: &Locked, objects: &[Comparison]) -> String {
+    let Locked { changes, held, excluded, warnings, .. } = locked;
+    let mut text = format!("## Lockfile update\n\n{}", verdict::markdown(locked, objects));
+    if !changes.is_empty() {
+        text += "\n| Bundle | Before | After |\n|---|---|---|\n";
     }
     for Change { bundle, before, after } in changes {
         let [before, after] = [before, after].map(|pin| pin.as_ref().map_or_else(|| "none".into(), source));
         text += &format!("| {} | {before} | {after} |\n", cell(bundle));
     }
     text += &list("### Warnings", warnings.iter().map(finding).collect());
-    let reason = |held: &HeldBack, reason: &Finding| {
-        format!("{}: {}", span(&format!("{} {}", held.bundle, held.version)), finding(reason))
+    let reasons = folded(held).flat_map(|(held, newer)| {
+        let name = span(&format!("{} {}{newer}", held.bundle, held.version));
+        held.reasons.iter().map(move |reason| format!("{name}: {}", finding(reason)))
+    });
+    text += &list("### Held back", reasons.collect());
+    let outside = |one: &Excluded| {
+        format!("{} is excluded by {}", span(&format!("{} {}", one.bundle, one.version)), span(&one.by))
     };
-    text += &list(
-        "### Held back",
-        held.iter().flat_map(|held| held.reasons.iter().map(move |why| reason(held, why))).collect(),
-    );
+    text += &list("### Outside the range", excluded.iter().map(outside).collect());
     for (position, (change, objects)) in changes.iter().zip(objects).enumerate() {
         let section = section(change, objects);
         if text.len() + section.len() > MOST_BYTES {
@@ -43,7 +46,13 @@ pub fn markdown(Locked { changes, held, warnings, .. }: &Locked, objects: &[Comp
 }
 
 fn finding(finding: &Finding) -> String {
-    span(&finding.message) + &finding.notes.iter().map(|note| format!("\n  - {}", span(note))).collect::<String>()
+    let object = finding
+        .object
+        .iter()
+        .filter(|id| !finding.message.contains(*id) && finding.notes.iter().all(|note| !note.contains(*id)));
+    let hint = finding.hint.iter().map(|hint| format!("\n  - hint: {}", span(&message(hint))));
+    let notes = finding.notes.iter().chain(object).map(|note| format!("\n  - {}", span(&message(note))));
+    span(&message(&finding.message)) + &notes.chain(hint).collect::<String>()
 }
 
 fn source(Pin { source, .. }: &Pin) -> String {
@@ -88,10 +97,14 @@ fn section(change: &Change, objects: &Comparison) -> String {
         objects.changed.len(),
         objects.removed.len()
     );
-    for (title, lines) in [("**CRD risks**", &objects.crd_risks), ("**New permissions**", &objects.permissions)] {
-        text +=
-            &list(title, lines.iter().map(|(id, line)| format!("{}: {}", span(&id.to_string()), span(line))).collect());
-    }
+    let item = |id: &Id, line: &str| format!("{}: {}", span(&id.to_string()), span(line));
+    let is_new = |(id, risk): &&(Id, String)| {
+        objects.crd_fields.iter().all(|(crd, line)| crd != id || !line.text.contains(risk))
+    };
+    text += &list("**Cannot be undone**", objects.irreversible.iter().map(|line| span(line)).collect());
+    text += &list("**CRD risks**", objects.crd_risks.iter().filter(is_new).map(|(id, risk)| item(id, risk)).collect());
+    text += &list("**CRD fields**", objects.crd_fields.iter().map(|(id, line)| item(id, &line.text)).collect());
+    text += &list("**New permissions**", objects.permissions.iter().map(|(id, line)| item(id, line)).collect());
     for (title, ids) in
         [("**Added**", &objects.added), ("**Changed**", &objects.changed), ("**Removed**", &objects.removed)]
     {

@@ -4,6 +4,7 @@ use futures::future::join_all;
 
 use super::candidates::Candidate;
 use super::images::ImagePinner;
+use super::trial::Content;
 use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{ChartPin, FilePin, OutputPin, Pin, SourcePin};
 use crate::redact;
@@ -34,6 +35,8 @@ pub struct Built {
     pub pin: Pin,
     pub apis: ApiSet,
     pub warnings: Vec<Finding>,
+    /// With its patched objects. None if the old pin was taken without rendering it.
+    pub content: Option<Content>,
 }
 
 fn is_same_release(one: &SourcePin, other: &SourcePin) -> bool {
@@ -56,7 +59,7 @@ impl Builder<'_> {
         let unmoved = self.old.filter(|old| old.source == input.pin.source);
         if let Some(old) = unmoved.filter(|old| inputs.is_some() && old.inputs() == inputs.as_deref()) {
             if self.refreshes && !self.is_named && old.dependencies.is_empty() && pinner.has_same_images(old).await {
-                return Ok(Built { pin: old.clone(), apis: old.apis(), warnings: Vec::new() });
+                return Ok(Built { pin: old.clone(), apis: old.apis(), warnings: Vec::new(), content: None });
             }
             input.pin = old.clone();
         }
@@ -83,8 +86,11 @@ impl Builder<'_> {
             pin.dependencies.clear();
         }
         warnings.extend(images::warnings(&refs, &input.recipe.bundle, &objects, &pin.images));
-        let apis = apis::defined_by(&output.objects);
-        let Some(rendered) = output.hash else { return Ok(Built { pin, apis, warnings }) };
+        warnings.extend(pinner.pair_moving(&pin.images, (&input, &output), sees).await?);
+        let (apis, mut installed) = (apis::defined_by(&output.objects), output.objects.clone());
+        edit::apply(&input.recipe, &mut installed, true)?;
+        let content = Some((input.recipe.bundle.clone(), installed));
+        let Some(rendered) = output.hash else { return Ok(Built { pin, apis, warnings, content }) };
         let mut new = OutputPin {
             renderer: None,
             inputs: None,
@@ -111,7 +117,7 @@ impl Builder<'_> {
                 warning.hint("the lock now has the new output: review it with `lockstep diff` before you install"),
             );
         }
-        Ok(Built { pin: Pin { output: Some(new), ..pin }, apis, warnings })
+        Ok(Built { pin: Pin { output: Some(new), ..pin }, apis, warnings, content })
     }
 
     async fn pin_source(&self, candidate: &Candidate) -> Result<SourcePin> {

@@ -1,5 +1,7 @@
 //! The sources that a bundle could be pinned to, newest first.
 
+use std::collections::BTreeSet;
+
 use semver::Version;
 
 use super::pairing;
@@ -8,6 +10,7 @@ use crate::lockfile::{ChartPin, GitPin, GitSelector, SourcePin};
 use crate::render::stale;
 use crate::source::Sources;
 use crate::source::charts::Address;
+use crate::source::refs::Refs;
 use crate::stack::definition::{Definition, Origin, Remote, Selector};
 use crate::stack::range::{self, Range, TagPattern};
 
@@ -44,18 +47,28 @@ impl Candidate {
     }
 }
 
-/// `floor` is a pin that the stack still allows: nothing older is listed.
+/// What a source offers.
+#[derive(Default)]
+pub struct Listing {
+    /// Those that the stack allows, newest first.
+    pub candidates: Vec<Candidate>,
+    /// Every release, in the range or not, newest first.
+    pub releases: Vec<Version>,
+}
+
+/// `floor` is a pin that the stack still allows: no older candidate is listed.
 pub async fn list(
     definition: &Definition,
     floor: Option<&SourcePin>,
     sources: &Sources,
     skip_images: bool,
-) -> Result<Vec<Candidate>> {
+) -> Result<Listing> {
     let git = |remote: &Remote, selected_by, version, commit| {
         Candidate::Git(GitPin { repository: remote.shown.clone(), selected_by, version, commit, files: Vec::new() })
     };
+    let only = |candidate| Listing { candidates: vec![candidate], releases: Vec::new() };
     match &definition.origin {
-        Origin::Here { .. } => Ok(vec![Candidate::Local]),
+        Origin::Here { .. } => Ok(only(Candidate::Local)),
         Origin::Chart { repo, chart, range } => {
             let address = Address { repo, chart };
             let candidate = |tag: &String| {
@@ -66,27 +79,45 @@ pub async fn list(
         }
         Origin::Git { remote, selector: Selector::Range(range), tags } => {
             let refs = sources.git.tags(remote).await?;
-            let all = Vec::from_iter(refs.keys().filter_map(|name| name.strip_prefix("refs/tags/")).map(String::from));
             let candidate = |tag: &String| {
                 let (version, commit) = (tags.version_of(tag)?, refs.get(&format!("refs/tags/{tag}"))?);
                 Some(git(remote, GitSelector::Tag(tag.clone()), Some(version), commit.clone()))
             };
-            within(range, floor, &remote.shown, &all, candidate)
+            within(range, floor, &remote.shown, &tag_names(&refs), candidate)
         }
         Origin::Git { remote, selector: Selector::Ref(name), tags } => {
             let (commit, version) = resolve(remote, name, tags, sources).await?;
-            Ok(vec![git(remote, GitSelector::Ref(name.clone()), version, commit)])
+            let names =
+                if version.is_some() { tag_names(&*sources.git.tags_and_branches(remote).await?) } else { Vec::new() };
+            let candidates = vec![git(remote, GitSelector::Ref(name.clone()), version, commit)];
+            Ok(Listing { candidates, releases: releases(names.iter().filter_map(|tag| tags.version_of(tag))) })
         }
         Origin::Git { selector: Selector::FromImage, .. } if skip_images => match floor {
-            Some(_) => Ok(Vec::new()),
+            Some(_) => Ok(Listing::default()),
             None => Err(definition
                 .refuse("has `commit: from-image`, which needs its registry", "lock it once without --skip-images")),
         },
         Origin::Git { remote, selector: Selector::FromImage, .. } => {
             let (name, tag) = stale::first_image(definition).unwrap_or_default();
             let commit = pairing::commit_of(remote, &name, &tag, sources).await?;
-            Ok(vec![git(remote, GitSelector::FromImage(format!("{name}:{tag}")), None, commit)])
+            Ok(only(git(remote, GitSelector::FromImage(format!("{name}:{tag}")), None, commit)))
         }
+    }
+}
+
+fn tag_names(refs: &Refs) -> Vec<String> {
+    refs.keys().filter_map(|name| name.strip_prefix("refs/tags/")).map(String::from).collect()
+}
+
+fn releases(versions: impl Iterator<Item = Version>) -> Vec<Version> {
+    BTreeSet::from_iter(versions.filter(|version| version.pre.is_empty())).into_iter().rev().collect()
+}
+
+impl Listing {
+    /// The last release of the minor before a version's own, unless that is simply the number before.
+    pub fn previous_minor(&self, version: &Version) -> Option<Version> {
+        let previous = self.releases.iter().find(|one| (one.major, one.minor) < (version.major, version.minor))?;
+        (previous.major != version.major || previous.minor + 1 != version.minor).then(|| previous.clone())
     }
 }
 
@@ -96,7 +127,7 @@ fn within(
     source: &str,
     tags: &[String],
     candidate: impl Fn(&String) -> Option<Candidate>,
-) -> Result<Vec<Candidate>> {
+) -> Result<Listing> {
     let mut all = Vec::from_iter(tags.iter().filter_map(|tag| Some((tag, candidate(tag)?))));
     all.sort_by(|(one_tag, one), (other_tag, other)| (other.version(), other_tag).cmp(&(one.version(), one_tag)));
     let mut all = Vec::from_iter(all.into_iter().map(|(_, candidate)| candidate));
@@ -107,7 +138,10 @@ fn within(
     };
     let allowed = Vec::from_iter(all.iter().filter(is_allowed).cloned());
     if !allowed.is_empty() || floor.is_some() {
-        return Ok(allowed);
+        return Ok(Listing {
+            candidates: allowed,
+            releases: releases(all.iter().filter_map(Candidate::version).cloned()),
+        });
     }
     let finding = Finding::error(format!("{source} has no version in the range {range}"));
     Err(match (all.is_empty(), tags.is_empty()) {

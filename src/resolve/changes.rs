@@ -10,7 +10,9 @@ use super::update::Resolution;
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::diff::grants::new_permissions;
+use crate::diff::schemas;
 use crate::lockfile::{DependencyPin, ImagePin, Pin};
+use crate::manifest::crd::Crd;
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
@@ -32,6 +34,10 @@ pub struct Objects {
     pub changed: Vec<Id>,
     pub removed: Vec<Id>,
     pub crd_risks: Vec<(Id, String)>,
+    /// What is removed and changed comes before what is added.
+    pub crd_fields: Vec<(Id, schemas::Line)>,
+    /// What going back to the old lock would not undo.
+    pub irreversible: Vec<String>,
     pub permissions: Vec<(Id, String)>,
 }
 
@@ -124,8 +130,12 @@ fn compare(before: &[Object], after: &[Object]) -> Objects {
             Some(_) => objects.changed.push((*id).clone()),
         }
         if let Some(old) = old.filter(|_| id.is_crd()) {
-            objects.crd_risks.extend(
-                check::crd_risks(&old.full(), &new.full()).iter().map(|risk| ((*id).clone(), risk.to_string())),
+            let (old, new) = (old.full(), new.full());
+            objects.crd_risks.extend(check::crd_risks(&old, &new).iter().map(|risk| ((*id).clone(), risk.to_string())));
+            objects.crd_fields.extend(schemas::compare(&old, &new).into_iter().map(|line| ((*id).clone(), line)));
+            let moves = Crd(&old).storage_move(Crd(&new));
+            objects.irreversible.extend(
+                moves.map(|(from, to)| format!("the storage version of {} moves from {from} to {to}", id.name)),
             );
         }
         if id.group == builtin::RBAC {
@@ -140,5 +150,12 @@ fn compare(before: &[Object], after: &[Object]) -> Objects {
     objects
         .crd_risks
         .extend(objects.removed.iter().filter(|id| id.is_crd()).map(|id| (id.clone(), "the CRD is removed".into())));
+    let holds_data = |id: &&Id| {
+        id.is_crd() || ["Namespace", "PersistentVolume", "PersistentVolumeClaim", "StatefulSet"].contains(&&*id.kind)
+    };
+    objects.irreversible.extend(
+        objects.removed.iter().filter(holds_data).map(|id| format!("{id} leaves the stack, and may hold data")),
+    );
+    objects.crd_fields.sort_by_key(|(_, line)| line.kind);
     objects
 }

@@ -1,13 +1,15 @@
 //! Gives a bundle's images their digests, and pairs those that it lists.
 
 use futures::future::join_all;
+use semver::Version;
 
 use super::pairing;
 use crate::diagnostic::{Check, Exit, Failure, Finding, Result};
-use crate::lockfile::{ImagePin, Pairing, Pin};
+use crate::lockfile::{ImagePin, Pairing, Pin, short};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{RenderContext, images};
+use crate::stack::image;
 use crate::stack::image_refs::{ImageRef, ImageRefs};
 
 pub struct ImagePinner<'a> {
@@ -41,6 +43,65 @@ impl ImagePinner<'_> {
             warnings.extend(warning);
         }
         Ok(pins)
+    }
+
+    /// A release that names an image by a moving tag may get one from any later commit, so that is paired as if it were listed.
+    pub async fn pair_moving(
+        &self,
+        pins: &[ImagePin],
+        (input, output): (&RenderInput, &RenderOutput),
+        sees: &ApiSet,
+    ) -> Result<Vec<Finding>> {
+        let Some(version) = input.pin.source.version().filter(|_| !input.is_local()) else { return Ok(Vec::new()) };
+        let is_known = |pin: &ImagePin| {
+            let is_same = |old: &ImagePin| (old.tagged(), &old.digest) == (pin.tagged(), &pin.digest);
+            self.is_same_release && self.old.is_some_and(|old| old.images.iter().any(is_same))
+        };
+        let is_moving = |pin: &&ImagePin| {
+            pin.pairing.is_none() && !pin.as_written && pin.tag.as_deref().is_some_and(image::is_moving)
+        };
+        let pair = async |pin: &ImagePin| {
+            let (mut paired, bundle) = (pin.clone(), input.name());
+            let outcome = match self.skips_images {
+                true => Ok(None),
+                false => pairing::pair(&mut paired, input, output, sees, self.context).await,
+            };
+            if paired.pairing == Some(Pairing::Matched) {
+                return Ok(None);
+            }
+            let names = format!("{bundle} {version} names {}, a tag that moves", pin.tagged());
+            let line = format!("{{name: {}, tag: \"{}\"}}", pin.name, self.release_tag(&pin.name, version).await);
+            let hint = format!("to run the release's own image, add this to the bundle's `images`: {line}");
+            let mut notes = match outcome {
+                Ok(doubt) => Vec::from_iter(doubt.map(|doubt| doubt.message)),
+                Err(mut failure) => {
+                    for finding in
+                        failure.findings.iter_mut().filter(|finding| finding.check == Some(Check::ImagePairing))
+                    {
+                        finding.notes.insert(0, names.clone());
+                        finding.hint = Some(hint.clone());
+                    }
+                    return Err(failure);
+                }
+            };
+            notes.push(match &paired.revision {
+                Some(commit) => {
+                    format!("it was built from {}, where CRDs, RBAC and webhooks are the same", short(commit))
+                }
+                None => "nothing shows that it was built from this release".into(),
+            });
+            let place = input.recipe.bundle.place.clone();
+            Ok(Some(Finding { notes, place, ..Finding::warning(Check::ImagePairing, names).hint(hint) }))
+        };
+        let pairing = pins.iter().filter(is_moving).filter(|pin| !is_known(pin)).map(pair);
+        Ok(Failure::collect(join_all(pairing).await)?.into_iter().flatten().collect())
+    }
+
+    /// How an image's tags spell a version.
+    async fn release_tag(&self, name: &str, version: &Version) -> &'static str {
+        let (registry, tag) = (&self.context.sources.registry, version.to_string().replace('+', "_"));
+        let is_plain = !self.skips_images && registry.digest(name, &tag).await.is_ok_and(|digest| digest.is_some());
+        if is_plain { "{version}" } else { "v{version}" }
     }
 
     pub async fn has_same_images(&self, old: &Pin) -> bool {

@@ -100,7 +100,7 @@ pub async fn pair(
             let source = SourcePin::Git(GitPin { commit: tree.commit.clone(), ..pinned.clone() });
             match (RenderInput { pin: Pin::of(source), ..input.clone() }).render(context, sees).await {
                 Ok(built) => differences(&built.objects, &output.objects),
-                Err(failure) if failure.exit == Exit::BadInput => failure
+                Err(failure) if failure.exit == Exit::BadInput && !failure.is_outage => failure
                     .findings
                     .iter()
                     .map(|finding| format!("at the image's commit: {}", finding.message))

@@ -3,55 +3,47 @@
 use std::collections::BTreeMap;
 
 use futures::future::join_all;
+use serde::Serialize;
 
-use super::build::{Builder, Built};
-use super::candidates::{self, Candidate};
-use super::choose::{self, Choice, Choices, Pick};
+use super::bundle::BundleResolver;
+use super::choose::{self, Choices, Pick};
 use super::moved;
-use crate::diagnostic::{Check, Exit, Failure, Finding, Result, Severity, count, nearest};
+pub use super::request::LockRequest;
+use super::trial::{self, Member};
+use crate::diagnostic::{Check, Failure, Finding, Result, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
-use crate::render::order::{self, Due, MOST_ROUNDS};
-use crate::render::{Project, RenderContext, stale};
-use crate::stack::definition::{Definition, Origin, Selector};
-use crate::stack::{self, Bundle, Need};
+use crate::render::older::{self, Older};
+use crate::render::{Project, RenderContext, order};
+use crate::stack::Rendered;
+use crate::stack::definition::{Origin, Selector};
 
-/// After this many versions have been fetched in vain, the fault is most likely the stack's.
-const MOST_TRIES: usize = 10;
-const MOST_REASONS: usize = 5;
-
-pub struct LockRequest<'a> {
-    /// The bundles whose pins move: all if it is empty, none if it is None.
-    pub moving: Option<&'a [String]>,
-    pub skips_images: bool,
-}
-
+#[derive(Default)]
 pub struct Resolution {
     pub lock: Lockfile,
+    /// For each bundle, the newest first.
     pub held: Vec<HeldBack>,
+    pub excluded: Vec<Excluded>,
     pub warnings: Vec<Finding>,
     /// The APIs that each bundle was rendered against.
     pub(super) seen: BTreeMap<String, ApiSet>,
 }
 
 /// A newer version that was not taken.
+#[derive(Serialize)]
 pub struct HeldBack {
     pub bundle: String,
     pub version: String,
     pub reasons: Vec<Finding>,
 }
 
-/// One bundle on its way to a pin.
-struct BundleResolver<'a> {
-    definition: &'a Definition,
-    old: Option<&'a Pin>,
-    /// For each choice. The last is the old pin, if the stack still allows it.
-    candidates: Vec<Candidate>,
-    keeps_old: bool,
-    choices: Choices,
-    /// By choice, with the APIs that it saw.
-    built: BTreeMap<usize, (Result<Built>, ApiSet)>,
-    rounds: usize,
+/// A bundle's newest release, which the stack file does not allow.
+#[derive(Serialize)]
+pub struct Excluded {
+    pub bundle: String,
+    pub version: String,
+    /// Such as `version: ^1.4`.
+    pub by: String,
 }
 
 pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &RenderContext) -> Result<Resolution> {
@@ -59,13 +51,16 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &Ren
     let starting =
         project.config.bundles.iter().map(|definition| BundleResolver::new(project, definition, request, context));
     let mut resolvers = Failure::collect(join_all(starting).await)?;
-    let settings = &project.config.settings;
+    let (settings, mut locked) = (&project.config.settings, None);
     let built_in: ApiSet = apis::built_in(&apis::kubernetes(settings)).collect();
     loop {
         let picks = choose::choose(
             &resolvers.iter().map(|resolver| &resolver.choices).collect::<Vec<&Choices>>(),
             settings.kubernetes.as_ref(),
         );
+        if resolvers.iter_mut().zip(&picks).any(|(resolver, pick)| pick.position.is_none() && resolver.force()) {
+            continue;
+        }
         let taken = Failure::collect(
             resolvers.iter().zip(&picks).map(|(resolver, pick)| pick.position.ok_or_else(|| resolver.exhausted(pick))),
         )?;
@@ -93,10 +88,64 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &Ren
             for (at, result) in due.into_iter().zip(results) {
                 resolvers[at].record(taken[at], result, seen[at].clone())?;
             }
-        } else if !reject_for_apis(&mut resolvers, &taken, &all)? {
-            return finish(resolvers, picks, seen);
+            continue;
+        }
+        if reject_for_fault(&mut resolvers, &taken)? || reject_for_apis(&mut resolvers, &taken, &all) {
+            continue;
+        }
+        let is_upgrade = resolvers.iter().zip(&taken).any(|(resolver, choice)| resolver.is_upgrade(*choice));
+        if let Some(lock) = project.locked.as_ref().filter(|_| is_upgrade && locked.is_none()) {
+            locked = Some(older::load(project, lock, context).await?);
+        }
+        if let Some((at, reasons)) = locked.as_ref().and_then(|locked| objection(project, &resolvers, &taken, locked)) {
+            let built =
+                resolvers.iter().zip(&taken).filter_map(|(resolver, choice)| resolver.built(*choice)?.content.clone());
+            let old = locked.iter().flat_map(|locked| locked.rendered.bundles.iter().cloned());
+            (request.declare)(&Rendered { bundles: built.chain(old).collect(), ..Rendered::default() });
+            resolvers[at].advise_against(taken[at], reasons);
+        } else if !resolvers.iter_mut().zip(&taken).any(|(resolver, choice)| resolver.reconsider(*choice)) {
+            return finish(resolvers, picks, seen, request, locked.as_ref());
         }
     }
+}
+
+/// Tries the stack with the choices that are taken, against how it is `locked`.
+fn objection(
+    project: &Project,
+    resolvers: &[BundleResolver<'_>],
+    taken: &[usize],
+    locked: &Older,
+) -> Option<(usize, Vec<Finding>)> {
+    let mut members = (Vec::new(), Vec::new());
+    for (at, resolver) in resolvers.iter().enumerate() {
+        let before = locked.rendered.bundles.iter().find(|(bundle, _)| bundle.name == resolver.definition.name);
+        let now = resolver.built(taken[at]).and_then(|built| built.content.as_ref()).or(before);
+        members.extend(now.map(|now| (at, Member { now, before: before.filter(|_| resolver.is_upgrade(taken[at])) })));
+    }
+    trial::objection(&members.1, &project.config.settings).map(|(position, reasons)| (members.0[position], reasons))
+}
+
+/// Rules out a choice that cannot be rendered, and says whether it did. Any other failure ends the run.
+fn reject_for_fault(resolvers: &mut [BundleResolver<'_>], taken: &[usize]) -> Result<bool> {
+    let failures =
+        resolvers.iter().zip(taken).filter_map(|(resolver, choice)| resolver.built.get(choice)?.0.as_ref().err());
+    let Err(failure) = Failure::collect(failures.map(|failure| Err::<(), _>(failure.clone()))) else {
+        return Ok(false);
+    };
+    let faults = (0..resolvers.len()).filter_map(|at| Some((at, resolvers[at].fault(taken[at])?)));
+    // A chart may have failed for want of the APIs of another bundle that did.
+    let own = faults.min_by_key(|(at, _)| resolvers[*at].definition.has_chart());
+    // It may also be at its old pin, and fail for want of what another no longer defines.
+    let drops_apis = |at: &usize| {
+        let resolver = &resolvers[*at];
+        resolver.keeps_old
+            && resolver.is_upgrade(taken[*at])
+            && resolver.old.is_some_and(|old| !old.apis().is_subset(&resolver.apis(taken[*at])))
+    };
+    let caused = || Some(((0..resolvers.len()).find(drops_apis)?, failure.findings.clone()));
+    let (at, reasons) = own.or_else(caused).filter(|_| !failure.is_outage).ok_or_else(|| failure.clone())?;
+    resolvers[at].reject(taken[at], reasons);
+    Ok(true)
 }
 
 fn known(project: &Project, name: &str) -> Result<()> {
@@ -111,14 +160,7 @@ fn known(project: &Project, name: &str) -> Result<()> {
 }
 
 /// Rules out choices for the first bundle whose APIs are not all there, and says whether it did.
-fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &ApiSet) -> Result<bool> {
-    // What failed to render may be what defines them.
-    Failure::collect(
-        resolvers
-            .iter()
-            .zip(taken)
-            .filter_map(|(resolver, choice)| Some(Err::<(), _>(resolver.built.get(choice)?.0.as_ref().err()?.clone()))),
-    )?;
+fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &ApiSet) -> bool {
     for at in 0..resolvers.len() {
         let asker = resolvers[at].bundle(taken[at]).clone();
         let missing = choose::missing_apis(&asker, all);
@@ -131,7 +173,7 @@ fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &
             if let Some((provider, choice)) = resolvers.iter_mut().zip(taken).find(had_it) {
                 let reason = choose::drops_api(provider.bundle(*choice), &asker, api);
                 provider.choices.rejected.insert(*choice, vec![reason]);
-                return Ok(true);
+                return true;
             }
         }
         let choices = &mut resolvers[at].choices;
@@ -146,33 +188,41 @@ fn reject_for_apis(resolvers: &mut [BundleResolver<'_>], taken: &[usize], all: &
                 }
                 choices.rejected.insert(position, reasons);
             }
-            return Ok(true);
+            return true;
         }
     }
-    Ok(false)
+    false
 }
 
-fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet>) -> Result<Resolution> {
-    let mut resolution =
-        Resolution { lock: Lockfile::default(), held: Vec::new(), warnings: Vec::new(), seen: BTreeMap::new() };
+fn finish(
+    resolvers: Vec<BundleResolver<'_>>,
+    picks: Vec<Pick>,
+    seen: Vec<ApiSet>,
+    request: &LockRequest<'_>,
+    locked: Option<&Older>,
+) -> Result<Resolution> {
+    let mut resolution = Resolution::default();
     for ((mut resolver, pick), seen) in resolvers.into_iter().zip(picks).zip(seen) {
-        let Some((taken, (built, _))) = pick.position.and_then(|taken| resolver.built.remove_entry(&taken)) else {
-            continue;
-        };
-        let (built, name) = (built?, &resolver.definition.name);
+        let (Some(taken), name) = (pick.position, &resolver.definition.name) else { continue };
+        if resolver.is_upgrade(taken) && locked.is_some_and(|locked| locked.unknown.contains(name)) {
+            let message = format!("bundle {name} cannot be rendered as it was locked, so its upgrade was not checked");
+            resolution
+                .warnings
+                .push(Finding::warning(Check::NotCompared, message).hint("run `lockstep check` and `lockstep plan`"));
+        }
+        let Some((built, _)) = resolver.built.remove(&taken) else { continue };
+        let built = built?;
         for (position, reasons) in
             pick.passed.into_iter().filter(|(position, reasons)| *position < taken && !reasons.is_empty())
         {
             // It may be a forgery, so it is not left to the list of what was held back.
             let moved = reasons.iter().filter(|reason| reason.check == Some(Check::MovedTag));
-            resolution.warnings.extend(moved.map(|moved| Finding { severity: Severity::Warning, ..moved.clone() }));
-            resolution.held.push(HeldBack {
-                bundle: name.clone(),
-                version: resolver.candidates[position].label().unwrap_or_default(),
-                reasons,
-            });
+            resolution.warnings.extend(moved.cloned().map(Finding::into_warning));
+            let version = resolver.listing.candidates[position].label().unwrap_or_default();
+            resolution.held.push(HeldBack { bundle: name.clone(), version, reasons });
         }
-        resolution.warnings.extend(built.warnings);
+        resolution.excluded.extend(excluded(&resolver).filter(|_| request.moves(name)));
+        resolution.warnings.extend(built.warnings.into_iter().chain(resolver.misgivings(taken)));
         resolution.warnings.extend(resolver.old.into_iter().flat_map(|old| moved::warnings(name, old, &built.pin)));
         if built.pin != Pin::default() {
             resolution.lock.bundles.insert(name.clone(), built.pin);
@@ -182,136 +232,15 @@ fn finish(resolvers: Vec<BundleResolver<'_>>, picks: Vec<Pick>, seen: Vec<ApiSet
     Ok(resolution)
 }
 
-impl<'a> BundleResolver<'a> {
-    async fn new(
-        project: &'a Project,
-        definition: &'a Definition,
-        request: &LockRequest<'_>,
-        context: &RenderContext,
-    ) -> Result<Self> {
-        let old = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
-        let allowed = old.map(|old| &old.source).filter(|old| stale::of_source(definition, old).is_none());
-        let mut candidates = match allowed.is_none() || request.moves(&definition.name) {
-            true => candidates::list(definition, allowed, &context.sources, request.skips_images)
-                .await
-                .map_err(|failure| stack::placed(failure, &definition.place))?,
-            false => Vec::new(),
-        };
-        candidates.extend(allowed.map(|old| Candidate::of(&definition.origin, old)));
-        let has_range =
-            matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
-        let is_waived = project
-            .config
-            .settings
-            .allow
-            .iter()
-            .any(|waiver| waiver.check == Check::Requires.name() && waiver.object.is_none());
-        let is_absent =
-            |need: &Need| matches!(need, Need::Bundle { name, .. } if project.config.bundle(name).is_none());
-        let choice = |candidate: &Candidate| {
-            let mut bundle = definition.bundle(definition.version(candidate.version()));
-            bundle.requires.retain(|requirement| !(is_waived && is_absent(&requirement.need)));
-            Choice { bundle, is_given: !has_range || allowed.is_some_and(|old| old.version() == candidate.version()) }
-        };
-        let choices = Choices { all: candidates.iter().map(choice).collect(), ..Choices::default() };
-        Ok(Self {
-            definition,
-            old,
-            candidates,
-            keeps_old: allowed.is_some(),
-            choices,
-            built: BTreeMap::new(),
-            rounds: 0,
-        })
-    }
-
-    fn bundle(&self, choice: usize) -> &Bundle {
-        &self.choices.all[choice].bundle
-    }
-
-    fn is_old(&self, choice: usize) -> bool {
-        self.keeps_old && choice + 1 == self.candidates.len()
-    }
-
-    /// Until it is built, the old pin's are the best guess.
-    fn apis(&self, choice: usize) -> ApiSet {
-        match self.built.get(&choice) {
-            Some((Ok(built), _)) => built.apis.clone(),
-            _ => self.old.map(Pin::apis).unwrap_or_default(),
+fn excluded(BundleResolver { definition, listing, .. }: &BundleResolver<'_>) -> Option<Excluded> {
+    let allowed = listing.candidates.first()?.version()?;
+    let newest = listing.releases.first().filter(|newest| *newest > allowed)?;
+    let by = match &definition.origin {
+        Origin::Chart { range, .. } | Origin::Git { selector: Selector::Range(range), .. } => {
+            format!("version: {range}")
         }
-    }
-
-    fn is_due(&self, choice: usize, sees: &ApiSet) -> bool {
-        self.built.get(&choice).is_none_or(|(_, saw)| self.definition.has_chart() && saw != sees)
-    }
-
-    fn as_due(&self, position: usize) -> Due {
-        let has_unknown_apis = self.built.is_empty() && self.old.is_none_or(|old| old.output.is_none());
-        Due { position, is_chart: self.definition.has_chart(), has_unknown_apis }
-    }
-
-    async fn build(
-        &self,
-        project: &Project,
-        choice: usize,
-        sees: &ApiSet,
-        request: &LockRequest<'_>,
-        context: &RenderContext,
-    ) -> Result<Built> {
-        let refreshes = request.moves(&self.definition.name) && !self.is_old(choice);
-        let is_named = request.moving.is_some_and(|names| names.contains(&self.definition.name));
-        let builder = Builder {
-            project,
-            context,
-            definition: self.definition,
-            old: self.old,
-            refreshes,
-            is_named,
-            skips_images: request.skips_images,
-        };
-        let building = async {
-            let built = builder.build(&self.candidates[choice], sees).await?;
-            let old = self.old.filter(|_| self.keeps_old && refreshes && !is_named);
-            let moved = old.map(|old| moved::releases(&project.config, &self.definition.name, old, &built.pin));
-            moved.filter(|moved| !moved.is_empty()).map_or(Ok(built), |moved| Err(Failure::new(Exit::Blocked, moved)))
-        };
-        building.await.map_err(|failure| stack::placed(failure, &self.definition.place))
-    }
-
-    /// An error is kept for later, since a chart may render once it sees more APIs.
-    fn record(&mut self, choice: usize, result: Result<Built>, saw: ApiSet) -> Result<()> {
-        if let Some(failure) =
-            result.as_ref().err().filter(|failure| failure.exit == Exit::Blocked && !self.is_old(choice))
-        {
-            self.choices.rejected.insert(choice, failure.findings.clone());
-            if self.built.len() + 1 >= MOST_TRIES {
-                let untried = (choice + 1..self.candidates.len()).filter(|later| !self.choices.all[*later].is_given);
-                self.choices.rejected.extend(untried.map(|later| (later, Vec::new())).collect::<Vec<_>>());
-            }
-        }
-        self.rounds += usize::from(self.built.insert(choice, (result, saw)).is_some());
-        if self.rounds > MOST_ROUNDS * MOST_TRIES { Err(order::unsettled()) } else { Ok(()) }
-    }
-
-    fn exhausted(&self, pick: &Pick) -> Failure {
-        let mut findings = Vec::new();
-        let tried: Vec<(&usize, &Vec<Finding>)> =
-            pick.passed.iter().filter(|(_, reasons)| !reasons.is_empty()).collect();
-        for (position, reasons) in tried.iter().take(MOST_REASONS) {
-            let label = self.candidates[**position].label().map_or_else(String::new, |label| format!(", {label}"));
-            findings.extend(
-                reasons.iter().map(|reason| reason.clone().note(format!("in bundle {}{label}", self.definition.name))),
-            );
-        }
-        if let (Some(last), Some(more @ 1..)) = (findings.last_mut(), tried.len().checked_sub(MOST_REASONS)) {
-            last.notes.push(format!("{} could not be used either", count(more, "older version")));
-        }
-        Failure::new(Exit::Blocked, findings)
-    }
-}
-
-impl LockRequest<'_> {
-    fn moves(&self, bundle: &str) -> bool {
-        self.moving.is_some_and(|names| names.is_empty() || names.iter().any(|name| name == bundle))
-    }
+        Origin::Git { selector: Selector::Ref(name), .. } => format!("ref: {name}"),
+        Origin::Git { .. } | Origin::Here { .. } => return None,
+    };
+    Some(Excluded { bundle: definition.name.clone(), version: newest.to_string(), by })
 }

@@ -81,7 +81,7 @@ fn unreachable(remote: &Remote, said: String) -> Failure {
         true => "check the address, and give git credentials that need no prompt: a credential helper or an SSH agent",
         false => "check the address and your network: `git ls-remote` must work on it",
     };
-    Finding::error(format!("cannot read the repository {}", remote.shown)).note(said).hint(hint).bad_input()
+    Finding::error(format!("cannot read the repository {}", remote.shown)).note(said).hint(hint).outage()
 }
 
 pub struct Git {

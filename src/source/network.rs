@@ -28,7 +28,7 @@ impl Network {
         }
         Err(Finding::error(format!("--offline forbids fetching {what}"))
             .hint("run once without --offline: what the lock pins is then kept in the cache")
-            .bad_input())
+            .outage())
     }
 
     /// A turn for one request.

@@ -4,6 +4,7 @@ use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::file::Upgrade;
 use super::fingerprint::Fingerprint;
 use crate::diagnostic::{Finding, Place, Waiver};
 use crate::manifest::{Gvk, Id, Object};
@@ -49,6 +50,9 @@ pub struct Bundle {
     /// Its entry in the stack file.
     pub place: Option<Place>,
     pub version: Option<Version>,
+    pub upgrade: Upgrade,
+    /// A release of the minor before its own, where the numbers do not tell which that is.
+    pub previous_minor: Option<Version>,
     /// For objects that name none; created if nothing defines it.
     pub namespace: Option<String>,
     /// In place of `namespace` on one cluster, if that is None. It is not created.
@@ -71,6 +75,17 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// Whether coming from that version would skip a minor release, and it must not.
+    pub fn skips_minor(&self, from: &Version) -> bool {
+        let Some(to) = self.version.as_ref().filter(|_| self.upgrade == Upgrade::Minor) else { return false };
+        let oldest = match (&self.previous_minor, to.minor.checked_sub(1)) {
+            (Some(previous), _) => (previous.major, previous.minor),
+            (None, Some(minor)) => (to.major, minor),
+            (None, None) => (to.major.saturating_sub(1), 0),
+        };
+        (from.major, from.minor) < oldest
+    }
+
     /// For its objects and live patches that name none.
     pub fn default_namespace(&self) -> &str {
         self.namespace.as_deref().or(self.implicit_namespace.as_deref()).unwrap_or("default")

@@ -76,6 +76,8 @@ pub struct Entry {
     pub commit: Option<String>,
     /// How tags spell versions, such as "v{version}". Default: an optional v.
     pub tag: Option<Parsed<TagPattern>>,
+    /// `minor` if it must not skip a minor release. Default: `any`.
+    pub upgrade: Option<Upgrade>,
     /// A file, folder, glob or URL, or a list of them. They may hold {version}.
     pub manifests: Option<Paths>,
     /// The folder of a kustomization.
@@ -110,6 +112,15 @@ pub struct Entry {
     pub folder: PathBuf,
     #[serde(skip)]
     pub place: Option<Place>,
+}
+
+/// How far one install may move a bundle.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Upgrade {
+    #[default]
+    Any,
+    Minor,
 }
 
 /// A Helm chart.

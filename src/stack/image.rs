@@ -17,6 +17,18 @@ pub fn is_tag(text: &str) -> bool {
     (1..=128).contains(&text.len()) && text.bytes().all(allowed) && !text.starts_with(['.', '-'])
 }
 
+/// Whether a tag follows a branch, as `latest`, `main-arm64` and `release-0.5` do.
+pub fn is_moving(tag: &str) -> bool {
+    let (first, rest) = tag.split_once(['-', '_']).unwrap_or((tag, ""));
+    let is_build = |word: &str| word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_branch = match first {
+        "release" => rest.matches('.').count() < 2,
+        "latest" | "main" | "master" => true,
+        _ => !tag.contains(|character: char| character.is_ascii_digit()),
+    };
+    is_branch && !tag.split(['-', '_', '.']).any(is_build)
+}
+
 pub fn is_digest(text: &str) -> bool {
     let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
     text.split_once(':')
@@ -142,6 +154,12 @@ mod tests {
         for text in ["", "ko://a/b", "$(IMAGE)", "quay.io/A", "a/../b", "a:b?c", "a@sha256:12", "https://a.io/b:c"] {
             assert_eq!(Image::parse(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn a_tag_moves_unless_it_names_a_version_or_a_build() {
+        assert!(["latest", "main-arm64", "nightly", "release-0.5"].into_iter().all(is_moving));
+        assert!(!["v1.2.3", "16", "main-3f15cb8", "release-0.5.1", "1.2-alpine"].into_iter().any(is_moving));
     }
 
     #[test]

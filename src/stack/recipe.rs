@@ -91,6 +91,7 @@ impl Recipe {
         }
         let bundle = &mut self.bundle;
         bundle.namespace = layer.namespace.clone().or(bundle.namespace.take());
+        bundle.upgrade = layer.upgrade.unwrap_or(bundle.upgrade);
         bundle.bootstrap = layer.bootstrap.unwrap_or(bundle.bootstrap);
         if let Some(requires) = &layer.requires {
             let holding = requires.iter().filter(|rule| rule.when.as_ref().is_none_or(|when| when.0.covers(version)));

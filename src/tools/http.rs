@@ -52,7 +52,7 @@ pub async fn find(url: &str, events: &Events) -> Result<Option<Vec<u8>>> {
         Ok((status, _)) => (format!("the server answered {status}"), "check your credentials for this host"),
         Err(cause) => (redact::text(&cause), UNREACHABLE),
     };
-    Err(Finding::error(format!("cannot download {shown}")).note(cause).hint(hint).bad_input())
+    Err(Finding::error(format!("cannot download {shown}")).note(cause).hint(hint).outage())
 }
 
 /// Whether a URL leads to this machine.

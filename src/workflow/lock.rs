@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::context::Context;
 use super::input::{Input, InputRequest};
-use super::project;
+use super::{project, secrets};
 use crate::check;
 use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::resolve::changes::{self, Change, Comparison};
-use crate::resolve::update::{self, HeldBack, LockRequest};
+use crate::resolve::update::{self, Excluded, HeldBack, LockRequest};
+use crate::stack::Rendered;
 use crate::stack::config::Config;
 
 pub struct Options<'a> {
@@ -31,6 +32,7 @@ pub struct Locked {
     pub is_written: bool,
     pub changes: Vec<Change>,
     pub held: Vec<HeldBack>,
+    pub excluded: Vec<Excluded>,
     pub warnings: Vec<Finding>,
     /// How many images have no digest.
     pub unpinned: usize,
@@ -38,7 +40,8 @@ pub struct Locked {
 
 pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
     let (project, rendering) = (project::open(options.stack, None)?, context.rendering());
-    let request = LockRequest { moving: options.moving, skips_images: options.skips_images };
+    let declare = |rendered: &Rendered| secrets::declare(rendered, &context.events);
+    let request = LockRequest { moving: options.moving, skips_images: options.skips_images, declare: &declare };
     let resolution = context.fetch_in_time(update::resolve(&project, &request, &rendering)).await?;
     let warnings = check::verdict(resolution.warnings.clone(), &project.config.settings.allow)?;
     let changes = changes::list(&project, &resolution);
@@ -56,6 +59,7 @@ pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
         config: project.config,
         changes,
         held: resolution.held,
+        excluded: resolution.excluded,
         warnings,
     };
     // The lock comes last, so that no failure leaves it changed.

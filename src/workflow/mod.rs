@@ -14,6 +14,7 @@ pub mod install;
 mod install_watch;
 mod installer;
 pub mod lock;
+pub mod outdated;
 pub mod plan;
 mod project;
 pub mod render;

@@ -107,7 +107,10 @@ fn a_field_that_comes_with_its_crd_is_checked_against_the_incoming_schema() {
         steps(site.run("plan -o json", &grown)),
         ["CustomResourceDefinition update server", "Widget update schema"]
     );
-    assert_eq!(changed_lines(&site.run("diff", &grown).succeeds()), ["+depth:", "+type: integer", "+depth: 2"]);
+    assert_eq!(
+        changed_lines(&site.run("diff", &grown).succeeds()),
+        ["+in v1, spec.depth is added: integer", "+depth: 2"]
+    );
     site.run("plan", &new(json!({"detph": 2}))).exits(3).stderr_has("did you mean `depth`?");
 }
 
@@ -289,7 +292,7 @@ fn two_locks_are_compared_with_no_cluster() {
         .run()
         .exits(4)
         .stdout_has("in v1, spec.host is removed");
-    assert_eq!(changed_lines(&run)[..2], ["-host:", "+hostname:"]);
+    assert_eq!(changed_lines(&run)[..2], ["-in v1, spec.host is removed", "+in v1, spec.hostname is added: string"]);
     workspace.lockstep("diff --from-lock missing.lock").run().exits(2).stderr_has("missing.lock");
 
     // The old lock alone cannot say what other paths, or a bundle that has gone, used to hold.

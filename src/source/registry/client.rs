@@ -50,7 +50,7 @@ impl Answer {
 }
 
 pub fn refuse(name: &str, cause: impl Into<String>, hint: &str) -> Failure {
-    Finding::error(format!("cannot read {name} from its registry")).note(cause).hint(hint).bad_input()
+    Finding::error(format!("cannot read {name} from its registry")).note(cause).hint(hint).outage()
 }
 
 fn denied(name: &str, status: StatusCode) -> Failure {

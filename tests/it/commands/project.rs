@@ -96,6 +96,8 @@ fn lock() {
     transcript.show_file("update.md");
     release("1.2.0");
     release("1.3.0");
+    release("2.0.0");
+    transcript.run_both("outdated --skip-images");
     transcript.run("lock update operator --skip-images -o json");
     transcript.run("lock update --skip-images");
     transcript.assert_matches("lock_update");

@@ -215,7 +215,7 @@ fn only_hooks_of_an_install_are_rendered_and_their_names_hold_still() {
     assert_eq!(all["objects"][2]["metadata"]["namespace"], "web");
 
     repository.write("chart/templates/a.yaml", config_map("x-{{ randAlpha 8 | lower }}", "a: b")).release("v1.1.0");
-    run(&work, "lock update").exits(2).stderr_has("differently each time");
+    run(&work, "lock update").succeeds().stdout_has("held back web 1.1.0").stdout_has("differently each time");
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod stack_file;
 mod starting;
 mod submodules;
 mod update;
+mod upgrades;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;

@@ -97,8 +97,11 @@ fn only_the_named_bundle_moves_and_a_failure_leaves_the_lock_whole() {
     let before = work.read("lockstep.lock");
     one.release("v1.10.0");
     one.release("v1.11.0-rc.1");
-    two.write("all.yaml", "kind: [").release("v1.1.0");
-    run(&work, "lock update").exits(2).stderr_has("all.yaml:1");
+    let away = two.path.with_extension("away");
+    std::fs::rename(&two.path, &away).unwrap();
+    run(&work, "lock update").exits(2).stderr_has("cannot read the repository");
+    std::fs::rename(&away, &two.path).unwrap();
+    two.release("v1.1.0");
     run(&work, "lock update tow").exits(2).stderr_has("did you mean `two`?");
     assert_eq!(work.read("lockstep.lock"), before);
     let result = run(&work, "lock update one -o json").succeeds().json();
@@ -192,7 +195,10 @@ fn the_summary_tells_a_reviewer_what_changes_and_keeps_upstream_text_as_text() {
     run(&work, "lock").succeeds();
 
     repository
-        .write("a.yaml", operator("example.com", &image).replace("\"v1\"", "\"v2\""))
+        .write(
+            "a.yaml",
+            operator("example.com", &image).replace("\"x-kubernetes-preserve-unknown-fields\"", "\"nullable\""),
+        )
         .write("b.yaml", role("reader", &["get", "delete"]));
     let second = repository.write("c.yaml", role("x`\n# @team <img>", &[])).release("v1.1.0");
     let new_digest = registry.push("operator:1.1.0", json!({REVISION: second}));
@@ -202,7 +208,9 @@ fn the_summary_tells_a_reviewer_what_changes_and_keeps_upstream_text_as_text() {
         &format!("| `op` | `1.0.0` `{first}` | `1.1.0` `{second}` |"),
         &format!("| `{image}` | `1.0.0` `{old_digest}` | `1.1.0` `{new_digest}` | matched |"),
         "Objects: 1 added, 3 changed, 1 removed.",
-        "`the stored version v1 is removed`",
+        "- CRDs accept less: `op: 1 risk`\n- More access: `op: 1 new permission`",
+        "`in v1, the object no longer keeps all unknown fields`",
+        "`in v1, the object now has nullable true; no longer has x-kubernetes-preserve-unknown-fields true`",
         "/default/reader`: `delete on secrets`",
         "- `` Role.rbac.authorization.k8s.io/default/x` # @team <img> ``\n",
         "**Removed**\n\n- `ConfigMap/default/old`",

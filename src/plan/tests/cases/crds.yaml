@@ -52,6 +52,7 @@
           - {name: v1, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}}}
           - {name: v2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {depth: {type: integer}}}}}}}
   plan: &unstored |
+    warning [crd-storage-moves] the storage version moves: widgets.example.com from v1 to v2
     blocked [crd-field-in-use] CRD widgets.example.com drops or retypes fields that live objects use; from v1 to the storage version v2, spec.size is removed, and is set in Widget.example.com/shop/one
 
 - name: which the stack itself is about to write
@@ -67,7 +68,9 @@
       spec:
         versions: *versions
         conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://example.com"}}}
-  plan: *updated
+  plan: |
+    update CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com (server)
+    warning [crd-storage-moves] the storage version moves: widgets.example.com from v1 to v2
 
 - name: an object that the run rewrites loses nothing
   installed: &own {CRD: {fields: [size, depth]}, Widget/one: {spec: {size: 1}}}
