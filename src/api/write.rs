@@ -21,6 +21,8 @@ pub enum Verb {
     Update,
     MergePatch,
     JsonPatch,
+    /// A merge patch of the `status` subresource.
+    StatusPatch,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

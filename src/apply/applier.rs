@@ -14,7 +14,7 @@ use super::admission::AdmissionProbes;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
 use super::target::Target;
-use super::{crd_review, dependencies, head_start, predecessor, preparation};
+use super::{crd_review, dependencies, head_start, migration, predecessor, preparation};
 use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::State;
@@ -72,6 +72,8 @@ impl<'a> Applier<'a> {
             (scoped.as_ref().unwrap_or(object), run.cluster.with_priority(run.plan.graph.remaining(index)));
         let target = Target { run, cluster, index, object, step, resource: &resource };
         self.probes.pass(&target).await?;
+        let migrated = crd_review::prepare(&target).await?;
+        migration::mend(&target).await?;
         predecessor::make_way(&target).await?;
         let (mut written, mut step) = (write(&target).await, Cow::Borrowed(step));
         if written.is_err()
@@ -84,6 +86,9 @@ impl<'a> Applier<'a> {
         }
         let Written { object: live, created, warnings } = written?;
         predecessor::discard_backup(&target).await?;
+        if let Some(migration) = &migrated {
+            migration::finish(&target, migration).await?;
+        }
         self.pass_on(index, warnings);
         ledger::applied(&mut run.inventory.edit(), location, &run.object(index).id, object, &step, &live);
         run.activity.borrow_mut().moved();

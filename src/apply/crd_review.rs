@@ -1,9 +1,35 @@
-//! Objects may come to use a field between the plan and the write of the CRD that drops it.
+//! Before a changed CRD is written: objects may have come to use a field that it drops, or may need a migration.
 
+use serde_json::Value;
+
+use super::migration;
 use super::target::Target;
 use crate::check;
 use crate::diagnostic::{Check, Finding};
+use crate::manifest::Migration;
 use crate::snapshot::Observed;
+
+/// Goes on until no object is left in a version that the new CRD drops. Returns the last step of that.
+pub async fn prepare(target: &Target<'_>) -> Result<Option<Migration>, Finding> {
+    let (mut last, mut seen) = (None, Value::Null);
+    while target.step.migration().is_some()
+        && let Some(live) = target.read().await?
+    {
+        review(target).await?;
+        let Some(migration) = Migration::between(&live, target.object.value()) else { break };
+        if live == seen {
+            return Err(target
+                .run
+                .failure(target.index, "the server does not take the changes that would migrate its objects"));
+        }
+        migration::prepare(target, &live, &migration).await?;
+        if last.insert(migration).stored.is_empty() {
+            break;
+        }
+        seen = live;
+    }
+    Ok(last)
+}
 
 pub async fn review(&Target { run, index, object, step, .. }: &Target<'_>) -> Result<(), Finding> {
     let plan = run.plan;

@@ -23,7 +23,11 @@ pub async fn apply(run: &Run<'_>, index: Index, step: &PatchStep) -> Result<Outc
         return Ok(Outcome::Ready);
     }
     let attempt = async || attempt(run.cluster, &run.plan.stored, &run.inventory, step).await;
-    while !run.retry(index, |error| error.is(409), attempt).await.map_err(|error| failure(step, &error))?? {
+    while !run
+        .retry(index, |error| error.is(409) && !error.is_denial(), attempt)
+        .await
+        .map_err(|error| failure(step, &error))??
+    {
         if run.is_rehearsal && run.activity.borrow().is_stuck_for(Duration::from_secs(1)) {
             return Ok(Outcome::NotRehearsed("only a real operator would make this patch's target".into()));
         }

@@ -16,6 +16,7 @@ mod hook_runner;
 mod inferred;
 mod inventory;
 pub mod live_patch;
+mod migration;
 mod olm;
 mod patience;
 mod predecessor;

@@ -121,7 +121,7 @@ impl<'a> Run<'a> {
         request: impl AsyncFn() -> ApiResult<T>,
     ) -> ApiResult<T> {
         let (began, mut has_failed) = (Instant::now(), false);
-        let is_lag = |error: &ApiError| began.elapsed() < CACHE_LAG && !error.is_denial() && may_lag(error);
+        let is_lag = |error: &ApiError| began.elapsed() < CACHE_LAG && may_lag(error);
         let say = |error: &ApiError, _| {
             has_failed = true;
             self.set_status(index, if error.is_webhook_down() { Status::Stalled } else { Status::Working });

@@ -6,6 +6,7 @@ use super::run::Run;
 use crate::api::{ApiError, ApiResult, Projection, Write, Written};
 use crate::cluster::{Cluster, write};
 use crate::diagnostic::Finding;
+use crate::manifest::builtin::ADMISSION;
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Index, Object};
 use crate::plan::{Action, Step};
@@ -52,6 +53,12 @@ impl Target<'_> {
     fn may_lag(&self, error: &ApiError) -> bool {
         let plan = self.run.plan;
         let is_new = |index: Index| plan.steps[index].action().is_change();
+        if error.is_denial() {
+            let is_changed_guard = |guard: Index| {
+                plan.stack.objects[guard].id.group == ADMISSION && plan.steps[guard].action() == Action::Update
+            };
+            return plan.graph.prerequisites(self.index).any(|edge| is_changed_guard(edge.from));
+        }
         let has_new_schema = plan
             .stack
             .objects

@@ -1,6 +1,6 @@
 //! The values in live objects that a changed CRD would drop, or could no longer read.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
@@ -9,7 +9,8 @@ use super::schema::type_of;
 use crate::api::{MANAGER, Projection, Selector};
 use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::manifest::crd::Crd;
-use crate::manifest::{Id, Index, Json, Object};
+use crate::manifest::discovery::Resource;
+use crate::manifest::{Id, Index, Json, Migration, Object};
 use crate::snapshot::{Asking, Observed, Snapshot};
 use crate::ssa::fields;
 use crate::stack::Stack;
@@ -68,11 +69,18 @@ pub(super) fn written<'a>(stack: &'a Stack, crd: &Object, writes: &BTreeSet<Inde
 /// `old` and `new` are whole CRDs, and `written` the objects of that kind which are written along with the new one.
 pub fn stranded(snapshot: &Snapshot, old: &Value, new: &Value, written: &[&Object]) -> Asking<Stranded> {
     let mut stranded = Stranded::default();
+    let migration = Migration::between(old, new);
     for risk in crd_risks(old, new) {
         let Risk::Field { version, storage, path, change } = &risk else { continue };
         if matches!(change, FieldChange::Tightened(_)) {
             continue;
         }
+        // A conversion webhook may move a value to another field. What no version serves is left to it.
+        let converted = match migration.iter().find(|one| one.stored.contains(version) && Crd(old).converts()) {
+            Some(_) if !Crd(old).served().any(|served| served == version) => continue,
+            Some(migration) => by_uid(snapshot, &Crd(old).resource(&migration.served))?,
+            None => HashMap::new(),
+        };
         // With no conversion, the storage version shows the objects of one that is not served.
         let unconverted = Crd(old).storage().filter(|_| !Crd(old).converts()).map(|storage| storage["name"].text());
         let served = std::iter::once(&**version)
@@ -97,7 +105,12 @@ pub fn stranded(snapshot: &Snapshot, old: &Value, new: &Value, written: &[&Objec
                 holders.insert(id.clone());
             }
         };
-        for live in listed {
+        let is_moved = |live: &Value| {
+            converted
+                .get(live["metadata"]["uid"].text())
+                .is_some_and(|after| path.values(live).iter().all(|value| is_within(value, after)))
+        };
+        for live in listed.iter().filter(|live| !is_moved(live)) {
             let id = Id::of(&Crd(old).group_kind(), live);
             if written.iter().any(|object| object.id == id) {
                 judge(&id, &left_by_apply(live))
@@ -113,6 +126,25 @@ pub fn stranded(snapshot: &Snapshot, old: &Value, new: &Value, written: &[&Objec
         stranded.holders.extend(holders);
     }
     Ok(stranded)
+}
+
+/// Empty if the objects cannot be listed.
+fn by_uid<'a>(snapshot: &'a Snapshot, resource: &Resource) -> Asking<HashMap<&'a str, &'a Value>> {
+    let listed = snapshot.list(resource, Selector::default(), Projection::Full)?.unwrap_or_default();
+    Ok(listed.iter().map(|live| (live["metadata"]["uid"].text(), &**live)).collect())
+}
+
+/// Whether each scalar of `value` is somewhere in an object, perhaps as a key or a part of a text.
+fn is_within(value: &Value, object: &Value) -> bool {
+    let content =
+        object.entries().filter(|(key, _)| !["apiVersion", "kind", "metadata"].contains(key)).map(|(_, part)| part);
+    let text = String::from_iter(content.chain([&object["metadata"]["annotations"]]).map(Value::to_string));
+    let mut is_found = true;
+    value.walk(&mut |_, part| {
+        is_found &=
+            part.is_object() || part.is_array() || part.is_null() || text.contains(part.to_string().trim_matches('"'));
+    });
+    is_found
 }
 
 /// The fields of a live object that others have set beside ours. Adoption takes over all of them.

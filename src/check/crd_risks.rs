@@ -5,8 +5,8 @@ use std::fmt;
 use semver::Version;
 use serde_json::Value;
 
-use crate::manifest::Json;
 use crate::manifest::crd::Crd;
+use crate::manifest::{Json, Migration};
 
 /// The keys from an object's root to a field, with None for any item of a list or any value of a map.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,7 +25,7 @@ pub enum Risk {
     },
     StoredVersionRemoved(String),
     VersionUnserved(String),
-    /// With `storage`, the change is from `version` to that one, in which objects will be stored with no conversion.
+    /// With `storage`, the change is from `version` to that one, in which objects will be stored.
     Field {
         version: String,
         storage: Option<String>,
@@ -60,6 +60,7 @@ pub fn crd_risks(old: &Value, new: &Value) -> Vec<Risk> {
     let storage = Crd(new).storage().filter(|_| Crd(new).conversion_client().is_null());
     // The flag of v1beta1 keeps undeclared fields at every depth, whatever the schema says.
     let starts_pruning = old["spec"]["preserveUnknownFields"] == true && new["spec"]["preserveUnknownFields"] != true;
+    let migration = Migration::between(old, new);
     for before in Crd(old).versions() {
         let name = before["name"].text();
         let is_stored =
@@ -88,7 +89,10 @@ pub fn crd_risks(old: &Value, new: &Value) -> Vec<Risk> {
             let was_storage = Crd(old).storage().is_some_and(|old| old["name"] == storage["name"]);
             is_stored && storage["name"] != name && (!was_storage || Crd(old).converts())
         };
-        storage.filter(is_new_storage).map(compare_with);
+        // A migration stores the objects anew while the old definition still holds.
+        let migrated = migration.iter().find(|migration| migration.stored.iter().any(|stored| stored == name));
+        let migrated = migrated.and_then(|migration| Crd(old).versions().get(Crd(old).position(&migration.storage)?));
+        migrated.or(storage.filter(is_new_storage)).map(compare_with);
         if after.is_none() && is_stored {
             risks.push(Risk::StoredVersionRemoved(name.into()));
         } else if before["served"] == true && after.is_none_or(|after| after["served"] != true) {
@@ -99,7 +103,7 @@ pub fn crd_risks(old: &Value, new: &Value) -> Vec<Risk> {
 }
 
 /// Many projects stamp their release on a CRD, under a key that ends in `version`.
-fn downgrade(old: &Value, new: &Value) -> Option<Risk> {
+pub(super) fn downgrade(old: &Value, new: &Value) -> Option<Risk> {
     let release = |value: &Value| value.text().trim_start_matches('v').parse::<Version>().ok();
     ["labels", "annotations"].into_iter().find_map(|map| {
         old["metadata"][map].entries().find_map(|(key, before)| {

@@ -1,17 +1,19 @@
 //! A changed CRD must be one that the server takes, and must not strand what live objects hold.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::crd_fields::{self, crd_losses, shortened};
+use super::crd_risks::downgrade;
 use super::crd_risks::{FieldChange, Risk, crd_risks};
 use super::live::{Live, Question};
 use super::schema::{Fault, Validator};
+use super::verdict::is_waived;
 use crate::diagnostic::{Check, Finding, abridge};
 use crate::manifest::crd::Crd;
-use crate::manifest::{Gvk, Id, Json, Object};
+use crate::manifest::{Gvk, Id, Json, Migration, Object};
 use crate::snapshot::{self, Asking, Observed};
 use crate::stack::Stack;
 
@@ -51,7 +53,33 @@ pub fn check(stack: &Stack, live: Option<&Live>) -> Vec<Finding> {
     let Some(live) = live else { return Vec::new() };
     let unasked = |_| vec![Finding::blocked(Check::CrdFieldInUse, "the CRDs of the cluster have not been read")];
     let others = upgrades(stack, live).flat_map(|(old, crd)| findings(stack, live, old, crd));
-    others.chain(losses(stack, live).unwrap_or_else(unasked)).collect()
+    let all = others.chain(losses(stack, live).unwrap_or_else(unasked));
+    // Whatever else an older CRD breaks has the same cause.
+    let downgrades = downgrades(stack, live);
+    let older = Vec::from_iter(downgrades.values().flatten().map(|crd| crd.id.to_string()));
+    let own = all.filter(|finding| finding.object.as_ref().is_none_or(|id| !older.contains(id)));
+    let downgrade = |((bundle, risk), crds): (&(usize, String), &Vec<&Object>)| {
+        let names = abridge(crds.iter().map(|crd| &crd.id.name), 3);
+        let message = format!(
+            "{} {names} of bundle {}: {risk}",
+            if crds.len() > 1 { "CRDs" } else { "CRD" },
+            stack.bundles[*bundle].name
+        );
+        let hint = "leave the newer CRDs in place; to go back on purpose, pass --allow crd-downgrade";
+        Finding::blocked(Check::CrdDowngrade, message).at(crds[0].place_of("/metadata")).about(&crds[0].id).hint(hint)
+    };
+    own.chain(downgrades.iter().map(downgrade)).collect()
+}
+
+/// The CRDs that go back, and are not waived, by their bundle and the releases.
+fn downgrades<'a>(stack: &'a Stack, live: &'a Live<'a>) -> BTreeMap<(usize, String), Vec<&'a Object>> {
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    for (old, crd) in upgrades(stack, live).filter(|(_, crd)| !is_waived(stack, Check::CrdDowngrade, &crd.id)) {
+        if let Some(risk) = downgrade(old, crd.value()) {
+            found.entry((crd.bundle, risk.to_string())).or_default().push(crd);
+        }
+    }
+    found
 }
 
 fn findings(stack: &Stack, live: &Live, old: &Value, crd: &Object) -> Vec<Finding> {
@@ -67,18 +95,21 @@ fn findings(stack: &Stack, live: &Live, old: &Value, crd: &Object) -> Vec<Findin
             Risk::ScopeChanged { .. } => findings.push(blocked(Check::CrdScope, "/spec/scope").hint(
                 "a scope cannot change in place: save the objects, delete the CRD, install, and create them again",
             )),
-            Risk::Downgrade { .. } => findings.push(blocked(Check::CrdDowngrade, "/metadata").hint(
-                "leave this CRD to whoever installed the newer one; to go back on purpose, pass --allow crd-downgrade",
-            )),
-            Risk::StoredVersionRemoved(version) => {
-                findings.push(blocked(Check::CrdStoredVersion, "/spec/versions").hint(migration(old, version)));
+            Risk::StoredVersionRemoved(version) if Migration::between(old, &new).is_none() => {
+                let wanted = Crd(&new).storage().map_or("", |version| version["name"].text());
+                let hint = format!(
+                    "first install the release in between that serves both {version} and {wanted}; from the lock that is \
+                     installed, `lockstep lock update` takes it"
+                );
+                let note = "no version is served by both the old CRD and the new, so its objects cannot be migrated";
+                findings.push(blocked(Check::CrdStoredVersion, "/spec/versions").note(note).hint(hint));
             }
             Risk::VersionUnserved(_) => doubtful.push(risk.to_string()),
             Risk::Field { version, change: FieldChange::Tightened(_), .. } => {
                 tightened.insert(version);
                 doubtful.push(risk.to_string());
             }
-            Risk::Field { .. } => {}
+            Risk::Field { .. } | Risk::Downgrade { .. } | Risk::StoredVersionRemoved(_) => {}
         }
     }
     if !doubtful.is_empty() {
@@ -89,19 +120,6 @@ fn findings(stack: &Stack, live: &Live, old: &Value, crd: &Object) -> Vec<Findin
         findings.push(Finding { notes, ..finding.at(crd.place.clone()).hint(hint) });
     }
     findings.into_iter().map(|finding| finding.about(&crd.id)).collect()
-}
-
-fn migration(old: &Value, removed: &str) -> String {
-    let name = old["metadata"]["name"].text();
-    let storage = Crd(old).storage().map_or("", |version| version["name"].text());
-    if storage == removed {
-        return format!("first install a release that still lists {removed} and stores a newer version; then migrate");
-    }
-    format!(
-        "migrate first: rewrite every object, then trim the list\n\
-         kubectl get {name} -A -o json | kubectl replace -f -\n\
-         kubectl patch crd {name} --subresource=status --type=merge -p '{{\"status\":{{\"storedVersions\":[\"{storage}\"]}}}}'"
-    )
 }
 
 fn misfits(live: &Live, crd: &Object, version: &str) -> Option<String> {

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// How long a pod in the sandbox takes to become ready [default: 0s]
     #[arg(long, requires = "sandbox", value_parser = duration, value_name = "DURATION")]
     pod_start: Option<Duration>,
+    /// Rehearse an upgrade: first install this earlier copy of the stack, such as a checkout of main
+    #[arg(long, requires = "sandbox", conflicts_with = "files", value_name = "PATH")]
+    from_stack: Option<PathBuf>,
     /// Delete and replace without asking
     #[arg(short, long)]
     yes: bool,
@@ -52,10 +55,13 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
             .hint("create it first")
             .bad_input());
     }
+    let open_earlier =
+        |path: &PathBuf| input::open(&Input { stack: Some(path.clone()), only: Vec::new(), ..arguments.input.clone() });
     let request = InstallRequest {
         options: input::plan_options(&arguments.input, &arguments.ownership, Purpose::Install),
         sandbox_pod_start: arguments.sandbox.then(|| arguments.pod_start.unwrap_or_default()),
         watches: arguments.watch,
+        earlier: arguments.from_stack.as_ref().map(open_earlier).transpose()?,
     };
     let show = |installed: &mut Installed| {
         arguments.report.iter().for_each(|path| closing::write_page(path, installed));

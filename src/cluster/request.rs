@@ -60,6 +60,7 @@ impl Request {
             Verb::Create => (to(Method::POST, ""), JSON),
             Verb::Update => (to(Method::PUT, &id.name), JSON),
             Verb::MergePatch => (patch(), "application/merge-patch+json"),
+            Verb::StatusPatch => (patch().below("status"), "application/merge-patch+json"),
             Verb::JsonPatch => (patch(), "application/json-patch+json"),
         };
         request.projected(*reply).sending(content_type, Bytes::from_owner(Arc::<[u8]>::from(body.clone())))

@@ -53,7 +53,10 @@ fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
             reliance[object].push(needed);
         }
     }
-    for edge in rules::INFERRED.iter().flat_map(|rule| sorted(rules::by_rule(&context, *rule))) {
+    let [hooks, guards] = [rules::pre_upgrade::edges, rules::changed_guards::edges].map(|rule| sorted(rule(&context)));
+    let is_lasting = hooks.is_empty() && guards.is_empty();
+    for edge in hooks.into_iter().chain(rules::INFERRED.iter().flat_map(|rule| sorted(rules::by_rule(&context, *rule))))
+    {
         if !builder.add(edge) {
             builder.dropped.push(Dropped { edge, reversed: false });
         }
@@ -63,7 +66,12 @@ fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
             builder.reverse(edge);
         }
     }
-    Ok(builder.finish(reliance))
+    // These come last, so that they never overturn the order of a first install.
+    for edge in guards {
+        builder.add(edge);
+    }
+    let lasting = (!is_lasting).then(|| assemble(stack, ClusterContext { changed: &[], ..cluster })).transpose()?;
+    Ok(Graph { lasting: lasting.map(Box::new), ..builder.finish(reliance) })
 }
 
 fn sorted(mut edges: Vec<Edge>) -> Vec<Edge> {
@@ -191,7 +199,8 @@ impl<'a> Builder<'a> {
         for edge in self.edges {
             dag.add_edge(nodes[edge.from], nodes[edge.to], edge);
         }
-        let mut graph = Graph { dag, stages: vec![0; nodes.len()], remaining, reliance, dropped: self.dropped };
+        let mut graph =
+            Graph { dag, stages: vec![0; nodes.len()], remaining, reliance, dropped: self.dropped, lasting: None };
         for index in starts {
             graph.stages[index] = 1 + graph.prerequisites(index).map(|edge| graph.stages[edge.from]).max().unwrap_or(0);
         }

@@ -14,9 +14,15 @@ pub struct Graph {
     pub(super) reliance: Vec<Vec<Index>>,
     /// Inferred edges that would have closed a cycle.
     pub dropped: Vec<Dropped>,
+    pub(super) lasting: Option<Box<Self>>,
 }
 
 impl Graph {
+    /// Without the edges that hold only while something changes. The inventory records this order.
+    pub fn lasting(&self) -> &Self {
+        self.lasting.as_deref().unwrap_or(self)
+    }
+
     /// Sorted by the object that waits, then by its prerequisite.
     pub fn edges(&self) -> impl Iterator<Item = &Edge> {
         self.dag.edge_weights()

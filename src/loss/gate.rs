@@ -94,11 +94,7 @@ impl Gate {
     /// For an object that has left the stack, and for a hook that has done its work.
     pub fn prune(&self, snapshot: &Snapshot, scope: &Scope, object: &LiveObject) -> Asking<Verdict> {
         Ok(match own_refusal(snapshot, scope, object) {
-            Some(Refusal::Data(reason)) if object.id.is_crd() => {
-                let counted =
-                    data::contents(snapshot, &object.id)?.map(|all| format!("it has {}", count(all.len(), "object")));
-                Err(Refusal::Data(counted.unwrap_or(reason)))
-            }
+            Some(Refusal::Data(reason)) => Err(beyond_data(snapshot, scope, &object.id, reason)?),
             Some(refusal) => Err(refusal),
             None if !self.judged.contains(&object.id) => {
                 Err(Refusal::Unseen(ApiError::other("it changed while it was judged")))
@@ -133,6 +129,22 @@ impl Gate {
         let in_use = users.refusal(id).filter(|refusal| !matches!(refusal, Refusal::UsedWhileEnding(_)));
         Ok(cascade(snapshot, &now, &dependents, old)?.and_then(|permit| in_use.map_or(Ok(permit), Err)))
     }
+}
+
+/// For data: the reason that would keep it even with `--delete-data`, as far as that is cheap to know.
+fn beyond_data(snapshot: &Snapshot, scope: &Scope, id: &Id, reason: String) -> Asking<Refusal> {
+    if id.is_namespace()
+        && let Some(inside) = scope.staying.iter().filter(|other| other.namespace == id.name).min()
+    {
+        return Ok(Refusal::Takes(inside.clone(), "is still in the stack".into()));
+    }
+    let Some(Ok(contents)) = id.is_crd().then(|| data::contents(snapshot, id)).transpose()? else {
+        return Ok(Refusal::Data(reason));
+    };
+    let with_flag = Scope { staying: scope.staying.clone(), ..Scope::default() };
+    let held =
+        contents.iter().find_map(|one| Some(Refusal::Takes(one.id.clone(), protection(snapshot, &with_flag, one)?)));
+    Ok(held.unwrap_or_else(|| Refusal::Data(format!("it has {}", count(contents.len(), "object")))))
 }
 
 fn own_refusal(snapshot: &Snapshot, scope: &Scope, object: &LiveObject) -> Option<Refusal> {

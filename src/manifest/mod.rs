@@ -8,6 +8,7 @@ pub mod discovery;
 pub mod hook;
 mod id;
 mod json;
+mod migration;
 mod object;
 mod objects;
 mod pasted;
@@ -29,6 +30,7 @@ mod yaml;
 
 pub use id::{GroupKind, Gvk, Id};
 pub use json::{Json, Step, pointer};
+pub use migration::Migration;
 pub use object::Object;
 pub use objects::{Index, Objects};
 pub use read::{MOST_BYTES, MOST_OBJECTS, Manifests, read, read_values};

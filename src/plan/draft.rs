@@ -60,11 +60,6 @@ impl Draft {
         for (found, source) in found.iter_mut().zip(&sources).filter(|(_, source)| source.error().is_some()) {
             found.clone_from(source);
         }
-        let context = ClusterContext { apis: Some(&snapshot.apis), namespace_labels: snapshot.namespaces.as_ref() };
-        let graph = match Graph::build_in(stack, context) {
-            Ok(graph) => Arc::new(graph),
-            Err(failure) => return check::beside_cycle(failure, stack, snapshot).map(Err),
-        };
         let mut scope = assemble::to_prune(stack, inventory, options);
         let existing =
             stack.objects.iter().filter(|(index, _)| found[*index].live().is_some()).map(|(_, object)| &object.id);
@@ -85,7 +80,23 @@ impl Draft {
                 task_hash,
             }
         };
-        let payloads = (0..stack.objects.len()).into_par_iter().map(payload).collect();
+        let payloads = (0..stack.objects.len()).into_par_iter().map(payload).collect::<Vec<_>>();
+        let has_changed = |index: &Index| {
+            let recorded = inventory.objects.get(&stack.objects[*index].id).and_then(|entry| entry.hash.as_ref());
+            found[*index].live().is_some() && recorded != Some(&payloads[*index].hash)
+        };
+        let changed = Vec::from_iter((0..payloads.len()).filter(has_changed));
+        let guards = members::guards(stack, snapshot, &changed)?;
+        let context = ClusterContext {
+            apis: Some(&snapshot.apis),
+            namespace_labels: snapshot.namespaces.as_ref(),
+            changed: &changed,
+            guards: &guards,
+        };
+        let graph = match Graph::build_in(stack, context) {
+            Ok(graph) => Arc::new(graph),
+            Err(failure) => return check::beside_cycle(failure, stack, snapshot).map(Err),
+        };
         let payloads = generated::with_live_values(stack, inventory, &sources, payloads);
         let bundles = hooks::bundle_states(stack, snapshot, &payloads, &found);
         let steps = stack.objects.iter().zip(payloads).zip(found).map(|(((index, object), payload), found)| {

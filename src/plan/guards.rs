@@ -10,7 +10,7 @@ use super::{backup, claims};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::{Inventory, Uid};
 use crate::loss::{self, Gate, Loss, Permit, Propagation, Refusal, Scope, Successor};
-use crate::manifest::{Id, Json, Object};
+use crate::manifest::{Id, Json, Migration, Object};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot, is_terminating};
 use crate::ssa::{self, adoption, desired};
 
@@ -20,6 +20,7 @@ pub fn guard(snapshot: &Snapshot, scope: &Scope, object: &Object, step: Step) ->
     if !step.action().is_change() || !findings.is_empty() {
         return Ok((step, findings));
     }
+    let step = with_migration(object, step);
     let loss = loss_of(snapshot, object, &step, step.found.live().zip(step.after()))?;
     findings.extend(loss.iter().filter(|loss| loss.is_marked() || !scope.delete_data).map(|loss| lossy(object, loss)));
     let mut reasons = Vec::from_iter(loss.map(Reason::Loses));
@@ -41,6 +42,16 @@ pub fn guard(snapshot: &Snapshot, scope: &Scope, object: &Object, step: Step) ->
         findings.extend(permit.err().into_iter().chain(claims::not_grown(object, growth.refused)));
     }
     Ok((step.because(reasons), findings))
+}
+
+/// The server refuses a CRD that drops a stored version only until its objects have been migrated.
+fn with_migration(object: &Object, mut step: Step) -> Step {
+    let old = step.found.live().filter(|live| object.id.is_crd() && !is_terminating(live));
+    let Some(migration) = old.and_then(|old| Migration::between(old, object.value())) else { return step };
+    step.rejection.take_if(|error| {
+        !error.causes.is_empty() && error.causes.iter().all(|(field, _)| field.starts_with("status.storedVersions"))
+    });
+    step.because([Reason::Migrates(migration)])
 }
 
 /// Whether an update of this object can lose something, so that it is read and judged again before its write.

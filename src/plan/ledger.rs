@@ -63,7 +63,7 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         let others = bundles.into_iter().filter(|bundle| *bundle != object.bundle);
         others.map(|bundle| plan.stack.bundles[bundle].name.clone()).collect::<Vec<String>>()
     };
-    let needs = plan.graph.users(&plan.stack.objects, index).map(|other| plan.stack.objects[other].bundle);
+    let needs = plan.graph.lasting().users(&plan.stack.objects, index).map(|other| plan.stack.objects[other].bundle);
     let mut needed_by: Vec<String> = names(needs.collect());
     // What needs it from outside the chosen bundles is not in this graph.
     needed_by.extend(known.iter().flat_map(|entry| &entry.needed_by).filter(|name| is_omitted(plan, name)).cloned());
@@ -76,7 +76,9 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         yielded: step.payload.ignored.pointers().to_vec(),
         secret_fields: secret_fields(object, known.filter(|_| step.writes())),
         // Stages in a part of the graph would not compare with the rest.
-        stage: known.filter(|_| !plan.stack.omitted.is_empty()).map_or(plan.graph.stage(index), |entry| entry.stage),
+        stage: known
+            .filter(|_| !plan.stack.omitted.is_empty())
+            .map_or(plan.graph.lasting().stage(index), |entry| entry.stage),
         shared: step.is_shared,
         ready: plan.stack.ready_when(index).cloned(),
         ignore: payload::excused(&plan.stack, index),

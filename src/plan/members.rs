@@ -1,6 +1,6 @@
 //! The live state of a stack's objects in few requests: a list for each kind, of metadata where that is enough.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::autoscaling::Autoscalers;
 use crate::api::{Projection, Selector};
 use crate::diagnostic::{Check, Finding};
-use crate::manifest::{GroupKind, Id};
+use crate::manifest::builtin::ADMISSION;
+use crate::manifest::{GroupKind, Id, Index};
 use crate::readiness;
 use crate::snapshot::{self, Asking, Observed, Snapshot, is_terminating};
 use crate::stack::{ReadyWhen, Stack};
@@ -46,6 +47,21 @@ pub fn find(stack: &Stack, snapshot: &Snapshot) -> Asking<Vec<Observed<Arc<Value
         };
         Ok(snapshot.object(&object.id, &object.version, projection)?.map(Arc::clone))
     }))
+}
+
+/// The live webhook configurations, and the live versions of the `changed` admission policies. They only refine the
+/// order, so those that cannot be read are left out.
+pub fn guards(stack: &Stack, snapshot: &Snapshot, changed: &[Index]) -> Asking<Vec<(Id, Arc<Value>)>> {
+    let is_policy = |id: &&Id| id.group == ADMISSION && id.kind.ends_with("Policy");
+    let policies = changed.iter().map(|index| &stack.objects[*index].id).filter(is_policy).map(Id::group_kind);
+    let webhooks =
+        ["Mutating", "Validating"].map(|kind| GroupKind::new(ADMISSION, &format!("{kind}WebhookConfiguration")));
+    let kinds = BTreeSet::from_iter(policies.chain(webhooks.into_iter().filter(|_| !changed.is_empty())));
+    let list = |kind: &GroupKind| {
+        let listed = snapshot.list_kind(kind, Selector::default(), Projection::Full)?.unwrap_or_default();
+        Ok(Vec::from_iter(listed.iter().map(|live| (Id::of(kind, live), live.clone()))))
+    };
+    Ok(snapshot::all(kinds.iter().map(list))?.concat())
 }
 
 /// Whether an object's Namespace is being deleted, so that whatever is still in it will go too.

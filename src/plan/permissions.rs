@@ -12,6 +12,7 @@ use super::{backup, ledger};
 use crate::api::{Verb, Write};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::{self, StoredInventory};
+use crate::manifest::crd::Crd;
 use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id, hook};
 use crate::snapshot::{self, Access, Asking, Snapshot};
@@ -101,6 +102,11 @@ impl Needs {
             if backup::is_needed(object) && is_replaced {
                 needs.write(&backup::write(object, step, location));
                 needs.delete(&backup::resource(), &backup::id(&object.id, location));
+            }
+            if let Some(migration) = step.migration() {
+                needs.add(&Crd(object.value()).resource(&migration.served), "", "", &["list", "patch"]);
+                let status = Resource { plural: format!("{}/status", resource.plural), ..resource.clone() };
+                needs.add(&status, "", &object.id.name, if migration.stored.is_empty() { &[] } else { &["patch"] });
             }
             for reason in &step.reasons {
                 let Reason::GrowsClaims(claims) = reason else { continue };

@@ -6,7 +6,7 @@ use std::fmt;
 use crate::api::ApiError;
 use crate::diagnostic::abridge;
 use crate::loss::Loss;
-use crate::manifest::Id;
+use crate::manifest::{Id, Migration};
 use crate::ssa::drift::Drift;
 use crate::ssa::fields::Field;
 
@@ -35,6 +35,7 @@ pub enum Reason {
     NewPrivateKey,
     /// A changed CRD loses these values of its objects.
     DropsStored(Vec<String>),
+    Migrates(Migration),
     PatchLeft,
     /// A StatefulSet is made again around its pods.
     KeepsPods,
@@ -72,6 +73,7 @@ impl fmt::Display for Reason {
                 write!(out, "its private key is made anew, since a certificate of its chart is missing")
             }
             Self::DropsStored(notes) => write!(out, "its objects lose values: {}", abridge(notes, 3)),
+            Self::Migrates(migration) => write!(out, "{migration}"),
             Self::PatchLeft => write!(out, "its live patch has left the stack"),
             Self::KeepsPods => write!(out, "its pods keep running, and the new one takes them over"),
             Self::GrowsClaims(claims) => {

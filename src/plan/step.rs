@@ -12,7 +12,7 @@ use crate::api::{ApiError, Projection, Verb, Write};
 use crate::inventory::InventoryRef;
 use crate::manifest::discovery::Resource;
 pub use crate::manifest::hook::is_task;
-use crate::manifest::{Id, Json, Object};
+use crate::manifest::{Id, Json, Migration, Object};
 use crate::snapshot::{Observed, is_terminating};
 use crate::ssa::fields::{self, Field};
 use crate::ssa::{self, desired, drift, obstacles};
@@ -88,6 +88,12 @@ impl Step {
     /// It exists, and is someone else's.
     pub fn is_foreign(&self) -> bool {
         self.owner != Owner::Us && !self.is_shared
+    }
+
+    pub fn migration(&self) -> Option<&Migration> {
+        self.reasons
+            .iter()
+            .find_map(|reason| if let Reason::Migrates(migration) = reason { Some(migration) } else { None })
     }
 
     pub fn is_stranded(&self) -> bool {

@@ -163,3 +163,25 @@ impl std::fmt::Display for Field {
         Ok(())
     }
 }
+
+/// The `managedFields` with each entry of a version that `is_gone` moved to `api_version`. None if there is no such
+/// entry. The server refuses every apply to an object that has one.
+pub fn moved_to(object: &Value, api_version: &str, is_gone: impl Fn(&str) -> bool) -> Option<Vec<Value>> {
+    let is_stale = |entry: &Value| is_gone(entry["apiVersion"].text().rsplit('/').next().unwrap_or_default());
+    entries(object).iter().any(is_stale).then_some(())?;
+    let mut moved = Vec::<Value>::new();
+    for mut entry in entries(object).iter().cloned() {
+        if is_stale(&entry) {
+            entry["apiVersion"] = api_version.into();
+        }
+        // Of two entries for one manager, the server would keep only the last.
+        let is_twin = |other: &&mut Value| {
+            ["manager", "operation", "apiVersion", "subresource"].iter().all(|key| other[key] == entry[key])
+        };
+        match moved.iter_mut().find(is_twin) {
+            Some(twin) => unite(&mut twin["fieldsV1"], &entry["fieldsV1"]),
+            None => moved.push(entry),
+        }
+    }
+    Some(moved)
+}

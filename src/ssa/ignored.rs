@@ -34,7 +34,7 @@ impl IgnoredFields {
 
     /// Whether what is sent depends on the live object, which must then be read just before.
     pub fn need_live(&self, id: &Id) -> bool {
-        !self.pointers.is_empty() || id.is_webhook_configuration() || id.is_secret()
+        !self.pointers.is_empty() || id.is_webhook_configuration() || id.is_api_service() || id.is_secret()
     }
 
     /// Whether the loss of this field to someone else is no drift.
@@ -72,6 +72,9 @@ impl IgnoredFields {
         for field in if id.is_webhook_configuration() { rewritten_fields(live) } else { Vec::new() } {
             field.pointer_in(desired).map(|pointer| desired.remove_at(&pointer));
         }
+        for field in injected_cas(id, live) {
+            field.pointer_in(desired).map(|pointer| desired.remove_at(&pointer));
+        }
     }
 }
 
@@ -95,9 +98,20 @@ fn is_rewritten(field: &Field, live: &Value) -> bool {
         && field.managers(live).iter().any(|manager| !is_tool(manager) && operators.contains(manager))
 }
 
+/// The CAs that a controller has written. What a manifest ships there is a dummy, however well formed.
+fn injected_cas(id: &Id, live: &Value) -> Vec<Field> {
+    let pointers = ca_pointers(id, live);
+    let sets = fields::entries(live).iter().filter(|entry| !pointers.is_empty() && !is_tool(entry["manager"].text()));
+    let is_ca = |pointer: String| pointers.contains(&pointer) && live.pointer(&pointer).is_some_and(webhook::is_ca);
+    let is_injected = |field: &Field| {
+        field.pointer_in(live).is_some_and(is_ca) && field.within(fields::applied_by(live, MANAGER)).is_none()
+    };
+    sets.flat_map(|entry| fields::leaves(&entry["fieldsV1"])).filter(is_injected).collect()
+}
+
 fn rewritten_fields(live: &Value) -> Vec<Field> {
     let theirs = fields::entries(live).iter().flat_map(|entry| fields::leaves(&entry["fieldsV1"]));
-    // A real CA in the manifest is the stack's to change, and a webhook cannot do without its Service.
+    // A webhook cannot do without its Service.
     let is_yielded = |field: &Field| {
         field.0.get(2).is_some_and(|name| name != "f:clientConfig")
             || field.0.last().is_some_and(|last| last == "f:path")

@@ -20,6 +20,8 @@ pub struct InstallRequest {
     /// To rehearse in a sandbox: how long its pods take to become ready.
     pub sandbox_pod_start: Option<Duration>,
     pub watches: bool,
+    /// To rehearse an upgrade: what is installed first.
+    pub earlier: Option<Input>,
 }
 
 /// `show` is given the result of each round.
@@ -34,23 +36,26 @@ pub async fn run(
     let (began, events) = (context.began, &context.events);
     let location = connection.location(input.name().or(request.sandbox_pod_start.map(|_| "rehearsal")))?;
     // Before signals are caught and progress is drawn, since getting credentials may prompt.
-    let prepared = match request.sandbox_pod_start {
+    let mut prepared = match request.sandbox_pod_start {
         Some(_) => None,
         None => Some(connection.prepare(input.context(), events).await),
     };
     let signals = user.signals()?;
     let stop = user::stop_signal(&signals, began, context.timeout);
     let mut own_sandbox = None;
-    let work = async {
+    let mut start = async |input: &Input| {
         let connect = async {
-            let prepared = match prepared {
+            let prepared = match prepared.take() {
                 Some(prepared) => prepared?,
                 None => {
                     let options = sandbox::Options {
                         pod_start: request.sandbox_pod_start.unwrap_or_default(),
                         offline: context.offline,
                     };
-                    let started = own_sandbox.insert(Sandbox::start(options, events).await?);
+                    let started = match &mut own_sandbox {
+                        Some(started) => started,
+                        none => none.insert(Sandbox::start(options, events).await?),
+                    };
                     connection.prepare_with(Some(started.kubeconfig()), None, events).await?
                 }
             };
@@ -63,14 +68,26 @@ pub async fn run(
         if let Some(start) = &session.start {
             user::unless_stopped(&stop, input.keep_releases(&mut rendered, start, context)).await?;
         }
-        let mut installer = Installer {
+        Result::Ok(Installer {
             session,
             rendered,
-            options: request.options,
+            options: request.options.clone(),
             is_rehearsal,
             user,
             revision_guard: RefCell::default(),
-        };
+        })
+    };
+    let work = async {
+        if let Some(earlier) = &request.earlier {
+            let mut outcome = async { start(earlier).await?.install(&stop, began).await }.await;
+            if !outcome.as_ref().is_ok_and(|installed| installed.summary.exit() == Exit::Done) {
+                events.notice("The earlier stack could not be installed, so the upgrade was not tried.");
+                let installed = outcome.as_mut().map_err(|failure| failure.clone())?;
+                return show(installed).map(|()| installed.summary.exit());
+            }
+            events.notice("The earlier stack is installed. The upgrade follows.");
+        }
+        let mut installer = start(input).await?;
         if request.watches {
             return install_watch::run(&mut installer, &signals, show, context).await;
         }

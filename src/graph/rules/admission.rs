@@ -1,7 +1,7 @@
 //! What a webhook intercepts waits until it answers. So does a workload whose pods it intercepts, even if it fails
 //! open: a pod that misses its injector starts without a sidecar, and nothing reports that.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
@@ -12,9 +12,6 @@ use crate::manifest::hook::Phase;
 use crate::manifest::webhook::{self, Admission, Webhook};
 use crate::manifest::{Gvk, Id, Index, Json, Object, pod};
 
-/// The writes of one resource that installing the stack causes.
-type Writes<'a> = Vec<Write<'a>>;
-
 struct Write<'a> {
     cause: Index,
     probe: Probe,
@@ -23,38 +20,54 @@ struct Write<'a> {
     namespace: Option<&'a str>,
 }
 
-pub fn edges(context: &Context<'_>) -> Vec<Edge> {
-    let by_group = writes(context);
-    let mut namespaces = HashMap::new();
-    for name in by_group.values().flat_map(BTreeMap::values).flatten().filter_map(|write| write.namespace) {
-        namespaces.entry(name).or_insert_with(|| namespace_labels(context, name));
-    }
-    let mut edges = Vec::new();
-    for (index, configuration) in context.objects.webhook_configurations() {
-        for hook in webhook::webhooks(configuration.value()) {
-            for (resource, writes) in candidates(hook, &by_group) {
-                let intercepted = writes.iter().filter(|write| {
-                    let operations: &[&str] =
-                        if write.probe == Probe::Pod { &["CREATE"] } else { &["CREATE", "UPDATE"] };
-                    let namespace_labels = write.namespace.and_then(|name| namespaces.get(name));
-                    hook.intercepts(&Admission { resource, operations, labels: write.labels, namespace_labels })
-                });
-                // A post-hook may be what gives the webhook its CA. A custom resource is rather what the webhook is for.
-                let follows = |cause: Index| {
-                    context.stack.phase(cause) == Some(Phase::Post)
-                        && !context.objects[cause].id.is_custom()
-                        && context.is_in(cause, configuration.bundle)
-                };
-                edges.extend(intercepted.filter(|write| !follows(write.cause)).map(|write| {
-                    let reason = if write.probe == Probe::Pod {
-                        "this webhook intercepts its pods"
-                    } else {
-                        "this webhook intercepts it"
-                    };
-                    Edge { probe: Some(write.probe), ..Edge::ready(index, write.cause, reason) }
-                }));
-            }
+/// The writes that installing the stack causes, ready to be matched.
+pub struct Writes<'a> {
+    by_group: BTreeMap<String, BTreeMap<Resource, Vec<Write<'a>>>>,
+    namespaces: HashMap<&'a str, Value>,
+}
+
+impl<'a> Writes<'a> {
+    pub fn of(context: &Context<'a>) -> Self {
+        let (by_group, mut namespaces) = (writes(context), HashMap::new());
+        for name in by_group.values().flat_map(BTreeMap::values).flatten().filter_map(|write| write.namespace) {
+            namespaces.entry(name).or_insert_with(|| namespace_labels(context, name));
         }
+        Self { by_group, namespaces }
+    }
+
+    /// The objects whose writes, or whose pods, a webhook intercepts.
+    pub fn intercepted_by(&self, hook: Webhook<'_>) -> Vec<(Index, Probe)> {
+        let mut groups = BTreeSet::from_iter(hook.rules().iter().flat_map(|rule| rule["apiGroups"].texts()));
+        if groups.contains("*") {
+            groups = self.by_group.keys().map(String::as_str).collect();
+        }
+        let resources = groups.into_iter().filter_map(|group| self.by_group.get(group)).flatten();
+        let covered = resources.filter(|(resource, _)| hook.covers(resource, &["CREATE", "UPDATE"]));
+        let is_intercepted = |(resource, write): &(&Resource, &Write<'_>)| {
+            let operations: &[&str] = if write.probe == Probe::Pod { &["CREATE"] } else { &["CREATE", "UPDATE"] };
+            let namespace_labels = write.namespace.and_then(|name| self.namespaces.get(name));
+            hook.intercepts(&Admission { resource, operations, labels: write.labels, namespace_labels })
+        };
+        let writes = covered.flat_map(|(resource, writes)| writes.iter().map(move |write| (resource, write)));
+        writes.filter(is_intercepted).map(|(_, write)| (write.cause, write.probe)).collect()
+    }
+}
+
+pub fn edges(context: &Context<'_>) -> Vec<Edge> {
+    let (writes, mut edges) = (Writes::of(context), Vec::new());
+    for (index, configuration) in context.objects.webhook_configurations() {
+        // A post-hook may be what gives the webhook its CA. A custom resource is rather what the webhook is for.
+        let follows = |cause: Index| {
+            context.stack.phase(cause) == Some(Phase::Post)
+                && !context.objects[cause].id.is_custom()
+                && context.is_in(cause, configuration.bundle)
+        };
+        let intercepted = webhook::webhooks(configuration.value()).flat_map(|hook| writes.intercepted_by(hook));
+        edges.extend(intercepted.filter(|(cause, _)| !follows(*cause)).map(|(cause, probe)| {
+            let reason =
+                if probe == Probe::Pod { "this webhook intercepts its pods" } else { "this webhook intercepts it" };
+            Edge { probe: Some(probe), ..Edge::ready(index, cause, reason) }
+        }));
     }
     // Of two edges for one pair the first gives the reason, and the one about pods says more.
     edges.sort_by_key(|edge| (edge.from, edge.to, std::cmp::Reverse(edge.probe)));
@@ -62,23 +75,8 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
     edges
 }
 
-/// The resources that a webhook's rules cover, found by API group.
-fn candidates<'w, 'a>(
-    hook: Webhook<'_>,
-    by_group: &'w BTreeMap<String, BTreeMap<Resource, Writes<'a>>>,
-) -> Vec<(&'w Resource, &'w Writes<'a>)> {
-    let mut groups: Vec<&str> = hook.rules().iter().flat_map(|rule| rule["apiGroups"].texts()).collect();
-    if groups.contains(&"*") {
-        groups = by_group.keys().map(String::as_str).collect();
-    }
-    groups.sort_unstable();
-    groups.dedup();
-    let resources = groups.into_iter().filter_map(|group| by_group.get(group)).flatten();
-    resources.filter(|(resource, _)| hook.covers(resource, &["CREATE", "UPDATE"])).collect()
-}
-
-fn writes<'a>(context: &Context<'a>) -> BTreeMap<String, BTreeMap<Resource, Writes<'a>>> {
-    let mut by_group: BTreeMap<String, BTreeMap<Resource, Writes<'a>>> = BTreeMap::new();
+fn writes<'a>(context: &Context<'a>) -> BTreeMap<String, BTreeMap<Resource, Vec<Write<'a>>>> {
+    let mut by_group: BTreeMap<String, BTreeMap<Resource, Vec<Write<'a>>>> = BTreeMap::new();
     let mut add = |resource: Resource, write: Write<'a>| {
         by_group.entry(resource.api.group.clone()).or_default().entry(resource).or_default().push(write);
     };

@@ -8,14 +8,19 @@ use crate::graph::Edge;
 use crate::manifest::access::{Access, Grant};
 use crate::manifest::discovery::Discovery;
 use crate::manifest::pod::Pod;
-use crate::manifest::{Index, Objects};
+use crate::manifest::{Id, Index, Objects};
 use crate::stack::Stack;
+use std::sync::Arc;
 
 /// What a cluster adds to the picture: the kinds and the Namespace labels that webhooks may match.
 #[derive(Clone, Copy, Default)]
 pub struct ClusterContext<'a> {
     pub apis: Option<&'a Discovery>,
     pub namespace_labels: Option<&'a BTreeMap<String, Value>>,
+    /// In order: the objects that are installed, and whose manifests have changed since.
+    pub changed: &'a [Index],
+    /// The webhook configurations and admission policies that are in force while those change.
+    pub guards: &'a [(Id, Arc<Value>)],
 }
 
 /// The stack, with the indexes that several rules use.

@@ -145,7 +145,7 @@ impl Model {
                 fields::leaves(&ours).iter().for_each(|field| drop(live.remove_at(&field.plain_pointer())));
                 set_fields(&mut live, &body, &write.manager, "Apply");
             }
-            Verb::MergePatch => set_fields(&mut live, &body, &write.manager, "Update"),
+            Verb::MergePatch | Verb::StatusPatch => set_fields(&mut live, &body, &write.manager, "Update"),
             Verb::JsonPatch => {
                 json_patch::patch(&mut live, &serde_json::from_value::<json_patch::Patch>(body).unwrap()).unwrap()
             }

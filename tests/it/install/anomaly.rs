@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::Scene;
 use super::data::{database, kept, owned};
+use super::migration::crd_with;
 use crate::support::objects::{self, with};
-use crate::support::{Cluster, Fault, Moment, Proxy, Run, unique};
+use crate::support::{Cluster, Fault, Moment, Proxy, Run, eventually, unique};
 
 const FAULTS: [Fault; 3] = [Fault::Answer(403), Fault::Answer(500), Fault::Drop(Moment::After)];
 
@@ -22,6 +23,8 @@ enum Scenario {
     Uninstall,
     Adoption,
     PasswordIsReplaced,
+    Migration,
+    MigrationLosesField,
     ScaleDown,
     FieldIsDropped,
     PasswordIsDropped,
@@ -32,11 +35,13 @@ enum Scenario {
 
 use Scenario::*;
 
-const SCENARIOS: [(Scenario, i32); 10] = [
+const SCENARIOS: [(Scenario, i32); 12] = [
     (AllLeaves, 0),
     (Uninstall, 0),
     (Adoption, 0),
     (PasswordIsReplaced, 0),
+    (Migration, 0),
+    (MigrationLosesField, 3),
     (ScaleDown, 3),
     (FieldIsDropped, 3),
     (PasswordIsDropped, 3),
@@ -48,9 +53,12 @@ const SCENARIOS: [(Scenario, i32); 10] = [
 /// Writes and locks the stack file of a scenario, or with None the one that is installed before it.
 fn write_stack(scene: &Scene, folder: &str, scenario: Option<Scenario>) {
     let is = |one| scenario == Some(one);
-    let mut crd = scene.crd("Widget");
-    let spec = json!({"type": "object", "properties": {if is(FieldIsDropped) { "depth" } else { "size" }: {"type": "integer"}}});
-    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = json!({"type": "object", "properties": {"spec": spec}});
+    let crd = match scenario {
+        Some(Migration) => crd_with(scene, "Widget", &[("v1", &["size"])]),
+        Some(MigrationLosesField) => crd_with(scene, "Widget", &[("v2", &["depth"])]),
+        Some(FieldIsDropped) => crd_with(scene, "Widget", &[("v1beta1", &["depth"]), ("v1", &["depth"])]),
+        _ => crd_with(scene, "Widget", &[("v1beta1", &["size"]), ("v1", &["size"]), ("v2", &["depth"])]),
+    };
     let policy = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}});
     let kind = |changes| json!({"type": if changes { "example.com/other" } else { "Opaque" }});
     let mut site = vec![
@@ -121,7 +129,7 @@ impl Trial {
 
     /// What is in the namespace, as kubectl sees it. A Secret may be made again, so its uid is left out.
     fn state(&self) -> State {
-        let kinds = format!("pvc,secrets,configmaps,statefulsets,widgets.{}", self.scene.group);
+        let kinds = format!("pvc,secrets,configmaps,statefulsets,widgets.v1.{}", self.scene.group);
         let listed = self.scene.cluster.list(&self.scene.at(&kinds));
         let is_there = |object: &&Value| object["metadata"]["deletionTimestamp"].is_null();
         let entry = |object: &Value| {
@@ -154,6 +162,12 @@ impl Trial {
         self.scene.run("install --stack before --yes").succeeds();
         if self.scenario == Adoption {
             self.create_theirs();
+        } else if self.scenario == Migration {
+            let widget = self.scene.at(&format!("widgets.v1beta1.{} live", self.scene.group));
+            eventually("it is stored as before", || {
+                self.scene.cluster.kubectl_command(&format!("patch {widget} --type merge -p {{}}")).run();
+                self.scene.cluster.stored_versions(&self.scene.group, "widgets").concat().ends_with("beta1")
+            });
         }
     }
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::migration::{crd_with, in_version};
 use super::{Scene, annotated, with_image};
 use crate::support::objects::{self, webhook, with};
 use crate::support::{Cluster, Invocation, Moment, Proxy, eventually, unique};
@@ -14,10 +15,11 @@ use crate::support::{Cluster, Invocation, Moment, Proxy, eventually, unique};
 enum Operation {
     Install,
     Upgrade,
+    Migration,
     Uninstall,
 }
 
-const OPERATIONS: [Operation; 3] = [Operation::Install, Operation::Upgrade, Operation::Uninstall];
+const OPERATIONS: [Operation; 4] = [Operation::Install, Operation::Upgrade, Operation::Migration, Operation::Uninstall];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
@@ -56,11 +58,21 @@ fn version(scene: &Scene, second: bool) -> Vec<Value> {
 
 /// Brings the cluster to where the operation starts, and returns its command.
 fn prepare(scene: &Scene, operation: Operation) -> impl Fn() -> Invocation {
-    if operation != Operation::Install {
+    let versions = |versions: &[&str]| {
+        let versions = Vec::from_iter(versions.iter().map(|name| (*name, &["size"][..])));
+        [objects::namespace(&scene.name), crd_with(scene, "Widget", &versions)]
+    };
+    let migrated = versions(&["v1"]);
+    if operation == Operation::Migration {
+        scene.install(&versions(&["v1beta1", "v1"]), "").succeeds();
+        let theirs = |number| in_version(scene, "v1beta1", scene.custom("Widget", &format!("theirs-{number}")));
+        scene.cluster.apply_objects(&Vec::from_iter((0..6).map(theirs)));
+    } else if operation != Operation::Install {
         scene.install(&version(scene, false), "").succeeds();
     }
     move || match operation {
         Operation::Uninstall => scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)),
+        Operation::Migration => scene.installing(&migrated, ""),
         _ => scene.installing(&version(scene, operation == Operation::Upgrade), "--yes"),
     }
 }
@@ -71,7 +83,7 @@ fn state(scene: &Scene) -> BTreeMap<String, String> {
     let (crd, inventory) =
         (format!("crd widgets.{}", scene.group), format!("configmap lockstep-{} -n kube-system", scene.name));
     if scene.cluster.exists(&crd) {
-        objects.extend(scene.cluster.list(&scene.at(&format!("widgets.{}", scene.group))));
+        objects.extend(scene.cluster.list(&scene.at(&format!("widgets.v1.{} --show-managed-fields", scene.group))));
     }
     let lease = inventory.replace("configmap", "lease");
     let others = [
@@ -88,11 +100,15 @@ fn state(scene: &Scene) -> BTreeMap<String, String> {
         let content = json!([
             object["data"],
             spec["release"],
+            spec["size"],
+            object["metadata"]["managedFields"].to_string().contains("v1beta1"),
             spec["selector"]["matchLabels"]["release"],
             spec["template"]["spec"]
         ]);
         state.insert(format!("{} {}", object["kind"], object["metadata"]["name"]), content.to_string());
     }
+    let stored = scene.cluster.stored_versions(&scene.group, "widgets");
+    state.insert("stored".into(), stored.concat().replace(&scene.name, "NAME"));
     if state.values().any(|value| value == "true") {
         let listed = scene.by_name("status -o json").succeeds().json()["objects"].to_string();
         state.insert("inventory".into(), listed.replace(&scene.name, "NAME"));

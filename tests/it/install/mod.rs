@@ -18,6 +18,7 @@ mod hooks;
 mod in_use;
 mod inference;
 mod lease;
+mod migration;
 mod order;
 mod output;
 mod patches;
@@ -28,6 +29,7 @@ mod removal;
 mod replacement;
 mod rollouts;
 mod staying;
+mod upgrades;
 mod watching;
 mod webhooks;
 
