@@ -33,7 +33,7 @@ impl<'a> Obstacles<'a> {
         let ours = fields::leaves(fields::applied_by(self.live, MANAGER));
         let renamed = lost.iter().filter_map(|item| self.renamed(item));
         let aliases = ours.iter().filter(|_| !id.is_custom()).filter_map(|field| self.account_alias(field));
-        let found = Vec::from_iter(BTreeSet::from_iter(renamed.chain(aliases)));
+        let found = Vec::from_iter(BTreeSet::from_iter(renamed.chain(aliases).chain(self.left_conversion(id))));
         (!found.is_empty() || (id.is_custom() && ours.iter().any(|field| self.empties_parent(field)))).then_some(found)
     }
 
@@ -101,6 +101,13 @@ impl<'a> Obstacles<'a> {
         let has_pod = Field(pod.to_vec()).value_in(self.desired).is_some();
         (has_pod && is_set(&alias, self.live) && !is_set(&name, self.desired) && !is_set(&alias, self.desired))
             .then_some(alias)
+    }
+
+    /// A CA that was injected would outlive its conversion webhook. A refusal may name only the CRD's stored versions.
+    fn left_conversion(&self, id: &Id) -> Option<Field> {
+        let field = Field(["f:spec", "f:conversion"].map(String::from).into());
+        let was_ours = field.child("f:webhook").within(fields::applied_by(self.live, MANAGER)).is_some();
+        (id.is_crd() && was_ours && field.value_in(self.desired).is_none()).then_some(field)
     }
 
     /// Where an apply removes the last entry of a map or a list, the server leaves a null.

@@ -62,7 +62,7 @@ fn a_custom_resource_waits_for_the_new_operator_behind_a_webhook_that_it_registe
     let mut stuck = release("registry.example/app:2", 2);
     stuck[1] = objects::controlled(stuck[1].clone(), "start", "never");
     let mut running = scene.installing(&stuck, "").spawn();
-    running.until_stderr_has("of 1 pods");
+    running.until_stderr_has("waiting for Deployment");
     let widget = format!("widgets.{} one", scene.group);
     assert_eq!(scene.get(&widget)["spec"]["size"], 1);
     scene.cluster.kubectl(&scene.at("annotate pods --all --overwrite sandbox.lockstep.dev/start=0s"));

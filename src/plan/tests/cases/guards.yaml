@@ -68,7 +68,7 @@
   stack: *one
   run: --delete-data
   plan: |
-    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; one of them has a keep mark, or cannot be read
+    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; data-db-1 is marked helm.sh/resource-policy: keep
 
 - name: with no such claim nothing is lost
   installed: *two
@@ -81,7 +81,7 @@
   stack: *one
   fails: {get PersistentVolumeClaim: 500}
   plan: |
-    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; one of them has a keep mark, or cannot be read
+    blocked [data-loss] StatefulSet.apps/shop/db has `whenScaled: Delete`, so scaling it down deletes the claims data-db-1; data-db-1 may have a keep mark, and cannot be read: HTTP 500
 
 - name: a StatefulSet that cannot be read may be scaled down
   installed: *two
@@ -249,3 +249,12 @@
   run: uninstall
   plan: |
     blocked [permissions] these credentials lack permissions that the run needs; delete configmaps in kube-system
+
+- name: a migration needs the right to write the objects and the CRD's status
+  installed: {CRD: {spec: {versions: [{name: v0, served: true, storage: true}, {name: v1, served: true, storage: false}]}}}
+  stack: {CRD: {fields: [size]}}
+  fails: {may *: 403, may patch widgets: 403, may patch customresourcedefinitions/status: 403}
+  run: plan
+  plan: |
+    update CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com (server); first, its objects are migrated from v0 to v1
+    warning [permissions] these credentials lack permissions that `install` would need; patch customresourcedefinitions/status.apiextensions.k8s.io; patch widgets.example.com

@@ -230,3 +230,10 @@
   run: uninstall
   plan: |
     blocked [orphaned-webhook] ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard is left behind with no backend: it calls Service/shop/guard; the API server then rejects every write that it matches
+
+- name: a CRD that the flag would not delete either says why
+  installed: {CRD: {fields: [size]}, Widget/one: {}}
+  stack: {Widget/one: {}}
+  plan: |
+    unchanged Widget.example.com/shop/one
+    keep CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com; it would take Widget.example.com/shop/one with it, which is still in the stack
