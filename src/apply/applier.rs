@@ -187,8 +187,10 @@ async fn write(target: &Target<'_>) -> Result<Written, Finding> {
     }
     let is_over_quota =
         |written: &ApiResult<Written>| written.as_ref().is_err_and(|error| error.message.contains("exceeded quota"));
-    if is_over_quota(&written) && !run.plan.holders_of_quota(index).is_empty() {
-        run.make_room(&run.plan.holders_of_quota(index)).await;
+    let holders =
+        written.as_ref().err().map(|error| run.plan.holders_of_quota(index, &error.message, 1)).unwrap_or_default();
+    if !holders.is_empty() {
+        run.make_room(&holders).await;
         // The quota's controller takes a moment to count again.
         for _ in 0..20 {
             sleep(Duration::from_millis(500)).await;

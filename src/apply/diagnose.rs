@@ -87,14 +87,20 @@ impl Diagnosis {
                 }
                 None => {}
             }
-            self.judge(run, index, &examination).await?;
+            self.judge(run, index, live, &examination).await?;
         }
         let explained = self.delay.as_ref().map(|delay| format!("{delay}; {reason}"));
         run.say_if_slow(index, self.complaint.clone().or(explained).unwrap_or(reason));
         Ok(ControlFlow::Continue(()))
     }
 
-    async fn judge(&mut self, run: &Run<'_>, index: Index, examination: &Examination) -> Result<(), Finding> {
+    async fn judge(
+        &mut self,
+        run: &Run<'_>,
+        index: Index,
+        live: &Value,
+        examination: &Examination,
+    ) -> Result<(), Finding> {
         let Health::Troubled(found) = &examination.health else {
             // A container that crashes runs for a moment between its crashes, which is no recovery.
             if self.troubled.is_none() || self.troubled_at.elapsed() > RECOVERY {
@@ -106,9 +112,12 @@ impl Diagnosis {
             }
             return Ok(());
         };
-        if found.cause == Cause::Quota && self.made_room_at.is_none() && !run.plan.holders_of_quota(index).is_empty() {
-            run.make_room(&run.plan.holders_of_quota(index)).await;
-            self.made_room_at = Some(Instant::now());
+        if found.cause == Cause::Quota && self.made_room_at.is_none() {
+            let [wanted, present] =
+                [&live["spec"]["replicas"], &live["status"]["updatedReplicas"]].map(|pods| pods.as_u64().unwrap_or(0));
+            let holders = run.plan.holders_of_quota(index, &found.message, wanted.saturating_sub(present).max(1));
+            run.make_room(&holders).await;
+            self.made_room_at = (!holders.is_empty()).then(Instant::now);
         }
         // Its controller backs off after a refusal, and the old pods take time to end.
         if found.cause == Cause::Quota && self.made_room_at.is_some_and(|at| at.elapsed() < ROOM_PATIENCE) {

@@ -1,6 +1,6 @@
 //! Deletes what has left the stack, batch by batch. Each batch is judged again just before its requests.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -40,6 +40,8 @@ pub struct Pruner<'a> {
     current: RefCell<Removals>,
     events: &'a Events,
     hooks: HookRunner<'a>,
+    /// When the run first waited for a pod to end.
+    waiting_since: OnceCell<Instant>,
     /// The bundles that have a progress bar.
     bars: RefCell<Vec<String>>,
     /// For each object that has been started: what it waits for, or how it ended.
@@ -60,6 +62,7 @@ impl<'a> Pruner<'a> {
             current: RefCell::new(planned.clone()),
             events,
             hooks: HookRunner::new(cluster, stored, events),
+            waiting_since: OnceCell::new(),
             bars: RefCell::default(),
             states: RefCell::default(),
         }
@@ -119,12 +122,16 @@ impl<'a> Pruner<'a> {
             for (removal, result) in std::mem::take(&mut pending).into_iter().zip(results) {
                 let id = &removal.object.id;
                 let outcome = match result {
-                    Ok(Err(refusal @ Refusal::UsedWhileEnding(_))) if began.elapsed() < POD_PATIENCE => {
+                    Ok(Err(refusal @ Refusal::UsedWhileEnding(_)))
+                        if self.waiting_since.get_or_init(Instant::now).elapsed() < POD_PATIENCE =>
+                    {
                         self.say(removal, refusal.to_string());
                         pending.push(removal);
                         continue;
                     }
                     Ok(Err(refusal)) => {
+                        // What comes later may be its operator.
+                        is_good &= !matches!(refusal, Refusal::Unseen(_));
                         self.current.borrow_mut().keep(id, refusal.clone());
                         let mut kept = removal.clone();
                         kept.verdict = Err(refusal);

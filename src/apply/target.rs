@@ -64,7 +64,8 @@ impl Target<'_> {
             .objects
             .crd_of(&self.object.id.group_kind())
             .is_some_and(|crd| plan.steps[crd].action() == Action::Update);
-        (has_new_schema && (error.is_misfit() || error.is(422)))
+        (error.message.contains("already allocated") && plan.frees_port_for(self.index))
+            || (has_new_schema && (error.is_misfit() || error.is(422)))
             || (is_lag(error) && plan.graph.prerequisites(self.index).any(|edge| is_new(edge.from)))
     }
 }

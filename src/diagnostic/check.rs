@@ -87,6 +87,7 @@ pub enum Check {
     NotPruned,
     NotUndone,
     NotInstalled,
+    OrphanedFinalizer,
     OrphanedWebhook,
     ServerWarning,
     SandboxControl,

@@ -107,7 +107,7 @@ pub fn decode(location: &InventoryRef, parent: &Value, parts: &[Value]) -> Resul
         ));
     }
     let format = parent["data"]["format"].text();
-    if format != FORMAT {
+    if format != FORMAT && format.parse::<u32>().is_ok() {
         return Err(refuse(
             format!("holds an inventory of format `{format}`, which this lockstep cannot read"),
             "upgrade lockstep",
@@ -117,6 +117,9 @@ pub fn decode(location: &InventoryRef, parent: &Value, parts: &[Value]) -> Resul
         let hint = "restore it from a backup, or delete it: the next install rebuilds it from the cluster, runs no install hook and prunes nothing";
         refuse(format!("holds a damaged inventory: {cause}"), hint)
     };
+    if format != FORMAT {
+        return Err(damaged(format!("`{format}` is no format")));
+    }
     let mut packed = Vec::new();
     for part in std::iter::once(parent).chain(parts) {
         BASE64_STANDARD

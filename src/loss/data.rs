@@ -8,7 +8,7 @@ use crate::diagnostic::abridge;
 use crate::inventory::Inventory;
 use crate::manifest::builtin::RBAC;
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Id, Json};
+use crate::manifest::{Gvk, Id, Json};
 use crate::snapshot::{self, Asking, LiveObject, Snapshot};
 
 pub const DATA: [(&str, &str); 4] = [
@@ -35,8 +35,15 @@ pub const KEEP_MARKS: [(&str, &str, &str); 7] = [
 ];
 
 /// Custom resources that only configure an operator, or copy what is kept elsewhere. An empty kind is the whole group.
-const HARMLESS: [(&str, &str); 3] =
-    [("gateway.networking.k8s.io", ""), ("external-secrets.io", "ExternalSecret"), ("keda.sh", "")];
+const HARMLESS: [(&str, &str); 7] = [
+    ("gateway.networking.k8s.io", ""),
+    ("keda.sh", ""),
+    ("external-secrets.io", "ExternalSecret"),
+    ("bitnami.com", "SealedSecret"),
+    ("cert-manager.io", "Certificate"),
+    ("cert-manager.io", "CertificateRequest"),
+    ("acme.cert-manager.io", ""),
+];
 
 /// Flux takes its mark as a label too.
 pub fn keep_mark(live: &Value) -> Option<&'static str> {
@@ -69,6 +76,8 @@ pub fn reason(object: &LiveObject, inventory: &Inventory) -> Option<String> {
     let LiveObject { id, live, .. } = object;
     if is_data(id) {
         (!is_scratch_volume(object)).then(|| "it holds data".into())
+    } else if id.is_secret() && is_derived(live) {
+        None
     } else if id.is_secret() {
         let keys = secrets::irreplaceable(live, inventory.objects.get(id));
         match live.get("type") {
@@ -82,6 +91,12 @@ pub fn reason(object: &LiveObject, inventory: &Inventory) -> Option<String> {
         let is_managed = id.is_custom() && !is_harmless(id) && has_operator_finalizer(object);
         is_managed.then(|| "its operator's finalizer may delete what it stands for".into())
     }
+}
+
+/// Whether a Secret's operator would make it again from the object that owns it.
+fn is_derived(secret: &Value) -> bool {
+    let id_of = |owner: &Value| Id::new(&Gvk::new(owner["apiVersion"].text(), "").group, owner["kind"].text(), "", "");
+    secret["metadata"]["ownerReferences"].items().iter().any(|owner| is_harmless(&id_of(owner)))
 }
 
 /// The claim of a generic ephemeral volume, which lasts no longer than its pod anyway.

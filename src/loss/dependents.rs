@@ -1,14 +1,14 @@
 //! What the garbage collector would delete with each owner, as far as that can matter: data, Secrets, ConfigMaps, the
-//! stack's own objects, and the kinds of a custom resource's own API group.
+//! stack's own objects, and for a custom resource all other custom resources.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::data::{self, DATA};
+use super::data;
 use super::owners::{self, Owners};
 use super::scope::Scope;
 use crate::api::{ApiError, ApiResult, Projection};
+use crate::manifest::Id;
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Gvk, Id};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
 
 #[derive(Default)]
@@ -21,16 +21,16 @@ pub struct Dependents {
 impl Dependents {
     pub fn of(snapshot: &Snapshot, scope: &Scope, owners: &[&Id]) -> Asking<Self> {
         let mut dependents = Self::default();
-        let groups = BTreeSet::from_iter(owners.iter().filter(|id| id.is_custom()).map(|id| id.group.as_str()));
+        let is_custom = owners.iter().any(|id| id.is_custom() || id.is_crd());
         let mut namespaces = BTreeSet::from_iter(owners.iter().map(|id| id.namespace.as_str()));
         // An object outside any namespace can own things in all of them, and those lists serve the rest too.
         if namespaces.remove("") {
-            match within(snapshot, scope, "", &groups)? {
+            match within(snapshot, scope, "", is_custom)? {
                 Ok(by_owner) => return Ok(Self { by_owner, ..dependents }),
                 Err(error) => drop(dependents.unseen.insert(String::new(), error)),
             }
         }
-        let found = snapshot::all(namespaces.iter().map(|namespace| within(snapshot, scope, namespace, &groups)))?;
+        let found = snapshot::all(namespaces.iter().map(|namespace| within(snapshot, scope, namespace, is_custom)))?;
         for (namespace, found) in namespaces.into_iter().zip(found) {
             match found {
                 Ok(by_owner) => dependents.by_owner.extend(by_owner),
@@ -53,17 +53,22 @@ fn within(
     snapshot: &Snapshot,
     scope: &Scope,
     namespace: &str,
-    groups: &BTreeSet<&str>,
+    is_custom: bool,
 ) -> Asking<ApiResult<HashMap<String, Vec<LiveObject>>>> {
-    let is_listed = |resource: &&Resource| {
-        let Gvk { group, kind, .. } = &resource.api;
-        let is_chosen =
-            DATA.contains(&(group, kind)) || (group.is_empty() && ["Secret", "ConfigMap"].contains(&kind.as_str()));
-        (is_chosen || groups.contains(group.as_str())) && (resource.namespaced || namespace.is_empty())
+    let list = |resource: &Resource| {
+        let id = Id::new(&resource.api.group, &resource.api.kind, "", "");
+        let is_vital = data::is_data(&id) || id.is_secret() || id.is("", "ConfigMap");
+        if !(is_vital || (is_custom && id.is_custom())) || !(resource.namespaced || namespace.is_empty()) {
+            return Ok(Ok(Vec::new()));
+        }
+        Ok(match data::objects_of(snapshot, resource, namespace)? {
+            Err(error) if !is_vital && owners::is_out_of_reach(snapshot, resource, namespace, &error)? => {
+                Ok(Vec::new())
+            }
+            listed => listed,
+        })
     };
-    let lists = snapshot::all(
-        snapshot.apis.stored().filter(is_listed).map(|resource| data::objects_of(snapshot, resource, namespace)),
-    );
+    let lists = snapshot::all(snapshot.apis.stored().map(list));
     let members = BTreeSet::from_iter(snapshot.stored.inventory.objects.keys().chain(scope.staying.iter()));
     let members = Vec::from_iter(members.into_iter().filter(|id| namespace.is_empty() || id.namespace == namespace));
     // A custom resource may be data. Other members were seen by the plan, and could be made again.
@@ -88,5 +93,7 @@ fn within(
             .uids_above(&object.live)
             .for_each(|uid| by_owner.entry(uid.to_owned()).or_default().push(object.clone()));
     }
-    Ok(owners.error.map_or(Ok(by_owner), Err))
+    let mut data = owned.values().filter(|object| data::is_data(&object.id));
+    let hidden = data.find_map(|object| owners.out_of_reach_above(&object.live)).cloned();
+    Ok(owners.error.or(hidden).map_or(Ok(by_owner), Err))
 }

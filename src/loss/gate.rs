@@ -14,7 +14,7 @@ use super::users::Users;
 use crate::api::ApiError;
 use crate::diagnostic::{abridge, count};
 use crate::inventory::{self, BACKUP_OF, InventoryRef};
-use crate::manifest::{Id, selector};
+use crate::manifest::{Id, Json, selector};
 use crate::readiness::rollout;
 use crate::snapshot::{self, Asking, LiveObject, Snapshot};
 
@@ -172,7 +172,7 @@ fn cascade(snapshot: &Snapshot, scope: &Scope, dependents: &Dependents, object: 
     let takes = Vec::from_iter(contents.iter().chain(owned).filter(|taken| seen.insert(&taken.id)).cloned());
     let inventory = &snapshot.stored.inventory;
     let is_data = |taken: &&LiveObject| {
-        data::reason(taken, inventory).is_some() && !(taken.id.is_secret() && data::is_harmless(&object.id))
+        data::reason(taken, inventory).is_some() && (data::is_data(&taken.id) || !data::is_harmless(&object.id))
     };
     let owned_data = Vec::from_iter(takes.iter().filter(is_data).map(|taken| &taken.id));
     let refusal = match takes.iter().find_map(|taken| Some((taken, protection(snapshot, scope, taken)?))) {
@@ -197,7 +197,14 @@ fn protection(snapshot: &Snapshot, scope: &Scope, taken: &LiveObject) -> Option<
     }
 }
 
-/// Whether the successor of a StatefulSet selects the pods of the old one, and so can take them over as they run.
+/// Whether the successor of a StatefulSet can take over the pods of the old one as they run. It must select them, and
+/// must not want a volume that they lack.
 fn takes_over_pods(old: &Value, successor: &Value) -> bool {
+    let claims = |set: &Value| {
+        HashSet::<_>::from_iter(
+            set["spec"]["volumeClaimTemplates"].items().iter().map(|claim| claim["metadata"]["name"].to_string()),
+        )
+    };
     selector::matches(&successor["spec"]["selector"], &old["spec"]["template"]["metadata"]["labels"])
+        && claims(successor).is_subset(&claims(old))
 }

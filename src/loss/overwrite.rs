@@ -66,7 +66,14 @@ impl<'a> Successor<'a> {
     pub(super) fn lost_keys(&self, live: &Value, entry: Option<&Entry>) -> Vec<String> {
         let is_lost = |key: &String| {
             let is_meant = |entry: &Entry| {
-                secrets::was_given(entry, key) || (entry.has_generated(key) && self.chosen_keys.contains(key))
+                // An entry that does not name its generated keys is explained by those that the Secret still has.
+                let is_plain = entry.generated_keys.is_empty()
+                    && !self.generated_keys.is_empty()
+                    && entry.has_applied(key)
+                    && self.value["data"].get(key).is_some();
+                is_plain
+                    || secrets::was_given(entry, key)
+                    || (entry.has_generated(key) && self.chosen_keys.contains(key))
             };
             !self.generated_keys.contains(key)
                 && !entry.is_some_and(is_meant)

@@ -6,15 +6,18 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{ApiError, Projection, Selector};
+use crate::manifest::discovery::Resource;
 use crate::manifest::{GroupKind, Gvk, Json};
-use crate::snapshot::{self, Asking, Snapshot};
+use crate::snapshot::{self, Access, Asking, Snapshot};
 
 pub struct Owners {
     /// Each owner that was found, by its uid.
     by_uid: HashMap<String, Arc<Value>>,
     /// The kinds whose owners have all been found.
     listed: HashSet<GroupKind>,
-    /// Why some owner could not be read.
+    /// The kinds that no run with these credentials could list.
+    out_of_reach: HashMap<GroupKind, ApiError>,
+    /// Why some other owner could not be read.
     pub error: Option<ApiError>,
 }
 
@@ -30,11 +33,20 @@ pub fn has_owner(live: &Value) -> bool {
     !references(live).is_empty()
 }
 
+/// Whether a list fails for a lasting reason, so that no later run would see more. One that is refused although the user
+/// has the permission does not.
+pub fn is_out_of_reach(snapshot: &Snapshot, resource: &Resource, namespace: &str, error: &ApiError) -> Asking<bool> {
+    let (group, plural) = (resource.api.group.clone(), resource.plural.clone());
+    let access = Access { verb: "list", group, plural, namespace: namespace.into(), name: String::new() };
+    Ok(error.is_webhook_down() || (error.is(403) && snapshot.may(access)? == Ok(false)))
+}
+
 impl Owners {
     /// Of objects in one namespace, or with "" anywhere. The owner of a namespaced object can itself be owned by a
     /// namespaced one only if it is namespaced too, so within a namespace no other is read.
     pub fn of<'a>(snapshot: &'a Snapshot, namespace: &str, objects: impl Iterator<Item = &'a Value>) -> Asking<Self> {
-        let mut owners = Self { by_uid: HashMap::new(), listed: HashSet::new(), error: None };
+        let mut owners =
+            Self { by_uid: HashMap::new(), listed: HashSet::new(), out_of_reach: HashMap::new(), error: None };
         let mut pending = Vec::from_iter(objects.flat_map(references));
         let (mut asked, mut listed_by_uid) = (HashSet::new(), HashMap::new());
         while !pending.is_empty() {
@@ -55,6 +67,9 @@ impl Owners {
                     }
                     // Its CRD has been deleted since discovery.
                     Err(error) if error.is(404) => {}
+                    Err(error) if is_out_of_reach(snapshot, resource, namespace, &error)? => {
+                        owners.out_of_reach.insert(resource.api.group_kind(), error);
+                    }
                     Err(error) => owners.error = Some(error),
                 }
             }
@@ -76,6 +91,11 @@ impl Owners {
             }
         }
         found
+    }
+
+    /// Why the chain of an object's owners ends early, if it does.
+    pub fn out_of_reach_above(&self, live: &Value) -> Option<&ApiError> {
+        self.above(live).into_iter().find_map(|reference| self.out_of_reach.get(&kind_of(reference)))
     }
 
     pub fn uids_above<'a>(&'a self, live: &'a Value) -> impl Iterator<Item = &'a str> {

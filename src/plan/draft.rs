@@ -18,7 +18,6 @@ use super::{assemble, backup, generated, guards, members, nulls, patches, strand
 use crate::check;
 use crate::diagnostic::{Finding, Result};
 use crate::graph::{ClusterContext, Graph};
-use crate::inventory::Entry;
 use crate::loss::Scope;
 use crate::manifest::{Index, hook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
@@ -69,14 +68,18 @@ impl Draft {
         let payload = |index: Index| {
             let object = &stack.objects[index];
             let task_hash = desired::task_hash(object);
-            let is_same_task =
-                |entry: &Entry| entry.task_hash.is_some() && entry.task_hash == task_hash && entry.uid.is_some();
+            let is_same_task = match inventory.objects.get(&object.id).filter(|entry| entry.task_hash.is_some()) {
+                Some(entry) => entry.task_hash == task_hash && entry.uid.is_some(),
+                None => {
+                    task_hash.is_some() && found[index].live().is_some_and(|live| desired::is_same_task(object, live))
+                }
+            };
             Payload {
                 hash: desired::hash(object),
                 nulls: nulls[index].clone(),
                 ignored: IgnoredFields::new(&object.id, &stack.ignored(index), &scaled),
                 generated: Generated::default(),
-                keeps_template: !hook::is_hook(object) && inventory.objects.get(&object.id).is_some_and(is_same_task),
+                keeps_template: !hook::is_hook(object) && is_same_task,
                 task_hash,
             }
         };

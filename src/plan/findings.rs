@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::options::Purpose;
 use super::permissions::{self, Needs};
 use super::planned::Plan;
-use super::{adoption, generated, helm_release, members, rejections};
+use super::{adoption, generated, helm_release, members, rebuild, rejections};
 use crate::check::{self, Live};
 use crate::diagnostic::{Check, Finding, count};
 use crate::snapshot::{self, Asking, Snapshot};
@@ -26,6 +26,8 @@ pub fn all(plan: &Plan, Draft { options, autoscalers, .. }: &Draft, snapshot: &S
     findings.extend(rejections::findings(plan, &findings));
     findings.extend(refusals.into_iter().chain(missing).chain(unreadable(plan)));
     findings.extend(members::forbidden_inventory(snapshot).into_iter().chain(missing_state_namespace(snapshot)));
+    findings
+        .extend(rebuild::strays(snapshot)?.into_iter().chain(rebuild::doubts(plan).into_iter().filter(|_| is_install)));
     for (object, step) in plan.objects() {
         findings.extend(step.payload.generated.frozen.iter().map(|pointer| generated::frozen(object, pointer)));
         if autoscalers.may_scale(&object.id, &step.found) && !object.spec()["replicas"].is_null() {

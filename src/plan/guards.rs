@@ -31,12 +31,13 @@ pub fn guard(snapshot: &Snapshot, scope: &Scope, object: &Object, step: Step) ->
     {
         let permit = replacement(snapshot, scope, object, &step, &LiveObject::new(resource, live.clone()));
         let (permit, growth) = snapshot::both(permit, claims::growth(snapshot, object, live))?;
-        reasons.extend(
-            permit
-                .as_ref()
-                .is_ok_and(|permit| permit.propagation() == Propagation::Orphan)
-                .then_some(Reason::KeepsPods),
-        );
+        if permit.as_ref().is_ok_and(|permit| permit.propagation() == Propagation::Orphan) {
+            reasons.push(Reason::KeepsPods);
+            reasons.extend(
+                (live["spec"]["serviceName"].text() != object.spec()["serviceName"].text())
+                    .then_some(Reason::KeepsSubdomain),
+            );
+        }
         let grown = Vec::from_iter(growth.patches.into_iter().map(|patch| patch.id));
         reasons.extend((!grown.is_empty()).then_some(Reason::GrowsClaims(grown)));
         findings.extend(permit.err().into_iter().chain(claims::not_grown(object, growth.refused)));
@@ -179,7 +180,7 @@ fn replacement(
     }))
 }
 
-const WITH_FLAG: &str = "undo the change; or save the data, and use --delete-data";
+const WITH_FLAG: &str = "undo the change; or save the data, and use --delete-data, with `plan` first";
 
 fn lossy(object: &Object, loss: &Loss) -> Finding {
     let finding = |message: String| object.blame(Finding::blocked(Check::DataLoss, message));
@@ -192,7 +193,7 @@ fn lossy(object: &Object, loss: &Loss) -> Finding {
             }
         }
         Loss::Values(_) => finding(format!("{}: {loss}, of which there is no other copy", object.id))
-            .hint("give those values in the input; or save them, and use --delete-data"),
+            .hint("give those values in the input; or save them, and use --delete-data, with `plan` first"),
         Loss::Regenerated(_) => finding(format!("{}: {loss}", object.id))
             .hint("restore the Secret from a backup, and use --adopt; or have new values made, with --delete-data"),
     }

@@ -14,6 +14,7 @@ mod findings;
 mod generated;
 mod guards;
 pub mod helm_release;
+mod holders;
 mod hooks;
 mod items;
 pub mod ledger;

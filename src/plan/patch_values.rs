@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::inventory::{Hash, PatchEffect};
 use crate::manifest::{Id, Json, write};
+use crate::redact;
 use crate::ssa::fields::Field;
 use crate::ssa::fold_string_data;
 use crate::stack::Patch;
@@ -143,7 +144,9 @@ pub fn changes(id: &Id, mut before: Value, mut after: Value) -> [Value; 2] {
         after.set(map, added);
         before.set(map, json!({}));
     }
-    [difference(&after, &before), difference(&before, &after)].map(Option::unwrap_or_default)
+    let [before, after] = [difference(&after, &before), difference(&before, &after)].map(Option::unwrap_or_default);
+    // The inventory is no place for it, so this patch cannot be undone.
+    if redact::may_hold_credential(&before) { Default::default() } else { [before, after] }
 }
 
 /// The [`plain`] object with the earlier value of each field that is still as these effects left it.

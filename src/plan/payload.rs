@@ -51,10 +51,9 @@ impl Payload {
             }
             self.ignored.yield_to(&object.id, &mut value, live);
             if self.keeps_template {
-                value.set(
-                    &["spec", "template"],
-                    fields::extract(live, fields::applied_by(live, MANAGER))["spec"]["template"].clone(),
-                );
+                // Before an adoption none of it is ours.
+                let ours = fields::extract(live, fields::applied_by(live, MANAGER))["spec"]["template"].take();
+                value.set(&["spec", "template"], if ours.is_null() { live["spec"]["template"].clone() } else { ours });
             }
         }
         value

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::action::Action;
 use super::hooks::BundleState;
 use super::patches::PatchStep;
@@ -13,10 +11,7 @@ use super::step::Step;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
 use crate::inventory::{Rendering, StoredInventory};
-use crate::loss;
-use crate::manifest::pod::Pod;
-use crate::manifest::{Id, Index, Json, Object, service};
-use crate::snapshot::LiveObject;
+use crate::manifest::{Id, Index, Object, service};
 use crate::stack::Stack;
 
 pub struct Plan {
@@ -52,34 +47,6 @@ impl Plan {
             || !self.removals.stranded.is_empty()
             || self.removals.deleted().next().is_some()
             || self.removals.hook_items().next().is_some()
-    }
-
-    /// The Services that leave, and that hold a node port or an address which this object asks for.
-    pub fn holders_of_ports(&self, index: Index) -> Vec<Id> {
-        let held = |service: &Value| {
-            let ports = service["spec"]["ports"].items().iter().map(|port| &port["nodePort"]);
-            let all = ports.chain(["healthCheckNodePort", "clusterIP"].map(|key| &service["spec"][key]));
-            Vec::from_iter(
-                all.filter(|value| !value.is_null() && **value != "None" && **value != "" && **value != 0).cloned(),
-            )
-        };
-        let object = &self.stack.objects[index];
-        let wanted = if object.id.is("", "Service") { held(object.value()) } else { Vec::new() };
-        let holds_one =
-            |old: &&LiveObject| old.id.is("", "Service") && held(&old.live).iter().any(|one| wanted.contains(one));
-        self.removals.deleted().map(|removal| &removal.object).filter(holds_one).map(|old| old.id.clone()).collect()
-    }
-
-    /// What leaves the object's namespace, and counts against the same quota. Data is never deleted early.
-    pub fn holders_of_quota(&self, index: Index) -> Vec<Id> {
-        let object = &self.stack.objects[index];
-        let competes = |old: &&LiveObject| {
-            let are_workloads = Pod::of(object).is_some() && old.id.group == "apps";
-            old.id.namespace == object.id.namespace
-                && !loss::is_data(&old.id)
-                && (are_workloads || old.id.group_kind() == object.id.group_kind())
-        };
-        self.removals.deleted().map(|removal| &removal.object).filter(competes).map(|old| old.id.clone()).collect()
     }
 
     /// Whether Kubernetes itself makes this object, in a Namespace that the run creates. It can be no one else's.

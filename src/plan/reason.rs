@@ -39,6 +39,8 @@ pub enum Reason {
     PatchLeft,
     /// A StatefulSet is made again around its pods.
     KeepsPods,
+    /// The pods that it keeps have the subdomain of its earlier `serviceName`.
+    KeepsSubdomain,
     GrowsClaims(Vec<Id>),
     /// Of a live patch's target.
     NotThereYet,
@@ -76,6 +78,7 @@ impl fmt::Display for Reason {
             Self::Migrates(migration) => write!(out, "{migration}"),
             Self::PatchLeft => write!(out, "its live patch has left the stack"),
             Self::KeepsPods => write!(out, "its pods keep running, and the new one takes them over"),
+            Self::KeepsSubdomain => write!(out, "they get names under the new Service only when they restart"),
             Self::GrowsClaims(claims) => {
                 write!(out, "its claims grow: {}", abridge(claims.iter().map(|id| &id.name), 6))
             }

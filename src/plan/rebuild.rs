@@ -1,18 +1,22 @@
 //! An inventory for a stack that has lost its own. The objects still carry the stack's label and field manager.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ownership::{self, Owner};
-use super::{hooks, members};
-use crate::api::{MANAGER, Projection};
+use super::planned::Plan;
+use super::{hooks, members, step};
+use crate::api::{MANAGER, Projection, Selector};
+use crate::diagnostic::{Check, Finding, abridge};
 use crate::inventory::{BundleRecord, Entry, Inventory, State, StoredInventory, Uid};
+use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Object, hook};
-use crate::readiness;
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::{self, desired, fields};
 use crate::stack::Stack;
+use crate::{loss, readiness};
 
 /// None if the inventory is there, or if none of these objects is the stack's. What is no longer in the input is not
 /// found, and so is never pruned.
@@ -23,11 +27,15 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
     }
     members::list_members(snapshot)?;
     let is_ours = |id: &Id, live: &Value| ownership::owner(id, live, None, &stored.location.set_id()) == Owner::Us;
-    let found = stack.objects.iter().zip(members::find(stack, snapshot)?);
-    let installed = found.filter(|((_, object), found)| {
+    let omitted = snapshot::all(
+        stack.omitted.iter().map(|object| Ok(snapshot.object(&object.id, "", Projection::Metadata)?.map(Arc::clone))),
+    );
+    let (chosen, omitted) = snapshot::both(members::find(stack, snapshot), omitted)?;
+    let found = stack.objects.iter().map(|(_, object)| object).zip(chosen).chain(stack.omitted.iter().zip(omitted));
+    let installed = found.filter(|(object, found)| {
         found.live().is_some_and(|live| is_ours(&object.id, live)) && !object.id.is_namespace()
     });
-    let bundles = BTreeSet::from_iter(installed.map(|((_, object), _)| object.bundle));
+    let bundles = BTreeSet::from_iter(installed.map(|(object, _)| object.bundle));
     // Of an idle hook and an object of its name, the later one gets the entry.
     let all = stack.idle_hooks.iter().chain(stack.objects.iter().map(|(_, object)| object)).chain(&stack.omitted);
     let objects = Vec::from_iter(all.filter(|object| bundles.contains(&object.bundle)));
@@ -36,7 +44,7 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
 
     let (mut inventory, mut changed) = (Inventory::default(), BTreeSet::new());
     for (object, found) in objects.iter().zip(found) {
-        let generated_keys = desired::generated_keys(object);
+        let generated_keys = unexplained_keys(object, &found);
         let entry = Entry {
             bundle: stack.bundles[object.bundle].name.clone(),
             generated: !generated_keys.is_empty(),
@@ -56,6 +64,12 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
             // It may have run and deleted itself, so it runs only with consent.
             Observed::Absent if object.id.is_job() && !is_hook => {
                 (Some(Entry { state: State::Finished, ..entry }), true)
+            }
+            // It had values of which there was no other copy.
+            Observed::Absent if entry.generated && !is_hook => {
+                let keys = Value::from_iter(entry.generated_keys.iter().map(|key| (format!("f:{key}"), json!({}))));
+                let fields = Some(json!({"f:data": keys}).to_string());
+                (Some(Entry { uid: Some(Uid::of(&Value::Null)), state: State::Applied, fields, ..entry }), false)
             }
             _ => (None, is_hook || object.id.is_namespace()),
         };
@@ -80,4 +94,64 @@ fn is_as_applied(object: &Object, live: &Value) -> bool {
         live.pointer(&pointer).into_iter().for_each(|value| desired::put(&mut manifest, &pointer, value.clone()));
     }
     ssa::is_equivalent(live, &ssa::predict(live, &manifest, fields::applied_by(live, MANAGER)))
+}
+
+/// The keys of a Secret that may have been made at random: all whose values the input does not give.
+fn unexplained_keys(object: &Object, found: &Observed<&Arc<Value>>) -> Vec<String> {
+    let mut keys = BTreeSet::from_iter(desired::generated_keys(object));
+    if let (true, Observed::Present(live)) = (object.id.is_secret(), found) {
+        keys.extend(loss::lost_keys(live, &desired::manifest(object)).map(String::from));
+    }
+    Vec::from_iter(keys)
+}
+
+/// What lockstep has applied for this stack, as far as it can be listed. It takes a request for each kind.
+pub fn labelled(snapshot: &Snapshot) -> Asking<BTreeSet<Id>> {
+    let location = &snapshot.stored.location;
+    let list = |resource: &Resource| {
+        let listed =
+            snapshot.list(resource, Selector::default().labelled(location.selector()), Projection::Metadata)?;
+        let found = listed.unwrap_or_default().iter().filter(|live| !snapshot::is_terminating(live));
+        let ids = found.map(|live| (Id::of(&resource.api.group_kind(), live), live));
+        Ok(Vec::from_iter(
+            ids.filter(|(id, live)| ownership::owner(id, live, None, &location.set_id()) == Owner::Us)
+                .map(|(id, _)| id),
+        ))
+    };
+    Ok(BTreeSet::from_iter(snapshot::all(snapshot.apis.stored().map(list))?.concat()))
+}
+
+/// For a rebuilt inventory: the stack's objects that the input no longer has.
+pub fn strays(snapshot: &Snapshot) -> Asking<Option<Finding>> {
+    let StoredInventory { inventory, .. } = &*snapshot.stored;
+    if snapshot.stored.exists() || inventory.is_empty() {
+        return Ok(None);
+    }
+    let strays = Vec::from_iter(
+        labelled(snapshot)?.into_iter().filter(|id| !inventory.objects.contains_key(id) && !id.is_namespace()),
+    );
+    let message = format!("the input no longer has {}, and no run will prune them", abridge(&strays, 20));
+    let hint = "they left the stack while it had no inventory: delete them yourself";
+    Ok((!strays.is_empty()).then(|| Finding::warning(Check::NotPruned, message).hint(hint)))
+}
+
+/// With no inventory, only a bundle's objects show whether its install hooks have run.
+pub fn doubts(plan: &Plan) -> Vec<Finding> {
+    let is_unread =
+        |bundle: usize| plan.objects().any(|(object, step)| object.bundle == bundle && step.found.error().is_some());
+    let is_first = |object: &Object| {
+        !plan.stored.exists() && !plan.stored.inventory.bundles.contains_key(&plan.stack.bundles[object.bundle].name)
+    };
+    let hooks = plan
+        .objects()
+        .filter(|(object, step)| hook::is_hook(object) && step::is_task(object) && step.writes() && is_first(object));
+    let finding = |(object, _): (&Object, _)| {
+        let message =
+            format!("{} may have run before: there is no inventory, and some of its bundle cannot be read", object.id);
+        object.blame(
+            Finding::blocked(Check::Unreadable, message)
+                .hint("run again once it can be read; for a first install, pass --allow unreadable"),
+        )
+    };
+    hooks.filter(|(object, _)| is_unread(object.bundle)).map(finding).collect()
 }

@@ -24,7 +24,9 @@ pub fn findings(plan: &Plan, known: &[Finding]) -> Vec<Finding> {
             return None;
         }
         if compare::is_held_by_predecessor(error)
-            && !(plan.holders_of_ports(index).is_empty() && plan.holders_of_quota(index).is_empty())
+            && (plan.frees_port_for(index)
+                || !plan.holders_of_ports(index).is_empty()
+                || !plan.holders_of_quota(index, &error.message, 1).is_empty())
         {
             return None;
         }

@@ -11,13 +11,13 @@ use super::on_demand::BundleHooks;
 use super::orphans::{self, Orphans};
 use super::ownership::{self, Owner};
 use super::turns::Turns;
-use super::{members, stranded};
-use crate::api::Projection;
+use super::{backup, members, stranded};
+use crate::api::{Projection, Selector};
 use crate::diagnostic::{Check, Finding, abridge, count};
-use crate::inventory::Entry;
+use crate::inventory::{Entry, State, StoredInventory};
 use crate::loss::{Gate, Refusal, Scope, has_operator_finalizer};
 use crate::manifest::builtin::RBAC;
-use crate::manifest::{Id, Json, service};
+use crate::manifest::{Id, Json, pod, service};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
 use crate::ssa::fields::Field;
 use crate::stack::Waiver;
@@ -27,6 +27,8 @@ pub struct Removal {
     pub object: LiveObject,
     /// Empty for what no inventory lists.
     pub bundle: String,
+    /// Why it goes, if no inventory lists it.
+    cause: Option<&'static str>,
     stage: usize,
     /// What goes with it; or why it stays.
     pub verdict: Result<Vec<LiveObject>, Refusal>,
@@ -34,8 +36,8 @@ pub struct Removal {
 
 impl Removal {
     /// For what is no member of the stack, and goes with it all the same.
-    fn of_stranger(object: LiveObject) -> Self {
-        Self { object, bundle: String::new(), stage: usize::MAX, verdict: Ok(Vec::new()) }
+    fn of_stranger(object: LiveObject, cause: Option<&'static str>) -> Self {
+        Self { object, bundle: String::new(), cause, stage: usize::MAX, verdict: Ok(Vec::new()) }
     }
 
     pub fn action(&self) -> Action {
@@ -50,19 +52,18 @@ impl Removal {
     /// Why it stays, or what goes with it.
     pub fn notes(&self) -> Vec<String> {
         let note = match &self.verdict {
+            Err(refusal @ Refusal::Data(_)) if has_operator_finalizer(&self.object) => {
+                format!("{refusal}; --delete-data deletes it, while its operator runs")
+            }
             Err(refusal @ Refusal::Data(_)) => format!("{refusal}; --delete-data deletes it"),
             Err(refusal @ (Refusal::InUse(_) | Refusal::UsedWhileEnding(_))) => {
                 format!("{refusal}; a later run deletes it")
             }
             Err(refusal) => refusal.to_string(),
-            Ok(_) if self.bundle.is_empty() => "it would be left with no backend".into(),
-            Ok(takes) if takes.is_empty() => return Vec::new(),
+            Ok(takes) if takes.is_empty() => return Vec::from_iter(self.cause.map(String::from)),
             Ok(takes) => tally(takes),
         };
-        let needs_operator = self.verdict.is_err() && has_operator_finalizer(&self.object);
-        std::iter::once(note)
-            .chain(needs_operator.then(|| "its finalizer needs its operator, if it is ever to be deleted".into()))
-            .collect()
+        vec![note]
     }
 
     /// Whatever has an operator's finalizer goes first, while that operator and its permissions are still there. An
@@ -125,7 +126,11 @@ impl Removals {
             return Ok(self.clone());
         }
         members::list_members(snapshot)?;
-        Self { list: self.kept().cloned().collect(), findings: Vec::new(), ..self.clone() }.judged(snapshot, &leaving)
+        let is_settled = |removal: &&Removal| {
+            removal.verdict.is_err() || (removal.cause.is_some() && removal.object.id.group.is_empty())
+        };
+        Self { list: self.list.iter().filter(is_settled).cloned().collect(), findings: Vec::new(), ..self.clone() }
+            .judged(snapshot, &leaving)
     }
 
     /// With a removal added for each of `leaving` that is there and is ours, and for what cannot outlive those.
@@ -137,14 +142,29 @@ impl Removals {
         let found = snapshot::all(entries.iter().map(|(id, _)| snapshot.object(id, "", projection(id))))?;
         let mut ours = Vec::new();
         for ((id, entry), found) in entries.into_iter().zip(found) {
-            let removal =
-                |object| Removal { object, bundle: entry.bundle.clone(), stage: entry.stage, verdict: Ok(Vec::new()) };
+            let removal = |object| Removal {
+                object,
+                bundle: entry.bundle.clone(),
+                cause: None,
+                stage: entry.stage,
+                verdict: Ok(Vec::new()),
+            };
             ours.extend(self.own_object(snapshot, id, entry, found).map(removal));
         }
         self.add(snapshot, ours)?;
+        for id in leaving.iter().filter(|id| snapshot.seen(id).is_none()) {
+            self.add_remains(snapshot, id)?;
+        }
+        self.findings.extend(self.left_without_operator());
         let Orphans { callers, findings } = self.orphans(snapshot)?;
         self.findings.extend(findings);
-        self.add(snapshot, callers.into_iter().map(Removal::of_stranger).collect())?;
+        self.add(
+            snapshot,
+            callers
+                .into_iter()
+                .map(|caller| Removal::of_stranger(caller, Some("it would be left with no backend")))
+                .collect(),
+        )?;
         for Removal { object, bundle, verdict, .. } in &self.list {
             let LiveObject { id, live, .. } = object;
             if let Err(refusal @ Refusal::Unseen(_)) = verdict {
@@ -157,6 +177,57 @@ impl Removals {
         }
         self.list.sort_by_key(Removal::position);
         Ok(self)
+    }
+
+    /// What a run that ended between the delete and the create of a replacement has left of an object.
+    fn add_remains(&mut self, snapshot: &Snapshot, id: &Id) -> Asking<()> {
+        let StoredInventory { inventory, location, .. } = &*snapshot.stored;
+        let Some(entry) = inventory.objects.get(id).filter(|entry| entry.state == State::Pending) else {
+            return Ok(());
+        };
+        let copy = backup::id(id, location);
+        if entry.generated
+            && let Observed::Present(live) = snapshot.object(&copy, "", Projection::Full)?
+        {
+            let mut removal = Removal::of_stranger(
+                LiveObject::new(&backup::resource(), live.clone()),
+                Some("it is the backup of a Secret that goes"),
+            );
+            if !self.scope.delete_data {
+                removal.verdict = Err(Refusal::Data(format!("it holds the only copy of the generated values of {id}")));
+                self.forgotten.retain(|forgotten| forgotten != id);
+            }
+            self.list.push(removal);
+        } else if id.is("apps", "StatefulSet") {
+            let pods = snapshot
+                .list(&pod::resource(), Selector::within(&id.namespace), Projection::Metadata)?
+                .unwrap_or_default();
+            let is_orphan = |pod: &&Arc<Value>| {
+                pod["metadata"]["generateName"] == format!("{}-", id.name)
+                    && pod["metadata"]["ownerReferences"].items().is_empty()
+            };
+            let orphan = |pod: &Arc<Value>| {
+                Removal::of_stranger(LiveObject::new(&pod::resource(), pod.clone()), Some("its StatefulSet is gone"))
+            };
+            self.add(snapshot, pods.iter().filter(is_orphan).map(orphan).collect())?;
+        }
+        Ok(())
+    }
+
+    /// A finalizer can be cleared only by its operator, which may be among the workloads that go.
+    fn left_without_operator(&self) -> Option<Finding> {
+        let mut kept =
+            self.kept().map(|removal| &removal.object).filter(|object| has_operator_finalizer(object)).peekable();
+        let workload =
+            self.deleted().find(|removal| removal.object.id.group == "apps").filter(|_| kept.peek().is_some())?;
+        let message = format!(
+            "{} will stay, perhaps with no operator: {} goes",
+            abridge(kept.map(|object| &object.id), 3),
+            workload.object.id
+        );
+        let hint =
+            "to delete it too, use --delete-data now; afterwards you would have to install its operator again first";
+        Some(Finding::warning(Check::OrphanedFinalizer, message).hint(hint))
     }
 
     /// Adds these as the gate judges them. What is kept keeps whatever would take it along, which may keep more.
@@ -234,7 +305,12 @@ impl Removals {
                 })
             });
         let (roles, orphans) = snapshot::both(snapshot::all(roles), self.orphans(snapshot))?;
-        Ok(roles.into_iter().flatten().chain(orphans.callers).map(Removal::of_stranger).collect())
+        Ok(roles
+            .into_iter()
+            .flatten()
+            .chain(orphans.callers)
+            .map(|object| Removal::of_stranger(object, None))
+            .collect())
     }
 
     /// Records what the judgement just before its deletion has found.
@@ -273,7 +349,7 @@ impl Removals {
             {
                 // What has an owner would be made again if it went before that owner.
                 let phase = if taken.live["metadata"]["ownerReferences"].items().is_empty() { 0 } else { 2 };
-                let early = Removal { bundle: removal.bundle.clone(), ..Removal::of_stranger(taken.clone()) };
+                let early = Removal { bundle: removal.bundle.clone(), ..Removal::of_stranger(taken.clone(), None) };
                 batches.entry((phase, turn(taken), Reverse(0), true)).or_default().push(early);
             }
         }

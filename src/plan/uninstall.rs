@@ -1,13 +1,13 @@
 //! The removal of a stack, planned from its inventory alone.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::members;
 use super::on_demand::PRE_DELETE;
 use super::patches::{self, PatchStep};
 use super::permissions::{self, Needs};
 use super::removal::{Removal, Removals};
+use super::{members, rebuild};
 use crate::check;
 use crate::diagnostic::{Check, Finding, Result, abridge};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
@@ -108,6 +108,17 @@ impl Uninstall {
         if let Some(name) = options.only.iter().find(|name| !is_installed(name)) {
             let finding = Finding::error(format!("the stack {} has no bundle named `{name}` installed", location.name));
             return Ok(Err(finding.hint("`lockstep status` lists its bundles").bad_input()));
+        }
+        let orphans = if snapshot.stored.exists() { BTreeSet::new() } else { rebuild::labelled(snapshot)? };
+        if !orphans.is_empty() {
+            let finding = Finding::error(format!(
+                "the stack {} has lost its inventory, and still has {}",
+                location.name,
+                abridge(orphans, 5)
+            ));
+            return Ok(Err(finding
+                .hint("run `lockstep install` to rebuild the inventory, and then uninstall")
+                .failed()));
         }
         members::list_members(snapshot)?;
         let bundles = Vec::from_iter(inventory.renderings.keys().filter(|bundle| options.takes(bundle)).cloned());

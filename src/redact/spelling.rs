@@ -2,10 +2,13 @@
 
 use std::fmt::Write;
 
+use crate::manifest::Json;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
 use serde_json::Value;
+use std::sync::LazyLock;
 
 use super::url;
 
@@ -45,5 +48,38 @@ fn within_base64(value: &str, offset: usize) -> String {
 /// What a program may quote of a file or a flag: one line, or what a line assigns.
 pub fn parts(value: &str) -> impl Iterator<Item = &str> {
     let assigned = value.lines().filter_map(|line| Some(line.split_once('=')?.1.trim().trim_matches(['"', '\''])));
-    value.lines().map(str::trim).chain(assigned).filter(|part| part.len() >= SHORTEST_ANYWHERE)
+    value
+        .lines()
+        .map(str::trim)
+        .chain(assigned)
+        .chain(credentials(value))
+        .filter(|part| part.len() >= SHORTEST_ANYWHERE)
+}
+
+const CREDENTIAL: &str =
+    r"(?i:passw|passphrase|pwd|secret|token|credential|(?:api|access|private|signing|encryption)[-_.]?key)";
+
+/// What a text in YAML, JSON, INI or a connection string gives to keys that are named like credentials.
+fn credentials(text: &str) -> impl Iterator<Item = &str> {
+    static ASSIGNMENT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(&format!(r#"{CREDENTIAL}[\w.-]*["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,;&}}]+))"#))
+            .ok()
+    });
+    let found = ASSIGNMENT.iter().flat_map(move |pattern| pattern.captures_iter(text));
+    found.filter_map(|groups| groups.iter().skip(1).flatten().next().map(|value| value.as_str()))
+}
+
+/// Whether someone's object may hold a credential here: in a variable or under a key that is named like one, or in a text.
+pub fn may_hold_credential(value: &Value) -> bool {
+    let assigns = |text: &str| credentials(text).next().is_some() || url::passwords(text).next().is_some();
+    let is_named_so = |key: &str, text: &Value| {
+        !key.ends_with("Name") && text.as_str().is_some_and(|text| assigns(&format!("{key}={text}")))
+    };
+    let mut is_found = false;
+    value.walk(&mut |_, part| {
+        is_found |= assigns(part.text())
+            || is_named_so(part["name"].text(), &part["value"])
+            || part.entries().any(|(key, text)| is_named_so(key, text));
+    });
+    is_found
 }

@@ -80,3 +80,19 @@ fn a_copy_in_an_annotation_holds_earlier_values() {
     let copy = json!({"stringData": {"a": "earlier"}}).to_string();
     assert_eq!(secret_values(&json!({"metadata": {"annotations": {"any/copy": copy, "b": "c"}}})), ["earlier"]);
 }
+
+#[test]
+fn a_credential_within_a_file_is_known_by_its_key() {
+    for file in [
+        "db:\n  password: hunter-two\n",
+        r#"{"user":"shop","apiKey":"hunter-two"}"#,
+        "host=db password=hunter-two sslmode=require",
+    ] {
+        assert!(super::spelling::parts(file).any(|part| part == "hunter-two"), "{file}");
+    }
+    let holds = |value: serde_json::Value| super::may_hold_credential(&value);
+    assert!(holds(serde_json::json!({"env": [{"name": "DB_PASSWORD", "value": "hunter-two"}]})));
+    assert!(!holds(
+        serde_json::json!({"env": [{"name": "MODE", "value": "fast"}], "secretName": "tls", "automountServiceAccountToken": true})
+    ));
+}

@@ -129,3 +129,16 @@ pub fn put(value: &mut Value, pointer: &str, field: Value) {
         map.insert(last.replace("~1", "/").replace("~0", "~"), field);
     }
 }
+
+/// For a Job with no [`task_hash`] on record: whether the live one does what the manifest says.
+pub fn is_same_task(object: &Object, live: &Value) -> bool {
+    let after = super::predict::predict(live, &manifest(object), super::fields::applied_by(live, crate::api::MANAGER));
+    let mut with_new_task = live.clone();
+    for part in [&["spec", "template", "spec"][..], &["spec", "template", "metadata", "annotations"]] {
+        let new = part.iter().fold(&after, |value, key| &value[key]);
+        if !new.is_null() {
+            with_new_task.set(part, new.clone());
+        }
+    }
+    super::comparable::is_equivalent(live, &with_new_task)
+}

@@ -13,7 +13,7 @@ pub fn is_less(one: &Value, other: &Value) -> bool {
 }
 
 /// The amount in billionths, which is the finest that Kubernetes keeps.
-fn nanos(value: &Value) -> Option<i128> {
+pub fn nanos(value: &Value) -> Option<i128> {
     let text = value.as_str().map(String::from).or_else(|| Some(value.as_number()?.to_string()))?;
     let end = text.find(|mark: char| !mark.is_ascii_digit() && !"+-.".contains(mark)).unwrap_or(text.len());
     let (number, suffix) = text.split_at(end);

@@ -28,6 +28,8 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", false),
     ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", false),
     ("storage.k8s.io/v1", "StorageClass", "storageclasses", false),
+    ("cloud.example/v1", "Instance", "instances", true),
+    ("cert-manager.io/v1", "Certificate", "certificates", true),
     ("example.com/v1", "Widget", "widgets", true),
 ];
 

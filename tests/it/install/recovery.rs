@@ -40,6 +40,7 @@ fn a_generated_password_survives_a_failure_between_its_delete_and_its_create() {
     });
     install("example.com/login").on(&proxy).run().exits(1);
     assert!(!scene.has("secret login"));
+    scene.by_name("uninstall --yes").succeeds().stdout_has("it holds the only copy of the generated values");
     install("example.com/login").run().succeeds();
     let secrets = scene.cluster.list(&scene.at("secrets"));
     assert_eq!((secrets.len(), &secrets[0]["data"]), (1, &password));

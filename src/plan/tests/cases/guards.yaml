@@ -258,3 +258,9 @@
   plan: |
     update CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com (server); first, its objects are migrated from v0 to v1
     warning [permissions] these credentials lack permissions that `install` would need; patch customresourcedefinitions/status.apiextensions.k8s.io; patch widgets.example.com
+
+- name: a StatefulSet does not keep pods that lack one of its volumes
+  installed: {StatefulSet/db: {}}
+  stack: {StatefulSet/db: {spec: {volumeClaimTemplates: [{metadata: {name: logs}, spec: {accessModes: [ReadWriteOnce]}}]}}}
+  plan: |
+    replace StatefulSet.apps/shop/db (server) with consent; spec.volumeClaimTemplates cannot be changed in place

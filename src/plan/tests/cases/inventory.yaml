@@ -90,3 +90,50 @@
   plan: |
     create Job.batch/shop/upgrade (server)
     update ConfigMap/shop/a (server)
+    warning [not-pruned] the input no longer has ConfigMap/shop/left, and no run will prune them
+
+- name: with no inventory, a password that the input no longer gives is still not dropped
+  installed: {Secret/login: {stringData: {old: RANDOM}}}
+  stack: {Secret/login: {stringData: {new: RANDOM}}}
+  lostInventory: true
+  plan: |
+    blocked [data-loss] Secret/shop/login: it loses its present values of old, of which there is no other copy
+
+- name: nor made anew beside a claim
+  installed: {Secret/login: {stringData: {key: RANDOM}}, Claim/data: {}}
+  edits: {Secret/login: null}
+  lostInventory: true
+  plan: |
+    blocked [data-loss] Secret/shop/login: its generated values of key are gone, and the claims beside it may need them
+
+- name: the bundles that a run leaves out are rebuilt too
+  installed: {ConfigMap/a: {bundle: one}, ConfigMap/b: {bundle: two}}
+  lostInventory: true
+  run: --only=two inventory
+  plan: |
+    reclaim ConfigMap/shop/b
+    entry ConfigMap/shop/a in one: applied uid
+    entry ConfigMap/shop/b in two: applied uid
+
+- name: an install hook does not run while it is unknown whether it has
+  installed: {Job/seed: {hook: pre-install}, ConfigMap/a: {}}
+  edits: {Job/seed: null}
+  lostInventory: true
+  fails: {get ConfigMap: 403}
+  plan: |
+    warning [unreadable] 1 object could not be read, so drift there is not seen; ConfigMap/shop/a: HTTP 403
+    blocked [unreadable] Job.batch/shop/seed may have run before: there is no inventory, and some of its bundle cannot be read
+
+- name: an uninstall does not pass over a stack that has lost its inventory
+  installed: {ConfigMap/a: {}}
+  lostInventory: true
+  run: uninstall
+  plan: |
+    error [] the stack demo has lost its inventory, and still has ConfigMap/shop/a
+
+- name: an entry that does not name its generated keys lets an ordinary one change
+  installed: {Secret/login: {stringData: {password: RANDOM, host: one}}}
+  entries: {Secret/login: {generatedKeys: null}}
+  stack: {Secret/login: {stringData: {password: RANDOM, host: two}}}
+  plan: |
+    update Secret/shop/login (server)

@@ -124,3 +124,14 @@
   stack: {Job/a: {metadata: {labels: {version: two}}}}
   plan: |
     update Job.batch/shop/a (server)
+
+- name: nor for a label of its pods, and nor is one that is adopted
+  first: {Job/theirs: {by: helm, status: {conditions: [{type: Complete, status: "True"}]}}}
+  installed: {Job/a: {}, Job/changed: {}}
+  entries: {Job/a: {taskHash: null}, Job/changed: {taskHash: null}}
+  stack: {Job/a: &relabelled {spec: {template: {metadata: {labels: {version: two}}}}}, Job/theirs: *relabelled, Job/changed: {task: new}}
+  run: --adopt
+  plan: |
+    reclaim Job.batch/shop/a
+    replace Job.batch/shop/changed (server) with consent; it has run before, and runs again; spec.template cannot be changed in place
+    adopt Job.batch/shop/theirs (server); it is adopted, having been managed by helm

@@ -181,7 +181,7 @@
   edits: {Widget/managed: {by: an-operator, metadata: {finalizers: [example.com/cleanup]}}}
   run: uninstall
   plan: |
-    keep Widget.example.com/shop/managed; its operator's finalizer may delete what it stands for; --delete-data deletes it; its finalizer needs its operator, if it is ever to be deleted
+    keep Widget.example.com/shop/managed; its operator's finalizer may delete what it stands for; --delete-data deletes it, while its operator runs
     delete Widget.example.com/shop/plain with consent
 
 - name: what a pod uses stays, unless the pod has finished
@@ -237,3 +237,54 @@
   plan: |
     unchanged Widget.example.com/shop/one
     keep CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com; it would take Widget.example.com/shop/one with it, which is still in the stack
+
+- name: a custom resource stays if it owns a marked one of another group
+  first: {CRD: {fields: [size]}}
+  installed: {Widget/app: {}}
+  edits: {Instance/db: {owner: Widget/app, keep: true}}
+  run: uninstall
+  plan: |
+    keep Widget.example.com/shop/app; it would take Instance.cloud.example/shop/db with it, which is marked helm.sh/resource-policy: keep
+
+- name: a Secret that its operator would issue again holds nothing back
+  installed: {Service/web: {}}
+  edits: {Certificate/web: {owner: Service/web}, Secret/tls: {owner: Certificate/web, data: {key: bWFkZQ==}}}
+  run: uninstall
+  plan: |
+    delete Service/shop/web with consent; it takes 1 object with it: 1 Secret
+
+- name: an owner that the user may not list does not matter for someone else's Secret
+  installed: {Service/web: {}}
+  edits: {Instance/db: {}, Secret/login: {owner: Instance/db}}
+  fails: &forbidden {list Instance: 403, may list instances: 403}
+  run: uninstall
+  plan: |
+    delete Service/shop/web with consent
+
+- name: but it does for a claim
+  installed: {Service/web: {}}
+  edits: {Instance/db: {}, Claim/data: {owner: Instance/db}}
+  fails: *forbidden
+  run: uninstall
+  plan: |
+    keep Service/shop/web; what it holds or serves cannot be listed: HTTP 403
+    warning [not-pruned] Service/shop/web has left the stack, but what it holds or serves cannot be listed: HTTP 403
+
+- name: an operator that goes before its resource is named first
+  first: {CRD: {fields: [size]}}
+  installed: {Widget/managed: {}, Deployment/operator: {}}
+  edits: {Widget/managed: {by: an-operator, metadata: {finalizers: [example.com/cleanup]}}}
+  run: uninstall
+  plan: |
+    keep Widget.example.com/shop/managed; its operator's finalizer may delete what it stands for; --delete-data deletes it, while its operator runs
+    delete Deployment.apps/shop/operator with consent
+    warning [orphaned-finalizer] Widget.example.com/shop/managed will stay, perhaps with no operator: Deployment.apps/shop/operator goes
+
+- name: the pods of a StatefulSet whose replacement was cut short go with the stack
+  installed: {StatefulSet/db: {}}
+  entries: {StatefulSet/db: {state: pending, uid: null}}
+  edits: {StatefulSet/db: null, Pod/db-0: {metadata: {generateName: db-}}}
+  run: uninstall
+  plan: |
+    delete Pod/shop/db-0 with consent; its StatefulSet is gone
+    forget StatefulSet.apps/shop/db
