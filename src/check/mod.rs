@@ -38,7 +38,7 @@ pub use live::Live;
 use live::Question;
 pub use steps::skipped_minor;
 pub use verdict::{is_covered, is_waived, verdict};
-pub use versions::stable_since;
+pub use versions::{betas_in, stable_since};
 
 type Judge = fn(&Stack, Option<&Live>) -> Vec<Finding>;
 

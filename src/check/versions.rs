@@ -68,6 +68,25 @@ pub fn removal(api: &Gvk) -> Option<&'static Removal> {
     })
 }
 
+/// The beta APIs that a release still serves by default.
+pub fn betas_in(minor: u64) -> impl Iterator<Item = Gvk> {
+    let apis = REMOVALS.iter().filter(move |removal| minor < removal.minor).flat_map(|removal| {
+        let api = move |version: &str, kind: &str| Gvk {
+            group: removal.group.into(),
+            version: version.into(),
+            kind: kind.into(),
+        };
+        removal.versions.iter().flat_map(move |version| removal.kinds.iter().map(move |kind| api(version, kind)))
+    });
+    apis.filter(move |api| match (api.group.as_str(), api.version.as_str(), api.kind.as_str()) {
+        (FLOW, "v1beta3", _) => minor >= 26,
+        (FLOW, "v1beta2", _) => minor >= 23,
+        (_, _, "CSIStorageCapacity") => minor >= 21,
+        (FLOW, ..) => minor >= 20,
+        _ => true,
+    })
+}
+
 /// The first release that serves a stable built-in API, or 0 for one that is older than any that matters.
 pub fn stable_since(api: &Gvk) -> Option<u64> {
     builtin::find(&api.group, &api.kind)?;

@@ -32,6 +32,10 @@ impl Cluster {
 
     /// Without any vendor suffix.
     pub fn version(&self) -> Version {
+        Version::new(self.version.major, self.version.minor, self.version.patch)
+    }
+
+    pub fn full_version(&self) -> Version {
         self.version.clone()
     }
 

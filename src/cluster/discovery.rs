@@ -22,7 +22,7 @@ impl Cluster {
         let mut numbers =
             text.split(|character: char| !character.is_ascii_digit()).map(|part| part.parse().unwrap_or(0));
         let mut next = || numbers.next().unwrap_or(0);
-        Ok(Version::new(next(), next(), next()))
+        Ok(Version::parse(text).unwrap_or_else(|_| Version::new(next(), next(), next())))
     }
 
     pub async fn refresh_apis(&self) -> ApiResult<Arc<Discovery>> {

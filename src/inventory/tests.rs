@@ -1,3 +1,5 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::*;
@@ -72,4 +74,16 @@ fn a_large_rendering_is_stored_in_parts_and_any_damage_shows() {
     assert!(Rendering::decode(&reference, &parts).unwrap().has_same_content(&rendering));
     assert_eq!(Rendering::decode(&reference, &parts[1..]).err(), Some("it is damaged"));
     assert_ne!(rendering.encode(&location(), &[2; 16]).0, reference);
+}
+
+/// The sample must never be edited: clusters hold renderings like it.
+#[test]
+fn a_rendering_of_format_1_opens_whole() {
+    let sample: Value = serde_json::from_str(include_str!("../../tests/formats/rendering-1.json")).unwrap();
+    let reference: RenderingRef = serde_json::from_value(sample["reference"].clone()).unwrap();
+    assert_eq!(reference.ids(&location()).next().unwrap().name, sample["secret"]["metadata"]["name"]);
+    let (_, parts) = Rendering::decode(&reference, &[&sample["secret"]]).unwrap().encode(&location(), &[0; 16]);
+    let packed = BASE64_STANDARD.decode(parts[0]["data"]["rendering.json.gz"].as_str().unwrap()).unwrap();
+    let content: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&packed[..])).unwrap();
+    assert_eq!(content, sample["content"]);
 }

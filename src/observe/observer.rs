@@ -39,7 +39,8 @@ pub async fn afresh<T>(cluster: &Cluster, stored: &Arc<StoredInventory>, judge: 
 
 impl Observer {
     pub fn new(cluster: &Cluster, stored: Arc<StoredInventory>) -> Self {
-        let snapshot = Snapshot::new(cluster.apis(), cluster.version(), &cluster.endpoint().namespace, stored);
+        let mut snapshot = Snapshot::new(cluster.apis(), cluster.version(), &cluster.endpoint().namespace, stored);
+        snapshot.full_version = cluster.full_version();
         Self { cluster: cluster.clone(), snapshot: RefCell::new(snapshot), sent: RefCell::default() }
     }
 
@@ -57,7 +58,7 @@ impl Observer {
         }
     }
 
-    async fn answer(&self, queries: Vec<Query>) {
+    pub async fn answer(&self, queries: Vec<Query>) {
         let (mut unseen, mut others) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for query in queries {
             match query {

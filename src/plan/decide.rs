@@ -44,6 +44,10 @@ pub fn decide(subject: Subject<'_>, location: &InventoryRef, options: &Options) 
     // A stack that had to be guessed may be any of those in the cluster.
     let owner = if matches!(owner, Owner::Set(_)) && !options.is_named { Owner::Us } else { owner };
     let is_adopted = owner != Owner::Us && !is_shared && matches!(operation, Operation::Update(_));
+    let is_new = matches!(operation, Operation::Update(_))
+        || (matches!(operation, Operation::Create) && subject.entry.is_none());
+    let own = Some(subject.payload.generated.own.clone()).filter(|own| is_new && !own.is_empty());
+    let reasons = reasons.into_iter().chain(own.map(Reason::NewRandomValues));
     let Subject { payload, found, validation, .. } = subject;
     Step {
         operation: if is_adopted { Operation::Adopt(None) } else { operation },

@@ -16,7 +16,7 @@ use crate::inventory::{BundleRecord, Entry, Hash, Inventory, State};
 use crate::manifest::{Id, Index, Object, hook};
 use crate::snapshot::{Observed, Snapshot};
 use crate::ssa::{desired, drift};
-use crate::stack::Stack;
+use crate::stack::{Novelty, Stack};
 
 /// What has become of one bundle since it was last installed.
 #[derive(Clone)]
@@ -73,6 +73,7 @@ pub fn bundle_states(
                 && drift::find(&object.id, entry, live, MANAGER, &payload.ignored).is_empty()
         };
         is_due[object.bundle] |= found[index].live().zip(inventory.objects.get(&object.id)).is_some_and(is_new_secret)
+            || (!payload.generated.changed.is_empty() && stack.bundles[object.bundle].novelty == Novelty::New)
             || (hook::is_hook(object) && is_undone(snapshot, object));
     }
     stack.idle_hooks.iter().for_each(|object| members[object.bundle].push((desired::hash(object), object)));

@@ -11,7 +11,7 @@ use super::step::{self, Operation, Step};
 use super::{patches, payload};
 use crate::inventory::{BundleRecord, Entry, Inventory, InventoryRef, PatchRecord, State, Uid};
 use crate::manifest::hook::{self, ReleaseAction};
-use crate::manifest::{Id, Index, Object};
+use crate::manifest::{Id, Index, Json, Object};
 use crate::readiness;
 use crate::ssa::{desired, drift};
 use crate::stack::ReadyWhen;
@@ -19,10 +19,13 @@ use crate::stack::ReadyWhen;
 pub fn widened(plan: &Plan) -> Inventory {
     let old = &plan.stored.inventory;
     let mut inventory = old.clone();
+    // Stages in a part of the graph would not compare with the rest.
+    let keeps_stages = !plan.stack.omitted.is_empty() || has_same_order(plan);
     for ((index, object), step) in plan.stack.objects.iter().zip(&plan.steps) {
         let known = old.objects.get(&object.id);
+        let stage = known.filter(|_| keeps_stages).map_or(plan.graph.lasting().stage(index), |entry| entry.stage);
         if known.is_some() || step.writes() || !hook::is_hook(object) {
-            inventory.objects.insert(object.id.clone(), intent(plan, index, step, known));
+            inventory.objects.insert(object.id.clone(), Entry { stage, ..intent(plan, index, step, known) });
         }
     }
     // An object may have moved to a bundle that this run leaves out.
@@ -53,6 +56,18 @@ pub fn widened(plan: &Plan) -> Inventory {
     inventory
 }
 
+/// Whether the run changes nothing, and the stages on record still fit. The hooks of an upgrade take the place of those
+/// of an install in the graph, and that alone is not worth a write.
+fn has_same_order(plan: &Plan) -> bool {
+    let stage = |index: Index| Some(plan.stored.inventory.objects.get(&plan.stack.objects[index].id)?.stage);
+    let fits = |from, to| stage(from).zip(stage(to)).is_none_or(|(from, to)| from < to);
+    !plan.changes_anything()
+        && plan
+            .objects()
+            .all(|(object, _)| hook::is_hook(object) || plan.stored.inventory.objects.contains_key(&object.id))
+        && plan.graph.lasting().edges().all(|edge| fits(edge.from, edge.to))
+}
+
 fn is_omitted(plan: &Plan, name: &str) -> bool {
     plan.stack.bundle_named(name).is_some_and(|position| plan.stack.bundles[position].is_omitted)
 }
@@ -75,10 +90,6 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         needed_by,
         yielded: step.payload.ignored.pointers().to_vec(),
         secret_fields: secret_fields(object, known.filter(|_| step.writes())),
-        // Stages in a part of the graph would not compare with the rest.
-        stage: known
-            .filter(|_| !plan.stack.omitted.is_empty())
-            .map_or(plan.graph.lasting().stage(index), |entry| entry.stage),
         shared: step.is_shared,
         ready: plan.stack.ready_when(index).cloned(),
         ignore: payload::excused(&plan.stack, index),
@@ -112,7 +123,18 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
 
 /// With what is known of the object once it is as the input says.
 fn described(entry: Entry, object: &Object, step: &Step) -> Entry {
-    let generated_keys = desired::generated_keys(object);
+    let mut generated_keys = desired::generated_keys(object);
+    // A chart that finds its password again no longer makes it, and still there is no other copy.
+    if let Some(live) = step.found.live().filter(|_| entry.generated && object.id.is_secret()) {
+        let (sent, is_whole) = (step.payload.desired(object, None), generated_keys.is_empty());
+        let stays = |(key, value): &(&str, &Value)| {
+            let was_generated = entry.has_generated(key) && (is_whole || !entry.generated_keys.is_empty());
+            was_generated && live["data"][key] == **value && !object.chosen_keys.iter().any(|chosen| chosen == key)
+        };
+        generated_keys.extend(sent["data"].entries().filter(stays).map(|(key, _)| key.to_owned()));
+        generated_keys.sort();
+        generated_keys.dedup();
+    }
     Entry { generated: !generated_keys.is_empty(), generated_keys, task_hash: step.payload.task_hash.clone(), ..entry }
 }
 

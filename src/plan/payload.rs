@@ -34,6 +34,25 @@ pub struct Generated {
     pub frozen: Vec<String>,
     /// Whether a live private key is overwritten.
     pub loses_key: bool,
+    /// Those with a random value that the cluster has in no form yet.
+    pub own: Vec<String>,
+    /// The annotations of pods whose only use is that a new value restarts them.
+    pub stamps: Vec<String>,
+}
+
+impl Generated {
+    /// The object with the values that are sent.
+    pub fn put_into(&self, object: &Object) -> Object {
+        let mut applied = object.clone();
+        for pointer in &object.generated {
+            let folded = desired::folded(&object.id, pointer);
+            let Some((_, kept)) = self.values.iter().find(|(at, _)| *at == folded) else { continue };
+            let plain = || String::from_utf8(BASE64_STANDARD.decode(kept.as_str()?).ok()?).ok().map(Value::from);
+            let kept = if folded == *pointer { Some(kept.clone()) } else { plain() };
+            kept.into_iter().for_each(|kept| applied.edit(|value| desired::put(value, pointer, kept)));
+        }
+        applied
+    }
 }
 
 impl Payload {
@@ -57,19 +76,6 @@ impl Payload {
             }
         }
         value
-    }
-
-    /// The object with the random values that are sent.
-    pub fn as_applied(&self, object: &Object) -> Object {
-        let mut applied = object.clone();
-        for pointer in &object.generated {
-            let folded = desired::folded(&object.id, pointer);
-            let Some((_, kept)) = self.generated.values.iter().find(|(at, _)| *at == folded) else { continue };
-            let plain = || String::from_utf8(BASE64_STANDARD.decode(kept.as_str()?).ok()?).ok().map(Value::from);
-            let kept = if folded == *pointer { Some(kept.clone()) } else { plain() };
-            kept.into_iter().for_each(|kept| applied.edit(|value| desired::put(value, pointer, kept)));
-        }
-        applied
     }
 
     /// Whether what is sent depends on the live object, which must then be read just before.

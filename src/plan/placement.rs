@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::diagnostic::{Check, Finding};
 use crate::inventory::{Inventory, State};
-use crate::manifest::{Id, Object};
+use crate::manifest::{Id, Object, builtin};
+use crate::snapshot::Snapshot;
 use crate::stack::{Bundle, Rendered, Stack};
 
 /// How many entries speak for a namespace: those of the same name, kept ones of the same name, and those that have only
@@ -48,6 +49,23 @@ pub fn placed(rendered: &Rendered, inventory: &Inventory, context: &str) -> Rend
         bundle.implicit_namespace = winner(votes).or_else(|| winner(&of_stack)).or(Some(context.into()));
     }
     placed
+}
+
+/// The identity that an object will have, for when the stack is not assembled yet.
+pub fn placed_id(snapshot: &Snapshot, bundle: &Bundle, object: &Object) -> Id {
+    let (id, entries) = (&object.id, &snapshot.stored.inventory.objects);
+    let is_namespaced = builtin::find(&id.group, &id.kind).map(|kind| kind.namespaced);
+    let is_namespaced = is_namespaced.or_else(|| Some(snapshot.apis.preferred(&id.group_kind())?.namespaced));
+    let installed = || {
+        let mut own = entries.iter().filter(|(_, entry)| entry.bundle == bundle.name).map(|(other, _)| other);
+        own.find(|other| other.kind == id.kind && other.name == id.name).map(|other| other.namespace.as_str())
+    };
+    let namespace = match is_namespaced {
+        Some(false) => "",
+        _ if !id.namespace.is_empty() => &id.namespace,
+        _ => bundle.namespace.as_deref().or_else(installed).unwrap_or(&snapshot.default_namespace),
+    };
+    Id { namespace: namespace.into(), ..id.clone() }
 }
 
 /// The kind, the name and any namespace that the input gives, for each object and each target of a live patch.

@@ -33,6 +33,8 @@ pub enum Reason {
     Obstacles(Vec<Field>),
     Loses(Loss),
     NewPrivateKey,
+    /// These fields get a random value that stands for no earlier one.
+    NewRandomValues(Vec<String>),
     /// A changed CRD loses these values of its objects.
     DropsStored(Vec<String>),
     Migrates(Migration),
@@ -72,8 +74,12 @@ impl fmt::Display for Reason {
             Self::Obstacles(fields) => write!(out, "it loses what the manifest excludes: {}", abridge(fields, 5)),
             Self::Loses(loss) => write!(out, "{loss}"),
             Self::NewPrivateKey => {
-                write!(out, "its private key is made anew, since a certificate of its chart is missing")
+                write!(
+                    out,
+                    "its private key is made anew, since a certificate of its chart is missing, old or for other names"
+                )
             }
+            Self::NewRandomValues(fields) => write!(out, "it gets a new random value in {}", abridge(fields, 5)),
             Self::DropsStored(notes) => write!(out, "its objects lose values: {}", abridge(notes, 3)),
             Self::Migrates(migration) => write!(out, "{migration}"),
             Self::PatchLeft => write!(out, "its live patch has left the stack"),

@@ -59,7 +59,10 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
                 } else {
                     State::Applied
                 };
-                (Some(Entry { uid: Some(Uid::of(live)), state, ..entry }), is_hook || is_as_applied(object, live))
+                (
+                    Some(Entry { uid: Some(Uid::of(live)), state, ..entry }),
+                    is_hook || is_as_applied(object, &object.generated, live),
+                )
             }
             // It may have run and deleted itself, so it runs only with consent.
             Observed::Absent if object.id.is_job() && !is_hook => {
@@ -87,10 +90,10 @@ pub fn rebuild(stack: &Stack, snapshot: &Snapshot) -> Asking<Option<StoredInvent
     Ok((!bundles.is_empty()).then(|| StoredInventory { inventory, ..StoredInventory::clone(stored) }))
 }
 
-/// Whether the input is what was applied, but for its random values. If not, the bundle's upgrade hooks are due.
-fn is_as_applied(object: &Object, live: &Value) -> bool {
+/// Whether the input is what was applied, but for the `random` fields.
+pub fn is_as_applied(object: &Object, random: &[String], live: &Value) -> bool {
     let mut manifest = object.with_schemas(desired::manifest(object));
-    for pointer in object.generated.iter().map(|pointer| desired::folded(&object.id, pointer)) {
+    for pointer in random.iter().map(|pointer| desired::folded(&object.id, pointer)) {
         live.pointer(&pointer).into_iter().for_each(|value| desired::put(&mut manifest, &pointer, value.clone()));
     }
     ssa::is_equivalent(live, &ssa::predict(live, &manifest, fields::applied_by(live, MANAGER)))

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::generated;
 use super::planned::Plan;
 use crate::inventory::Rendering;
 use crate::manifest::{Object, hook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
+use crate::ssa::desired;
 
 pub fn changes(plan: &Plan, snapshot: &Snapshot) -> Asking<BTreeMap<String, Option<Arc<Rendering>>>> {
     let change = |position: usize| {
@@ -35,11 +37,23 @@ fn of_bundle(plan: &Plan, position: usize) -> Option<Rendering> {
     let members = || plan.objects().filter(|(object, _)| is_member(object) && !stack.implied.contains(&object.id));
     let idle = || stack.idle_hooks.iter().filter(is_member);
     let has_hooks = !hooks.is_empty() || members().map(|(object, _)| object).chain(idle()).any(hook::runs_on_demand);
-    (bundle.is_chart || has_hooks).then(|| Rendering {
+    if !bundle.is_chart && !has_hooks {
+        return None;
+    }
+    let mut objects = Vec::from_iter(members().map(|(object, step)| step.payload.generated.put_into(object)));
+    let mut waiting = Vec::from_iter(idle().cloned().chain(hooks));
+    // The hooks that do not run now are to use the same passwords when they do.
+    if waiting.iter().any(|hook| !hook.generated.is_empty()) {
+        let sent = Vec::from_iter(objects.iter().map(desired::manifest));
+        let pairs = members().map(|(object, _)| object).zip(sent.iter().map(Some));
+        let pairs = Vec::from_iter(pairs.chain(waiting.iter().map(|hook| (hook, None))));
+        waiting = generated::following(bundle, &pairs).0.split_off(sent.len());
+    }
+    let hooks = waiting.split_off(idle().count());
+    objects.extend(waiting);
+    Some(Rendering {
         namespace: bundle.default_namespace().into(),
-        objects: sorted(
-            members().map(|(object, step)| step.payload.as_applied(object)).chain(idle().cloned()).collect(),
-        ),
+        objects: sorted(objects),
         hooks: sorted(hooks),
         notes: bundle.notes.clone(),
         fingerprint: bundle.fingerprint.clone(),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use semver::Version;
 
+use crate::check;
 use crate::manifest::crd::Crd;
 use crate::manifest::{Gvk, Json, Object, builtin};
 use crate::stack::{Bundle, Settings};
@@ -19,13 +20,26 @@ pub fn kubernetes(settings: &Settings) -> Version {
     settings.kubernetes.clone().unwrap_or(KUBERNETES)
 }
 
-/// The stable kinds of that release. Helm knows their groups by itself, but not the kinds.
+/// The kinds that the server answers and does not store.
+const UNSTORED: [&str; 7] = [
+    "v1/Binding",
+    "v1/ComponentStatus",
+    "authentication.k8s.io/v1/TokenReview",
+    "authorization.k8s.io/v1/LocalSubjectAccessReview",
+    "authorization.k8s.io/v1/SelfSubjectAccessReview",
+    "authorization.k8s.io/v1/SelfSubjectRulesReview",
+    "authorization.k8s.io/v1/SubjectAccessReview",
+];
+
+/// What that release serves by default.
 pub fn built_in(kubernetes: &Version) -> impl Iterator<Item = String> {
     let all = builtin::KINDS.iter().flat_map(|kind| {
         ["v1", "v2"].map(|version| Gvk { group: kind.group.into(), version: version.into(), kind: kind.kind.into() })
     });
-    all.filter(|api| crate::check::stable_since(api).is_some_and(|since| since <= kubernetes.minor))
-        .map(|api| api.path())
+    let stable = all.filter(|api| check::stable_since(api).is_some_and(|since| since <= kubernetes.minor));
+    let review = (kubernetes.minor >= 28).then_some("authentication.k8s.io/v1/SelfSubjectReview");
+    let unstored = UNSTORED.into_iter().chain(review).map(String::from);
+    stable.chain(check::betas_in(kubernetes.minor)).map(|api| api.path()).chain(unstored)
 }
 
 /// What the stack file says, in `assumes` and `provides`.

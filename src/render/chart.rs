@@ -1,5 +1,6 @@
 //! What can be learnt from a chart's files without running helm.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,18 +9,29 @@ use regex::Regex;
 
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{MOST_BYTES, hook};
+use crate::source::cache;
 use crate::source::files::{self, Text};
 
 const MOST_DEPTH: usize = 16;
+/// A chart without such a word cannot depend on what it stands for.
+const TELLING: [&str; 8] =
+    ["APIVersions", "Capabilities", "IsInstall", "IsUpgrade", "bcrypt", "htpasswd", "kubeVersion", "lookup"];
 
 #[derive(Default)]
 pub struct Contents {
     /// The files in its own `crds/`.
     pub crds: Vec<Text>,
+    /// Those in the `crds/` of its subcharts.
+    pub inner_crds: Vec<Text>,
     /// Its templates and values, and those of the charts in it.
     pub text: String,
     /// The files that only point into Git LFS.
     pointers: Vec<PathBuf>,
+    /// Those of [`TELLING`] that are in any file, since a template may render another file as one.
+    pub words: BTreeSet<&'static str>,
+    pub has_notes: bool,
+    /// A hash of each file with its name.
+    files: BTreeSet<String>,
     size: usize,
 }
 
@@ -56,6 +68,11 @@ impl Contents {
         parts.iter().any(|part| is_helms(part))
             || (name.ends_with(".tgz") && !folders.is_empty())
             || signs.any(is_named)
+    }
+
+    /// The same wherever the chart is, and however it is packed.
+    pub fn digest(&self) -> String {
+        cache::sha256(String::from_iter(self.files.iter().cloned()).as_bytes())
     }
 
     /// Whether two renderings within one second could hide a value that changes.
@@ -105,8 +122,27 @@ impl Contents {
         if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
             return self.archive(&mut &bytes[..], name, depth + 1);
         }
+        if name.extension().is_none_or(|extension| extension != "md" && extension != "lock")
+            || is_in("templates")
+            || is_in("files")
+        {
+            self.files.insert(format!("{} {}\n", name.display(), cache::sha256(&bytes)));
+            let text = String::from_utf8_lossy(&bytes);
+            let is_template =
+                (is_in("templates") || !is_in("crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
+            self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
+            self.has_notes |= name == Path::new("templates/NOTES.txt");
+        }
         if name.starts_with("crds") && files::is_manifest(name) {
             self.crds.push(Text { name: name.display().to_string(), bytes });
+        } else if name.starts_with("charts")
+            && is_in("crds")
+            && !is_in("templates")
+            && files::is_manifest(name)
+            && !name.ends_with("values.yaml")
+            && !name.ends_with("Chart.yaml")
+        {
+            self.inner_crds.push(Text { name: name.display().to_string(), bytes });
         } else if is_in("templates") || name.ends_with("values.yaml") {
             self.text += &String::from_utf8_lossy(&bytes);
         }

@@ -6,11 +6,10 @@ use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
 use super::input::RenderInput;
+use super::names;
 use super::renderers::RenderContext;
-use super::target::ReleaseContext;
-use super::{names, order, renamed};
+use super::target::Staged;
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::inventory::Inventory;
 use crate::lockfile::Pin;
 use crate::manifest::{self, Json, Manifests};
 use crate::redact;
@@ -21,15 +20,9 @@ use crate::stack::recipe::{Chart, Recipe, Renderer};
 use crate::stack::{self, Bundle, Rendered, Settings};
 use crate::tools::http;
 
-/// With no lock to keep valid, a chart sees the cluster's APIs too.
-pub async fn load(
-    given: &[String],
-    namespace: Option<&str>,
-    target: ReleaseContext<'_>,
-    context: &RenderContext,
-) -> Result<Rendered> {
+pub async fn stage<'a>(given: &[String], namespace: Option<&str>, context: &'a RenderContext) -> Result<Staged<'a>> {
     let (plain, inputs) = bundles(given, namespace);
-    let (mut rendered, mut known) = (Rendered::default(), served(target));
+    let (mut rendered, mut known) = (Rendered::default(), ApiSet::new());
     let read = Failure::collect(join_all(plain.iter().map(|(_, argument)| read(argument, context))).await)?;
     for ((bundle, argument), manifests) in plain.into_iter().zip(read) {
         if manifests.objects.is_empty() {
@@ -41,30 +34,9 @@ pub async fn load(
         rendered.findings.extend(manifests.warnings);
         rendered.bundles.push((bundle, manifests.objects));
     }
-    let outputs = Failure::collect(order::render_all(&inputs, context, &known).await?)?;
-    for (input, (output, _)) in inputs.into_iter().zip(outputs) {
-        rendered.findings.extend(output.warnings);
-        rendered.bundles.push((input.recipe.bundle, output.objects));
-    }
-    files::limit_objects(rendered.bundles.iter().map(|(_, objects)| objects.len()).sum())?;
+    rendered.bundles.extend(inputs.iter().map(|input| (input.recipe.bundle.clone(), Vec::new())));
     rendered.bundles.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
-    Ok(rendered)
-}
-
-/// Gives each chart the name that it is installed under, whatever its folder is called now.
-pub async fn keep_releases(
-    given: &[String],
-    namespace: Option<&str>,
-    target: ReleaseContext<'_>,
-    rendered: &mut Rendered,
-    inventory: &Inventory,
-    context: &RenderContext,
-) -> Result<()> {
-    renamed::keep_releases(rendered, &bundles(given, namespace).1, &served(target), inventory, context).await
-}
-
-fn served(target: ReleaseContext<'_>) -> ApiSet {
-    target.apis.iter().flat_map(|apis| apis.all()).map(|resource| resource.api.path()).collect()
+    Staged::new(None, rendered, known, inputs, context).await
 }
 
 /// Those that are read as they are, each with its argument, and those that are rendered.

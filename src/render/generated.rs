@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::diagnostic::Finding;
 use crate::manifest::{Json, Object, Step, hook, pointer};
 use crate::source::cache;
+use crate::ssa::desired;
 
 /// The JSON pointers for each object that has any.
 pub type Generated = BTreeMap<String, BTreeSet<String>>;
@@ -51,6 +52,20 @@ pub fn mark_secret_fields(objects: &mut [Object], with_placeholders: &[Object]) 
         }
         object.secret_fields = pointers.into_iter().collect();
     }
+}
+
+/// Marks the keys of a Secret that its chart made at random in `first`, and has now taken from `live`. There is still no
+/// other copy of them.
+pub fn mark_recalled(secret: &mut Object, first: &Object, live: &Value) {
+    let manifest = desired::manifest(secret);
+    let is_recalled = |pointer: &&String| {
+        let folded = desired::folded(&secret.id, pointer);
+        let value = manifest.pointer(&folded).filter(|_| secret.value().pointer(pointer).is_some());
+        folded.starts_with("/data/") && value.is_some() && value == live.pointer(&folded)
+    };
+    secret.generated = Vec::from_iter(BTreeSet::from_iter(
+        first.generated.iter().filter(is_recalled).chain(&secret.generated).cloned(),
+    ));
 }
 
 /// The words that both names start with, less any date.

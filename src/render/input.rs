@@ -115,7 +115,7 @@ impl RenderInput {
         let render = async || match &self.recipe.renderer {
             Renderer::Manifests(paths) => self.manifests(context, paths).await,
             Renderer::Kustomize(path) => self.kustomize(context, path).await,
-            Renderer::Helm(chart) => self.helm(context, chart, sees).await,
+            Renderer::Helm(chart) => Box::pin(self.helm(context, chart, sees)).await,
         };
         let verified = async {
             let (output, git) = (render().await, &context.sources.git);
@@ -131,6 +131,13 @@ impl RenderInput {
             output
         };
         verified.await.map_err(|failure| self.blame(failure))
+    }
+
+    /// What a chart makes only on an upgrade, a delete or a rollback, patched as far as the patches go.
+    pub async fn extras(&self, output: &RenderOutput, sees: &ApiSet, context: &RenderContext) -> Result<Vec<Object>> {
+        let Some(chart) = &output.chart else { return Ok(Vec::new()) };
+        let mut extras = chart.extras(&context.renderers, sees).await;
+        stack::edit::apply(&self.recipe, &mut extras, true).map(|()| extras)
     }
 
     /// `reads` says what the renderer will read below a root, so that the submodules there are fetched.
@@ -241,7 +248,12 @@ impl RenderInput {
         self.not_empty(RenderOutput { dependencies: dependencies.into_used(), ..output })
     }
 
-    async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
+    /// Fetches a chart and its dependencies, and gives the pins of those.
+    pub(super) async fn prepare(
+        &self,
+        context: &RenderContext,
+        chart: &Chart,
+    ) -> Result<(PreparedChart, Vec<DependencyPin>)> {
         let dependencies = self.dependencies(context);
         let (path, shown) = match (&self.origin, &self.pin.source) {
             (Origin::Chart { repo, chart, .. }, SourcePin::Chart(pin)) => {
@@ -255,34 +267,39 @@ impl RenderInput {
                 (subcharts.complete(&folder, 0).await?, root.show(&folder))
             }
         };
-        let dependencies = dependencies.into_used();
-        let _task = context.events().task(format!("rendering {}", self.name()));
         let release = Release {
             chart: path,
             name: chart.release.clone().unwrap_or_else(|| self.name().into()),
             namespace: self.recipe.bundle.namespace.clone().unwrap_or_default(),
             kubernetes: self.kubernetes.clone(),
-            apis: sees.clone(),
+            apis: ApiSet::new(),
             values: release::values(chart)?,
-            time_zone: "UTC",
+            is_upgrade: false,
+            is_far_ahead: false,
         };
+        Ok((PreparedChart::new(release, self.name().into(), shown).await?, dependencies.into_used()))
+    }
+
+    async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
+        let (prepared, dependencies) = self.prepare(context, chart).await?;
+        let _task = context.events().task(format!("rendering {}", self.name()));
         let inputs = self.inputs(sees)?;
         let key = json!([
             context.renderers.identity(Tool::Helm).await?,
             self.pin.source.hash(),
             self.name(),
             inputs,
-            release.values,
+            prepared.release.values,
+            prepared.offline_apis(sees),
             dependencies
         ]);
-        let prepared = PreparedChart::new(release, format!("helm output of {}", self.name()), shown).await?;
-        let mut output = match self.recall(&key, &prepared.name, release::parse).await {
+        let mut output = match self.recall(&key, &prepared.name(), release::parse).await {
             Some(output) => output,
             None => {
                 // With other values, what the lock has as random may now be the user's own.
                 let locked = self.pin.output.as_ref().filter(|locked| locked.inputs.as_ref() == Some(&inputs));
                 let known = locked.map(|locked| &locked.generated);
-                let (manifests, text) = prepared.render(&context.renderers, &prepared.release, known).await?;
+                let (manifests, text) = prepared.render(&context.renderers, sees, known).await?;
                 remember(&key, &text, self.finish(move || Ok(manifests)).await?)
             }
         };
@@ -323,11 +340,12 @@ impl RenderInput {
 
     /// An empty bundle would prune all that it installed before.
     fn not_empty(&self, output: RenderOutput) -> Result<RenderOutput> {
-        if !output.objects.is_empty() {
-            return Ok(output);
-        }
+        if output.objects.is_empty() { Err(self.emptiness()) } else { Ok(output) }
+    }
+
+    pub(super) fn emptiness(&self) -> Failure {
         let hint = "check its paths and values; to remove its objects, take it out of the stack";
-        Err(Finding::error(format!("bundle {} holds no object", self.name())).hint(hint).bad_input())
+        Finding::error(format!("bundle {} holds no object", self.name())).hint(hint).bad_input()
     }
 }
 

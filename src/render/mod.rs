@@ -1,9 +1,12 @@
-//! From pins to objects, in two stages: [`pinned`] is the same for every cluster, and [`for_target`] is for one.
+//! From pins to objects, in two stages: [`pinned`] is the same for every cluster, and [`Staged::for_target`] is for one.
 
+mod adapt;
 pub mod apis;
 mod base;
 mod chart;
 mod chosen;
+mod complaint;
+mod destination;
 pub mod files;
 pub mod generated;
 mod helm;
@@ -20,11 +23,14 @@ mod release;
 mod renamed;
 mod renderers;
 mod root;
+mod staged;
 pub mod stale;
+mod stub;
 mod subcharts;
 mod target;
 
-pub use pinned::{Strictness, drift, keep_releases, pin_objects, pinned};
+pub use destination::{Destination, Reader};
+pub use pinned::{drift, pin_leniently, pinned};
 pub use project::Project;
 pub use renderers::RenderContext;
-pub use target::{ReleaseContext, for_target};
+pub use target::{Staged, stage};

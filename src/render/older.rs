@@ -2,7 +2,7 @@
 
 use super::apis::{self};
 use super::input::RenderInput;
-use super::pinned::{self, Strictness};
+use super::pinned;
 use super::project::Project;
 use super::renderers::RenderContext;
 use super::{order, stale};
@@ -39,7 +39,7 @@ pub async fn load(project: &Project, lock: &Lockfile, context: &RenderContext) -
                 if output.hash.as_deref() != input.pin.rendered() {
                     older.doubt(input.name(), OTHER_SETTINGS.into());
                 }
-                pinned::pin_objects(project, &input, &mut output.objects, Strictness::Lenient)?;
+                pinned::pin_leniently(project, &input, &mut output.objects)?;
                 older.rendered.bundles.push((input.recipe.bundle, output.objects));
             }
             Err(failure) => {

@@ -3,51 +3,77 @@
 use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
+use super::helm::Release;
 use super::input::{RenderInput, RenderOutput};
 use super::project::Project;
-use super::release::PreparedChart;
 use super::renderers::RenderContext;
 use super::stale::{self, Stale};
-use super::{images, order, renamed};
+use super::{images, order};
 use crate::diagnostic::{Check, Failure, Finding, Result};
-use crate::inventory::Inventory;
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
 use crate::source::files;
 use crate::stack::definition::{Definition, Origin};
 use crate::stack::image_refs::ImageRefs;
-use crate::stack::{Rendered, edit};
+use crate::stack::recipe::Renderer;
+use crate::stack::{Bundle, Rendered, edit};
 
 /// The same for every cluster, and free of secrets: each `valuesFromEnv` is a placeholder.
-pub struct Pinned<'a> {
-    pub(super) project: &'a Project,
-    pub(super) bundles: Vec<PinnedBundle>,
-}
-
 pub(super) struct PinnedBundle {
-    pub input: RenderInput,
+    pub bundle: Bundle,
     /// Patched, and with their images pinned.
     pub objects: Vec<Object>,
     pub warnings: Vec<Finding>,
-    /// With its objects as helm gave them.
-    pub chart: Option<(PreparedChart, Vec<Object>)>,
+    /// A chart's CRDs, as helm gave them.
+    pub crds: Vec<Object>,
+    pub defines: ApiSet,
 }
 
 /// Renders every bundle from its pin, or from the cache, and checks the result against the lock.
-pub async fn pinned<'a>(project: &'a Project, context: &RenderContext) -> Result<Pinned<'a>> {
+pub async fn pinned(project: &Project, context: &RenderContext) -> Result<Rendered> {
     let inputs = inputs(project, project.lock()?)?;
     let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    let outputs = Failure::collect(order::render_all(&inputs, context, &declared).await?)?;
-    let verify = async |(input, (output, saw)): (RenderInput, (RenderOutput, ApiSet))| {
-        let RenderOutput { mut objects, mut warnings, hash, chart, .. } = output;
-        if hash.as_deref() != input.pin.rendered() {
-            verify_as_locked(project, &input, &saw, context).await?;
+    let bundles = Failure::collect(render(Some(project), &inputs, &declared, context).await?)?;
+    files::limit_objects(bundles.iter().map(|bundle| bundle.objects.len()).sum())?;
+    let mut rendered = Rendered { settings: project.config.settings.clone(), ..Rendered::default() };
+    for PinnedBundle { bundle, objects, warnings, .. } in bundles {
+        rendered.findings.extend(warnings);
+        rendered.bundles.push((bundle, objects));
+    }
+    Ok(rendered)
+}
+
+/// Some of a stack's bundles. `known` are the APIs of the rest. With `-f` there is no `project`, and so no lock.
+pub(super) async fn render(
+    project: Option<&Project>,
+    inputs: &[RenderInput],
+    known: &ApiSet,
+    context: &RenderContext,
+) -> Result<Vec<Result<PinnedBundle>>> {
+    let verify = async |(input, output): (&RenderInput, Result<(RenderOutput, ApiSet)>)| {
+        let (mut output, saw) = output?;
+        let (mut objects, mut warnings) = (std::mem::take(&mut output.objects), std::mem::take(&mut output.warnings));
+        let crds = objects.iter().filter(|object| object.id.is_crd() && output.chart.is_some()).cloned().collect();
+        let defines = apis::defined_by(&objects);
+        if let Some(project) = project {
+            if output.hash.as_deref() != input.pin.rendered() {
+                verify_as_locked(project, input, &saw, context).await?;
+            }
+            edit::apply(&input.recipe, &mut objects, false)?;
+            let (rules, refs) = (&input.recipe.images, ImageRefs::find(&objects, &input.recipe.images));
+            let mut stale = stale::of_images(&refs, &input.pin);
+            // An older lock lacks the images of a chart's extras, and is none the worse until they are needed.
+            if matches!(stale, Some(Stale::UnusedImages(_))) {
+                let all = [objects.clone(), input.extras(&output, &saw, context).await?].concat();
+                stale = stale::of_unused_images(&ImageRefs::find(&all, rules), &input.pin);
+            }
+            stale.map_or(Ok(()), |stale| Err(stale.finding(&project.config, input.name()).blocks()))?;
+            images::rewrite(&refs, &mut objects, &input.pin.images, &project.config.mirrors);
+            warnings.extend(images::warnings(&refs, &input.recipe.bundle, &objects, &input.pin.images));
         }
-        let chart = chart.map(|chart| (chart, objects.clone()));
-        warnings.extend(pin_objects(project, &input, &mut objects, Strictness::Strict)?);
-        Ok(PinnedBundle { input, objects, warnings, chart })
+        Ok(PinnedBundle { bundle: input.recipe.bundle.clone(), objects, warnings, crds, defines })
     };
-    Ok(Pinned { project, bundles: Failure::collect(join_all(inputs.into_iter().zip(outputs).map(verify)).await)? })
+    Ok(join_all(inputs.iter().zip(order::render_all(inputs, context, known).await?).map(verify)).await)
 }
 
 /// For an input that does not render as the lock says. That is right only if `-n` is the cause, which `lock` never sees.
@@ -67,32 +93,8 @@ async fn verify_as_locked(
     Err(drift(project, &locked, sees, &input.renderer(context).await?)?.blocks())
 }
 
-impl Pinned<'_> {
-    pub fn into_rendered(self) -> Result<Rendered> {
-        files::limit_objects(self.bundles.iter().map(|bundle| bundle.objects.len()).sum())?;
-        let mut rendered = Rendered { settings: self.project.config.settings.clone(), ..Rendered::default() };
-        for PinnedBundle { input, objects, warnings, .. } in self.bundles {
-            rendered.findings.extend(warnings);
-            rendered.bundles.push((input.recipe.bundle, objects));
-        }
-        Ok(rendered)
-    }
-}
-
-/// Adds a finding for each chart whose release would be renamed with its bundle.
-pub async fn keep_releases(
-    project: &Project,
-    rendered: &mut Rendered,
-    inventory: &Inventory,
-    context: &RenderContext,
-) -> Result<()> {
-    let inputs = inputs(project, project.lock()?)?;
-    let declared = apis::declared(&project.config.settings, inputs.iter().map(|input| &input.recipe.bundle));
-    renamed::keep_releases(rendered, &inputs, &declared, inventory, context).await
-}
-
 /// An input for each bundle, or every reason why the lock is stale that shows without fetching.
-fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
+pub(super) fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
     let input = |definition: &Definition| -> Result<RenderInput> {
         let refuse = |stale: Stale| stale.finding(&project.config, &definition.name).blocks();
         let pin = match (lock.bundles.get(&definition.name), &definition.origin) {
@@ -115,27 +117,41 @@ fn inputs(project: &Project, lock: &Lockfile) -> Result<Vec<RenderInput>> {
     )
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Strictness {
-    Strict,
-    /// For an older lock: its pins are used as far as they go.
-    Lenient,
+/// Applies patches, digests and mirrors as far as they go.
+pub fn pin_leniently(project: &Project, input: &RenderInput, objects: &mut Vec<Object>) -> Result<()> {
+    edit::apply(&input.recipe, objects, true)?;
+    images::rewrite(
+        &ImageRefs::find(objects, &input.recipe.images),
+        objects,
+        &input.pin.images,
+        &project.config.mirrors,
+    );
+    Ok(())
 }
 
-/// Applies patches, then writes in each image's digest and mirror. It gives the warnings about images.
-pub fn pin_objects(
+/// For a chart's objects on one cluster, which may lack the target of a patch, and may have an image that the lock lacks.
+pub(super) fn pin_for_target(
     project: &Project,
     input: &RenderInput,
     objects: &mut Vec<Object>,
-    strictness: Strictness,
-) -> Result<Vec<Finding>> {
-    edit::apply(&input.recipe, objects, strictness == Strictness::Lenient)?;
-    let refs = ImageRefs::find(objects, &input.recipe.images);
-    if let Some(stale) = stale::of_images(&refs, &input.pin).filter(|_| strictness == Strictness::Strict) {
+    release: &Release,
+) -> Result<()> {
+    let mut recipe = input.recipe.clone();
+    recipe.edits.retain(|one| objects.iter().any(|object| edit::is_target(&input.recipe, one, object)));
+    edit::apply(&recipe, objects, false)?;
+    let (refs, pins) = (ImageRefs::find(objects, &recipe.images), &input.pin.images);
+    let missing = refs
+        .wanted
+        .iter()
+        .filter(|wanted| wanted.image.digest.is_none() && !pins.iter().any(|pin| images::is_pin_of(pin, wanted)));
+    let missing = Vec::from_iter(missing.map(|wanted| wanted.image.to_string()));
+    // A bundle that was locked with `--skip-images` has no digest to miss.
+    if !missing.is_empty() && !pins.iter().any(|pin| pin.unpinned) {
+        let stale = Stale::TargetImages { images: missing, kubernetes: release.kubernetes.clone() };
         return Err(stale.finding(&project.config, input.name()).blocks());
     }
-    images::rewrite(&refs, objects, &input.pin.images, &project.config.mirrors);
-    Ok(images::warnings(&refs, &input.recipe.bundle, objects, &input.pin.images))
+    images::rewrite(&refs, objects, pins, &project.config.mirrors);
+    Ok(())
 }
 
 /// Why the pinned source does not render as it did.
@@ -150,11 +166,23 @@ pub fn drift(project: &Project, input: &RenderInput, sees: &ApiSet, now: &Render
             Stale::Settings { renderers: (then != now).then_some(renderers) }.finding(&project.config, input.name())
         );
     }
-    let message = format!("bundle {} renders differently than when it was locked, from the same source", input.name());
-    let (lock, finding) =
-        (project.config.command("lock"), Finding::blocked(Check::RendererDrift, message).note(renderers));
-    Ok(Finding { place: input.recipe.bundle.place.clone(), ..finding }.hint(match then == now {
-        true => format!("a remote base may have moved; accept the change with: {lock}"),
-        false => format!("put {} first on PATH, or accept the change with: {lock}", named(then)),
-    }))
+    let (name, lock) = (input.name(), project.config.command("lock"));
+    let finding = if then == now {
+        let cause = "its source, its settings and its renderer are the same, so an older lockstep rendered it wrongly";
+        let is_kustomized = matches!(input.recipe.renderer, Renderer::Kustomize(_));
+        Finding::blocked(
+            Check::RendererDrift,
+            format!("the corrected rendering of bundle {name} differs from the locked one"),
+        )
+        .note(format!("{cause}{}", if is_kustomized { ", or a remote base has moved" } else { "" }))
+        .hint(format!("run: {lock}"))
+    } else {
+        Finding::blocked(
+            Check::RendererDrift,
+            format!("bundle {name} renders differently than when it was locked, from the same source"),
+        )
+        .note(renderers)
+        .hint(format!("put {} first on PATH, or accept the change with: {lock}", named(then)))
+    };
+    Ok(Finding { place: input.recipe.bundle.place.clone(), ..finding })
 }

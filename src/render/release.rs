@@ -1,31 +1,39 @@
 //! Renders a chart: its values, its secrets, and what it generates.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
-use super::apis::{self};
+use super::apis::{self, ApiSet};
 use super::chart::Contents;
+use super::complaint;
 use super::generated::{self, Generated};
-use super::helm::Release;
+use super::helm::{Product, Release};
 use super::renderers::Renderers;
-use crate::diagnostic::{Check, Failure, Finding, Place, Result, abridge};
-use crate::manifest::discovery::Discovery;
-use crate::manifest::hook::{self, ReleaseAction};
-use crate::manifest::{self, Id, Json, Manifests, Object};
-use crate::source::blocking;
-use crate::source::files::{self};
-use crate::stack::recipe::{Chart, Values};
+use super::stub::Finder;
+use crate::diagnostic::{Finding, Place, Result};
+use crate::manifest::{self, Gvk, Json, Manifests, Object, hook};
+use crate::redact::HIDDEN;
+use crate::source::{blocking, files};
+use crate::stack::recipe::{Chart, Recipe, Values};
+use crate::tools::program::Completed;
 
 /// Stands for each secret value in the rendering that the lock knows. It passes as a name and as base64.
 const PLACEHOLDER: &str = "lockstepplaceholder0";
 
 /// A chart that is ready to render.
 pub struct PreparedChart {
-    /// With placeholders for the secrets.
+    /// For a first install, with placeholders for the secrets and with no APIs.
     pub release: Release,
-    /// How messages name the output.
-    pub name: String,
+    pub bundle: String,
+    /// The APIs of its `crds/`. Helm installs those before it renders, so the chart sees them.
+    pub(super) crds: ApiSet,
+    /// The same of its subcharts. They show only on a cluster, since locks were made without them.
+    pub(super) inner_crds: ApiSet,
+    /// The kinds that its templates spell out.
+    kinds: ApiSet,
     pub(super) contents: Contents,
 }
 
@@ -67,41 +75,79 @@ fn set(values: &mut Value, path: &str, value: &str) {
     values.set(&keys.iter().map(String::as_str).collect::<Vec<&str>>(), value.into());
 }
 
+/// The values with the real secrets in place of the placeholders, and those secrets.
+pub fn with_secrets(values: &Value, recipe: &Recipe) -> Result<(Value, Vec<String>)> {
+    let (mut values, mut secrets) = (values.clone(), Vec::new());
+    for (path, variable) in recipe.chart().iter().flat_map(|chart| &chart.secrets) {
+        // CI systems give a secret that does not exist as an empty variable.
+        let Some(secret) = std::env::var(variable).ok().filter(|secret| !secret.is_empty()) else {
+            return Err(Finding::error(format!("the environment variable {variable} is not set, or is empty"))
+                .note(format!("`valuesFromEnv` takes {path} from it"))
+                .hint(format!("export {variable}"))
+                .bad_input());
+        };
+        set(&mut values, path, &secret);
+        secrets.push(secret);
+    }
+    Ok((values, secrets))
+}
+
 impl PreparedChart {
-    /// Helm installs `crds/` before it renders, so the chart sees those too.
-    pub async fn new(mut release: Release, name: String, shown: String) -> Result<Self> {
+    pub async fn new(mut release: Release, bundle: String, shown: String) -> Result<Self> {
         blocking(move || {
             let mut contents = Contents::read(&release.chart, &shown)?;
             release.chart = release.chart.canonicalize().map_err(|error| files::unreadable(&shown, &error))?;
-            let crds = std::mem::take(&mut contents.crds);
-            if contents.text.contains("APIVersions") {
+            let (crds, inner) = (std::mem::take(&mut contents.crds), std::mem::take(&mut contents.inner_crds));
+            let mut prepared = Self {
+                release,
+                bundle,
+                crds: ApiSet::new(),
+                inner_crds: ApiSet::new(),
+                kinds: spelt_kinds(&contents.text),
+                contents,
+            };
+            if prepared.asks_a_cluster() {
                 // What cannot be read here is reported with helm's output.
-                release.apis.extend(apis::defined_by(&files::parse(crds).unwrap_or_default().objects));
+                prepared.crds = apis::defined_by(&files::parse(crds).unwrap_or_default().objects);
+                let each = inner.into_iter().map(|file| files::parse(vec![file]).unwrap_or_default().objects);
+                prepared.inner_crds = each.flat_map(|objects| apis::defined_by(&objects)).collect();
             }
-            release.apis.extend(apis::built_in(&release.kubernetes));
-            Ok(Self { release, name, contents })
+            Ok(prepared)
         })
         .await
     }
 
-    /// The objects with their generated values marked, and helm's output.
-    /// `known` is from the lock. Unless that has no such value, a chart that reads the clock is rendered again a second later.
+    /// How messages name the output.
+    pub fn name(&self) -> String {
+        format!("helm output of {}", self.bundle)
+    }
+
+    /// Whether the chart has one of these words, or its values, which it may take for templates.
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let values = self.release.values.to_string();
+        words.iter().any(|word| self.contents.words.contains(word) || values.contains(word))
+    }
+
+    pub fn asks_a_cluster(&self) -> bool {
+        self.mentions(&["APIVersions", "lookup"])
+    }
+
+    /// `sees` are those of the stack.
+    pub fn offline_apis(&self, sees: &ApiSet) -> ApiSet {
+        apis::built_in(&self.release.kubernetes).chain(sees.union(&self.crds).cloned()).collect()
+    }
+
+    /// The objects as the lock knows them, with their generated values marked, and helm's output. `known` is from the lock.
     pub async fn render(
         &self,
         renderers: &Renderers,
-        release: &Release,
+        sees: &ApiSet,
         known: Option<&Generated>,
     ) -> Result<(Manifests, Vec<u8>)> {
-        // Another time zone shows up a date, which a wait could not.
-        let elsewhere = Release { time_zone: "Pacific/Kiritimati", ..release.clone() };
-        let (output, again) = if known.is_none_or(|known| !known.is_empty()) && self.contents.reads_the_clock() {
-            let output = self.run(renderers, release).await?;
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            (output, self.run(renderers, &elsewhere).await?)
-        } else {
-            tokio::try_join!(self.run(renderers, release), self.run(renderers, &elsewhere))?
-        };
-        let (name, known) = (self.name.clone(), known.cloned().unwrap_or_default());
+        let release = Release { apis: self.offline_apis(sees), ..self.release.clone() };
+        let outputs = self.run_twice(renderers, &release, None, known.is_none_or(|known| !known.is_empty())).await?;
+        let [output, again] = outputs.map_err(|said| complaint::open(&self.bundle, &said))?;
+        let (name, known) = (self.name(), known.cloned().unwrap_or_default());
         blocking(move || {
             let mut manifests = parse(&name, &output)?;
             let again = if again == output { manifests.objects.clone() } else { parse(&name, &again)?.objects };
@@ -111,109 +157,126 @@ impl PreparedChart {
         .await
     }
 
-    async fn run(&self, renderers: &Renderers, release: &Release) -> Result<Vec<u8>> {
-        renderers.helm(release).await?.map_err(|said| {
-            let hint = match said.contains("missing in charts/") {
-                true => {
-                    "run `helm dependency build` on a chart of your own; for someone else's, use the published chart"
-                }
-                false => "check the bundle's values, and the stack's `kubernetes` and `assumes`",
-            };
-            Finding::error(format!("cannot render {}", self.name))
-                .note(said.replace("\nUse --debug flag to render out invalid YAML", ""))
-                .hint(hint)
-                .bad_input()
-        })
-    }
-
-    /// The objects with the real secrets, and those secrets. None if there are none to put in.
-    pub async fn with_secrets(
+    /// All the objects, with their generated values marked; or what helm said.
+    pub async fn render_all(
         &self,
         renderers: &Renderers,
-        chart: &Chart,
-        known: &Generated,
-    ) -> Result<Option<(Vec<Object>, Vec<String>)>> {
-        let (mut release, mut secrets) = (self.release.clone(), Vec::new());
-        for (path, variable) in &chart.secrets {
-            // CI systems give a secret that does not exist as an empty variable.
-            match std::env::var(variable).ok().filter(|secret| !secret.is_empty()) {
-                Some(secret) => {
-                    set(&mut release.values, path, &secret);
-                    secrets.push(secret);
-                }
-                None => {
-                    let finding =
-                        Finding::error(format!("the environment variable {variable} is not set, or is empty"));
-                    return Err(finding
-                        .note(format!("`valuesFromEnv` takes {path} from it"))
-                        .hint(format!("export {variable}"))
-                        .bad_input());
-                }
+        release: &Release,
+        finder: Option<Finder<'_>>,
+    ) -> Result<std::result::Result<Vec<Object>, String>> {
+        let ([output, again], name) = match self.run_twice(renderers, release, finder, true).await? {
+            Ok(outputs) => (outputs, self.name()),
+            Err(said) => return Ok(Err(said)),
+        };
+        blocking(move || {
+            let read = |output: &[u8]| -> Result<(Vec<_>, Vec<_>)> {
+                Ok(manifest::read(&name, output)?.objects.into_iter().partition(hook::runs_only_on_demand))
+            };
+            let (mut hooks, mut objects) = read(&output)?;
+            if again != output {
+                let (other_hooks, others) = read(&again)?;
+                generated::mark(&mut objects, &others, &Generated::new()).map_err(Finding::bad_input)?;
+                // What is wrong with a hook that may never run is no reason to refuse the chart.
+                let _ = generated::mark(&mut hooks, &other_hooks, &Generated::new());
             }
-        }
-        if secrets.is_empty() {
-            return Ok(None);
-        }
-        // The cause could quote any part of a value, in any encoding.
-        let (manifests, _) = self.render(renderers, &release, Some(known)).await.map_err(|_: Failure| {
-            let finding = Finding::error(format!(
-                "cannot render {} with the values of {}",
-                self.name,
-                abridge(chart.secrets.values(), 5)
-            ));
-            let finding =
-                finding.note("it renders with placeholders; the cause is not shown, since it could quote a secret");
-            finding.hint("look in them for a line break, a quote or a form that the chart refuses").bad_input()
-        })?;
-        Ok(Some((manifests.objects, secrets)))
+            Ok(Ok([objects, hooks].concat()))
+        })
+        .await
     }
 
-    /// Says so if the chart would render differently for APIs that the cluster serves and the stack does not name.
-    pub async fn overlooked(&self, renderers: &Renderers, cluster: &Discovery, objects: &[Object]) -> Option<Finding> {
-        let (own, text) = (apis::defined_by(objects), &self.contents.text);
-        let served = cluster
-            .all()
-            .map(|resource| &resource.api)
-            .filter(|api| manifest::builtin::find(&api.group, &api.kind).is_none());
-        let unseen =
-            served.filter(|api| api.is_well_formed() && !apis::has(&self.release.apis, api) && !apis::has(&own, api));
-        let mut asked: Vec<&manifest::Gvk> =
-            unseen.filter(|api| !api.group.is_empty() && text.contains(&api.api_version())).collect();
-        if asked.is_empty() || !text.contains("APIVersions") {
-            return None;
+    /// All the objects, with no lookup answered and nothing marked.
+    pub async fn render_once(&self, renderers: &Renderers, release: &Release) -> Result<Vec<Object>> {
+        let output = self.run(renderers, release, None).await?.map_err(|said| complaint::open(&self.bundle, &said))?;
+        let name = self.name();
+        blocking(move || Ok(manifest::read(&name, &output)?.objects)).await
+    }
+
+    /// What the chart makes besides the objects that the lock knows: on an upgrade, and as hooks for a delete or a rollback.
+    /// A chart that refuses an upgrade without its cluster shows no more than its hooks.
+    pub async fn extras(&self, renderers: &Renderers, sees: &ApiSet) -> Vec<Object> {
+        let text = &self.contents.text;
+        let has_hooks =
+            ["pre-delete", "post-delete", "-rollback"].iter().any(|event| text.to_lowercase().contains(event));
+        let render = async |is_upgrade: bool, is_wanted: bool| {
+            let release = Release { apis: self.offline_apis(sees), is_upgrade, ..self.release.clone() };
+            if is_wanted { self.render_once(renderers, &release).await.unwrap_or_default() } else { Vec::new() }
+        };
+        let (first, later) =
+            tokio::join!(render(false, has_hooks), render(true, self.mentions(&["IsInstall", "IsUpgrade"])));
+        let is_test = |object: &Object| {
+            let events = object.annotation("helm.sh/hook").unwrap_or("").to_lowercase();
+            hook::runs_only_on_demand(object) && !events.contains("-delete") && !events.contains("-rollback")
+        };
+        first.into_iter().filter(hook::runs_only_on_demand).chain(later).filter(|object| !is_test(object)).collect()
+    }
+
+    /// With no secret in them. A random word would not be the one that is installed, so it is hidden too.
+    pub async fn notes(&self, renderers: &Renderers, release: &Release, has_random: bool) -> Option<String> {
+        let render = async || {
+            let output =
+                renderers.helm_with_stub(release, Product::Release, self.kinds.clone(), None).await.ok()?.ok()?;
+            Some(serde_json::from_slice::<Value>(&output).ok()?["info"]["notes"].as_str()?.replace(PLACEHOLDER, HIDDEN))
+        };
+        self.contents.has_notes.then_some(())?;
+        let (notes, again) = tokio::join!(render(), async { if has_random { render().await } else { None } });
+        let (notes, words) = (notes?, HashSet::<_>::from_iter(again.iter().flat_map(|again| again.split_whitespace())));
+        let shown = |piece: &str| match piece.trim_end() {
+            word if again.is_none() || word.is_empty() || words.contains(word) => piece.to_owned(),
+            word => piece.replace(word, HIDDEN),
+        };
+        Some(notes.split_inclusive(char::is_whitespace).map(shown).collect())
+    }
+
+    /// A chart that reads the clock is rendered again in another year, and if it `may_vary`, a second later.
+    async fn run_twice(
+        &self,
+        renderers: &Renderers,
+        release: &Release,
+        finder: Option<Finder<'_>>,
+        may_vary: bool,
+    ) -> Result<std::result::Result<[Vec<u8>; 2], String>> {
+        let other = Release { is_far_ahead: self.contents.reads_the_clock(), ..release.clone() };
+        let (output, again) = if may_vary && other.is_far_ahead {
+            let output = self.run(renderers, release, finder).await?;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            (output, self.run(renderers, &other, finder).await?)
+        } else {
+            tokio::try_join!(self.run(renderers, release, finder), self.run(renderers, &other, finder))?
+        };
+        Ok(output.and_then(|output| Ok([output, again?])))
+    }
+
+    async fn run(&self, renderers: &Renderers, release: &Release, finder: Option<Finder<'_>>) -> Result<Completed> {
+        if !self.mentions(&["APIVersions"]) && (finder.is_none() || !self.asks_a_cluster()) {
+            return renderers.helm(release).await;
         }
-        let mut release = self.release.clone();
-        release.apis.extend(asked.iter().map(|api| api.path()));
-        let (other, _) = self.render(renderers, &release, Some(&generated::of(objects))).await.ok()?;
-        if generated::hash(&other.objects) == generated::hash(objects) {
-            return None;
+        let completed = renderers.helm_with_stub(release, Product::Manifests, self.kinds.clone(), finder).await?;
+        // Helm has then read its own output, and lockstep can say better where that is wrong.
+        if completed
+            .as_ref()
+            .is_err_and(|said| said.contains("unable to build") || said.contains("to continue with install"))
+            && let Ok(output) = renderers.helm(release).await?
+        {
+            manifest::read(&self.name(), &output)?;
         }
-        let added: Vec<&Id> = other
-            .objects
-            .iter()
-            .map(|object| &object.id)
-            .filter(|id| objects.iter().all(|object| object.id != **id))
-            .collect();
-        asked.sort_by_key(|api| (added.iter().all(|id| id.kind != api.kind), !text.contains(&api.kind)));
-        let finding = Finding::warning(
-            Check::ChartCapabilities,
-            format!("{} would differ if it saw APIs that only this cluster has", self.name),
-        );
-        let finding =
-            if added.is_empty() { finding } else { finding.note(format!("it would add {}", abridge(added, 3))) };
-        Some(finding.hint(format!(
-            "to show them to it, list them under `assumes` and lock again: {}",
-            abridge(asked.iter().map(|api| api.path()), 3)
-        )))
+        Ok(completed)
     }
 }
 
-/// Test and delete hooks are dropped here, since they are never applied and tend to have random names.
+/// Each `apiVersion` with the `kind` beside it.
+fn spelt_kinds(templates: &str) -> ApiSet {
+    let [version, kind] = ["apiVersion", "kind"].map(|key| format!(r#"{key}: *["']?([\w./-]+)["']?\s*"#));
+    let pattern = Regex::new(&format!("(?m)^(?:{version}{kind}|{kind}{version})"));
+    let found = pattern.iter().flat_map(|pattern| pattern.captures_iter(templates));
+    let apis = found.filter_map(|found| {
+        Some(Gvk::new(found.get(1).or(found.get(4))?.as_str(), found.get(2).or(found.get(3))?.as_str()))
+    });
+    apis.filter(Gvk::is_well_formed).map(|api| api.path()).collect()
+}
+
+/// Without the hooks that run only on demand: they tend to have random names, and the lock's hash leaves them out.
 pub fn parse(name: &str, output: &[u8]) -> Result<Manifests> {
     let mut manifests = manifest::read(name, output)?;
-    let runs = |object: &Object| {
-        [ReleaseAction::Install, ReleaseAction::Upgrade].into_iter().any(|action| hook::phase(object, action).is_some())
-    };
-    manifests.objects.retain(|object| !hook::is_hook(object) || runs(object));
+    manifests.objects.retain(|object| !hook::runs_only_on_demand(object));
     Ok(manifests)
 }

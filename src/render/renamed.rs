@@ -15,44 +15,45 @@ use crate::stack::Rendered;
 use crate::stack::recipe::Renderer;
 
 /// Finds the charts among `inputs` that are installed under the name of a bundle that has left. With `-f` such a chart
-/// takes that name again. A stack file means one thing only, so there it blocks.
+/// takes that name again, and its input is given under it. A stack file means one thing only, so there it blocks.
 pub async fn keep_releases(
     rendered: &mut Rendered,
-    inputs: &[RenderInput],
-    declared: &ApiSet,
+    inputs: &[&RenderInput],
+    known: &ApiSet,
     inventory: &Inventory,
     context: &RenderContext,
-) -> Result<()> {
+) -> Result<Vec<Option<RenderInput>>> {
     let holders = BTreeSet::from_iter(inventory.objects.values().map(|entry| entry.bundle.as_str()));
-    let mut left = holders.clone();
+    let (mut left, mut renamed) = (holders.clone(), vec![None; inputs.len()]);
     left.retain(|name| rendered.bundles.iter().all(|(bundle, _)| bundle.name != *name));
-    for input in inputs.iter().filter(|input| !holders.contains(input.name())) {
-        let is_named_after_bundle = input.recipe.chart().is_some_and(|chart| chart.release.is_none());
-        let position = rendered.bundles.iter().position(|(bundle, _)| bundle.name == input.name());
-        let Some(position) = position.filter(|_| is_named_after_bundle && !left.is_empty()) else { continue };
-        let defined = Vec::from_iter(rendered.bundles.iter().map(|(_, objects)| apis::defined_by(objects)));
-        let sees = apis::seen_by(position, declared, &defined);
-        let Some((former, objects)) = former_release(input, &sees, &left, inventory, context).await? else { continue };
+    let defined = Vec::from_iter(inputs.iter().map(|input| input.pin.apis()));
+    for (number, input) in inputs.iter().enumerate().filter(|(_, input)| !holders.contains(input.name())) {
+        if left.is_empty() || input.recipe.chart().is_none_or(|chart| chart.release.is_some()) {
+            continue;
+        }
+        let sees = apis::seen_by(number, known, &defined);
+        let Some(former) = former_release(input, &sees, &left, inventory, context).await else { continue };
         left.remove(former);
         if rendered.settings.has_file {
             rendered.findings.push(refusal(input, former));
-        } else {
-            let (bundle, held) = &mut rendered.bundles[position];
-            (bundle.name, *held) = (former.into(), objects);
+            continue;
         }
+        let places = rendered.bundles.iter_mut().filter(|(bundle, _)| bundle.name == input.name());
+        places.for_each(|(bundle, _)| bundle.name = former.into());
+        renamed[number].insert(RenderInput::clone(input)).recipe.bundle.name = former.into();
     }
-    Ok(())
+    Ok(renamed)
 }
 
-/// The name under which the chart makes the most of what is installed, and its objects then. None if that is its own.
+/// The name under which the chart makes the most of what is installed. None if that is its own.
 async fn former_release<'a>(
     input: &RenderInput,
     sees: &ApiSet,
     left: &BTreeSet<&'a str>,
     inventory: &Inventory,
     context: &RenderContext,
-) -> Result<Option<(&'a str, Vec<Object>)>> {
-    let own = input.render(context, sees).await?.objects;
+) -> Option<&'a str> {
+    let own = input.render(context, sees).await.ok()?.objects;
     let mut matches = Vec::new();
     for former in left.iter().copied() {
         let mut earlier = RenderInput { pin: Pin::of(input.pin.source.clone()), ..input.clone() };
@@ -70,10 +71,10 @@ async fn former_release<'a>(
             |objects: &[Object]| objects.iter().filter(|one| held.contains(&(&one.id.kind, &one.id.name))).count();
         let shared = overlap(&output.objects);
         if shared >= overlap(&own).max(1) && generated::hash(&output.objects) != generated::hash(&own) {
-            matches.push((shared, former, output.objects));
+            matches.push((shared, former));
         }
     }
-    Ok(matches.into_iter().max_by_key(|(shared, ..)| *shared).map(|(_, former, objects)| (former, objects)))
+    matches.into_iter().max_by_key(|(shared, _)| *shared).map(|(_, former)| former)
 }
 
 fn refusal(input: &RenderInput, former: &str) -> Finding {

@@ -1,5 +1,7 @@
 //! Why a lock does not fit its stack.
 
+use semver::Version;
+
 use super::images::is_pin_of;
 use crate::diagnostic::{Check, Finding, Place, abridge};
 use crate::lockfile::{FilePin, GitSelector, ImagePin, Pin, SourcePin};
@@ -28,6 +30,11 @@ pub enum Stale {
     },
     MissingImages(Vec<String>),
     UnusedImages(Vec<String>),
+    /// A chart uses them on a cluster of this version, and not in the rendering that the lock knows.
+    TargetImages {
+        images: Vec<String>,
+        kubernetes: Version,
+    },
 }
 
 impl Stale {
@@ -51,6 +58,20 @@ impl Stale {
             }
             Self::MissingImages(images) => {
                 format!("the lock is stale: it lacks {} for bundle {bundle}", abridge(images, 3))
+            }
+            Self::TargetImages { images, kubernetes } => {
+                notes.push("a lock of an older lockstep lacks the images that only an upgrade uses".into());
+                notes.push(format!(
+                    "if the cluster is the cause, first set `kubernetes: \"{kubernetes}\"`, or list its APIs under `assumes`"
+                ));
+                notes.push(
+                    "if a lookup is, first list the image under the bundle's `images`, with its `tag` or `pin: false`"
+                        .into(),
+                );
+                format!(
+                    "the lock is stale: it lacks {}, which bundle {bundle} uses on this cluster",
+                    abridge(images, 3)
+                )
             }
             Self::UnusedImages(images) => {
                 format!("the lock is stale: bundle {bundle} no longer uses {}", abridge(images, 3))
@@ -130,20 +151,22 @@ pub fn of_files(recipe: &Recipe, source: &SourcePin) -> Option<Stale> {
     (!is_same).then_some(Stale::Files)
 }
 
+fn is_paired(pin: &ImagePin, wanted: &ImageRef) -> bool {
+    is_pin_of(pin, wanted) && pin.pairing.is_some() == wanted.is_listed
+}
+
 pub fn of_images(refs: &ImageRefs, pin: &Pin) -> Option<Stale> {
-    let is_paired =
-        |pin: &ImagePin, wanted: &ImageRef| is_pin_of(pin, wanted) && pin.pairing.is_some() == wanted.is_listed;
     let missing = refs.wanted.iter().filter(|wanted| !pin.images.iter().any(|pin| is_paired(pin, wanted)));
     let missing: Vec<String> = missing.map(|wanted| wanted.image.to_string()).collect();
+    if missing.is_empty() { of_unused_images(refs, pin) } else { Some(Stale::MissingImages(missing)) }
+}
+
+pub fn of_unused_images(refs: &ImageRefs, pin: &Pin) -> Option<Stale> {
     let is_used = |pin: &ImagePin| {
         refs.wanted.iter().chain(&refs.in_text).any(|wanted| is_paired(pin, wanted))
             || pin.name == image::full_name(PLACEHOLDER)
     };
     let unused = pin.images.iter().filter(|pin| !is_used(pin));
     let unused: Vec<String> = unused.map(ImagePin::tagged).collect();
-    if missing.is_empty() {
-        (!unused.is_empty()).then_some(Stale::UnusedImages(unused))
-    } else {
-        Some(Stale::MissingImages(missing))
-    }
+    (!unused.is_empty()).then_some(Stale::UnusedImages(unused))
 }

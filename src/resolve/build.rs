@@ -7,6 +7,7 @@ use super::images::ImagePinner;
 use super::trial::Content;
 use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{ChartPin, FilePin, OutputPin, Pin, SourcePin};
+use crate::manifest::{Object, hook};
 use crate::redact;
 use crate::render::apis::{self, ApiSet};
 use crate::render::input::RenderInput;
@@ -73,6 +74,14 @@ impl Builder<'_> {
         let mut warnings = std::mem::take(&mut output.warnings);
         let mut objects = output.objects.clone();
         edit::apply(&input.recipe, &mut objects, false)?;
+        let mut extras = input.extras(&output, sees, self.context).await?;
+        // A hook that an older lockstep dropped is no reason to change the lock of an unchanged bundle.
+        if input.pin.rendered().is_some() && input.pin.rendered() == output.hash.as_deref() && !self.refreshes {
+            let is_locked = |wanted| input.pin.images.iter().any(|pin| images::is_pin_of(pin, &wanted));
+            let wanted = |hook: &Object| ImageRefs::find(std::slice::from_ref(hook), &input.recipe.images).wanted;
+            extras.retain(|extra| !hook::runs_only_on_demand(extra) || wanted(extra).into_iter().all(is_locked));
+        }
+        objects.extend(extras);
         let refs = ImageRefs::find(&objects, &input.recipe.images);
         let mut pin = Pin { dependencies: output.dependencies.clone(), ..Pin::of(input.pin.source.clone()) };
         pin.images = pinner.pin_all(&refs, (&input, &output), sees, &mut warnings).await?;

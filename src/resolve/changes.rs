@@ -16,7 +16,7 @@ use crate::manifest::crd::Crd;
 use crate::manifest::{Id, Object, builtin};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
-use crate::render::{Project, RenderContext, Strictness, generated, older, pin_objects};
+use crate::render::{Project, RenderContext, generated, older, pin_leniently};
 
 #[derive(Serialize)]
 pub struct Change {
@@ -114,7 +114,7 @@ async fn render(
     if hash.as_deref() != input.pin.rendered() {
         return Err(Finding::error(older::OTHER_SETTINGS).bad_input());
     }
-    pin_objects(project, &input, &mut objects, Strictness::Lenient).map(|_| objects)
+    pin_leniently(project, &input, &mut objects).map(|_| objects)
 }
 
 fn compare(before: &[Object], after: &[Object]) -> Objects {

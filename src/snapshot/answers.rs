@@ -16,6 +16,8 @@ use crate::manifest::{GroupKind, Id, Json};
 pub struct Snapshot {
     pub apis: Arc<Discovery>,
     pub version: Version,
+    /// With any vendor suffix, as a chart is told of it.
+    pub full_version: Version,
     /// For objects that name none.
     pub default_namespace: String,
     pub stored: Arc<StoredInventory>,
@@ -45,6 +47,7 @@ impl Snapshot {
     pub fn new(apis: Arc<Discovery>, version: Version, default_namespace: &str, stored: Arc<StoredInventory>) -> Self {
         Self {
             apis,
+            full_version: version.clone(),
             version,
             default_namespace: default_namespace.into(),
             stored,

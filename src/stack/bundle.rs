@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::file::Upgrade;
-use super::fingerprint::Fingerprint;
+use super::fingerprint::{Fingerprint, Novelty};
 use crate::diagnostic::{Finding, Place, Waiver};
 use crate::manifest::{Gvk, Id, Object};
 
@@ -65,6 +65,9 @@ pub struct Bundle {
     pub is_chart: bool,
     /// Of a chart that has been rendered for a cluster.
     pub fingerprint: Option<Fingerprint>,
+    pub novelty: Novelty,
+    /// What a chart was given, and may have salted.
+    pub passwords: Vec<String>,
     /// A chart's NOTES.txt, if it has been rendered for its first install.
     pub notes: String,
     /// `--only` has left it out, wholly or in part.

@@ -7,13 +7,8 @@ use crate::manifest::{Id, Object};
 
 /// Applies them in order. Unless `is_lenient`, one that matches nothing is an error: upstream may have renamed its target.
 pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Result<()> {
-    let namespace = recipe.bundle.default_namespace();
     for edit in &recipe.edits {
-        let is_target = |object: &Object| {
-            edit.target.matches(&object.id)
-                || (object.id.namespace.is_empty()
-                    && edit.target.matches(&Id { namespace: namespace.into(), ..object.id.clone() }))
-        };
+        let is_target = |object: &Object| is_target(recipe, edit, object);
         if !is_lenient && !objects.iter().any(is_target) {
             return Err(refuse(edit, no_target(&recipe.bundle.name, &edit.target, objects)));
         }
@@ -36,6 +31,11 @@ pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Re
         }
     }
     Ok(())
+}
+
+pub fn is_target(recipe: &Recipe, edit: &Edit, object: &Object) -> bool {
+    let placed = || Id { namespace: recipe.bundle.default_namespace().into(), ..object.id.clone() };
+    edit.target.matches(&object.id) || (object.id.namespace.is_empty() && edit.target.matches(&placed()))
 }
 
 fn patched(object: &Object, patch: &Patch) -> std::result::Result<Object, String> {

@@ -1,6 +1,7 @@
 //! All that a chart's rendering for one cluster depends on. A stored rendering holds these types.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,4 +35,24 @@ pub struct Lookup {
     pub namespace: String,
     /// Empty for a list.
     pub name: String,
+}
+
+impl fmt::Display for Lookup {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [&self.api_version, &self.kind, &self.name].into_iter().filter(|part| !part.is_empty());
+        write!(out, "{}", Vec::from_iter(parts.cloned()).join(" "))?;
+        if self.namespace.is_empty() { Ok(()) } else { write!(out, " in {}", self.namespace) }
+    }
+}
+
+/// How a bundle's objects came about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Novelty {
+    /// They are its stored rendering.
+    Stored,
+    /// They were rendered now, and nothing shows that their inputs have changed.
+    #[default]
+    Same,
+    /// They were rendered now, since their inputs have changed.
+    New,
 }

@@ -22,5 +22,5 @@ pub use assemble::{AssembleContext, Stack, assemble};
 pub use bundle::{Bundle, LivePatch, Need, Patch, ReadyWhen, Rendered, Settings, Target};
 #[cfg(test)]
 pub use bundle::{Ignore, Requirement};
-pub use fingerprint::Fingerprint;
+pub use fingerprint::{Fingerprint, Lookup, Novelty};
 pub use validate::{is_url, placed};

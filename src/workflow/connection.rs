@@ -1,8 +1,10 @@
 //! Which cluster a command works on, and the guard that keeps a stack to its own context.
 
+use std::cell::Ref;
 use std::path::{Path, PathBuf};
 
 use futures::FutureExt;
+use futures::future::LocalBoxFuture;
 
 use super::context::Context;
 use super::input::{Input, InputRequest};
@@ -11,9 +13,12 @@ use crate::cluster::{self, Cluster, Endpoint, Prepared};
 use crate::diagnostic::{Exit, Failure, Finding, Result, Waiver};
 use crate::event::Events;
 use crate::inventory::InventoryRef;
+use crate::observe::{self, Observer};
+use crate::plan::{Options, Plan};
+use crate::render::{Destination, Reader, RenderContext, Staged};
 use crate::sandbox::VARIABLE;
+use crate::snapshot::{Query, Snapshot};
 use crate::source::files;
-use crate::stack::Rendered;
 use crate::stack::config::Config;
 
 pub struct Connection {
@@ -119,33 +124,48 @@ pub fn is_sandbox(endpoint: &Endpoint) -> bool {
 }
 
 /// The input as `plan` and `install` take it for one cluster.
-pub struct Target {
-    pub rendered: Rendered,
+pub struct Target<'a> {
+    input: &'a Input,
+    context: &'a Context,
+    pub staged: Staged<'a>,
     /// In a sandbox, where no operator acts.
     pub is_rehearsal: bool,
 }
 
-/// Renders the input while `meanwhile` talks to the cluster. A fault in the input goes before any other.
-pub async fn render_beside<T>(
-    input: &Input,
-    context: &Context,
+impl Reader for Observer {
+    fn snapshot(&self) -> Ref<'_, Snapshot> {
+        self.snapshot()
+    }
+
+    fn answer(&self, queries: Vec<Query>) -> LocalBoxFuture<'_, ()> {
+        self.answer(queries).boxed_local()
+    }
+}
+
+impl Target<'_> {
+    /// Renders the charts for the cluster as `observer` finds it, and plans from that same state.
+    pub async fn plan(&self, observer: &Observer, options: &Options) -> Result<Plan> {
+        let destination = Destination { reader: observer, options, is_rehearsal: self.is_rehearsal };
+        let rendered = self.input.complete(self.staged.for_target(&destination).boxed_local().await?, self.context);
+        observe::plan(observer, &rendered, options).await
+    }
+}
+
+/// Reads the input while `meanwhile` talks to the cluster. A fault in the input goes before any other.
+pub async fn stage_beside<'a, T>(
+    input: &'a Input,
+    (context, rendering): (&'a Context, &'a RenderContext),
     is_own_sandbox: bool,
     connect: impl Future<Output = Result<Cluster>>,
     meanwhile: impl AsyncFnOnce(Cluster) -> Result<T>,
-) -> Result<(Target, T)> {
-    let meanwhile =
-        async |cluster: Cluster| Ok((is_own_sandbox || is_sandbox(cluster.endpoint()), meanwhile(cluster).await?));
-    let (other, mut rendered) = if input.wants_apis() {
+) -> Result<(Target<'a>, T)> {
+    let other = async {
         let cluster = connect.await?;
-        let apis = cluster.apis();
-        tokio::try_join!(meanwhile(cluster).map(Ok), input.for_target(Some(&apis), context))?
-    } else {
-        // `connect` is polled first, so what it announces does not depend on how soon the input fails.
-        tokio::try_join!(async { meanwhile(connect.await?).await }.map(Ok), input.for_target(None, context))?
+        Ok((is_own_sandbox || is_sandbox(cluster.endpoint()), meanwhile(cluster).await?))
     };
+    // `connect` is polled first, so what it announces does not depend on how soon the input fails.
+    let (other, staged) =
+        tokio::try_join!(other.map(Ok::<Result<_>, Failure>), input.stage(rendering, context).boxed_local())?;
     let (is_rehearsal, other) = other?;
-    if is_rehearsal {
-        rendered.stand_in_for_assumed_apis();
-    }
-    Ok((Target { rendered, is_rehearsal }, other))
+    Ok((Target { input, context, staged, is_rehearsal }, other))
 }

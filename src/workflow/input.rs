@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use super::context::Context;
 use super::{project, secrets};
 use crate::diagnostic::{Finding, Result};
+use crate::event::Event;
 use crate::graph;
-use crate::manifest::discovery::Discovery;
-use crate::observe::Observer;
 use crate::render::older::{self, Older};
-use crate::render::{self, Project, ReleaseContext, files};
+use crate::render::{self, Project, RenderContext, Staged, files};
 use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver, validate};
 
 /// What the command line says about the input.
@@ -57,47 +56,27 @@ impl Input {
         self.request.name.as_deref().or_else(|| self.project.as_ref()?.config.settings.name.as_deref())
     }
 
-    /// Whether [`Input::for_target`] has a use for the cluster's APIs.
-    pub fn wants_apis(&self) -> bool {
-        match &self.project {
-            Some(project) => project.config.bundles.iter().any(|bundle| bundle.has_chart()),
-            None => self.request.files.iter().any(|input| crate::source::files::is_chart(Path::new(input))),
-        }
-    }
-
     /// With placeholders for secret values, so that it needs none and no finding can quote one.
     pub async fn pinned(&self, context: &Context) -> Result<Rendered> {
-        let Some(project) = &self.project else { return context.fetch_in_time(self.for_target(None, context)).await };
-        let pinned = context.fetch_in_time(render::pinned(project, &context.rendering())).await?;
-        Ok(self.complete(pinned.into_rendered()?, context))
+        let Some(project) = &self.project else { return self.with_secrets(context).await };
+        Ok(self.complete(context.fetch_in_time(render::pinned(project, &context.rendering())).await?, context))
     }
 
-    /// With the real secrets. The caller limits its time, as a part of the whole run.
-    pub async fn for_target(&self, apis: Option<&Discovery>, context: &Context) -> Result<Rendered> {
-        let (rendering, target) = (context.rendering(), ReleaseContext { apis });
-        let rendered = match &self.project {
-            Some(project) => render::for_target(render::pinned(project, &rendering).await?, target, &rendering).await?,
-            None => files::load(&self.request.files, self.request.namespace.as_deref(), target, &rendering).await?,
+    /// As [`Input::pinned`], with the real secrets.
+    pub async fn with_secrets(&self, context: &Context) -> Result<Rendered> {
+        let rendering = context.rendering();
+        let render = async { self.stage(&rendering, context).await?.for_no_cluster().await };
+        Ok(self.complete(context.fetch_in_time(render).await?, context))
+    }
+
+    /// Reads all that does not depend on a cluster. The caller limits its time, as a part of the whole run.
+    pub async fn stage<'a>(&'a self, rendering: &'a RenderContext, context: &Context) -> Result<Staged<'a>> {
+        let staged = match &self.project {
+            Some(project) => render::stage(project, rendering).await?,
+            None => files::stage(&self.request.files, self.request.namespace.as_deref(), rendering).await?,
         };
-        Ok(self.complete(rendered, context))
-    }
-
-    /// Keeps each chart of `rendered` to the release name that the `observer`'s stack has it under.
-    pub async fn keep_releases(&self, rendered: &mut Rendered, observer: &Observer, context: &Context) -> Result<()> {
-        let (stored, apis) = (observer.snapshot().stored.clone(), observer.snapshot().apis.clone());
-        let (InputRequest { files, namespace, .. }, rendering) = (&self.request, context.rendering());
-        let names =
-            |rendered: &Rendered| Vec::from_iter(rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()));
-        let (before, target, inventory) = (names(rendered), ReleaseContext { apis: Some(&apis) }, &stored.inventory);
-        match &self.project {
-            Some(project) => render::keep_releases(project, rendered, inventory, &rendering).await?,
-            None => files::keep_releases(files, namespace.as_deref(), target, rendered, inventory, &rendering).await?,
-        }
-        // A chart that was rendered again has generated new values.
-        if names(rendered) != before {
-            secrets::declare(rendered, &context.events);
-        }
-        Ok(())
+        context.events.emit(Event::Secrets(staged.secrets()));
+        Ok(staged)
     }
 
     /// The stack as it was: at the pins of the lock at `path`, or with none at those of its own.
@@ -120,7 +99,7 @@ impl Input {
         graph::select(stack::assemble(rendered, &AssembleContext::offline()), &self.request.only)
     }
 
-    fn complete(&self, mut rendered: Rendered, context: &Context) -> Rendered {
+    pub(super) fn complete(&self, mut rendered: Rendered, context: &Context) -> Rendered {
         rendered.settings.name = self.name().map(String::from);
         rendered.settings.allow.extend(self.request.waivers());
         context.waive(&rendered.settings.allow);

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use super::connection::{self, Connection, Target};
+use super::connection::{self, Connection};
 use super::context::Context;
 use super::input::Input;
 use super::install_watch;
@@ -42,8 +42,10 @@ pub async fn run(
     };
     let signals = user.signals()?;
     let stop = user::stop_signal(&signals, began, context.timeout);
-    let mut own_sandbox = None;
-    let mut start = async |input: &Input| {
+    let (mut own_sandbox, rendering) = (None, &context.rendering());
+    let earlier = request.earlier.as_ref();
+    let mut start = async |is_earlier: bool| {
+        let input = earlier.filter(|_| is_earlier).unwrap_or(input);
         let connect = async {
             let prepared = match prepared.take() {
                 Some(prepared) => prepared?,
@@ -63,23 +65,20 @@ pub async fn run(
             prepared.connect().await
         };
         let open = async |cluster: Cluster| Session::open(cluster, location.clone(), events).await;
-        let prepare = connection::render_beside(input, context, request.sandbox_pod_start.is_some(), connect, open);
-        let (Target { mut rendered, is_rehearsal }, session) = user::unless_stopped(&stop, prepare).await?;
-        if let Some(start) = &session.start {
-            user::unless_stopped(&stop, input.keep_releases(&mut rendered, start, context)).await?;
-        }
+        let prepare =
+            connection::stage_beside(input, (context, rendering), request.sandbox_pod_start.is_some(), connect, open);
+        let (target, session) = user::unless_stopped(&stop, prepare).await?;
         Result::Ok(Installer {
             session,
-            rendered,
+            target,
             options: request.options.clone(),
-            is_rehearsal,
             user,
             revision_guard: RefCell::default(),
         })
     };
     let work = async {
-        if let Some(earlier) = &request.earlier {
-            let mut outcome = async { start(earlier).await?.install(&stop, began).await }.await;
+        if earlier.is_some() {
+            let mut outcome = async { start(true).await?.install(&stop, began).await }.await;
             if !outcome.as_ref().is_ok_and(|installed| installed.summary.exit() == Exit::Done) {
                 events.notice("The earlier stack could not be installed, so the upgrade was not tried.");
                 let installed = outcome.as_mut().map_err(|failure| failure.clone())?;
@@ -87,7 +86,7 @@ pub async fn run(
             }
             events.notice("The earlier stack is installed. The upgrade follows.");
         }
-        let mut installer = start(input).await?;
+        let mut installer = start(false).await?;
         if request.watches {
             return install_watch::run(&mut installer, &signals, show, context).await;
         }

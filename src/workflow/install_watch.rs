@@ -41,7 +41,8 @@ pub async fn run(
     loop {
         let began = Instant::now();
         let mut outcome = installer.install(&user::stop_signal(signals, began, context.timeout), began).await;
-        let lacks_api = outcome.as_ref().is_err_and(|failure| lacks_only_apis(failure, &installer.rendered));
+        let lacks_api =
+            outcome.as_ref().is_err_and(|failure| lacks_only_apis(failure, installer.target.staged.outline()));
         let exit = match &mut outcome {
             Ok(installed) => show(installed).map(|()| installed.summary.exit())?,
             Err(failure) if is_final(failure) || !(has_run || lacks_api) => {

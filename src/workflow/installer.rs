@@ -4,22 +4,20 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::connection::Target;
 use super::session::{self, Decision, Session};
 use super::user::{StopSignal, User};
 use crate::apply::{Run, Scheduler, Stop, Summary, cleanup};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
-use crate::observe::{self, Observer};
+use crate::observe::Observer;
 use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger};
-use crate::stack::Rendered;
 
 pub struct Installer<'a, U> {
     pub session: Session,
-    pub rendered: Rendered,
+    pub target: Target<'a>,
     pub options: Options,
-    /// In a sandbox, where the waits that only a real operator could end are skipped.
-    pub is_rehearsal: bool,
     pub user: &'a U,
     pub revision_guard: RefCell<RevisionGuard>,
 }
@@ -35,7 +33,7 @@ impl<U: User> Installer<'_, U> {
     pub async fn install(&mut self, stop: &StopSignal, began: Instant) -> Result<Installed> {
         let make = async |observer: &Observer| {
             self.revision_guard.borrow_mut().read(&observer.snapshot().stored);
-            let plan = observe::plan(observer, &self.rendered, &self.options).await?;
+            let plan = self.target.plan(observer, &self.options).await?;
             self.revision_guard.borrow().admit(&plan).map(|()| plan)
         };
         let decided = self.session.decide(self.user, stop, make).await;
@@ -48,7 +46,7 @@ impl<U: User> Installer<'_, U> {
     async fn carry_out(&mut self, plan: &Plan, stop: &StopSignal) -> Result<(Summary, Timeline)> {
         let session = &mut self.session;
         let (cluster, events) = (session.cluster.clone(), session.events.clone());
-        let run = Run::new(&cluster, plan, &events, self.is_rehearsal);
+        let run = Run::new(&cluster, plan, &events, self.target.is_rehearsal);
         session.save_intent(stop, &run.inventory).await?;
         let work = async {
             Scheduler::new(&run).run().await;

@@ -1,6 +1,6 @@
 //! `lockstep plan`
 
-use super::connection::{self, Connection, Target};
+use super::connection::{self, Connection};
 use super::context::Context;
 use super::input::Input;
 use crate::cluster::Cluster;
@@ -10,21 +10,25 @@ use crate::plan::{Options, Plan};
 
 pub async fn run(input: &Input, options: Options, connection: &Connection, context: &Context) -> Result<Plan> {
     let location = input.name().map(|name| connection.location(Some(name))).transpose()?;
+    let rendering = context.rendering();
     let work = async {
         let connect = async { connection.prepare(input.context(), &context.events).await?.connect().await };
         let start = async |cluster: Cluster| match &location {
             Some(location) => Ok((Some(observe::start(&cluster, location).await?), cluster)),
             None => Ok((None, cluster)),
         };
-        let (Target { mut rendered, .. }, (observer, cluster)) =
-            connection::render_beside(input, context, false, connect, start).await?;
+        let (target, (observer, cluster)) =
+            connection::stage_beside(input, (context, &rendering), false, connect, start).await?;
         context.events.notice(format!("Comparing with {}", cluster.endpoint()));
         let observer = match observer {
             Some(observer) => observer,
-            None => observe::guess(&cluster, &connection.state_namespace, &rendered).await?,
+            None => {
+                // A chart that renders only for a cluster has no say in the guess.
+                let rendered = target.staged.for_no_cluster().await.unwrap_or_else(|_| target.staged.outline().clone());
+                observe::guess(&cluster, &connection.state_namespace, &rendered).await?
+            }
         };
-        input.keep_releases(&mut rendered, &observer, context).await?;
-        observe::plan(&observer, &rendered, &Options { is_named: location.is_some(), ..options }).await
+        target.plan(&observer, &Options { is_named: location.is_some(), ..options }).await
     };
     context.in_time(work).await
 }

@@ -9,6 +9,6 @@ use crate::stack::Stack;
 
 /// The stack as it would be for an empty cluster, with its real secrets.
 pub async fn run(input: &Input, context: &Context) -> Result<(Stack, Graph)> {
-    let rendered = context.fetch_in_time(input.for_target(None, context)).await?;
+    let rendered = input.with_secrets(context).await?;
     graph::with_graph(input.assemble_offline(rendered)?, context)
 }

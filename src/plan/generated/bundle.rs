@@ -1,18 +1,27 @@
-//! The random values of a whole bundle, and the pods that restart when one of them changes.
+//! The random values of a whole stack, and the pods that restart when their configuration changes.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fields;
-use crate::inventory::{Entry, Inventory};
-use crate::manifest::Object;
+use super::fields::{self, Member};
+use crate::inventory::{Entry, Hash, Inventory};
 use crate::manifest::pod::Pod;
+use crate::manifest::{Id, Json, Object};
 use crate::plan::payload::{Generated, Payload};
 use crate::plan::step::is_task;
 use crate::snapshot::Observed;
-use crate::stack::Stack;
+use crate::ssa::desired;
+use crate::stack::{Bundle, Stack};
+
+fn installed<'a>(inventory: &'a Inventory, object: &Object) -> Option<&'a Entry> {
+    inventory.objects.get(&object.id).filter(|entry| entry.uid.is_some())
+}
+
+fn is_interrupted(inventory: &Inventory, object: &Object) -> bool {
+    installed(inventory, object).is_some_and(|entry| entry.hash.is_none())
+}
 
 pub fn with_live_values(
     stack: &Stack,
@@ -20,45 +29,95 @@ pub fn with_live_values(
     found: &[Observed<Arc<Value>>],
     mut payloads: Vec<Payload>,
 ) -> Vec<Payload> {
-    let mut by_bundle = BTreeMap::<_, Vec<_>>::new();
-    for (index, object) in stack.objects.iter().filter(|(_, object)| !object.generated.is_empty() && !is_task(object)) {
-        by_bundle.entry(object.bundle).or_default().push((index, object));
-    }
-    let installed = |object: &Object| inventory.objects.get(&object.id).filter(|entry| entry.uid.is_some());
-    for members in by_bundle.values() {
-        let with_live = Vec::from_iter(members.iter().map(|(index, object)| (*object, found[*index].live())));
-        let mut reconfigured = HashSet::new();
-        for ((index, object), mut generated) in members.iter().zip(fields::keep(&with_live)) {
-            let payload = &mut payloads[*index];
-            generated.changed.retain(|pointer| !payload.ignored.pointers().contains(pointer));
-            generated.frozen.retain(|pointer| !payload.ignored.pointers().contains(pointer));
-            payload.generated = generated;
-            let differs = |(entry, live): (&Entry, &Value)| {
-                !payload.generated.changed.is_empty()
-                    || entry.hash.as_ref() != Some(&payload.hash)
-                    || !payload.holds_same_values(object, live)
-            };
-            reconfigured.extend(installed(object).zip(found[*index].live()).is_some_and(differs).then_some(&object.id));
+    for (position, bundle) in stack.bundles.iter().enumerate() {
+        let objects = Vec::from_iter(stack.objects.iter().filter(|(_, object)| object.bundle == position));
+        if objects.iter().all(|(_, object)| object.generated.is_empty()) {
+            continue;
         }
-        let is_unknown = members.iter().any(|(index, _)| found[*index].error().is_some());
-        for (index, object) in members {
-            let generated = &mut payloads[*index].generated;
-            let uses_one = |pod: Pod<'_>| pod.references().iter().any(|named| reconfigured.contains(&named.id));
-            // A run that was cut short may have changed the configuration already.
-            if Pod::of(object).is_some_and(uses_one) || installed(object).is_some_and(|entry| entry.hash.is_none()) {
-                restart(generated);
+        let members = Vec::from_iter(objects.iter().map(|(index, object)| Member {
+            object,
+            live: found[*index].live(),
+            is_interrupted: is_interrupted(inventory, object),
+        }));
+        let is_unknown =
+            objects.iter().any(|(index, object)| !object.generated.is_empty() && found[*index].error().is_some());
+        for ((index, object), mut generated) in objects.iter().zip(fields::keep(bundle, &members)) {
+            let payload = &mut payloads[*index];
+            for pointers in [&mut generated.changed, &mut generated.frozen, &mut generated.stamps] {
+                pointers.retain(|pointer| !payload.ignored.pointers().contains(pointer));
             }
             // What could not be read is not known to be missing, so it is no reason to make anything anew.
             if is_unknown {
                 (generated.changed, generated.loses_key) = (Vec::new(), false);
             }
+            if is_unknown || !inventory.bundles.contains_key(&bundle.name) {
+                generated.own.clear();
+            }
+            payload.keeps_template &= !is_task(object) || generated.changed.is_empty();
+            payload.generated = generated;
         }
     }
+    restart(stack, inventory, found, &mut payloads);
     payloads
 }
 
-/// A pod template's random annotation is a checksum of its configuration, so that a change to that restarts it.
-fn restart(generated: &mut Generated) {
-    let checksums = generated.values.extract_if(.., |(pointer, _)| pointer.contains("/template/metadata/annotations/"));
-    generated.changed.extend(checksums.map(|(pointer, _)| pointer));
+/// A pod with a random annotation restarts with the configuration that it names, and with any of its bundle that no pod
+/// names, since it may read that through the API.
+fn restart(stack: &Stack, inventory: &Inventory, found: &[Observed<Arc<Value>>], payloads: &mut [Payload]) {
+    let stamped = stack
+        .objects
+        .iter()
+        .filter(|(index, object)| !payloads[*index].generated.stamps.is_empty() && !is_task(object));
+    let stamped = Vec::from_iter(stamped);
+    if stamped.is_empty() {
+        return;
+    }
+    let named = |object: &Object| {
+        HashSet::<Id>::from_iter(Pod::of(object).into_iter().flat_map(|pod| pod.references()).map(|named| named.id))
+    };
+    let all_named = HashSet::<Id>::from_iter(stack.objects.iter().flat_map(|(_, object)| named(object)));
+    let configuration =
+        stack.objects.iter().filter(|(_, object)| object.id.is_secret() || object.id.is("", "ConfigMap"));
+    let changing = Vec::from_iter(configuration.filter(|(index, object)| {
+        let payload = &payloads[*index];
+        installed(inventory, object).is_some_and(|entry| match &found[*index] {
+            Observed::Present(live) => {
+                !payload.generated.changed.is_empty()
+                    || entry.hash.as_ref() != Some(&payload.hash)
+                    || !payload.holds_same_values(object, live)
+            }
+            Observed::Absent => !payload.generated.own.is_empty(),
+            Observed::Unknown(_) => false,
+        })
+    }));
+    for (index, object) in stamped {
+        let own = named(object);
+        let is_used = |other: &Object| {
+            own.contains(&other.id) || (other.bundle == object.bundle && !all_named.contains(&other.id))
+        };
+        // A run that was cut short may have changed the configuration already.
+        let is_interrupted = is_interrupted(inventory, object);
+        if !is_interrupted && !changing.iter().any(|(_, other)| is_used(other)) {
+            continue;
+        }
+        let (manifest, Generated { values, changed, stamps, .. }) =
+            (desired::manifest(object), &mut payloads[index].generated);
+        for (pointer, kept) in values.iter_mut().filter(|(pointer, _)| stamps.contains(pointer)) {
+            match manifest.pointer(pointer) {
+                Some(fresh) if fresh != kept => *kept = fresh.clone(),
+                _ if is_interrupted || found[index].live().is_none() => continue,
+                // A stored rendering has no other value to offer.
+                _ => *kept = Hash::of(kept.text().as_bytes()).as_str().into(),
+            }
+            changed.push(pointer.clone());
+        }
+    }
+}
+
+/// Each object of a bundle with the random values of those in `live`, and whether that changes any of the latter.
+pub fn following(bundle: &Bundle, objects: &[(&Object, Option<&Value>)]) -> (Vec<Object>, bool) {
+    let members = Vec::from_iter(objects.iter().map(|&(object, live)| Member { object, live, is_interrupted: false }));
+    let kept = fields::keep(bundle, &members);
+    let changes = kept.iter().any(|one| !one.changed.is_empty() || !one.frozen.is_empty());
+    (objects.iter().zip(kept).map(|((object, _), kept)| kept.put_into(object)).collect(), changes)
 }

@@ -16,7 +16,7 @@ pub fn is_private(text: &str) -> bool {
 }
 
 /// The bytes of its first block.
-fn bytes(text: &str) -> Vec<u8> {
+pub fn bytes(text: &str) -> Vec<u8> {
     let body = text.trim_start().lines().skip(1).map(str::trim).take_while(|line| !line.starts_with("-----"));
     base64::prelude::BASE64_STANDARD.decode(body.collect::<String>()).unwrap_or_default()
 }

@@ -136,10 +136,10 @@ pub fn rendered(key: &str, fields: &Value, seed: &str) -> Object {
         let value = serde_json::from_str(&written.to_string().replace("RANDOM", random)).unwrap();
         Object::new(value, Place::file("stack.yaml")).unwrap()
     };
-    let mut object = with(&format!("{seed}-random-one"));
+    let mut object = with(crate::inventory::Hash::of(seed.as_bytes()).as_str());
     written.walk(&mut |path, value| {
         object.generated.extend(value.text().contains("RANDOM").then(|| crate::manifest::pointer(path)))
     });
-    object.second_rendering = (!object.generated.is_empty()).then(|| with("other-random-two").into());
+    object.second_rendering = (!object.generated.is_empty()).then(|| with("w7nr2ch9sue4gfak3jdp0qlm8zxt5vby").into());
     object
 }

@@ -117,7 +117,7 @@ fn what_the_release_installed_is_left_as_it_is() {
     for words in ["lock --check", "plan --check", "status", "install", "plan --check"] {
         scene.run(words).succeeds();
     }
-    // The stages in the inventory move once, as the hooks of an upgrade take the place of those of an install.
+    // The chart's rendering is stored once.
     assert_eq!(scene.cluster.audit().writes().filter(|request| !request.name.starts_with("lockstep-stored")), []);
     assert_eq!(state(), before);
     assert_eq!(hashes(&live_inventory(&scene.cluster)), hashes(&recorded("inventory.json")));

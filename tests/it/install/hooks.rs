@@ -154,8 +154,11 @@ fn settings_beside_generated_values_reach_the_cluster_and_restart_their_pods() {
     assert_eq!(scene.writes_of(|| drop(scene.run("install").succeeds().never_says("generated-field"))), []);
 
     configure(json!({"level": "debug", "mode": "b"}));
-    scene.run("install").succeeds().stdout_has("2 updated").stderr_has("keeps its live /data/line");
-    assert_eq!(["own", "file", "line"].map(value), [own, file.replace("info", "debug"), line]);
+    scene.run("install").succeeds().stdout_has("2 updated");
+    assert_eq!(
+        ["own", "file", "line"].map(value),
+        [own, file.replace("info", "debug"), line.replace("mode=a", "mode=b")]
+    );
     scene.run("plan --check").succeeds();
     assert_eq!(generation(), 2);
 

@@ -4,6 +4,7 @@ mod adoption;
 mod anomaly;
 mod canary;
 mod chaos;
+mod charts;
 mod client_side;
 mod command;
 mod compatibility;

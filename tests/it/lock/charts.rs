@@ -129,7 +129,10 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
         ("assumed.example.com/v1/Widget", "assumed"),
         ("provided.example.com/v1", "provided"),
         ("policy/v1/PodDisruptionBudget", "built-in"),
+        ("flowcontrol.apiserver.k8s.io/v1beta3", "beta"),
         ("absent.example.com/v1", "absent"),
+        ("policy/v1beta1", "absent-removed"),
+        ("resource.k8s.io/v1", "absent-later"),
     ];
     let crd = |group: &str| objects::crd(&format!("{group}.example.com"), "Widget").to_string();
     let template = apis.map(|(api, name)| if_served(api, name)).concat()
@@ -144,7 +147,7 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
     run(&work, "lock").succeeds();
     let output = run(&work, "render").succeeds().stdout_has("minor: v31").stdout;
     for (_, name) in apis {
-        assert_eq!(output.contains(&format!("name: {name}\n")), name != "absent", "{name}");
+        assert_eq!(output.contains(&format!("name: {name}\n")), !name.starts_with("absent"), "{name}");
     }
 
     work.write("local.yaml", crd("local") + &crd("unrelated"));
@@ -154,7 +157,7 @@ fn a_chart_sees_the_apis_of_the_finished_stack_and_its_kubernetes() {
 }
 
 #[test]
-fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
+fn what_only_the_cluster_has_is_seen_by_a_plan_and_leaves_the_lock_valid() {
     let (work, cluster) = (Workspace::new(), Cluster::shared());
     let group = format!("{}.example.com", unique("monitoring"));
     cluster.apply_objects(&[objects::crd(&group, "Widget")]);
@@ -165,12 +168,8 @@ fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
     let (repository, bundle) = chart(&work, &[("templates/a.yaml", &template)]);
     stack_with(&work, json!({"name": unique("chart")}), json!([bundle]));
     run(&work, "lock").succeeds();
-    work.lockstep("plan")
-        .on(&cluster)
-        .run()
-        .succeeds()
-        .stderr_has("it would add ConfigMap/monitor")
-        .stderr_has(&format!("{group}/v1/Widget"));
+    work.lockstep("plan -o json").on(&cluster).run().succeeds().stdout_has("ConfigMap/web/monitor");
+    run(&work, "render").succeeds().never_says("name: monitor");
     work.lockstep("plan -o json -f")
         .arg(repository.path.join("chart"))
         .on(&cluster)
@@ -182,7 +181,7 @@ fn what_only_the_cluster_has_is_reported_and_leaves_the_lock_valid() {
 #[test]
 fn generated_values_are_neither_locked_nor_cached() {
     let work = Workspace::new();
-    let data = "fixed: same\n  password: p{{ randAlphaNum 20 }}\n  stamp: t{{ now | unixEpoch }}\n  day: d{{ now | date \"2006-01-02-15\" }}";
+    let data = "fixed: same\n  password: p{{ randAlphaNum 20 }}\n  stamp: t{{ now | unixEpoch }}\n  day: d{{ now | date \"2006\" }}";
     let (_repository, bundle) = chart(&work, &[("templates/a.yaml", &config_map("web", data))]);
     stack(&work, json!([bundle]));
     run(&work, "lock").succeeds();
@@ -240,4 +239,64 @@ fn values_are_read_as_helm_reads_them_and_secret_ones_stay_secret() {
     let search =
         work.command("grep").args(["-r", "hunter2"]).args([work.cache(), work.root(), work.tmp(), work.home()]);
     search.run().exits(1);
+}
+
+#[test]
+fn the_images_of_an_upgrade_and_of_a_delete_hook_are_locked() {
+    let work = Workspace::new();
+    let job = |event: &str| {
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "job", "image": format!("registry.example/{event}:1")}]});
+        let hook = json!({"metadata": {"annotations": {"helm.sh/hook": event}}, "spec": {"template": {"spec": pod}}});
+        format!("---\n{}\n", objects::with(objects::job("web", event), hook))
+    };
+    let template = format!(
+        "{}{}{{{{ if .Release.IsUpgrade }}}}\n{}{{{{ end }}}}\n",
+        job("pre-delete"),
+        job("test"),
+        job("pre-upgrade")
+    );
+    let (_repository, bundle) = chart(&work, &[("templates/a.yaml", &(template + &config_map("plain", "a: b")))]);
+    stack(&work, json!([bundle]));
+    run(&work, "lock --skip-images").succeeds();
+    run(&work, "images --offline")
+        .succeeds()
+        .stdout_has("pre-upgrade:1")
+        .stdout_has("pre-delete:1")
+        .never_says("test:1");
+    run(&work, "lock --check").succeeds();
+}
+
+#[test]
+fn a_chart_that_refuses_its_values_is_named_with_the_place_and_the_cause() {
+    let work = Workspace::new();
+    work.write("chart/Chart.yaml", CHART);
+    work.write("chart/templates/a.yaml", config_map("web", r#"host: {{ required "set a host" .Values.host }}"#));
+    work.write("chart/values.schema.json", json!({"properties": {"port": {"type": "integer"}}}).to_string());
+    for (values, place, cause) in
+        [(json!({}), "web/templates/a.yaml:7", "set a host"), (json!({"host": "a", "port": "b"}), "port", "integer")]
+    {
+        stack(&work, json!([{"name": "shop", "helm": {"chart": "./chart", "values": values}}]));
+        run(&work, "lock")
+            .exits(2)
+            .stderr_has("bundle shop")
+            .stderr_has("lockstep.yaml:")
+            .stderr_has(place)
+            .stderr_has(cause);
+    }
+}
+
+#[test]
+fn a_lock_of_a_wrong_rendering_is_mended_by_one_command() {
+    let work = Workspace::new();
+    let (_repository, bundle) = chart(&work, &[("templates/a.yaml", &config_map("plain", "a: b"))]);
+    stack(&work, json!([bundle]));
+    run(&work, "lock").succeeds();
+    let locked = pin(&work, "web")["rendered"].as_str().unwrap().to_owned();
+    work.write("lockstep.lock", work.read("lockstep.lock").replace(&locked, &"ab".repeat(32)));
+    run(&work, "check")
+        .exits(3)
+        .stderr_has("the corrected rendering of bundle web differs")
+        .stderr_has("run: lockstep lock");
+    run(&work, "lock").succeeds();
+    run(&work, "check").succeeds();
 }

@@ -12,7 +12,7 @@
     update ConfigMap/shop/changed (server)
     unchanged ConfigMap/shop/same
     replace Job.batch/shop/replaced (server) with consent; it has run before, and runs again
-    create Secret/shop/new (server)
+    create Secret/shop/new (server); it gets a new random value in /data/key
     delete ConfigMap/shop/leaves with consent
     entry ConfigMap/shop/changed in site: applied uid
     entry ConfigMap/shop/leaves in site: applied uid hash

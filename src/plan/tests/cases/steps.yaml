@@ -163,15 +163,20 @@
   installed:
     Secret/tls:
       stringData:
-        tls.crt: "-----BEGIN CERTIFICATE-----\nQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJD\n-----END CERTIFICATE-----\nRANDOM"
-        tls.key: "-----BEGIN PRIVATE KEY-----\nQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJD\n-----END PRIVATE KEY-----\nRANDOM"
+        tls.crt: "-----BEGIN CERTIFICATE-----\nQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJD\nRANDOM\n-----END CERTIFICATE-----\n"
+        tls.key: "-----BEGIN PRIVATE KEY-----\nQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJDQUJD\nRANDOM\n-----END PRIVATE KEY-----\n"
   edits: {Secret/tls: {data: {tls.crt: null}}}
   plan: |
-    update Secret/shop/tls (server) with consent; its private key is made anew, since a certificate of its chart is missing; data.tls.crt was changed by kubectl-edit
+    update Secret/shop/tls (server) with consent; its private key is made anew, since a certificate of its chart is missing, old or for other names; data.tls.crt was changed by kubectl-edit
 
-- name: a setting that cannot be told from a random value stays, with a warning
+- name: a setting beside a random value arrives
   installed: {ConfigMap/a: {data: {line: level=info key=RANDOM}}}
   stack: {ConfigMap/a: {data: {line: level=debug key=RANDOM}}}
   plan: |
-    unchanged ConfigMap/shop/a
-    warning [generated-field] ConfigMap/shop/a keeps its live /data/line, although the chart now writes it differently; part of it is made at random, and to send it would replace that part
+    update ConfigMap/shop/a (server)
+
+- name: a setting that cannot be told from a random value blocks
+  installed: {ConfigMap/a: {data: {line: one RANDOM 0123456789abcdef0123456789abcdef}}}
+  stack: {ConfigMap/a: {data: {line: two RANDOM}}}
+  plan: |
+    blocked [generated-field] ConfigMap/shop/a has a changed setting in /data/line that cannot be told from its random part; to send the field would replace that part

@@ -1,0 +1,105 @@
+//! A chart is rendered for its cluster, and only when something has changed.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use super::Scene;
+use crate::support::objects::with;
+use crate::support::{Run, programs};
+
+const LOGIN: &str = r#"{{- $old := lookup "v1" "Secret" .Release.Namespace "login" }}
+{{- $password := dig "data" "password" (randAlphaNum 16 | b64enc) $old }}
+{apiVersion: v1, kind: Secret, metadata: {name: login}, data: {password: "{{ $password }}"}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: facts}, data: {
+  edition: "{{ .Values.edition }}", upgrade: "{{ .Release.IsUpgrade }}", version: "{{ .Capabilities.KubeVersion.Minor }}",
+  beta: "{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}"}}
+"#;
+
+impl Scene {
+    /// A stack of charts, each with one template and these values.
+    fn charts(&self, charts: &[(&str, &str, Value)]) -> &Self {
+        let entries = charts.iter().map(|(name, template, values)| {
+            self.work.write(&format!("{name}/Chart.yaml"), format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"));
+            self.work.write(&format!("{name}/templates/all.yaml"), template);
+            json!({"name": name, "namespace": self.name, "helm": {"chart": format!("./{name}"), "values": values}})
+        });
+        let stack = json!({"name": self.name, "kubernetes": "1.28", "bundles": Vec::from_iter(entries)});
+        self.work.write("lockstep.yaml", stack.to_string());
+        self.run("lock --skip-images").succeeds();
+        self
+    }
+
+    fn run_without_helm(&self, words: &str) -> Run {
+        let helm = self.work.write("broken/helm", "#!/bin/sh\nexit 1\n");
+        std::fs::set_permissions(&helm, PermissionsExt::from_mode(0o755)).unwrap();
+        let path = format!("{}:{}", self.work.path("broken").display(), programs::search_path().display());
+        self.command(words).env("PATH", path).run()
+    }
+
+    fn stored_renderings(&self) -> usize {
+        self.cluster.list(&format!("secrets -n kube-system -l lockstep.dev/rendering-of={}", self.name)).len()
+    }
+}
+
+#[test]
+fn a_chart_that_keeps_its_password_is_obeyed_and_an_idle_run_needs_no_helm() {
+    let scene = Scene::new();
+    scene.charts(&[("app", LOGIN, json!({"edition": "one"}))]).run("install").succeeds();
+    let (password, facts) = (scene.get("secret login")["data"].clone(), scene.get("configmap facts")["data"].clone());
+    assert_eq!((&facts["upgrade"], &facts["beta"]), (&json!("false"), &json!("false")));
+    assert_ne!(facts["version"], "28");
+    assert_eq!(scene.writes_of(|| drop(scene.run_without_helm("install").succeeds())), []);
+
+    scene.charts(&[("app", LOGIN, json!({"edition": "two"}))]).run("install").succeeds();
+    assert_eq!(scene.get("configmap facts")["data"], with(facts, json!({"edition": "two", "upgrade": "true"})));
+    assert_eq!((scene.get("secret login")["data"].clone(), scene.stored_renderings()), (password, 1));
+    scene.run_without_helm("plan --check").succeeds();
+
+    scene.by_name("uninstall --yes").succeeds().stdout_has("it holds the only copy of password");
+    assert_eq!(scene.stored_renderings(), 0);
+}
+
+#[test]
+fn a_lookup_finds_what_another_bundle_will_make_and_what_it_finds_is_secret() {
+    let copier = r#"{{- $found := dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "login") }}
+{{- $given := dig "data" "word" "" (lookup "v1" "ConfigMap" .Release.Namespace "given") }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: {password: "{{ $found }}", word: "{{ upper $given }}"}}"#;
+    let mut scene = Scene::new();
+    let give = |word: &str| with(scene.config_map("given"), json!({"data": {"word": word}}));
+    let [first, second] = ["sesame", "simsalabim"].map(give);
+    scene.cluster.apply_objects(&[first]);
+    scene.charts(&[("copier", copier, json!({})), ("app", LOGIN, json!({}))]).run("install").succeeds();
+    let password = scene.get("secret login")["data"]["password"].clone();
+    assert_eq!(scene.get("configmap copy")["data"], json!({"password": password, "word": "SESAME"}));
+    scene.run_without_helm("plan --check").succeeds();
+
+    scene.cluster.apply_objects(&[second]);
+    scene.run("diff").stdout_has("word").never_says("SESAME").never_says("SIMSALABIM");
+    scene.run("install").succeeds().stdout_has("1 updated");
+    assert_eq!(scene.get("configmap copy")["data"], json!({"password": password, "word": "SIMSALABIM"}));
+
+    let reads = json!({"apiGroups": [""], "resources": ["configmaps", "namespaces"], "verbs": ["get", "list"]});
+    scene.cluster = scene.cluster.as_account(json!([reads]));
+    scene.run("plan").succeeds().stderr_has("bundle copier is not judged in full").stderr_has("v1 Secret login in");
+    scene.run("install").exits(3).stderr_has("looks up what cannot be read");
+}
+
+#[test]
+fn a_random_annotation_restarts_its_pods_only_with_their_configuration() {
+    let scene = Scene::new();
+    let pod = json!({"volumes": [{"name": "settings", "configMap": {"name": "settings"}}]});
+    let template = json!({"metadata": {"annotations": {"roll": "{{ randAlphaNum 12 }}"}}, "spec": pod});
+    let web = with(scene.deployment("web"), json!({"spec": {"template": template}}));
+    let chart = format!(
+        "{web}\n---\n{}\n---\n{}",
+        with(scene.config_map("settings"), json!({"data": {"level": "{{ .Values.level }}"}})),
+        with(scene.service("web"), json!({"metadata": {"labels": {"team": "{{ .Values.team }}"}}})),
+    );
+    for (level, team, generation) in [("quiet", "a", 1), ("quiet", "b", 1), ("loud", "b", 2)] {
+        scene.charts(&[("app", &chart, json!({"level": level, "team": team}))]).run("install").succeeds();
+        assert_eq!(scene.get("deployment web")["metadata"]["generation"], generation);
+    }
+    scene.run("plan --check").succeeds();
+}
