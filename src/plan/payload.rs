@@ -117,8 +117,8 @@ impl Payload {
     }
 }
 
-/// The keys of a claim that have no value, so that the cluster fills them. If they are on record as ours, to leave them out
-/// would remove them.
+/// The keys of a claim that have no value, so that the cluster fills them. If they are on record as ours, to leave them
+/// out would remove them.
 fn blank_bonds(object: &Object) -> impl Iterator<Item = &'static str> {
     let is_blank =
         |key: &&str| object.id.is("", "PersistentVolumeClaim") && object.spec().get(key) == Some(&Value::Null);

@@ -67,7 +67,8 @@ pub fn defined_by(objects: &[Object]) -> ApiSet {
     apis
 }
 
-/// What the bundle at `position` sees. Its own templates' CRDs are left out: a chart may make one only if it is missing.
+/// What the bundle at `position` sees. Its own templates' CRDs are left out: a chart may make one only if it is
+/// missing.
 pub fn seen_by(position: usize, declared: &ApiSet, defined: &[ApiSet]) -> ApiSet {
     let others = defined.iter().enumerate().filter(|(other, _)| *other != position).flat_map(|(_, apis)| apis);
     declared.iter().chain(others).cloned().collect()

@@ -14,8 +14,19 @@ use crate::source::files::{self, Text};
 
 const MOST_DEPTH: usize = 16;
 /// A chart without such a word cannot depend on what it stands for.
-const TELLING: [&str; 8] =
-    ["APIVersions", "Capabilities", "IsInstall", "IsUpgrade", "bcrypt", "htpasswd", "kubeVersion", "lookup"];
+const TELLING: [&str; 11] = [
+    "APIVersions",
+    "Capabilities",
+    "IsInstall",
+    "IsUpgrade",
+    "bcrypt",
+    "htpasswd",
+    "kubeVersion",
+    "lookup",
+    "sha1sum",
+    "sha256sum",
+    "sha512sum",
+];
 
 #[derive(Default)]
 pub struct Contents {

@@ -30,8 +30,8 @@ pub fn open(bundle: &str, said: &str) -> Failure {
     Finding::error(format!("cannot render the chart of bundle {bundle}")).note(cause(said)).hint(hint).bad_input()
 }
 
-/// The cause could quote any part of a secret, in any encoding. So only its place is shown, and as much of a chart's own
-/// message as stands in `templates`.
+/// The cause could quote any part of a secret, in any encoding. So only its place is shown, and as much of a chart's
+/// own message as stands in `templates`.
 pub fn guarded(bundle: &str, said: &str, templates: &str, given: &str) -> Failure {
     let mut finding = Finding::error(format!("cannot render the chart of bundle {bundle} with {given}"));
     let pattern = Regex::new(

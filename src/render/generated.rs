@@ -54,8 +54,8 @@ pub fn mark_secret_fields(objects: &mut [Object], with_placeholders: &[Object]) 
     }
 }
 
-/// Marks the keys of a Secret that its chart made at random in `first`, and has now taken from `live`. There is still no
-/// other copy of them.
+/// Marks the keys of a Secret that its chart made at random in `first`, and has now taken from `live`. There is still
+/// no other copy of them.
 pub fn mark_recalled(secret: &mut Object, first: &Object, live: &Value) {
     let manifest = desired::manifest(secret);
     let is_recalled = |pointer: &&String| {

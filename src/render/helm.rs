@@ -54,7 +54,8 @@ impl Renderers {
         run(command, release).await
     }
 
-    /// The chart sees exactly the release's APIs, and what `finder` gives. `rendered` are the kinds that it likely makes.
+    /// The chart sees exactly the release's APIs, and what `finder` gives. `rendered` are the kinds that it likely
+    /// makes.
     pub(super) async fn helm_with_stub(
         &self,
         release: &Release,

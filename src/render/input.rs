@@ -36,7 +36,8 @@ pub struct RenderInput {
     pub recipe: Recipe,
     pub pin: Pin,
     pub kubernetes: Version,
-    /// The command that mends a stale lock. With None, as in `lock` and after `-f`, a dependency with no pin is looked up.
+    /// The command that mends a stale lock. With None, as in `lock` and after `-f`, a dependency with no pin is looked
+    /// up.
     pub relock: Option<String>,
 }
 

@@ -1,4 +1,5 @@
-//! From pins to objects, in two stages: [`pinned`] is the same for every cluster, and [`Staged::for_target`] is for one.
+//! From pins to objects, in two stages: [`pinned`] is the same for every cluster, and [`Staged::for_target`] is for
+//! one.
 
 mod adapt;
 pub mod apis;

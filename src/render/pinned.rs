@@ -76,7 +76,8 @@ pub(super) async fn render(
     Ok(join_all(inputs.iter().zip(order::render_all(inputs, context, known).await?).map(verify)).await)
 }
 
-/// For an input that does not render as the lock says. That is right only if `-n` is the cause, which `lock` never sees.
+/// For an input that does not render as the lock says. That is right only if `-n` is the cause, which `lock` never
+/// sees.
 async fn verify_as_locked(
     project: &Project,
     input: &RenderInput,
@@ -129,7 +130,8 @@ pub fn pin_leniently(project: &Project, input: &RenderInput, objects: &mut Vec<O
     Ok(())
 }
 
-/// For a chart's objects on one cluster, which may lack the target of a patch, and may have an image that the lock lacks.
+/// For a chart's objects on one cluster, which may lack the target of a patch, and may have an image that the lock
+/// lacks.
 pub(super) fn pin_for_target(
     project: &Project,
     input: &RenderInput,

@@ -137,7 +137,8 @@ impl PreparedChart {
         apis::built_in(&self.release.kubernetes).chain(sees.union(&self.crds).cloned()).collect()
     }
 
-    /// The objects as the lock knows them, with their generated values marked, and helm's output. `known` is from the lock.
+    /// The objects as the lock knows them, with their generated values marked, and helm's output. `known` is from the
+    /// lock.
     pub async fn render(
         &self,
         renderers: &Renderers,
@@ -146,7 +147,16 @@ impl PreparedChart {
     ) -> Result<(Manifests, Vec<u8>)> {
         let release = Release { apis: self.offline_apis(sees), ..self.release.clone() };
         let outputs = self.run_twice(renderers, &release, None, known.is_none_or(|known| !known.is_empty())).await?;
-        let [output, again] = outputs.map_err(|said| complaint::open(&self.bundle, &said))?;
+        let [output, again] = outputs.map_err(|said| {
+            let mut failure = complaint::open(&self.bundle, &said);
+            let note = "the chart has lookups, and must also render while they find nothing, as they do for the lock";
+            failure
+                .findings
+                .iter_mut()
+                .filter(|_| self.mentions(&["lookup"]))
+                .for_each(|one| one.notes.push(note.into()));
+            failure
+        })?;
         let (name, known) = (self.name(), known.cloned().unwrap_or_default());
         blocking(move || {
             let mut manifests = parse(&name, &output)?;
@@ -191,8 +201,8 @@ impl PreparedChart {
         blocking(move || Ok(manifest::read(&name, &output)?.objects)).await
     }
 
-    /// What the chart makes besides the objects that the lock knows: on an upgrade, and as hooks for a delete or a rollback.
-    /// A chart that refuses an upgrade without its cluster shows no more than its hooks.
+    /// What the chart makes besides the objects that the lock knows: on an upgrade, and as hooks for a delete or a
+    /// rollback. A chart that refuses an upgrade without its cluster shows no more than its hooks.
     pub async fn extras(&self, renderers: &Renderers, sees: &ApiSet) -> Vec<Object> {
         let text = &self.contents.text;
         let has_hooks =

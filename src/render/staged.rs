@@ -107,7 +107,8 @@ impl<'a> StagedChart<'a> {
         Err(self.input.blame(failure))
     }
 
-    /// Applies patches and image pins. It gives the warnings of the rendering that the lock knows, which cannot quote a secret.
+    /// Applies patches and image pins. It gives the warnings of the rendering that the lock knows, which cannot quote a
+    /// secret.
     pub fn pin(&self, objects: &mut Vec<Object>, release: &Release) -> Result<Vec<Finding>> {
         if let Some(project) = self.project {
             let mut hooks = Vec::from_iter(objects.extract_if(.., |object| hook::runs_only_on_demand(object)));
@@ -136,7 +137,7 @@ impl<'a> StagedChart<'a> {
 
     /// What the chart may have salted, the likeliest first.
     pub fn passwords(&self) -> Vec<String> {
-        if !self.prepared.mentions(&["htpasswd", "bcrypt"]) {
+        if !self.prepared.mentions(&["htpasswd", "bcrypt", "sha1sum", "sha256sum", "sha512sum"]) {
             return Vec::new();
         }
         let (mut likely, mut others) = (self.secrets.clone(), Vec::new());

@@ -5,7 +5,8 @@ use super::{Patch, Target};
 use crate::diagnostic::{Failure, Finding, Result, abridge};
 use crate::manifest::{Id, Object};
 
-/// Applies them in order. Unless `is_lenient`, one that matches nothing is an error: upstream may have renamed its target.
+/// Applies them in order. Unless `is_lenient`, one that matches nothing is an error: upstream may have renamed its
+/// target.
 pub fn apply(recipe: &Recipe, objects: &mut Vec<Object>, is_lenient: bool) -> Result<()> {
     for edit in &recipe.edits {
         let is_target = |object: &Object| is_target(recipe, edit, object);

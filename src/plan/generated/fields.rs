@@ -73,7 +73,8 @@ pub fn keep(bundle: &Bundle, members: &[Member<'_>]) -> Vec<Generated> {
             } else {
                 let is_free = part.live == Found::New || part.is_time || is_task(member.object);
                 let (first, second) = if is_task(member.object) { (copy, live) } else { (live, copy) };
-                known.digest(&part.fresh).or(first).or(second).or_else(|| is_free.then(|| part.fresh.clone()))
+                let hash = known.digest(&part.fresh).or_else(|| known.salted_digest(&part.fresh, &passwords));
+                hash.or(first).or(second).or_else(|| is_free.then(|| part.fresh.clone()))
             }
         };
         let value = match &slot.text {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512, digest};
 
+use super::parts::is_digest;
 use super::text::encoded;
 use crate::inventory::Hash;
 
@@ -13,6 +14,7 @@ const SHORTEST_WITHIN_TEXT: usize = 8;
 /// Each try of a password takes a tenth of a second at Helm's cost, and twice as long with each step above.
 const MOST_TRIES: usize = 48;
 const MOST_COST: u32 = 12;
+static DIGESTS: [&Algorithm; 3] = [&SHA256, &SHA1_FOR_LEGACY_USE_ONLY, &SHA512];
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Each maps what the chart made this time to what is sent.
@@ -35,7 +37,7 @@ impl Known {
         for spell in [str::to_owned, encoded, str::to_lowercase, str::to_uppercase, in_query] {
             self.spellings.entry(spell(fresh)).or_insert_with(|| spell(kept));
         }
-        for algorithm in [&SHA256, &SHA1_FOR_LEGACY_USE_ONLY, &SHA512] {
+        for algorithm in DIGESTS {
             for spell in [str::to_owned, encoded] {
                 self.digests.insert(hex_digest(algorithm, &spell(fresh)), hex_digest(algorithm, &spell(kept)));
             }
@@ -46,6 +48,23 @@ impl Known {
     pub fn digest(&self, fresh: &str) -> Option<String> {
         let (whole, kept) = self.digests.range(fresh.to_owned()..).next()?;
         (fresh.len() >= SHORTEST_WITHIN_TEXT && whole.starts_with(fresh)).then(|| kept[..fresh.len()].into())
+    }
+
+    /// For a hash of a known value with one of `passwords` before or after it.
+    pub fn salted_digest(&self, fresh: &str, passwords: &[String]) -> Option<String> {
+        let algorithm =
+            DIGESTS.into_iter().find(|algorithm| is_digest(fresh) && algorithm.output_len() * 2 == fresh.len())?;
+        let hashes = |salt: &str, password: &str| {
+            let joined = ["", ":"]
+                .into_iter()
+                .flat_map(|between| [[salt, password].join(between), [password, salt].join(between)]);
+            Vec::from_iter(joined.map(|text| hex_digest(algorithm, &text)))
+        };
+        let mut pairs = self.values.iter().flat_map(|salt| passwords.iter().map(move |password| (salt, password)));
+        pairs.find_map(|((salt, kept), password)| {
+            let position = hashes(salt, password).iter().position(|hash| hash == fresh)?;
+            Some(hashes(kept, password).swap_remove(position))
+        })
     }
 
     /// For a text that is a known value, or holds one.

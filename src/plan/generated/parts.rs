@@ -27,6 +27,11 @@ pub fn is_salted(part: &str) -> bool {
     part.len() == 60 && part.starts_with("$2")
 }
 
+/// SHA-1, SHA-256 or SHA-512, in hexadecimal.
+pub fn is_digest(part: &str) -> bool {
+    [40, 64, 128].contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Whether two renderings differ as two readings of a clock do.
 pub fn is_time(one: &str, other: &str) -> bool {
     let is_time = |text: &str| text.chars().all(|mark| mark.is_ascii_digit() || " +-./:=ACFRTUZm".contains(mark));
@@ -49,9 +54,14 @@ pub fn differing(one: &str, other: &str) -> Vec<(Range<usize>, Range<usize>)> {
         let (tag, old, new) = change.as_tag_tuple();
         let (old, new) = (in_one[old.start]..in_one[old.end], in_other[new.start]..in_other[new.end]);
         let is_chance = |gap: &str| gap.len() <= CHANCE && !gap.contains('\n');
+        let stands_alone = |span: &Range<usize>| is_salted(&one[span.clone()]) || is_digest(&one[span.clone()]);
         match parts.last_mut() {
             _ if tag == DiffTag::Equal => {}
-            Some(last) if one.get(last.0.end..old.start).is_some_and(is_chance) && !is_salted(&one[old.clone()]) => {
+            Some(last)
+                if one.get(last.0.end..old.start).is_some_and(is_chance)
+                    && !stands_alone(&old)
+                    && !stands_alone(&last.0) =>
+            {
                 (last.0.end, last.1.end) = (old.end, new.end);
             }
             _ => parts.push((old, new)),

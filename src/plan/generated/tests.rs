@@ -141,6 +141,15 @@ fn a_salted_line_stays_for_as_long_as_its_password_does() {
 }
 
 #[test]
+fn a_password_that_is_hashed_with_a_random_salt_arrives() {
+    let line =
+        |password: &str, salt: &str| json!({"login": format!("{salt}:{}", sha256(&format!("{salt}{password}")))});
+    let bundle = Bundle { passwords: vec!["second".into()], ..Bundle::default() };
+    let map = object("ConfigMap", |rendering| line("second", A[rendering]));
+    assert_eq!(sent(&bundle, &[(map, line("first", A[0]))])[0].0, line("second", A[0]));
+}
+
+#[test]
 fn certificates_are_made_anew_for_other_names_and_near_their_end() {
     let issued = |host: &str, (year, month): (i32, u8)| {
         let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new([host.to_owned()]).unwrap());
