@@ -87,3 +87,12 @@ fn a_rendering_of_format_1_opens_whole() {
     let content: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&packed[..])).unwrap();
     assert_eq!(content, sample["content"]);
 }
+
+#[test]
+fn an_inventory_lasts_while_a_post_delete_hook_is_still_to_run() {
+    let sample = include_str!("../../tests/formats/inventory-1-leaving.json");
+    let mut inventory: Inventory = serde_json::from_str(sample).unwrap();
+    assert_eq!(inventory.rendering_refs().len(), 1);
+    inventory.forget_rendering(|bundle| bundle == "shop");
+    assert!(inventory.is_empty());
+}

@@ -9,7 +9,9 @@ use crate::api::{ApiError, MANAGER, Projection, Verb, Write};
 use crate::check;
 use crate::diagnostic::{Check, Finding, abridge};
 use crate::inventory::{self, HOOK_OF, Inventory, InventoryRef, Rendering};
+use crate::loss;
 use crate::manifest::discovery::Resource;
+use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json, Object, hook};
 use crate::snapshot::{self, Asking, DryRun, Observed, Snapshot};
 use crate::ssa::{desired, nulls, repeats};
@@ -212,14 +214,18 @@ fn certain_refusal(error: &ApiError) -> Option<String> {
         .or_else(|| (error.is(422) && !error.is_denial()).then(|| format!("the API server refuses its {}", fields())))
 }
 
-/// The bundle's objects that another bundle has taken over. One that both held all along has not moved.
+/// What shows that a bundle lives on in another: all its objects stay, or one that runs or holds something does. An object
+/// that both bundles held all along shows nothing.
 fn moved(rendering: &Rendering, bundle: &String, inventory: &Inventory, staying: &HashSet<Id>) -> Vec<Id> {
     let is_shared = |id: &Id| {
-        let entry = inventory.objects.get(id);
-        entry
-            .is_some_and(|entry| !entry.copies.is_empty() && (entry.bundle == *bundle || entry.copies.contains(bundle)))
+        let entry = inventory.objects.get(id).filter(|entry| !entry.copies.is_empty());
+        entry.is_some_and(|entry| entry.bundle == *bundle || entry.copies.contains(bundle))
     };
-    let ids = rendering.objects.iter().map(|object| &object.id).filter(|id| !id.is_namespace() && !id.is_crd());
-    let has_begun = inventory.leaving.contains(bundle);
-    ids.filter(|id| !has_begun && staying.contains(id) && !is_shared(id)).cloned().collect()
+    let is_own = |object: &&Object| {
+        !object.id.is_namespace() && !object.id.is_crd() && !hook::is_hook(object) && !is_shared(&object.id)
+    };
+    let own = rendering.objects.iter().filter(is_own).filter(|_| !inventory.leaving.contains(bundle));
+    let (stay, go) = own.partition::<Vec<_>, _>(|object| staying.contains(&object.id));
+    let is_active = |object: &&Object| Pod::of(object).is_some() || object.id.is_custom() || loss::is_data(&object.id);
+    stay.into_iter().filter(|object| go.is_empty() || is_active(object)).map(|object| object.id.clone()).collect()
 }

@@ -33,7 +33,8 @@ impl<'a> Obstacles<'a> {
         let ours = fields::leaves(fields::applied_by(self.live, MANAGER));
         let renamed = lost.iter().filter_map(|item| self.renamed(item));
         let aliases = ours.iter().filter(|_| !id.is_custom()).filter_map(|field| self.account_alias(field));
-        let found = Vec::from_iter(BTreeSet::from_iter(renamed.chain(aliases).chain(self.left_conversion(id))));
+        let excluded = self.left_conversion(id).into_iter().chain(self.in_other_form(id));
+        let found = Vec::from_iter(BTreeSet::from_iter(renamed.chain(aliases).chain(excluded)));
         (!found.is_empty() || (id.is_custom() && ours.iter().any(|field| self.empties_parent(field)))).then_some(found)
     }
 
@@ -91,6 +92,14 @@ impl<'a> Obstacles<'a> {
             let item = stranger.value_in(self.live).unwrap_or(&Value::Null);
             wanted.entries().all(|(name, value)| keys.get(name).is_some() || holds(&item[name], value))
         })
+    }
+
+    /// A ConfigMap has each key as text or as bytes.
+    fn in_other_form(&self, id: &Id) -> Vec<Field> {
+        let forms = [["data", "binaryData"], ["binaryData", "data"]].into_iter().filter(|_| id.is("", "ConfigMap"));
+        let keys = forms.flat_map(|[wanted, other]| self.desired[wanted].entries().map(move |(key, _)| [other, key]));
+        let fields = keys.map(|path| Field(path.map(|name| format!("f:{name}")).into()));
+        fields.filter(|field| field.value_in(self.live).is_some() && field.value_in(self.desired).is_none()).collect()
     }
 
     /// The server copies `serviceAccountName` to `serviceAccount`, and from there back if it is left out.

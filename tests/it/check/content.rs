@@ -136,3 +136,15 @@ fn check_and_the_server_agree() {
         assert_eq!(ours.code == 0 || is_dropped, theirs.code == 0, "{:.400}\n{}", case.to_string(), theirs.stderr);
     }
 }
+
+#[test]
+fn of_a_crd_that_a_chart_and_its_subchart_ship_the_charts_counts() {
+    let work = crate::support::Workspace::new();
+    for (folder, name) in [("chart", "outer"), ("chart/charts/sub", "inner")] {
+        let crd = with(objects::crd("example.com", "Widget"), json!({"spec": {"names": {"shortNames": [name]}}}));
+        work.write(&format!("{folder}/Chart.yaml"), format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"));
+        work.write(&format!("{folder}/crds/widgets.yaml"), crd.to_string());
+    }
+    finds(work.lockstep("check -f chart -o json").run(), &["warning conflicting-definitions"]);
+    work.lockstep("render -f chart").run().succeeds().stdout_has("- outer").never_says("- inner");
+}

@@ -60,6 +60,7 @@ fn a_url_blocks_in_a_custom_resource_and_warns_in_a_pod() {
     finds(along(calling("http://hook.default.svc.cluster.local/sync")), &["blocked service-port"]);
     finds(along(calling("https://hook.default/sync")), &[]);
     finds(along(calling("http://example.com/sync")), &[]);
+    finds(along(calling("https://kubernetes.default.svc")), &[]);
     let args = json!(["--backend=http://user:hunter2@hook:81/x"]);
     let client = set(objects::deployment("default", "client"), "/spec/template/spec/containers/0/args", args);
     finds(along(client), &["warning service-port"]).stderr_has("calls port 81").never_says("hunter2");

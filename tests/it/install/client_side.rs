@@ -100,7 +100,7 @@ fn an_edit_that_changed_a_key_or_a_form_is_repaired_and_a_restart_is_left_alone(
     let [blank, empty] = [("blank", Value::Null), ("empty", json!({}))]
         .map(|(name, none)| set(scene.deployment(name), "/spec/template/metadata/annotations", none));
     let service = with(scene.service("web"), json!({"spec": {"ports": [{"name": "http", "port": 80}]}}));
-    let stack = [web, scene.deployment("renamed"), service, blank, empty];
+    let stack = [web, scene.deployment("renamed"), service, blank, empty, scene.config_map("text")];
     scene.install(&stack, "").succeeds();
     let specs = || ["deployment web", "deployment renamed", "service web"].map(|what| scene.get(what)["spec"].clone());
     let mut wanted = specs();
@@ -124,8 +124,9 @@ fn an_edit_that_changed_a_key_or_a_form_is_repaired_and_a_restart_is_left_alone(
     );
     edit("deployment renamed", &[("/spec/template/spec/containers/0/name", json!("other"))]);
     edit("service web", &[("/spec/ports/0", json!({"name": "http", "port": 9000, "targetPort": 9000}))]);
+    scene.cluster.patch(&scene.at("configmap text"), json!({"data": null, "binaryData": {"colour": "cmVk"}}));
     scene.by_name("status").exits(4);
-    scene.install(&stack, "").succeeds().stdout_has("3 updated, 2 unchanged");
+    scene.install(&stack, "").succeeds().stdout_has("4 updated, 2 unchanged");
     let mut found = specs();
     let variables = |spec: &mut Value| {
         let mut all = spec["template"]["spec"]["containers"][0]["env"].take().as_array().unwrap().clone();
@@ -149,6 +150,22 @@ fn an_obstacle_that_shows_only_under_a_new_crd_is_removed_too() {
     let crd = super::annotated(pump_crd(&scene, rule), "edition", "2");
     scene.install(&[crd, pump(json!({"size": 2}))], "").succeeds();
     assert_eq!(scene.get(&what)["spec"], json!({"size": 2, "zones": ["a"]}));
+}
+
+#[test]
+fn a_claim_keeps_the_class_that_it_got_for_a_null() {
+    let scene = Scene::new();
+    let claim = |release| {
+        let claim = with(scene.claim("store"), json!({"metadata": {"labels": {"release": release}}}));
+        set(claim, "/spec/storageClassName", Value::Null)
+    };
+    scene.install(&[claim("one")], "").succeeds();
+    let class = scene.get("pvc store")["spec"]["storageClassName"].clone();
+    // As lockstep 0.1.0 left it, with the class on record as its own.
+    let as_before = set(claim("one"), "/spec/storageClassName", class.clone());
+    scene.install(&[as_before], "").succeeds();
+    scene.install(&[claim("two")], "").succeeds().stdout_has("1 updated");
+    assert!(class.is_string() && scene.get("pvc store")["spec"]["storageClassName"] == class);
 }
 
 #[test]

@@ -213,3 +213,16 @@ fn hooks_that_share_a_name_or_have_none_run_once_for_each_change() {
     assert_eq!(install("blue").in_namespace(&scene.name), []);
     assert_eq!(install("red").of("jobs").lines(), ["patch jobs/sync", "delete jobs/sync"]);
 }
+
+#[test]
+fn notes_are_shown_after_the_first_install_alone() {
+    let scene = Scene::new();
+    scene.work.write("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    scene.work.write("chart/templates/NOTES.txt", "Visit {{ .Chart.Name }}.example.com");
+    let install = |name| {
+        scene.work.write("chart/templates/all.yaml", scene.config_map(name).to_string());
+        scene.by_name("install --yes -f chart").succeeds()
+    };
+    install("one").stdout_has("Notes of shop:\nVisit shop.example.com");
+    install("two").never_says("Visit");
+}
