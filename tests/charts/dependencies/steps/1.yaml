@@ -1,0 +1,3 @@
+global: {region: north}
+cache: {enabled: true, size: large}
+queue: {enabled: false}

@@ -1,0 +1,3 @@
+global: {region: south}
+cache: {enabled: false}
+queue: {enabled: true}

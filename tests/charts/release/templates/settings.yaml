@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data:
+  colour: {{ .Values.colour }}
+  name: {{ .Release.Name }}
+  install: {{ .Release.IsInstall | quote }}
+  upgrade: {{ .Release.IsUpgrade | quote }}
+{{- if .Release.IsUpgrade }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: upgraded}
+{{- end }}
