@@ -3,8 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
-use tokio::time::sleep;
+use crate::api::{MANAGER, Write};
+use crate::cluster::write;
+use crate::snapshot::LiveObject;
+use crate::stack::Patch;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 
 use super::activity::Status;
 use super::diagnose::Diagnosis;
@@ -25,6 +29,8 @@ use crate::plan::ledger;
 use crate::readiness::{self, Awaits, Verdict};
 
 const TICK: Duration = Duration::from_secs(1);
+/// Several API servers take 5 s to establish a CRD, and a busy one longer.
+const ESTABLISHMENT: Duration = Duration::from_secs(20);
 
 pub struct Waiter<'a> {
     pub run: &'a Run<'a>,
@@ -82,7 +88,15 @@ impl Waiter<'_> {
         if readiness::olm::is_subscription(&object.id) && run.plan.stack.ready_when(index).is_none() {
             return olm::wait(run, index, applied).await.map(|()| Outcome::Ready);
         }
-        *live = self.watch().await?;
+        *live = loop {
+            if !object.id.is_crd() {
+                break self.watch().await?;
+            }
+            match timeout(ESTABLISHMENT, self.watch()).await {
+                Ok(watched) => break watched?,
+                Err(_) => self.prompt_establishment().await,
+            }
+        };
         // Established does not mean discoverable, and discovery is where an operator looks.
         while let Some(api) = &unknown {
             if run
@@ -98,6 +112,17 @@ impl Waiter<'_> {
             sleep(Duration::from_millis(50)).await;
         }
         Ok(Outcome::Ready)
+    }
+
+    /// An API server that restarts just after it has accepted a CRD's names establishes it only when it next changes,
+    /// or at a resync minutes later. So an annotation is set, and removed again.
+    async fn prompt_establishment(&self) {
+        let LiveObject { id, resource, .. } = &self.applied.object;
+        for value in [json!("now"), Value::Null] {
+            let patch = Patch::Merge(json!({"metadata": {"annotations": {"lockstep.dev/establish": value}}}));
+            // If this fails, the wait goes on as before.
+            let _ = write::send(self.run.cluster, &Write::patch(resource, id, &patch, MANAGER)).await;
+        }
     }
 
     async fn await_backend(&self, backend: Index) -> Result<(), Finding> {

@@ -26,6 +26,8 @@ pub struct Users {
     by_object: HashMap<Id, ApiResult<Vec<User>>>,
 }
 
+type Binding<'a> = (&'a Id, Observed<&'a Arc<Value>>);
+
 const NAMED_BY_PODS: [&str; 4] = ["PersistentVolumeClaim", "ConfigMap", "Secret", "ServiceAccount"];
 
 impl Users {
@@ -71,11 +73,7 @@ impl Users {
 }
 
 /// The bindings that leave, if a role or a binding is among `objects`.
-fn bindings<'a>(
-    snapshot: &'a Snapshot,
-    scope: &'a Scope,
-    objects: &[&LiveObject],
-) -> Asking<Vec<(&'a Id, Observed<&'a Arc<Value>>)>> {
+fn bindings<'a>(snapshot: &'a Snapshot, scope: &'a Scope, objects: &[&LiveObject]) -> Asking<Vec<Binding<'a>>> {
     let has_role = objects.iter().any(|object| object.id.group == RBAC && object.id.kind.ends_with("Role"));
     let judged = HashSet::<_>::from_iter(objects.iter().map(|object| &object.id));
     let wanted = scope
@@ -86,7 +84,7 @@ fn bindings<'a>(
 }
 
 /// What a pod would name if it needed this object: the object itself, or an account that it gives permissions to.
-fn named_as(id: &Id, bindings: &[(&Id, Observed<&Arc<Value>>)]) -> ApiResult<Vec<Id>> {
+fn named_as(id: &Id, bindings: &[Binding<'_>]) -> ApiResult<Vec<Id>> {
     if id.group != RBAC {
         return Ok(Vec::from_iter(NAMED_BY_PODS.iter().any(|kind| id.is("", kind)).then(|| id.clone())));
     }

@@ -195,11 +195,21 @@ impl Cluster {
         Pid::from_raw(text.trim().parse().unwrap()).unwrap()
     }
 
+    pub fn etcdctl(&self, words: &str) -> Invocation {
+        let program = programs::path("etcd").canonicalize().unwrap().with_file_name("etcdctl");
+        Invocation::new(program)
+            .args(["--endpoints", "unix://etcd:2379"])
+            .args(words.split(' '))
+            .dir(&self.sandbox.home)
+    }
+
     /// The `apiVersion` of each custom resource of a kind, as etcd holds it.
     pub fn stored_versions(&self, group: &str, plural: &str) -> Vec<String> {
-        let etcdctl = programs::path("etcd").canonicalize().unwrap().with_file_name("etcdctl");
-        let words = format!("--endpoints unix://etcd:2379 get --prefix --print-value-only /registry/{group}/{plural}/");
-        let values = Invocation::new(etcdctl).args(words.split(' ')).dir(&self.sandbox.home).run().succeeds().stdout;
+        let values = self
+            .etcdctl(&format!("get --prefix --print-value-only /registry/{group}/{plural}/"))
+            .run()
+            .succeeds()
+            .stdout;
         let objects = serde_json::Deserializer::from_str(&values).into_iter::<Value>();
         objects.map(|object| object.unwrap()["apiVersion"].as_str().unwrap().into()).collect()
     }
