@@ -7,17 +7,16 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
+use super::generated;
 use super::helm::Release;
-use super::kustomize::Build;
 use super::project::Project;
 use super::release::{self, PreparedChart};
 use super::renderers::RenderContext;
 use super::root::Root;
 use super::subcharts::{self, Subcharts};
-use super::{generated, kustomization, kustomize};
 use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{DependencyPin, Pin, RendererPin, SourcePin, short};
-use crate::manifest::{self, Manifests, Object, write};
+use crate::manifest::{Manifests, Object, write};
 use crate::source::charts::Address;
 use crate::source::dependencies::Dependencies;
 use crate::source::downloads::query_hash;
@@ -142,7 +141,7 @@ impl RenderInput {
     }
 
     /// `reads` says what the renderer will read below a root, so that the submodules there are fetched.
-    async fn root(&self, context: &RenderContext, reads: impl Fn(&Path) -> Vec<Read>) -> Result<Root> {
+    pub(super) async fn root(&self, context: &RenderContext, reads: impl Fn(&Path) -> Vec<Read>) -> Result<Root> {
         let (Origin::Git { remote, .. }, Some(commit)) = (&self.origin, self.pin.source.commit()) else {
             return Ok(Root { path: self.recipe.folder.clone(), shown: None });
         };
@@ -154,11 +153,11 @@ impl RenderInput {
         Ok(Root { path: context.hold(worktree), shown: Some(format!("{}@{}", self.name(), short(commit))) })
     }
 
-    fn dependencies<'a>(&'a self, context: &'a RenderContext) -> Dependencies<'a> {
+    pub(super) fn dependencies<'a>(&'a self, context: &'a RenderContext) -> Dependencies<'a> {
         Dependencies::new(&context.sources, &self.pin.dependencies, self.relock.as_deref())
     }
 
-    fn unlocked(&self, what: String) -> Finding {
+    pub(super) fn unlocked(&self, what: String) -> Finding {
         let finding = Finding::warning(
             Check::FloatingBase,
             format!("the lock does not pin {what}, which bundle {} reads", self.name()),
@@ -204,49 +203,6 @@ impl RenderInput {
             }
         }
         if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
-    }
-
-    async fn kustomize(&self, context: &RenderContext, path: &str) -> Result<RenderOutput> {
-        let root = self.root(context, |root| kustomization::reads(&root.join(path), root)).await?;
-        let (folder, dependencies) = (root.path.join(path), self.dependencies(context));
-        let (shown, name) = (root.show(&folder), format!("kustomize output of {}", self.name()));
-        let all = kustomization::reach(&folder, &root)?;
-        let mut warnings = Vec::new();
-        if self.is_local() {
-            warnings.extend(all.iter().flat_map(|one| one.paths()).filter_map(|file| files::emptiness(&file)));
-            let unlocked = kustomize::remote(&all).into_iter().filter(|_| dependencies.are_unlocked());
-            warnings.extend(unlocked.map(|base| self.unlocked(base)));
-        }
-        let mut key = vec![
-            context.renderers.identity(Tool::Kustomize).await?.into(),
-            json!(self.pin.source.commit()),
-            path.into(),
-        ];
-        if !self.pin.dependencies.is_empty() || all.iter().any(|one| !one.charts().is_empty()) {
-            key.push(json!([self.pin.dependencies, self.kubernetes]));
-        }
-        let (key, used) = (Value::Array(key), self.pin.dependencies.clone());
-        if let Some(output) = self.recall(&key, &name, manifest::read).await {
-            return self.not_empty(RenderOutput { dependencies: used, ..output });
-        }
-        let _task = context.events().task(format!("building {}", self.name()));
-        let build = Build::prepare(all, &root, &self.kubernetes, &dependencies, context).await?;
-        let text = build.run(&shown).await?;
-        // A chart may make values anew each time.
-        let again = if build.has_charts { Some(build.run(&shown).await?) } else { None };
-        let (bytes, known) = (text.clone(), self.pin.output.as_ref().map(|locked| locked.generated.clone()));
-        let read = move || {
-            let mut manifests = manifest::read(&name, &bytes)?;
-            if let Some(again) = again {
-                let again = manifest::read(&name, &again)?.objects;
-                generated::mark(&mut manifests.objects, &again, &known.unwrap_or_default())
-                    .map_err(Finding::bad_input)?;
-            }
-            Ok(manifests)
-        };
-        let mut output = remember(&key, &text, self.finish(read).await?);
-        output.warnings.extend(warnings);
-        self.not_empty(RenderOutput { dependencies: dependencies.into_used(), ..output })
     }
 
     /// Fetches a chart and its dependencies, and gives the pins of those.
@@ -315,7 +271,10 @@ impl RenderInput {
         self.not_empty(RenderOutput { chart: Some(prepared), dependencies, ..output })
     }
 
-    async fn finish(&self, read: impl FnOnce() -> Result<Manifests> + Send + 'static) -> Result<RenderOutput> {
+    pub(super) async fn finish(
+        &self,
+        read: impl FnOnce() -> Result<Manifests> + Send + 'static,
+    ) -> Result<RenderOutput> {
         let is_local = self.is_local();
         blocking(move || {
             let Manifests { objects, warnings } = read()?;
@@ -326,7 +285,7 @@ impl RenderInput {
     }
 
     /// The output that this renderer gave before for these inputs, if it is what the lock has.
-    async fn recall(
+    pub(super) async fn recall(
         &self,
         key: &Value,
         name: &str,
@@ -340,7 +299,7 @@ impl RenderInput {
     }
 
     /// An empty bundle would prune all that it installed before.
-    fn not_empty(&self, output: RenderOutput) -> Result<RenderOutput> {
+    pub(super) fn not_empty(&self, output: RenderOutput) -> Result<RenderOutput> {
         if output.objects.is_empty() { Err(self.emptiness()) } else { Ok(output) }
     }
 
@@ -355,7 +314,7 @@ fn cache_key(key: &Value, hash: &str) -> String {
 }
 
 /// Generated values are not kept: they are passwords and keys, and two clusters must not get the same ones.
-fn remember(key: &Value, text: &[u8], output: RenderOutput) -> RenderOutput {
+pub(super) fn remember(key: &Value, text: &[u8], output: RenderOutput) -> RenderOutput {
     if let Some(hash) = output.hash.as_ref().filter(|_| output.objects.iter().all(|object| object.generated.is_empty()))
     {
         cache::store_rendering(&cache_key(key, hash), text);

@@ -15,6 +15,7 @@ pub mod images;
 pub mod input;
 mod kustomization;
 mod kustomize;
+mod kustomized;
 pub mod names;
 pub mod older;
 pub mod order;

@@ -1,0 +1,57 @@
+//! The objects of a bundle that is a kustomization.
+
+use serde_json::{Value, json};
+
+use super::input::{RenderInput, RenderOutput, remember};
+use super::kustomize::{self, Build};
+use super::renderers::RenderContext;
+use super::{generated, kustomization};
+use crate::diagnostic::{Finding, Result};
+use crate::manifest;
+use crate::source::files;
+use crate::tools::Tool;
+
+impl RenderInput {
+    pub(super) async fn kustomize(&self, context: &RenderContext, path: &str) -> Result<RenderOutput> {
+        let root = self.root(context, |root| kustomization::reads(&root.join(path), root)).await?;
+        let (folder, dependencies) = (root.path.join(path), self.dependencies(context));
+        let (shown, name) = (root.show(&folder), format!("kustomize output of {}", self.name()));
+        let all = kustomization::reach(&folder, &root)?;
+        let mut warnings = Vec::new();
+        if self.is_local() {
+            warnings.extend(all.iter().flat_map(|one| one.paths()).filter_map(|file| files::emptiness(&file)));
+            let unlocked = kustomize::remote(&all).into_iter().filter(|_| dependencies.are_unlocked());
+            warnings.extend(unlocked.map(|base| self.unlocked(base)));
+        }
+        let mut key = vec![
+            context.renderers.identity(Tool::Kustomize).await?.into(),
+            json!(self.pin.source.commit()),
+            path.into(),
+        ];
+        if !self.pin.dependencies.is_empty() || all.iter().any(|one| !one.charts().is_empty()) {
+            key.push(json!([self.pin.dependencies, self.kubernetes]));
+        }
+        let (key, used) = (Value::Array(key), self.pin.dependencies.clone());
+        if let Some(output) = self.recall(&key, &name, manifest::read).await {
+            return self.not_empty(RenderOutput { dependencies: used, ..output });
+        }
+        let _task = context.events().task(format!("building {}", self.name()));
+        let build = Build::prepare(all, &root, &self.kubernetes, &dependencies, context).await?;
+        let text = build.run(&shown).await?;
+        // A chart may make values anew each time.
+        let again = if build.has_charts { Some(build.run(&shown).await?) } else { None };
+        let (bytes, known) = (text.clone(), self.pin.output.as_ref().map(|locked| locked.generated.clone()));
+        let read = move || {
+            let mut manifests = manifest::read(&name, &bytes)?;
+            if let Some(again) = again {
+                let again = manifest::read(&name, &again)?.objects;
+                generated::mark(&mut manifests.objects, &again, &known.unwrap_or_default())
+                    .map_err(Finding::bad_input)?;
+            }
+            Ok(manifests)
+        };
+        let mut output = remember(&key, &text, self.finish(read).await?);
+        output.warnings.extend(warnings);
+        self.not_empty(RenderOutput { dependencies: dependencies.into_used(), ..output })
+    }
+}
