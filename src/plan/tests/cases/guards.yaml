@@ -257,6 +257,7 @@
   run: plan
   plan: |
     update CustomResourceDefinition.apiextensions.k8s.io/widgets.example.com (server); first, its objects are migrated from v0 to v1
+    warning [crd-storage-moves] the storage version moves: widgets.example.com from v0 to v1
     warning [permissions] these credentials lack permissions that `install` would need; patch customresourcedefinitions/status.apiextensions.k8s.io; patch widgets.example.com
 
 - name: a StatefulSet does not keep pods that lack one of its volumes
