@@ -44,5 +44,10 @@ jobs:
           fi
       - name: Nothing blocks
         run: lockstep check
-      - name: Rehearse the install
+      - name: Rehearse a first install
         run: lockstep install --sandbox
+      - name: Rehearse the upgrade
+        run: |
+          if test -f "$RUNNER_TEMP/base/lockstep.lock"; then
+            lockstep install --sandbox --from-stack "$RUNNER_TEMP/base" --yes
+          fi

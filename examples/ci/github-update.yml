@@ -20,7 +20,6 @@ jobs:
     env:
       LOCKSTEP_GIT: ${{ vars.LOCKSTEP_GIT }}
       LOCKSTEP_COMMIT: ${{ vars.LOCKSTEP_COMMIT }}
-      BRANCH: lockstep-update
     steps:
       - uses: actions/checkout@v4
         with:
@@ -37,25 +36,38 @@ jobs:
           test -x ~/.local/bin/lockstep ||
             cargo install --locked --root ~/.local --git "$LOCKSTEP_GIT" --rev "$LOCKSTEP_COMMIT" kube-lockstep
           echo ~/.local/bin >> "$GITHUB_PATH"
-      - name: Move the pins
-        run: lockstep lock update --summary "$RUNNER_TEMP/update.md"
+      - name: Move the pins of each bundle by itself
+        shell: bash
+        run: |
+          bundles=$(lockstep graph -o json | jq -r '[.objects[].bundle] | unique[]')
+          for bundle in $bundles; do
+            update="$RUNNER_TEMP/updates/$bundle"
+            mkdir -p "$update"
+            lockstep lock update "$bundle" --summary "$update/summary.md"
+            git diff --quiet lockstep.lock || cp lockstep.lock "$update/"
+            git restore lockstep.lock
+          done
       # Only this step has the token, so it is out of reach while upstream's charts are rendered.
-      - name: Open or refresh the pull request
+      - name: Open or refresh a pull request for each
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          git add lockstep.lock
-          if git diff --cached --quiet; then exit 0; fi
-          git switch --create "$BRANCH"
-          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
-            commit --message 'Update the lock'
           gh auth setup-git
-          git push --force origin "$BRANCH"
-          open=$(gh pr list --head "$BRANCH" --state open --json number --jq '.[].number')
-          if [ -n "$open" ]; then
-            gh pr edit "$open" --body-file "$RUNNER_TEMP/update.md"
-          else
-            gh pr create --head "$BRANCH" --title 'Update the lock' --body-file "$RUNNER_TEMP/update.md"
-          fi
-          # A push with this token starts no workflow by itself.
-          gh workflow run github-pull-request.yml --ref "$BRANCH"
+          for update in "$RUNNER_TEMP"/updates/*; do
+            test -f "$update/lockstep.lock" || continue
+            bundle=${update##*/}
+            branch="lockstep-update-$bundle"
+            git switch --force-create "$branch" "$GITHUB_SHA"
+            cp "$update/lockstep.lock" .
+            git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
+              commit --message "Update $bundle" lockstep.lock
+            git push --force origin "$branch"
+            open=$(gh pr list --head "$branch" --state open --json number --jq '.[].number')
+            if [ -n "$open" ]; then
+              gh pr edit "$open" --body-file "$update/summary.md"
+            else
+              gh pr create --head "$branch" --title "Update $bundle" --body-file "$update/summary.md"
+            fi
+            # A push with this token starts no workflow by itself.
+            gh workflow run github-pull-request.yml --ref "$branch"
+          done

@@ -30,6 +30,10 @@ check-stack:
       fi
     - lockstep check
     - lockstep install --sandbox
+    - |
+      if test -f "$base/lockstep.lock"; then
+        lockstep install --sandbox --from-stack "$base" --yes
+      fi
   artifacts:
     expose_as: lockstep diff
     paths: [lockstep-diff.md]
@@ -40,24 +44,27 @@ update-lock:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   resource_group: lockstep-update
-  variables:
-    BRANCH: lockstep-update
   script:
-    # Without the token, so that it is out of reach while upstream's charts are rendered.
-    - env -u UPDATE_TOKEN lockstep lock update --summary update.md
+    # lockstep runs without the token, so that it is out of reach while upstream's charts are rendered.
     - |
-      git add lockstep.lock
-      if git diff --cached --quiet; then exit 0; fi
-      git -c user.name=lockstep -c user.email="lockstep@$CI_SERVER_HOST" commit --message 'Update the lock'
-      git push --force "https://oauth2:$UPDATE_TOKEN@$CI_SERVER_FQDN/$CI_PROJECT_PATH.git" "HEAD:refs/heads/$BRANCH"
-
+      graph=$(env -u UPDATE_TOKEN lockstep graph -o json)
+      bundles=$(echo "$graph" | python3 -c 'import json, sys; print(*sorted({o["bundle"] for o in json.load(sys.stdin)["objects"]}))')
       requests="$CI_API_V4_URL/projects/$CI_PROJECT_ID/merge_requests"
       api() { curl --fail --silent --show-error --header "PRIVATE-TOKEN: $UPDATE_TOKEN" "$@"; }
-      listing=$(api "$requests?state=opened&source_branch=$BRANCH")
-      open=$(echo "$listing" | python3 -c 'import json, sys; print(*[r["iid"] for r in json.load(sys.stdin)[:1]])')
-      if [ -n "$open" ]; then
-        api --request PUT --data-urlencode description@update.md "$requests/$open"
-      else
-        api --data-urlencode description@update.md --data-urlencode 'title=Update the lock' \
-          --data "source_branch=$BRANCH" --data-urlencode "target_branch=$CI_COMMIT_BRANCH" "$requests"
-      fi
+      for bundle in $bundles; do
+        branch="lockstep-update-$bundle"
+        git switch --detach "$CI_COMMIT_SHA"
+        env -u UPDATE_TOKEN lockstep lock update "$bundle" --summary update.md
+        if git diff --quiet lockstep.lock; then continue; fi
+        git -c user.name=lockstep -c user.email="lockstep@$CI_SERVER_HOST" commit --message "Update $bundle" lockstep.lock
+        git push --force "https://oauth2:$UPDATE_TOKEN@$CI_SERVER_FQDN/$CI_PROJECT_PATH.git" "HEAD:refs/heads/$branch"
+
+        listing=$(api "$requests?state=opened&source_branch=$branch")
+        open=$(echo "$listing" | python3 -c 'import json, sys; print(*[r["iid"] for r in json.load(sys.stdin)[:1]])')
+        if [ -n "$open" ]; then
+          api --request PUT --data-urlencode description@update.md "$requests/$open"
+        else
+          api --data-urlencode description@update.md --data-urlencode "title=Update $bundle" \
+            --data "source_branch=$branch" --data-urlencode "target_branch=$CI_COMMIT_BRANCH" "$requests"
+        fi
+      done

@@ -178,7 +178,7 @@ impl Trial {
     }
 
     fn look_with_no_cluster(&mut self) {
-        for words in ["check", "graph", "why own", "images", "lock --check", "lock update --skip-images"] {
+        for words in ["check", "graph", "why own", "images", "lock --check", "lock update --skip-images", "outdated"] {
             self.in_each_format(words, 0);
         }
         for format in ["dot", "mermaid", "html"] {
@@ -247,6 +247,7 @@ fn no_secret_leaves_but_through_render() {
     trial.secrets.push(String::from_utf8(BASE64_STANDARD.decode(random).unwrap()).unwrap());
     trial.scene.cluster.patch(&trial.scene.at("secret own"), json!({"stringData": {"added": canary("live", 0)}}));
     trial.in_each_format("status", 0);
+    trial.in_each_format("test", 0);
     trial.scene.work.command("cp").args(["-R", ".", "../earlier"]).run().succeeds();
 
     // Every value changes, the variable leaves, and the random password is copied into a ConfigMap.

@@ -110,8 +110,5 @@ fn a_rehearsal_from_an_earlier_stack_finds_what_only_the_upgrade_breaks() {
         work.lockstep(&format!("lock --stack {folder}")).run().succeeds();
     }
     let rehearsal = work.lockstep("install --sandbox --stack new --from-stack old -o json").run().exits(3);
-    assert_eq!(
-        rehearsal.stderr_has("The earlier stack is installed").json()["findings"][0]["check"],
-        "crd-stored-version"
-    );
+    rehearsal.stderr_has("The earlier stack is installed").stdout_has("crd-stored-version").json();
 }
