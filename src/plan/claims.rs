@@ -43,7 +43,7 @@ pub fn growth(snapshot: &Snapshot, object: &Object, live: &Value) -> Asking<Grow
 
 fn grow(snapshot: &Snapshot, id: &Id, wanted: &Value) -> Asking<Result<Option<Write>, String>> {
     let (claim, resource) = match (snapshot.object(id, "", Projection::Full)?, snapshot.resource(id, "")) {
-        (Observed::Present(claim), Some(resource)) if ssa::is_less(size(claim), wanted) => (claim, resource),
+        (Observed::Present(claim), Some(resource)) if ssa::nanos(size(claim)) < ssa::nanos(wanted) => (claim, resource),
         (Observed::Unknown(error), _) => return Ok(Err(format!("it cannot be read: {}", error.message))),
         _ => return Ok(Ok(None)),
     };

@@ -19,4 +19,4 @@ mod tests;
 pub use comparable::{comparable, fold_string_data, is_equivalent};
 pub use ignored::{IgnoredFields, filled_keys};
 pub use predict::predict;
-pub use quantity::{is_less, nanos};
+pub use quantity::nanos;

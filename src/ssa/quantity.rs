@@ -7,11 +7,6 @@ pub fn same(one: &Value, other: &Value) -> bool {
     nanos(one).is_some_and(|amount| nanos(other) == Some(amount))
 }
 
-/// Whether both are quantities, and the first is the smaller.
-pub fn is_less(one: &Value, other: &Value) -> bool {
-    nanos(one).zip(nanos(other)).is_some_and(|(one, other)| one < other)
-}
-
 /// The amount in billionths, which is the finest that Kubernetes keeps.
 pub fn nanos(value: &Value) -> Option<i128> {
     let text = value.as_str().map(String::from).or_else(|| Some(value.as_number()?.to_string()))?;
