@@ -52,10 +52,15 @@ fn format_1_opens_whole() {
 }
 
 #[test]
-fn the_effects_of_live_patches_open_whole() {
-    let content: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1-patched.json")).unwrap();
-    let (parent, _) = encode(&location(), &serde_json::from_value(content.clone()).unwrap());
-    assert_eq!(json!(decode(&location(), &parent, &[]).unwrap()), content);
+fn the_keys_that_were_added_to_format_1_open_whole() {
+    for sample in [
+        include_str!("../../tests/formats/inventory-1-patched.json"),
+        include_str!("../../tests/formats/inventory-1-described.json"),
+    ] {
+        let content: Value = serde_json::from_str(sample).unwrap();
+        let (parent, _) = encode(&location(), &serde_json::from_value(content.clone()).unwrap());
+        assert_eq!(json!(decode(&location(), &parent, &[]).unwrap()), content);
+    }
 }
 
 #[test]

@@ -40,6 +40,7 @@ mod rejections;
 pub mod release;
 mod removal;
 mod renderings;
+mod retention;
 mod revision_guard;
 mod rewrite;
 pub mod status;
