@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::apis::ApiSet;
-use super::renderers::Renderers;
+use super::renderers::{OLDEST_HELM, Renderers};
 use super::stub::{Finder, Stub};
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::write;
@@ -17,8 +17,6 @@ use crate::stack::range;
 use crate::tools::Tool;
 use crate::tools::program::{self, Completed};
 
-/// The first that sends a chart's lookups to a server without installing anything.
-const OLDEST_FOR_STUB: Version = Version::new(3, 13, 0);
 /// A time zone so far ahead that the year, the month, the day, the weekday, the hour and the minute all differ.
 const FAR_AHEAD_SECONDS: i32 = ((400 * 24 + 13) * 60 + 31) * 60;
 
@@ -27,6 +25,8 @@ const FAR_AHEAD_SECONDS: i32 = ((400 * 24 + 13) * 60 + 31) * 60;
 pub struct Release {
     /// An absolute path, which helm cannot take for an option or a repository's name.
     pub chart: PathBuf,
+    /// The version of helm that the lock asks for.
+    pub helm: Option<Version>,
     pub name: String,
     pub namespace: String,
     pub kubernetes: Version,
@@ -63,8 +63,8 @@ impl Renderers {
         mut rendered: ApiSet,
         finder: Option<Finder<'_>>,
     ) -> Result<Completed> {
-        let version = range::version(&self.version(Tool::Helm).await?);
-        if let Some(version) = version.as_ref().filter(|version| **version < OLDEST_FOR_STUB) {
+        let version = range::version(&self.version(Tool::Helm, release.helm.as_ref()).await?);
+        if let Some(version) = version.as_ref().filter(|version| **version < OLDEST_HELM) {
             let message = format!("helm {version} cannot tell the chart of {} what a cluster has", release.name);
             return Err(Finding::error(message)
                 .hint("use helm 3.13 or later; with none on PATH, lockstep fetches one")
@@ -94,7 +94,7 @@ impl Renderers {
     }
 
     async fn command(&self, release: &Release, product: Product, home: &Path) -> Result<Command> {
-        let mut command = program::command(self.path(Tool::Helm).await?);
+        let mut command = program::command(self.path(Tool::Helm, release.helm.as_ref()).await?);
         command.args(match product {
             Product::Manifests => ["template", "--include-crds"],
             Product::Release => ["install", "--output=json"],

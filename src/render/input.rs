@@ -38,6 +38,8 @@ pub struct RenderInput {
     /// The command that mends a stale lock. With None, as in `lock` and after `-f`, a dependency with no pin is looked
     /// up.
     pub relock: Option<String>,
+    /// The version of helm or kustomize to render with. With None, it is this machine's.
+    pub renderer_version: Option<Version>,
 }
 
 pub struct RenderOutput {
@@ -70,7 +72,14 @@ impl RenderInput {
             recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
-        Self { origin, recipe, pin, kubernetes, relock: None }
+        let input = Self { origin, recipe, pin, kubernetes, relock: None, renderer_version: None };
+        Self { renderer_version: input.renderer_version_in(&input.pin), ..input }
+    }
+
+    /// The version that a pin was rendered with, if that was with this input's renderer.
+    pub fn renderer_version_in(&self, pin: &Pin) -> Option<Version> {
+        let (locked, tool) = (pin.output.as_ref()?.renderer.as_ref()?, self.tool()?);
+        stack::range::version(locked.version.as_ref().filter(|_| locked.name == tool.name())?)
     }
 
     pub fn name(&self) -> &str {
@@ -89,11 +98,12 @@ impl RenderInput {
         }
     }
 
-    /// The renderer on this machine.
+    /// The one that renders it here.
     pub async fn renderer(&self, context: &RenderContext) -> Result<RendererPin> {
         Ok(match self.tool() {
             Some(tool) => {
-                RendererPin { name: tool.name().into(), version: Some(context.renderers.version(tool).await?) }
+                let version = context.renderers.version(tool, self.renderer_version.as_ref()).await?;
+                RendererPin { name: tool.name().into(), version: Some(version) }
             }
             None => RendererPin { name: "manifests".into(), version: None },
         })
@@ -219,13 +229,15 @@ impl RenderInput {
             }
             _ => {
                 let root = self.root(context, |root| subcharts::reads(&root.join(&chart.chart))).await?;
-                let subcharts = Subcharts { context, dependencies: &dependencies, root: &root, bundle: self.name() };
+                let (bundle, helm) = (self.name(), self.renderer_version.as_ref());
+                let subcharts = Subcharts { context, dependencies: &dependencies, root: &root, bundle, helm };
                 let folder = root.path.join(&chart.chart);
                 (subcharts.complete(&folder, 0).await?, root.show(&folder))
             }
         };
         let release = Release {
             chart: path,
+            helm: self.renderer_version.clone(),
             name: chart.release.clone().unwrap_or_else(|| self.name().into()),
             namespace: self.recipe.bundle.namespace.clone().unwrap_or_default(),
             kubernetes: self.kubernetes.clone(),
@@ -242,7 +254,7 @@ impl RenderInput {
         let _task = context.events().task(format!("rendering {}", self.name()));
         let inputs = self.inputs(sees)?;
         let key = json!([
-            context.renderers.identity(Tool::Helm).await?,
+            context.renderers.identity(Tool::Helm, self.renderer_version.as_ref()).await?,
             self.pin.source.hash(),
             self.name(),
             inputs,

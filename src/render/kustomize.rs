@@ -219,12 +219,12 @@ impl<'a> Build<'a> {
         .map(|()| chart)
     }
 
-    pub async fn run(&self, shown: &str) -> Result<Vec<u8>> {
+    pub async fn run(&self, shown: &str, locked: Option<&Version>) -> Result<Vec<u8>> {
         let renderers = &self.context.renderers;
-        let mut command = program::command(renderers.path(Tool::Kustomize).await?);
+        let mut command = program::command(renderers.path(Tool::Kustomize, locked).await?);
         command.args(["build", "."]).current_dir(&self.folder).env("TZ", "UTC").env_remove("HELM_DEBUG");
         if self.has_charts {
-            command.args(["--enable-helm", "--helm-command"]).arg(renderers.path(Tool::Helm).await?);
+            command.args(["--enable-helm", "--helm-command"]).arg(renderers.path(Tool::Helm, None).await?);
         }
         let _permit = program::processor().await;
         program::run(&mut command, &[]).await?.map_err(|said| {

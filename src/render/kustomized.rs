@@ -23,8 +23,9 @@ impl RenderInput {
             let unlocked = kustomize::remote(&all).into_iter().filter(|_| dependencies.are_unlocked());
             warnings.extend(unlocked.map(|base| self.unlocked(base)));
         }
+        let locked = self.renderer_version.as_ref();
         let mut key = vec![
-            context.renderers.identity(Tool::Kustomize).await?.into(),
+            context.renderers.identity(Tool::Kustomize, locked).await?.into(),
             json!(self.pin.source.commit()),
             path.into(),
         ];
@@ -37,9 +38,9 @@ impl RenderInput {
         }
         let _task = context.events().task(format!("building {}", self.name()));
         let build = Build::prepare(all, &root, &self.kubernetes, &dependencies, context).await?;
-        let text = build.run(&shown).await?;
+        let text = build.run(&shown, locked).await?;
         // A chart may make values anew each time.
-        let again = if build.has_charts { Some(build.run(&shown).await?) } else { None };
+        let again = if build.has_charts { Some(build.run(&shown, locked).await?) } else { None };
         let (bytes, known) = (text.clone(), self.pin.output.as_ref().map(|locked| locked.generated.clone()));
         let read = move || {
             let mut manifests = manifest::read(&name, &bytes)?;

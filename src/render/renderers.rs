@@ -1,10 +1,11 @@
-//! The helm and the kustomize of this machine.
+//! Which helm and which kustomize render a bundle: the version in its pin where that can be had, else this machine's.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use semver::Version;
 use tempfile::TempDir;
 
 use crate::diagnostic::Result;
@@ -13,6 +14,9 @@ use crate::source::worktree::Worktree;
 use crate::source::{Memo, Network, Sources, files};
 use crate::stack::range;
 use crate::tools::{self, Tool, program};
+
+/// The first that sends a chart's lookups to a server without installing anything.
+pub(super) const OLDEST_HELM: Version = Version::new(3, 13, 0);
 
 /// What one run renders from, and with.
 pub struct RenderContext {
@@ -55,34 +59,69 @@ impl RenderContext {
     }
 }
 
+/// Throughout, `locked` is the version that a pin was rendered with.
 pub struct Renderers {
     pub(super) network: Network,
-    paths: Memo<Tool, PathBuf>,
-    versions: Memo<Tool, String>,
+    paths: Memo<(Tool, Option<Version>), PathBuf>,
+    versions: Memo<PathBuf, String>,
 }
 
 impl Renderers {
-    pub(super) async fn path(&self, tool: Tool) -> Result<PathBuf> {
-        self.paths.get(tool, tools::find(tool, self.network.offline, &self.network.events)).await
+    pub(super) async fn path(&self, tool: Tool, locked: Option<&Version>) -> Result<PathBuf> {
+        let own = || self.paths.get((tool, None), tools::find(tool, self.network.offline, &self.network.events));
+        let Some(locked) = usable(tool, locked) else { return own().await };
+        let find = async {
+            let failure = match self.find_locked(tool, locked).await {
+                Ok(path) => return Ok(path),
+                Err(failure) => failure,
+            };
+            let (events, path) = (&self.network.events, own().await?);
+            failure.findings.iter().flat_map(|finding| &finding.notes).for_each(|note| events.detail(note));
+            let (name, own) = (tool.name(), self.version_at(tool, &path).await?);
+            events.notice(format!("The lock's {name} v{locked} cannot be fetched, so {name} {own} renders."));
+            Ok(path)
+        };
+        self.paths.get((tool, Some(locked.clone())), find).await
+    }
+
+    async fn find_locked(&self, tool: Tool, locked: &Version) -> Result<PathBuf> {
+        if let Some(path) = tools::on_path(tool.name()).filter(|_| tools::cached(tool, locked).is_none())
+            && self.version_at(tool, &path).await.is_ok_and(|own| range::version(&own).as_ref() == Some(locked))
+        {
+            return Ok(path);
+        }
+        tools::find_version(tool, locked, self.network.offline, &self.network.events).await
     }
 
     /// Such as `v5.8.1`.
-    pub(super) async fn version(&self, tool: Tool) -> Result<String> {
+    pub(super) async fn version(&self, tool: Tool, locked: Option<&Version>) -> Result<String> {
+        self.version_at(tool, &self.path(tool, locked).await?).await
+    }
+
+    async fn version_at(&self, tool: Tool, path: &Path) -> Result<String> {
         let ask = async {
             let arguments = if tool == Tool::Helm { &["version", "--short"][..] } else { &["version"] };
-            let said = program::run(program::command(self.path(tool).await?).args(arguments), &[]).await?;
+            let said = program::run(program::command(path).args(arguments), &[]).await?;
             let said = String::from_utf8_lossy(said.as_deref().unwrap_or_default());
             let mut words =
                 said.split(|character: char| !character.is_ascii_alphanumeric() && !".-".contains(character));
             Ok(words.find(|word| range::version(word).is_some()).unwrap_or("unknown").into())
         };
-        self.versions.get(tool, ask).await
+        self.versions.get(path.into(), ask).await
     }
 
     /// Text that changes when the program is replaced, and costs no process to learn.
-    pub(super) async fn identity(&self, tool: Tool) -> Result<String> {
-        let path = self.path(tool).await?;
+    pub(super) async fn identity(&self, tool: Tool, locked: Option<&Version>) -> Result<String> {
+        let cached = usable(tool, locked).and_then(|locked| tools::cached(tool, locked));
+        let path = match cached.or_else(|| tools::on_path(tool.name())) {
+            Some(path) => path,
+            None => self.path(tool, locked).await?,
+        };
         let stamp = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
         Ok(format!("{} {stamp:?}", path.display()))
     }
+}
+
+fn usable(tool: Tool, locked: Option<&Version>) -> Option<&Version> {
+    locked.filter(|locked| tool != Tool::Helm || **locked >= OLDEST_HELM)
 }

@@ -93,6 +93,8 @@ pub struct Subcharts<'a> {
     pub dependencies: &'a Dependencies<'a>,
     pub root: &'a Root,
     pub bundle: &'a str,
+    /// The version that the lock asks for.
+    pub helm: Option<&'a semver::Version>,
 }
 
 impl Subcharts<'_> {
@@ -203,7 +205,7 @@ impl Subcharts<'_> {
 
     /// helm does it, so that the folder's own `.helmignore` counts.
     async fn package(&self, chart: &Path, shown: &str) -> Result<PathBuf> {
-        let (folder, helm) = (self.context.scratch()?, self.context.renderers.path(Tool::Helm).await?);
+        let (folder, helm) = (self.context.scratch()?, self.context.renderers.path(Tool::Helm, self.helm).await?);
         let _permit = program::processor().await;
         let mut command = program::command(helm);
         command.arg("package").arg("--destination").arg(&folder).arg("--").arg(chart);

@@ -1,6 +1,7 @@
 //! Turns one candidate source into a whole pin: fetched, rendered, its images resolved and paired.
 
 use futures::future::join_all;
+use semver::Version;
 
 use super::candidates::Candidate;
 use super::images::ImagePinner;
@@ -15,8 +16,8 @@ use crate::render::{Project, RenderContext, drift, generated, images};
 use crate::source::charts::Address;
 use crate::source::downloads::query_hash;
 use crate::stack::definition::Definition;
-use crate::stack::edit;
 use crate::stack::image_refs::ImageRefs;
+use crate::stack::{edit, range};
 use crate::tools::http;
 
 /// A failure that blocks means that the candidate is of no use, and another may be.
@@ -70,6 +71,7 @@ impl Builder<'_> {
         if self.refreshes && self.old.is_some_and(|old| !old.dependencies.is_empty()) {
             input.pin.output = None;
         }
+        input.renderer_version = self.renderer_version(&input, unmoved.is_some()).await;
         let mut output = input.render(self.context, sees).await?;
         let mut warnings = std::mem::take(&mut output.warnings);
         let mut objects = output.objects.clone();
@@ -127,6 +129,17 @@ impl Builder<'_> {
             );
         }
         Ok(Built { pin: Pin { output: Some(new), ..pin }, apis, warnings, content })
+    }
+
+    /// The old pin's, so that the lock does not depend on who writes it. An update takes this machine's if that is newer.
+    async fn renderer_version(&self, input: &RenderInput, is_unmoved: bool) -> Option<Version> {
+        let locked = input.renderer_version_in(self.old?)?;
+        if !self.refreshes || (is_unmoved && !self.is_named) {
+            return Some(locked);
+        }
+        let own = RenderInput { renderer_version: None, ..input.clone() }.renderer(self.context).await;
+        let own = own.ok().and_then(|own| range::version(&own.version?));
+        own.is_none_or(|own| own <= locked).then_some(locked)
     }
 
     async fn pin_source(&self, candidate: &Candidate) -> Result<SourcePin> {

@@ -23,7 +23,7 @@ const LARGEST_CHECKSUM_FILE: usize = 1 << 20;
 /// Puts every program of the package into `folder`.
 pub async fn install(package: &Package, folder: &Path, events: &Events) -> Result<(), String> {
     let base = base(std::env::var(MIRROR).ok().as_deref())?;
-    let downloads = package.tools.iter().map(|tool| install_one(&base, *tool, folder, events));
+    let downloads = package.tools.iter().map(|tool| install_one(&base, *tool, &package.version, folder, events));
     futures::future::try_join_all(downloads).await.map(drop)
 }
 
@@ -38,9 +38,9 @@ fn base(mirror: Option<&str>) -> Result<String, String> {
     }
 }
 
-async fn install_one(base: &str, tool: Tool, folder: &Path, events: &Events) -> Result<(), String> {
+async fn install_one(base: &str, tool: Tool, version: &str, folder: &Path, events: &Events) -> Result<(), String> {
     let (system, processor) = (std::env::consts::OS, std::env::consts::ARCH);
-    let release = pins::release(tool, system, processor)
+    let release = pins::release(tool, version, system, processor)
         .ok_or_else(|| format!("{} has no official download for {system} on {processor}", tool.name()))?;
     let (url, checksums_url) = (format!("{base}{}", release.address), format!("{base}{}", release.checksums));
     let (mut checksums, _) = get(&checksums_url, LARGEST_CHECKSUM_FILE, folder, events).await?;

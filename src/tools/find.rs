@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use semver::Version;
+
 use super::paths::{cache_dir, on_path};
 use super::pins::{self, Package};
 use super::store::Slot;
@@ -14,7 +16,20 @@ pub async fn find(tool: Tool, offline: bool, events: &Events) -> Result<PathBuf>
     if let Some(path) = on_path(tool.name()) {
         return Ok(path);
     }
-    let package = pins::package(tool);
+    obtain(tool, &pins::package(tool), offline, events).await
+}
+
+/// One version of the program, from the cache or fetched. PATH is the caller's to look at.
+pub async fn find_version(tool: Tool, version: &Version, offline: bool, events: &Events) -> Result<PathBuf> {
+    obtain(tool, &pins::package(tool).at(version), offline, events).await
+}
+
+pub fn cached(tool: Tool, version: &Version) -> Option<PathBuf> {
+    let slot = Slot::new(&cache_dir().ok()?, &pins::package(tool).at(version));
+    slot.is_filled().then(|| slot.program(tool))
+}
+
+async fn obtain(tool: Tool, package: &Package, offline: bool, events: &Events) -> Result<PathBuf> {
     let slot = Slot::new(&cache_dir()?, package);
     if slot.is_filled() {
         return Ok(slot.program(tool));

@@ -11,6 +11,6 @@ pub mod retry;
 mod store;
 mod tool;
 
-pub use find::find;
-pub use paths::cache_dir;
+pub use find::{cached, find, find_version};
+pub use paths::{cache_dir, on_path};
 pub use tool::Tool;

@@ -1,18 +1,25 @@
 //! The version of each program, and where its makers publish it.
 
+use semver::Version;
+
 use super::Tool;
 
 /// Programs that are fetched together.
 pub struct Package {
     /// As conda-forge spells it.
     pub name: &'static str,
-    pub version: &'static str,
+    pub version: String,
     /// Set where conda-forge lacks `version`.
     conda_version: Option<&'static str>,
     pub tools: &'static [Tool],
 }
 
 impl Package {
+    pub fn at(self, version: &Version) -> Self {
+        let version = version.to_string();
+        Self { conda_version: self.conda_version.filter(|_| version == self.version), version, ..self }
+    }
+
     /// Its folder in the cache, which changes with either pin.
     pub fn label(&self) -> String {
         let other = self.conda_version.map(|version| format!("-or-{version}")).unwrap_or_default();
@@ -20,33 +27,26 @@ impl Package {
     }
 
     pub fn conda_spec(&self) -> String {
-        format!("{}=={}", self.name, self.conda_version.unwrap_or(self.version))
+        format!("{}=={}", self.name, self.conda_version.unwrap_or(&self.version))
     }
 }
 
 const KUBERNETES: &str = "1.34.3";
 
-pub fn package(tool: Tool) -> &'static Package {
-    match tool {
-        Tool::Etcd => &Package { name: "etcd", version: "3.6.5", conda_version: Some("3.4.16"), tools: &[Tool::Etcd] },
-        Tool::ApiServer | Tool::ControllerManager => &Package {
-            name: "kubernetes-server",
-            version: KUBERNETES,
-            conda_version: None,
-            tools: &[Tool::ApiServer, Tool::ControllerManager],
-        },
-        Tool::Kubectl => {
-            &Package { name: "kubernetes-client", version: KUBERNETES, conda_version: None, tools: &[Tool::Kubectl] }
+/// At the version that is fetched unless another is asked for.
+pub fn package(tool: Tool) -> Package {
+    let (name, version, tools): (_, _, &[Tool]) = match tool {
+        Tool::Etcd => ("etcd", "3.6.5", &[Tool::Etcd]),
+        Tool::ApiServer | Tool::ControllerManager => {
+            ("kubernetes-server", KUBERNETES, &[Tool::ApiServer, Tool::ControllerManager])
         }
-        Tool::Helm => &Package { name: "kubernetes-helm", version: "4.2.0", conda_version: None, tools: &[Tool::Helm] },
-        Tool::Helm3 => {
-            &Package { name: "kubernetes-helm", version: "3.19.0", conda_version: None, tools: &[Tool::Helm3] }
-        }
-        Tool::Kustomize => {
-            &Package { name: "kustomize", version: "5.8.1", conda_version: None, tools: &[Tool::Kustomize] }
-        }
-        Tool::Crane => &Package { name: "crane", version: "0.21.6", conda_version: None, tools: &[Tool::Crane] },
-    }
+        Tool::Kubectl => ("kubernetes-client", KUBERNETES, &[Tool::Kubectl]),
+        Tool::Helm => ("kubernetes-helm", "4.2.0", &[Tool::Helm]),
+        Tool::Helm3 => ("kubernetes-helm", "3.19.0", &[Tool::Helm3]),
+        Tool::Kustomize => ("kustomize", "5.8.1", &[Tool::Kustomize]),
+        Tool::Crane => ("crane", "0.21.6", &[Tool::Crane]),
+    };
+    Package { name, version: version.into(), conda_version: (tool == Tool::Etcd).then_some("3.4.16"), tools }
 }
 
 /// An official download. Addresses have no scheme, so that a mirror's can go in front.
@@ -59,7 +59,7 @@ pub struct Release {
 }
 
 /// The download for a system named as in `std::env::consts`, if one is published.
-pub fn release(tool: Tool, system: &str, processor: &str) -> Option<Release> {
+pub fn release(tool: Tool, version: &str, system: &str, processor: &str) -> Option<Release> {
     let (os, title) = match (system, tool) {
         ("linux", _) => ("linux", "Linux"),
         (_, Tool::Etcd | Tool::ApiServer | Tool::ControllerManager) => return None,
@@ -71,7 +71,7 @@ pub fn release(tool: Tool, system: &str, processor: &str) -> Option<Release> {
         "aarch64" => "arm64",
         _ => return None,
     };
-    let (name, version) = (tool.name(), package(tool).version);
+    let name = tool.name();
     let archive = |folder: String, file: String, checksums: &str, member: String| Release {
         address: format!("{folder}/{file}"),
         checksums: format!("{folder}/{checksums}"),
@@ -110,7 +110,7 @@ mod tests {
     #[test]
     fn a_mac_has_renderers_but_no_control_plane() {
         let published: Vec<Tool> =
-            Tool::ALL.into_iter().filter(|tool| release(*tool, "macos", "aarch64").is_some()).collect();
+            Tool::ALL.into_iter().filter(|tool| release(*tool, "1.0.0", "macos", "aarch64").is_some()).collect();
         assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Helm3]);
     }
 

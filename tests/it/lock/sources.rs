@@ -203,7 +203,7 @@ fn the_cache_serves_offline_and_survives_a_kill_and_concurrent_runs() {
 }
 
 #[test]
-fn another_renderer_is_blocked_only_if_it_renders_differently() {
+fn without_the_locked_renderer_another_is_blocked_only_if_it_renders_differently() {
     let work = Workspace::new();
     let repository = upstream(&work, "app", &[]);
     repository
@@ -215,14 +215,14 @@ fn another_renderer_is_blocked_only_if_it_renders_differently() {
     let locked: String = pin(&work, "app")["renderer"]["version"].as_str().unwrap().into();
     let with = |filter: &str, words: &str| {
         let script = format!("if [ \"$1\" = version ]; then echo v9.9.9; else \"$REAL\" \"$@\" | {filter}; fi");
-        work.lockstep(words).env("PATH", wrapped(&work, "kustomize", &script)).run()
+        work.lockstep(words).arg("--offline").env("PATH", wrapped(&work, "kustomize", &script)).run()
     };
     with("cat", "lock").succeeds().stdout_has("unchanged");
     with("sed s/blue/green/", "render")
         .exits(3)
         .stderr_has(&format!("locked with kustomize {locked}, and is now rendered with kustomize v9.9.9"));
     with("sed s/blue/green/", "lock").succeeds().stderr_has("[renderer-drift]");
-    with("sed s/blue/green/", "render --offline").succeeds().stdout_has("green");
+    with("sed s/blue/green/", "render").succeeds().stdout_has("green");
 }
 
 #[test]
