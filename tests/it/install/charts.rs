@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Scene;
 use crate::support::objects::with;
-use crate::support::{Run, programs};
+use crate::support::{Cluster, Run, programs};
 
 const LOGIN: &str = r#"{{- $old := lookup "v1" "Secret" .Release.Namespace "login" }}
 {{- $password := dig "data" "password" (randAlphaNum 16 | b64enc) $old }}
@@ -18,6 +18,12 @@ const LOGIN: &str = r#"{{- $old := lookup "v1" "Secret" .Release.Namespace "logi
 "#;
 
 impl Scene {
+    /// Another test's CRD would change what a chart sees, and so have it rendered again.
+    fn alone() -> Self {
+        let cluster = Cluster::fresh("");
+        Self::named(cluster.namespace("stack"), cluster)
+    }
+
     /// A stack of charts, each with one template and these values.
     fn charts(&self, charts: &[(&str, &str, Value)]) -> &Self {
         let entries = charts.iter().map(|(name, template, values)| {
@@ -45,7 +51,7 @@ impl Scene {
 
 #[test]
 fn a_chart_that_keeps_its_password_is_obeyed_and_an_idle_run_needs_no_helm() {
-    let scene = Scene::new();
+    let scene = Scene::alone();
     scene.charts(&[("app", LOGIN, json!({"edition": "one"}))]).run("install").succeeds();
     let (password, facts) = (scene.get("secret login")["data"].clone(), scene.get("configmap facts")["data"].clone());
     assert_eq!((&facts["upgrade"], &facts["beta"]), (&json!("false"), &json!("false")));
@@ -66,7 +72,7 @@ fn a_lookup_finds_what_another_bundle_will_make_and_what_it_finds_is_secret() {
     let copier = r#"{{- $found := dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "login") }}
 {{- $given := dig "data" "word" "" (lookup "v1" "ConfigMap" .Release.Namespace "given") }}
 {apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: {password: "{{ $found }}", word: "{{ upper $given }}"}}"#;
-    let mut scene = Scene::new();
+    let mut scene = Scene::alone();
     let give = |word: &str| with(scene.config_map("given"), json!({"data": {"word": word}}));
     let [first, second] = ["sesame", "simsalabim"].map(give);
     scene.cluster.apply_objects(&[first]);
