@@ -2,6 +2,7 @@
 
 use super::live::Live;
 use crate::diagnostic::{Check, Finding, abridge};
+use crate::manifest::Migration;
 use crate::manifest::crd::Crd;
 use crate::snapshot::Observed;
 use crate::stack::{Bundle, Stack};
@@ -35,7 +36,9 @@ fn storage(stack: &Stack, live: &Live, bundle: usize) -> Option<Finding> {
         stack.objects.crds().filter(|(index, _)| live.writes.contains(index) && stack.objects[*index].bundle == bundle);
     let moves = written.filter_map(|(index, new)| {
         let Observed::Present(old) = live.object(&stack.objects[index].id) else { return None };
-        let (from, to) = Crd(old).storage_move(new)?;
+        // If the stored version goes with no migration, that blocks, and is the one finding.
+        let can_move = |from: &str| new.position(from).is_some() || Migration::between(old, new.0).is_some();
+        let (from, to) = Crd(old).storage_move(new).filter(|(from, _)| can_move(from))?;
         Some((&stack.objects[index], format!("{} from {from} to {to}", stack.objects[index].id.name)))
     });
     let moves = Vec::from_iter(moves);
