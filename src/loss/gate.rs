@@ -14,6 +14,7 @@ use super::users::Users;
 use crate::api::ApiError;
 use crate::diagnostic::{abridge, count};
 use crate::inventory::{self, BACKUP_OF, InventoryRef};
+use crate::manifest::hook;
 use crate::manifest::{Id, Json, selector};
 use crate::readiness::rollout;
 use crate::snapshot::{self, Asking, LiveObject, Snapshot};
@@ -148,7 +149,14 @@ fn beyond_data(snapshot: &Snapshot, scope: &Scope, id: &Id, reason: String) -> A
 }
 
 fn own_refusal(snapshot: &Snapshot, scope: &Scope, object: &LiveObject) -> Option<Refusal> {
-    refusal_for(scope, object, data::reason(object, &snapshot.stored.inventory))
+    let (LiveObject { id, live, .. }, inventory) = (object, &snapshot.stored.inventory);
+    // Helm never prunes a hook, so a chart may render one only while it is missing, or only for an install.
+    let is_left_hook = scope.leaving.contains(id)
+        && hook::is_hook_value(live)
+        && !(id.is_job() || id.is("", "Pod"))
+        && inventory.objects.get(id).is_some_and(|entry| scope.charts.contains(&entry.bundle));
+    (is_left_hook.then_some(Refusal::Marked("as a hook, and its chart stays")))
+        .or_else(|| refusal_for(scope, object, data::reason(object, inventory)))
 }
 
 fn refusal_for(scope: &Scope, object: &LiveObject, reason: Option<String>) -> Option<Refusal> {

@@ -13,6 +13,8 @@ pub struct Scope {
     pub staying: Arc<HashSet<Id>>,
     /// What has left the stack, and stays all the same.
     pub kept: HashSet<Id>,
+    /// The bundles that the stack still has, and that are charts.
+    pub charts: BTreeSet<String>,
     pub delete_data: bool,
     /// Namespaces whose pods the run may yet end, so that they hold nothing back for now.
     pub changing_namespaces: BTreeSet<String>,

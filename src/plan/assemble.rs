@@ -68,6 +68,7 @@ pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scop
     Scope {
         leaving: leaving.map(|(id, _)| id.clone()).collect(),
         staying: Arc::new(staying),
+        charts: stack.bundles.iter().filter(|bundle| bundle.is_chart).map(|bundle| bundle.name.clone()).collect(),
         delete_data: options.delete_data,
         ..Scope::default()
     }

@@ -12,3 +12,9 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: upgraded}
 {{- end }}
+{{- if .Release.IsInstall }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: installed, annotations: {helm.sh/hook: pre-install}}
+{{- end }}
