@@ -24,7 +24,7 @@ pub struct Item<'a> {
     /// None where nothing is sent.
     pub validation: Option<Validation>,
     pub notes: Vec<String>,
-    /// An update that destroys something.
+    /// An update that destroys something, or a delete hook, which may.
     pub is_lossy: bool,
     /// A webhook that an unfinished run left with no backend. Nothing is lost with it.
     is_stranded: bool,
@@ -149,7 +149,7 @@ impl Removals {
                 action: Action::Create,
                 validation: None,
                 notes: vec![format!("it is a {event} hook")],
-                is_lossy: false,
+                is_lossy: true,
                 is_stranded: false,
                 before: None,
                 after: After::Unknown,

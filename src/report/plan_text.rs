@@ -27,6 +27,7 @@ pub fn text(preview: &Preview, verbose: bool) -> String {
 fn heading(row: &Row) -> String {
     match (row.stage, row.action) {
         (Some(stage), _) => format!("stage {stage}"),
+        (None, Action::Create) => "delete hooks".into(),
         (None, Action::Delete | Action::Keep) => "no longer in the stack".into(),
         (None, _) => "live patches".into(),
     }

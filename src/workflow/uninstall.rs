@@ -14,7 +14,8 @@ use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
 impl Decision for Uninstall {
     fn losses(&self) -> Vec<Item<'_>> {
         let patches = self.patches.iter().map(|step| step.item()).filter(Item::needs_consent);
-        patches.chain(self.removals.items().filter(|item| item.action == Action::Delete)).collect()
+        let deleted = self.removals.items().filter(|item| item.action == Action::Delete);
+        patches.chain(self.removals.hook_items()).chain(deleted).collect()
     }
 
     fn removals(&self) -> &Removals {
@@ -26,7 +27,6 @@ impl Decision for Uninstall {
         self.removals.items().for_each(|item| events.trace(item.decision()));
         let deleted = self.removals.deleted().count() + self.removals.stranded.len();
         events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.kept().count()));
-        self.removals.hook_items().for_each(|item| events.notice(format!("  {}: {}", item.id, item.notes.concat())));
     }
 }
 

@@ -71,6 +71,14 @@ fn a_bundle_that_leaves_runs_its_delete_hooks_and_one_that_is_renamed_does_not()
 }
 
 #[test]
+fn a_delete_hook_needs_consent_although_nothing_is_deleted() {
+    let scene = Scene::new();
+    let kept = annotated(scene.config_map("kept"), "helm.sh/resource-policy", "keep");
+    scene.install(&[kept, hook(objects::job(&scene.name, "wipe"), "pre-delete")], "").succeeds();
+    scene.by_name("uninstall").exits(3).stderr_has("[needs-confirmation]").stderr_has("it is a pre-delete hook");
+}
+
+#[test]
 fn a_failed_delete_hook_stops_the_removal_until_it_is_waived() {
     let scene = Scene::new();
     let job = |name| objects::job(&scene.name, name);
