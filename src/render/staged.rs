@@ -135,9 +135,9 @@ impl<'a> StagedChart<'a> {
         self.prepared.notes(&self.context.renderers, release, has_random).await.unwrap_or_default()
     }
 
-    /// What the chart may have salted, the likeliest first.
+    /// What the chart may have salted or encrypted with, the likeliest first.
     pub fn passwords(&self) -> Vec<String> {
-        if !self.prepared.mentions(&["htpasswd", "bcrypt", "sha1sum", "sha256sum", "sha512sum"]) {
+        if !self.prepared.mentions(&["htpasswd", "bcrypt", "encryptAES", "sha1sum", "sha256sum", "sha512sum"]) {
             return Vec::new();
         }
         let (mut likely, mut others) = (self.secrets.clone(), Vec::new());
@@ -145,13 +145,11 @@ impl<'a> StagedChart<'a> {
             let is_likely = matches!(path.last(), Some(Step::Key(key)) if key.to_lowercase().contains("pass"));
             if is_likely { &mut likely } else { &mut others }.extend(value.as_str().map(String::from));
         });
-        let default = Regex::new(r#"(?im)^ *\w*pass\w*: +["']?([^\s"'{}]+)"#);
-        likely.extend(
-            default
-                .iter()
-                .flat_map(|default| default.captures_iter(&self.prepared.contents.text))
-                .map(|found| found[1].into()),
-        );
+        let default = r#"(?im)^ *\w*pass\w*: +["']?([^\s"'{}]+)"#;
+        let literal = r#"(?:htpasswd +\S+|bcrypt|encryptAES) +"([^"]+)""#;
+        for pattern in [literal, default].into_iter().flat_map(Regex::new) {
+            likely.extend(pattern.captures_iter(&self.prepared.contents.text).map(|found| found[1].into()));
+        }
         [likely, others].concat()
     }
 }

@@ -70,6 +70,8 @@ pub fn keep(bundle: &Bundle, members: &[Member<'_>]) -> Vec<Generated> {
                 let is_new = bundle.novelty == Novelty::New || member.is_interrupted;
                 let verified = known.salted(&part.fresh, live.as_deref(), &passwords);
                 verified.or(live.filter(|_| !is_new)).or_else(|| Some(part.fresh.clone()))
+            } else if let Some(encrypted) = known.encrypted(&part.fresh, live.as_deref(), &passwords) {
+                Some(encrypted)
             } else {
                 let is_free = part.live == Found::New || part.is_time || is_task(member.object);
                 let (first, second) = if is_task(member.object) { (copy, live) } else { (live, copy) };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512, digest};
 
+use super::cipher::Ciphertext;
 use super::parts::is_digest;
 use super::text::encoded;
 use crate::inventory::Hash;
@@ -65,6 +66,17 @@ impl Known {
             let position = hashes(salt, password).iter().position(|hash| hash == fresh)?;
             Some(hashes(kept, password).swap_remove(position))
         })
+    }
+
+    /// For a text that is encrypted with a known value or one of `passwords`: the live one if it still says the same,
+    /// or else one that does.
+    pub fn encrypted(&self, fresh: &str, live: Option<&str>, passwords: &[String]) -> Option<String> {
+        let ciphertext = Ciphertext::read(fresh)?;
+        let mut keys = self.values.iter().chain(passwords.iter().map(|password| (password, password)));
+        let (text, key) = keys.find_map(|(key, kept)| Some((ciphertext.decrypt(key)?, kept)))?;
+        let text = self.copy(&text).unwrap_or(text);
+        let holds = |live: &&str| Ciphertext::read(live).and_then(|live| live.decrypt(key)).as_ref() == Some(&text);
+        Some(live.filter(holds).map_or_else(|| ciphertext.replaced(key, &text), String::from))
     }
 
     /// For a text that is a known value, or holds one.

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod certificate;
+mod cipher;
 mod fields;
 mod known;
 mod locate;

@@ -141,6 +141,24 @@ fn a_salted_line_stays_for_as_long_as_its_password_does() {
 }
 
 #[test]
+fn an_encrypted_setting_stays_for_as_long_as_it_is_the_same() {
+    // From helm: `encryptAES "key"` of "first" three times, and of "second" twice.
+    let texts = [
+        "aXpYyEP3m4hKah2uUhb9wmJrBoFmXgdN5GDxsQPwlyo=",
+        "rTEkTD78KDlH7M9gv0FqOK0MScj78iYFaU/568zc3zY=",
+        "KUQd5cze9bToAHelLA1pxtM2uFSsIYpv8shnECIGIQ4=",
+        "lLt6DDCtYUgvFFmQTvDgN8ShYXyQE1rXdKKz5dlPGlY=",
+        "gpmGEuAC2pbA7rV4w/jiOroHukkNv/ItNRmNKG2bnCQ=",
+    ];
+    let bundle = Bundle { passwords: vec!["other".into(), "key".into()], ..Bundle::default() };
+    let after = |skipped: usize| {
+        let map = object("ConfigMap", |rendering| json!({"word": texts[skipped + rendering]}));
+        sent(&bundle, &[(map, json!({"word": texts[0]}))]).remove(0).0["word"].take()
+    };
+    assert_eq!([after(0), after(2)], [texts[0], texts[3]]);
+}
+
+#[test]
 fn a_password_that_is_hashed_with_a_random_salt_arrives() {
     let line =
         |password: &str, salt: &str| json!({"login": format!("{salt}:{}", sha256(&format!("{salt}{password}")))});
