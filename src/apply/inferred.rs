@@ -14,7 +14,7 @@ use super::activity::Status;
 use super::failure_window::FailureWindow;
 use super::follower::{Follower, is_current};
 use super::run::{AppliedObject, Run};
-use super::summary::Outcome;
+use super::summary::{Outcome, no_wait};
 use crate::api::{Projection, Selector};
 use crate::diagnostic::Finding;
 use crate::manifest::{Gvk, Index, Json};
@@ -53,15 +53,23 @@ impl InferredWait<'_> {
         let finalizers = Vec::from_iter(known.flat_map(|object| object["metadata"]["finalizers"].items()));
         let change = is_changed.then_some(Change { finalizers: &finalizers, written });
         let expected = self.expectation().await;
-        let (mut follower, mut window, mut since) =
-            (Follower::new(run, index, applied), FailureWindow::default(), None);
+        let (mut follower, mut window) = (Follower::new(run, index, applied), FailureWindow::default());
+        let (mut since, mut last) = (None, None);
         loop {
             let inference = readiness::infer(&live, &expected);
             let limit = readiness::patience(&inference, &live, &expected, change);
             match (&inference, limit) {
                 (Inference::Failing(reason), _) => window.check(run, index, reason).map_err(|end| self.hinted(end))?,
                 (_, None) => {
-                    run.set_status(index, if window.is_open() { Status::Troubled } else { run.status_of(index) });
+                    // As a workload does, it holds off others' failures only for a while after it last got on.
+                    let status = match run.status_of(index) {
+                        _ if window.is_open() => Status::Troubled,
+                        Status::Working if last.replace(inference.clone()).as_ref() == Some(&inference) => {
+                            Status::Unready
+                        }
+                        status => status,
+                    };
+                    run.set_status(index, status);
                     run.say_if_slow(index, inference.reason());
                 }
                 (_, Some(Duration::ZERO)) => return Ok(self.conclude(&inference)),
@@ -148,9 +156,7 @@ impl InferredWait<'_> {
     }
 
     fn hinted(&self, failure: Finding) -> Finding {
-        let kind = &self.applied.object.id.kind;
-        failure.hint(format!(
-            "mend what its status complains of, and run again. If that status is no failure, give its bundle a rule, such as:\nready: [{{target: {{kind: {kind}}}, wait: false}}]"
-        ))
+        let rule = no_wait(&self.applied.object.id);
+        failure.hint(format!("mend what its status complains of, and run again. If that status is no failure, {rule}"))
     }
 }

@@ -75,6 +75,11 @@ pub struct OpenWait {
     pub is_moving: bool,
 }
 
+/// The end of a hint, for a custom resource that lockstep may have misread.
+pub fn no_wait(id: &Id) -> String {
+    format!("give its bundle a rule, such as:\nready: [{{target: {{kind: {}}}, wait: false}}]", id.kind)
+}
+
 /// Why a run ended before its work did.
 #[derive(Clone, Debug)]
 pub enum Stop {
@@ -133,7 +138,13 @@ impl Summary {
                 } else {
                     ""
                 };
-                stop.finding().hint(format!("{id} was not moving: {cause}\nlook into that, and run again{others}"))
+                let rule = if id.is_custom() {
+                    format!("\nif it is meant to stay so, {}", no_wait(id))
+                } else {
+                    String::new()
+                };
+                stop.finding()
+                    .hint(format!("{id} was not moving: {cause}\nlook into that, and run again{others}{rule}"))
             }
             (Stop::Timeout(_), None, Some(OpenWait { id, cause, .. })) => stop
                 .finding()

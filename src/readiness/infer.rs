@@ -45,10 +45,17 @@ impl Inference {
 }
 
 pub fn infer(live: &Value, expected: &Expectation) -> Inference {
-    let (spec, status) = (&live["spec"], &live["status"]);
-    if ["paused", "suspend", "suspended"].iter().any(|key| spec[*key] == true) || spec["replicas"] == 0 {
-        return Inference::Idle;
+    let spec = &live["spec"];
+    match of_status(live, expected) {
+        _ if ["paused", "suspend", "suspended"].iter().any(|key| spec[*key] == true) => Inference::Idle,
+        failing @ Inference::Failing(_) => failing,
+        _ if spec["replicas"] == 0 => Inference::Idle,
+        inference => inference,
     }
+}
+
+fn of_status(live: &Value, expected: &Expectation) -> Inference {
+    let status = &live["status"];
     if status.is_null() || *status == expected.default {
         return Inference::Silent;
     }

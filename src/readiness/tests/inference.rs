@@ -157,3 +157,11 @@ fn only_a_status_that_shows_work_or_failure_is_waited_for_without_a_limit() {
     assert_eq!(seconds(None, &live("Ready=True@1", ""), &possible), Some(60));
     assert_eq!(seconds(None, &live("Ready=False", ""), &possible), None);
 }
+
+#[test]
+fn a_failure_counts_even_with_no_replicas() {
+    let judged =
+        |phase: &str| infer(&json!({"spec": {"replicas": 0}, "status": {"phase": phase}}), &Expectation::default());
+    assert!(matches!(judged("Failed"), Inference::Failing(_)));
+    assert_eq!(judged("Pending"), Inference::Idle);
+}
