@@ -13,10 +13,11 @@ use crate::diff::grants::new_permissions;
 use crate::diff::schemas;
 use crate::lockfile::{DependencyPin, ImagePin, Pin};
 use crate::manifest::crd::Crd;
-use crate::manifest::{Id, Object, builtin};
+use crate::manifest::{Id, Object, builtin, hook};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{Project, RenderContext, generated, older, pin_leniently};
+use crate::ssa::immutable;
 
 #[derive(Serialize)]
 pub struct Change {
@@ -38,6 +39,8 @@ pub struct Objects {
     pub crd_fields: Vec<(Id, schemas::Line)>,
     /// What going back to the old lock would not undo.
     pub irreversible: Vec<String>,
+    /// Changes that the API server takes only for a new object. An install asks before it makes them.
+    pub replaced: Vec<String>,
     pub permissions: Vec<(Id, String)>,
 }
 
@@ -138,6 +141,16 @@ fn compare(before: &[Object], after: &[Object]) -> Objects {
                 moves.map(|(from, to)| format!("the storage version of {} moves from {from} to {to}", id.name)),
             );
         }
+        if let Some(old) = old.filter(|_| !hook::is_hook(new)) {
+            let [old, new] = [old, new].map(generated::steady);
+            let mut fields = immutable::changed(id, &old, &new);
+            let (is_same, is_frozen) =
+                (|pointer| old.pointer(pointer) == new.pointer(pointer), old["immutable"] == true);
+            fields.extend((!is_same("/spec/volumeClaimTemplates") && !id.is_custom()).then(|| "its claims".into()));
+            fields.extend((!is_same("/spec") && id.is("", "PersistentVolumeClaim")).then(|| "spec".into()));
+            fields.extend((is_frozen && !(is_same("/data") && is_same("/stringData"))).then(|| "data".into()));
+            objects.replaced.extend((!fields.is_empty()).then(|| format!("{id} changes {}", fields.join(", "))));
+        }
         if id.group == builtin::RBAC {
             objects.permissions.extend(
                 new_permissions(old.map_or(&Value::Null, Object::value), new.value())
@@ -158,4 +171,25 @@ fn compare(before: &[Object], after: &[Object]) -> Objects {
     );
     objects.crd_fields.sort_by_key(|(_, line)| line.kind);
     objects
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::diagnostic::Place;
+
+    #[test]
+    fn a_change_that_replaces_an_object_is_named() {
+        let set = |spec: Value| {
+            let value =
+                json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec});
+            [Object::new(value, Place::file("db.yaml")).unwrap()]
+        };
+        let replaced = |spec| compare(&set(json!({"serviceName": "a"})), &set(spec)).replaced;
+        assert!(replaced(json!({"serviceName": "a", "replicas": 2})).is_empty());
+        let both = replaced(json!({"serviceName": "b", "volumeClaimTemplates": [{}]}));
+        assert_eq!(both, ["StatefulSet.apps/db changes spec.serviceName, its claims"]);
+    }
 }

@@ -67,7 +67,11 @@ fn an_update_stops_at_the_release_that_serves_both_versions_and_at_one_that_the_
     }
 
     other.release("v1.1.0");
-    run(&work, "lock update").succeeds().stdout_has("held back op 1.2.0").stdout_has("Widget.example.com/default/mine");
+    run(&work, "lock update --summary summary.md")
+        .succeeds()
+        .stdout_has("held back op 1.2.0")
+        .stdout_has("Widget.example.com/default/mine");
+    assert!(work.read("summary.md").contains("This needs a person"));
     assert_eq!([&pin(&work, "op")["version"], &pin(&work, "other")["version"]], ["1.1.0", "1.1.0"]);
     site("v1");
     run(&work, "lock update").succeeds();
