@@ -98,6 +98,10 @@ fn is_rewritten(field: &Field, live: &Value) -> bool {
         && field.managers(live).iter().any(|manager| !is_tool(manager) && operators.contains(manager))
 }
 
+pub fn has_injected_ca(id: &Id, live: &Value) -> bool {
+    !injected_cas(id, live).is_empty()
+}
+
 /// The CAs that a controller has written. What a manifest ships there is a dummy, however well formed.
 fn injected_cas(id: &Id, live: &Value) -> Vec<Field> {
     let pointers = ca_pointers(id, live);

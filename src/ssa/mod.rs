@@ -17,6 +17,6 @@ pub mod repeats;
 mod tests;
 
 pub use comparable::{comparable, fold_string_data, is_equivalent};
-pub use ignored::{IgnoredFields, filled_keys};
+pub use ignored::{IgnoredFields, filled_keys, has_injected_ca};
 pub use predict::predict;
 pub use quantity::nanos;

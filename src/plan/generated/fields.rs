@@ -12,6 +12,7 @@ use crate::diagnostic::{Check, Finding};
 use crate::manifest::{Json, Object};
 use crate::plan::payload::Generated;
 use crate::plan::step::is_task;
+use crate::ssa::has_injected_ca;
 use crate::stack::{Bundle, Novelty};
 
 pub struct Member<'a> {
@@ -29,8 +30,13 @@ pub fn keep(bundle: &Bundle, members: &[Member<'_>]) -> Vec<Generated> {
     let slots =
         members.iter().enumerate().flat_map(|(position, member)| slots::of(position, member.object, member.live));
     let slots = Vec::from_iter(slots);
-    let mut sources =
-        Vec::from_iter(slots.iter().filter(|slot| !is_task(members[slot.member].object) && !slot.is_stamp()));
+    let is_source = |slot: &&Slot<'_>| {
+        let Member { object, live, .. } = members[slot.member];
+        // A CA that a controller has written says nothing of the chart's certificates.
+        let is_injected = |live| slot.pointer.ends_with("/caBundle") && has_injected_ca(&object.id, live);
+        !is_task(object) && !slot.is_stamp() && !live.is_some_and(is_injected)
+    };
+    let mut sources = Vec::from_iter(slots.iter().filter(is_source));
     sources.sort_by_key(|slot| {
         (!members[slot.member].object.id.is_secret(), !slot.text.as_ref().is_some_and(Text::is_whole))
     });

@@ -167,13 +167,34 @@ fn a_password_that_is_hashed_with_a_random_salt_arrives() {
     assert_eq!(sent(&bundle, &[(map, line("first", A[0]))])[0].0, line("second", A[0]));
 }
 
+fn issued(host: &str, (year, month): (i32, u8)) -> Value {
+    let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new([host.to_owned()]).unwrap());
+    (params.not_before, params.not_after) = (date_time_ymd(year, month, 1), date_time_ymd(year + 1, month, 10));
+    json!({"tls.crt": encoded(&params.self_signed(&key).unwrap().pem()), "tls.key": encoded(&key.serialize_pem())})
+}
+
+#[test]
+fn a_ca_that_a_controller_wrote_has_no_certificate_made_anew() {
+    let [live, first, second, injected] = ["a", "a", "a", "other"].map(|host| issued(host, (2030, 1)));
+    let secret = object("Secret", |rendering| [&first, &second][rendering - 1].clone());
+    let api = |ca: &Value, managed: Value| {
+        let metadata = json!({"name": "v1.a.example", "managedFields": managed});
+        json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": metadata, "spec": {"caBundle": ca["tls.crt"]}})
+    };
+    let [mut service, again] =
+        [&first, &second].map(|ca| Object::new(api(ca, json!([])), Place::file("chart")).unwrap());
+    (service.generated, service.second_rendering) = (vec!["/spec/caBundle".into()], Some(again.into()));
+    let loses_key = |manager: &str| {
+        let managed = json!([{"manager": manager, "operation": "Update", "fieldsV1": {"f:spec": {"f:caBundle": {}}}}]);
+        let lives = [(&secret, json!({"data": live})), (&service, api(&injected, managed))];
+        let members = lives.each_ref().map(|(object, live)| Member { object, live: Some(live), is_interrupted: false });
+        keep(&Bundle::default(), &members)[0].loses_key
+    };
+    assert_eq!([loses_key("operator"), loses_key("helm")], [false, true]);
+}
+
 #[test]
 fn certificates_are_made_anew_for_other_names_and_near_their_end() {
-    let issued = |host: &str, (year, month): (i32, u8)| {
-        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new([host.to_owned()]).unwrap());
-        (params.not_before, params.not_after) = (date_time_ymd(year, month, 1), date_time_ymd(year + 1, month, 10));
-        json!({"tls.crt": encoded(&params.self_signed(&key).unwrap().pem()), "tls.key": encoded(&key.serialize_pem())})
-    };
     let live = issued("old.example", (2030, 1));
     for (host, now, is_renewed) in
         [("old.example", (2030, 12), false), ("new.example", (2030, 2), true), ("old.example", (2031, 1), true)]
