@@ -1,5 +1,7 @@
 //! What a request can end in, and which of those are transient.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use crate::diagnostic::Finding;
@@ -16,11 +18,13 @@ pub struct ApiError {
     pub causes: Vec<(String, String)>,
     /// Whether the connection failed in a way that may pass.
     pub is_lost: bool,
+    /// The seconds for which the server asks to be left alone.
+    pub retry_after: Option<u32>,
 }
 
 impl ApiError {
     pub fn other(message: impl Into<String>) -> Self {
-        Self { code: None, message: message.into(), causes: Vec::new(), is_lost: false }
+        Self { code: None, message: message.into(), causes: Vec::new(), is_lost: false, retry_after: None }
     }
 
     /// Discovery has failed for a group, so its kinds are unknown.
@@ -44,6 +48,7 @@ impl ApiError {
                 .map_or_else(|| format!("HTTP {code} {text}").trim().into(), String::from),
             causes: status["details"]["causes"].items().iter().map(cause).collect(),
             is_lost: false,
+            retry_after: status["details"]["retryAfterSeconds"].as_u64().and_then(|seconds| seconds.try_into().ok()),
         }
     }
 
@@ -80,6 +85,18 @@ impl ApiError {
     pub fn is_transient(&self) -> bool {
         let overloaded = matches!(self.code, Some(408 | 429 | 500 | 502..=504));
         self.is_lost || self.is_webhook_down() || (overloaded && !self.is_denial() && !self.is_misfit())
+    }
+
+    /// The storage of a kind has not started yet.
+    pub fn is_initializing(&self) -> bool {
+        self.is(429) && self.message.contains("initializing")
+    }
+
+    /// How long to wait before the next try: `least`, or what the server asks for, up to a minute. A new kind's storage
+    /// asks for a second that it rarely needs, and is under no load.
+    pub fn pause(&self, least: Duration) -> Duration {
+        let asked = self.retry_after.filter(|_| !self.is_initializing()).unwrap_or(0);
+        least.max(Duration::from_secs(asked.min(60).into()))
     }
 
     /// `doing` says what could not be done.

@@ -22,6 +22,10 @@ pub fn connection(flags: &Connection, Context { global, .. }: &Context) -> workf
         context: global.context.clone(),
         state_namespace: flags.state_namespace.clone(),
         concurrency: flags.concurrency.into(),
+        user: flags.user.clone(),
+        groups: flags.groups.clone(),
+        request_timeout: flags.request_timeout.filter(|limit| !limit.is_zero()),
+        timeout: global.timeout,
     }
 }
 

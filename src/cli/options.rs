@@ -69,6 +69,15 @@ pub struct Connection {
     /// The most requests in flight
     #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=512), value_name = "N")]
     pub concurrency: u16,
+    /// Act as this user or ServiceAccount, as kubectl does
+    #[arg(long = "as", value_name = "USER")]
+    pub user: Option<String>,
+    /// With --as: act as a member of this group; may be repeated
+    #[arg(long = "as-group", value_name = "GROUP")]
+    pub groups: Vec<String>,
+    /// How long to wait for the answer to one request [default: 75s]
+    #[arg(long, value_parser = request_timeout, value_name = "DURATION")]
+    pub request_timeout: Option<Duration>,
 }
 
 /// What a plan may do to objects that exist.
@@ -81,6 +90,11 @@ pub struct OwnershipFlags {
     /// Allow CRDs, Namespaces, claims, volumes and their owners to be deleted or replaced
     #[arg(long)]
     pub delete_data: bool,
+}
+
+/// As in kubectl, a bare number is seconds.
+fn request_timeout(text: &str) -> Result<Duration, String> {
+    if text.parse::<u64>().is_ok() { duration(&format!("{text}s")) } else { duration(text) }
 }
 
 /// Parses `90s` or `1h 30m`. A year is the most, so that adding it to a clock cannot overflow.

@@ -5,21 +5,33 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::client::Cluster;
+use super::credentials::Credentials;
 use super::kubeconfig::{self, Endpoint, Options};
 use super::transport::Transport;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Finding, Result};
 use crate::event::Events;
 
 /// A client that has not spoken to its cluster yet.
 pub struct Prepared(Cluster);
 
 impl Prepared {
-    /// Reads the kubeconfig and gets credentials, which may prompt: call it before drawing progress.
-    pub async fn new(options: &Options, events: &Events) -> Result<Self> {
-        let (client, endpoint) = kubeconfig::client(options).await?;
-        let transport = Arc::new(Transport::new(client, options.concurrency, events.clone()));
+    /// Reads the kubeconfig.
+    pub fn new(options: &Options, events: &Events) -> Result<Self> {
+        let (config, endpoint) = kubeconfig::read(options)?;
+        let credentials = Credentials::new(config, options.login_timeout, events.clone());
+        let transport = Arc::new(Transport::new(credentials, options, events.clone()));
         let (version, apis) = (Version::new(0, 0, 0), Arc::default());
         Ok(Self(Cluster { transport, endpoint: Arc::new(endpoint), version, apis, priority: 0 }))
+    }
+
+    /// Gets credentials, which may prompt: call it before drawing progress.
+    pub async fn log_in(self) -> Result<Self> {
+        if let Err(cause) = self.0.transport.credentials.current().await {
+            let finding = Finding::error(format!("cannot get credentials for {}: {cause}", self.endpoint()));
+            let hint = "check this context's user in the kubeconfig, and log in again if it has a login";
+            return Err(finding.hint(hint).failed());
+        }
+        Ok(self)
     }
 
     pub fn endpoint(&self) -> &Endpoint {

@@ -1,22 +1,29 @@
-//! From a kubeconfig, or a pod's own account, to a client.
+//! From a kubeconfig, or a pod's own account, to a client's settings.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::Uri;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Client, Config};
+use kube::Config;
+use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig, KubeconfigError};
+use secrecy::ExposeSecret;
 
-use super::error::describe;
+use super::{proxy, tls};
 use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
 use crate::redact;
 
+#[derive(Clone, Default)]
 pub struct Options {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// Whom to impersonate.
+    pub user: Option<String>,
+    pub groups: Vec<String>,
     /// The most requests in flight. Each takes a connection of its own.
     pub concurrency: usize,
+    /// How long the server may be silent.
+    pub request_timeout: Option<Duration>,
+    /// How long one run of a credential plugin may take.
+    pub login_timeout: Duration,
 }
 
 /// Which cluster this is.
@@ -37,21 +44,23 @@ impl std::fmt::Display for Endpoint {
     }
 }
 
-pub async fn client(options: &Options) -> Result<(Client, Endpoint)> {
+/// Runs no credential plugin, and sends nothing.
+pub fn read(options: &Options) -> Result<(Config, Endpoint)> {
     let (mut config, context) = match kubeconfig(options)? {
-        Some(kubeconfig) => from_kubeconfig(kubeconfig, options).await?,
+        Some(kubeconfig) => from_kubeconfig(&kubeconfig, options)?,
         None => (in_pod(options)?, None),
     };
-    // kube would retry in silence, for minutes.
-    config.default_retry = false;
-    config.connect_timeout = Some(Duration::from_secs(10));
+    let user = &mut config.auth_info;
+    user.impersonate = options.user.clone().or(user.impersonate.take()).filter(|name| !name.is_empty());
+    if !options.groups.is_empty() {
+        if user.impersonate.is_none() {
+            return Err(Finding::error("--as-group needs a user to act as").hint("add --as USER").bad_input());
+        }
+        user.impersonate_groups = Some(options.groups.clone());
+    }
     let server = redact::url(config.cluster_url.to_string().trim_end_matches('/'));
     let endpoint = Endpoint { context, server, namespace: config.default_namespace.clone() };
-    let client = Client::try_from(config).map_err(|error| {
-        let finding = Finding::error(format!("cannot get credentials for {endpoint}: {}", describe(&error)));
-        finding.hint("check this context's user in the kubeconfig, and log in again if it has a login").failed()
-    })?;
-    Ok((client, endpoint))
+    Ok((config, endpoint))
 }
 
 /// The files merged as kubectl merges them, or None if there is none. A file that is there but broken is an
@@ -88,12 +97,17 @@ fn unusable(error: &KubeconfigError) -> Finding {
         KubeconfigError::ReadConfig(error, _) => error.to_string(),
         other => other.to_string(),
     };
+    refusal(&cause)
+}
+
+fn refusal(cause: &str) -> Finding {
     Finding::error(format!("cannot use the kubeconfig: {cause}")).hint("correct it, or name another with --kubeconfig")
 }
 
-async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &Options) -> Result<(Config, Option<String>)> {
+fn from_kubeconfig(kubeconfig: &Kubeconfig, options: &Options) -> Result<(Config, Option<String>)> {
     let context = options.context.clone().or(kubeconfig.current_context.clone()).filter(|name| !name.is_empty());
-    if !kubeconfig.contexts.iter().any(|known| Some(&known.name) == context.as_ref()) {
+    let named = kubeconfig.contexts.iter().find(|known| Some(&known.name) == context.as_ref());
+    let Some(chosen) = named.and_then(|named| named.context.as_ref()) else {
         let message = context.map_or("the kubeconfig has no current context".into(), |name| {
             format!("the kubeconfig has no context `{name}`")
         });
@@ -104,28 +118,55 @@ async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &Options) -> Result<(C
             format!("it has: {known}")
         };
         return Err(Finding::error(message).hint(hint).bad_input());
-    }
-    let choice = KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-    let named_proxy = named_proxy(&kubeconfig, context.as_deref());
-    let mut config =
-        Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(|error| unusable(&error).bad_input())?;
-    config.proxy_url = proxy(&config, named_proxy);
+    };
+    let cluster = kubeconfig.clusters.iter().find(|known| known.name == chosen.cluster);
+    let cluster = (cluster.and_then(|named| named.cluster.clone()))
+        .ok_or_else(|| refusal(&format!("it has no cluster `{}`", chosen.cluster)).bad_input())?;
+    let user = kubeconfig.auth_infos.iter().find(|known| Some(&known.name) == chosen.user.as_ref());
+    let user = user.and_then(|named| named.auth_info.clone()).unwrap_or_default();
+    let mut config = configure(cluster, user).map_err(|cause| refusal(&cause).bad_input())?;
+    config.default_namespace = chosen.namespace.clone().filter(|name| !name.is_empty()).unwrap_or("default".into());
     Ok((config, context))
 }
 
-fn named_proxy(kubeconfig: &Kubeconfig, context: Option<&str>) -> Option<String> {
-    let context = kubeconfig.contexts.iter().find(|known| Some(known.name.as_str()) == context)?.context.as_ref()?;
-    let cluster = kubeconfig.clusters.iter().find(|known| known.name == context.cluster)?.cluster.as_ref()?;
-    cluster.proxy_url.clone().filter(|url| !url.is_empty())
-}
-
-/// The proxy that kubectl would use. Unlike kube, it always follows `proxy-url`, never sends loopback traffic to
-/// HTTPS_PROXY, and takes a proxy with no scheme to speak HTTP.
-fn proxy(config: &Config, named: Option<String>) -> Option<Uri> {
-    let host = config.cluster_url.host().unwrap_or("").trim_matches(['[', ']']);
-    let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    let url = named.or_else(|| config.proxy_url.as_ref().filter(|_| !is_loopback).map(Uri::to_string))?;
-    if url.contains("://") { url.parse().ok() } else { format!("http://{url}").parse().ok() }
+/// kube's own conversion refuses values of `NO_PROXY` that kubectl takes, and takes an empty setting for a value.
+fn configure(mut cluster: Cluster, mut user: AuthInfo) -> std::result::Result<Config, String> {
+    for setting in [
+        &mut cluster.server,
+        &mut cluster.certificate_authority,
+        &mut cluster.certificate_authority_data,
+        &mut cluster.proxy_url,
+        &mut cluster.tls_server_name,
+        &mut user.username,
+        &mut user.token_file,
+        &mut user.client_certificate,
+        &mut user.client_certificate_data,
+        &mut user.client_key,
+    ] {
+        setting.take_if(|text| text.is_empty());
+    }
+    for secret in [&mut user.token, &mut user.client_key_data] {
+        secret.take_if(|text| text.expose_secret().is_empty());
+    }
+    let described = ExecAuthCluster::try_from(&cluster).map_err(|error| error.to_string())?;
+    let authorities = described.certificate_authority_data.as_deref().map(tls::certificates).transpose();
+    let authorities = authorities.map_err(|cause| format!("its certificate authority {cause}"))?;
+    let mut url = cluster.server.ok_or("its cluster has no server")?;
+    // To kubectl that is plain HTTP, over which it sends no credentials.
+    if !url.contains("://") {
+        (url, user) = (format!("http://{url}"), AuthInfo::default());
+    }
+    let mut config = Config::new(url.parse().map_err(|error| format!("its server is no URL: {error}"))?);
+    config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url, |name| std::env::var(name).ok())?;
+    config.root_cert = authorities.map(|all| all.iter().map(|one| one.to_vec()).collect());
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+    config.disable_compression = cluster.disable_compression == Some(true);
+    config.tls_server_name = cluster.tls_server_name;
+    if let Some(plugin) = &mut user.exec {
+        plugin.cluster = plugin.provide_cluster_info.then_some(described);
+    }
+    config.auth_info = user;
+    Ok(config)
 }
 
 fn in_pod(options: &Options) -> Result<Config> {

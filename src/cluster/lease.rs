@@ -49,7 +49,7 @@ impl Lease {
             let sent = tokio::time::timeout(WRITE_WINDOW, self.cluster.transport.once(request)).await;
             match sent.unwrap_or_else(|_| Err(ApiError::lost("no answer"))) {
                 Err(error) if error.is_transient() && !error.is_webhook_down() && tries < 20 => {
-                    sleep(Duration::from_millis(150)).await
+                    sleep(error.pause(Duration::from_millis(150))).await
                 }
                 outcome => return outcome?.parse(),
             }

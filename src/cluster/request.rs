@@ -44,6 +44,10 @@ impl Request {
         matches!(segments[..], ["api", _, "secrets", ..] | ["api", _, "namespaces", _, "secrets", ..])
     }
 
+    pub fn is_for_leases(&self) -> bool {
+        self.path.starts_with("/apis/coordination.k8s.io/")
+    }
+
     pub fn list(resource: &Resource, selector: &Selector) -> Self {
         Self::to(Method::GET, resource, &selector.namespace, "")
             .with("labelSelector", &selector.labels)

@@ -9,6 +9,8 @@ use http::{Method, Response};
 use kube::client::Body;
 use tokio::time::sleep;
 
+use super::credentials::Credentials;
+use super::kubeconfig::Options;
 use super::limiter::{Limiter, locked};
 use super::reply::Reply;
 use super::request::Request;
@@ -21,8 +23,9 @@ const SILENCE: Duration = Duration::from_secs(75);
 const TRIES: u32 = 7;
 
 pub struct Transport {
-    client: kube::Client,
+    pub credentials: Credentials,
     limiter: Limiter,
+    silence: Duration,
     pub events: Events,
     has_answered: AtomicBool,
     /// When a write last succeeded. During a run, the renewals of the Lease see to that.
@@ -35,10 +38,11 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(client: kube::Client, concurrency: usize, events: Events) -> Self {
+    pub fn new(credentials: Credentials, options: &Options, events: Events) -> Self {
         Self {
-            client,
-            limiter: Limiter::new(concurrency),
+            credentials,
+            limiter: Limiter::new(options.concurrency),
+            silence: options.request_timeout.unwrap_or(SILENCE),
             events,
             has_answered: AtomicBool::new(false),
             last_write: Mutex::default(),
@@ -64,10 +68,26 @@ impl Transport {
         locked(&self.last_write).is_some_and(|at| at.elapsed() < period)
     }
 
-    /// The head of a response with a 2xx status.
+    /// The head of a response with a 2xx status. Credentials that are refused are renewed, once.
     pub async fn open(&self, request: &Request) -> ApiResult<Response<Body>> {
+        let unauthenticated = |cause: String| ApiError { code: Some(401), ..ApiError::other(cause) };
+        let login = self.credentials.current().await.map_err(unauthenticated)?;
+        match self.open_with(&login.client, request).await {
+            Err(error) if error.is(401) => match self.credentials.after(&login).await.map_err(unauthenticated)? {
+                Some(renewed) => self.open_with(&renewed.client, request).await,
+                None => Err(error),
+            },
+            outcome => outcome,
+        }
+    }
+
+    async fn open_with(&self, client: &kube::Client, request: &Request) -> ApiResult<Response<Body>> {
+        // A login may have taken longer than the Lease lasts.
+        if request.is_write() && !request.is_for_leases() && !self.may_write() {
+            return Err(ApiError::lost("the Lease is overdue"));
+        }
         let began = Instant::now();
-        let sent = tokio::time::timeout(SILENCE, self.client.send(request.build()?)).await;
+        let sent = tokio::time::timeout(self.silence, client.send(request.build()?)).await;
         let sent = sent
             .map_err(|_| ApiError::lost("no answer"))
             .and_then(|sent| sent.map_err(|error| super::error::from_client(&error)));
@@ -87,11 +107,13 @@ impl Transport {
             return Ok(response);
         }
         let code = response.status().as_u16();
-        Err(ApiError::from_reply(code, &self.body(response).await?))
+        let asked = response.headers().get("retry-after").and_then(|header| header.to_str().ok()?.trim().parse().ok());
+        let error = ApiError::from_reply(code, &self.body(response).await?);
+        Err(ApiError { retry_after: asked.or(error.retry_after), ..error })
     }
 
     async fn body(&self, response: Response<Body>) -> ApiResult<Bytes> {
-        let read = tokio::time::timeout(SILENCE, response.into_body().collect_bytes()).await;
+        let read = tokio::time::timeout(self.silence, response.into_body().collect_bytes()).await;
         self.note(
             read.map_err(|_| ApiError::lost("no answer"))
                 .and_then(|read| read.map_err(|error| ApiError::lost(super::error::describe(&error)))),
@@ -169,8 +191,7 @@ impl Transport {
             tries += 1;
             let has_answered = self.has_answered.load(Ordering::Relaxed);
             // A storage that cannot start, as when its conversion webhook is down, answers 429 for ever.
-            let is_endless =
-                has_answered && (error.is_lost || (error.is(429) && !error.message.contains("initializing")));
+            let is_endless = has_answered && (error.is_lost || (error.is(429) && !error.is_initializing()));
             let is_hopeless = !has_answered
                 && (error.message.contains("timed out")
                     || error.message.contains("elapsed")
@@ -189,7 +210,7 @@ impl Transport {
             } else {
                 self.events.detail(line)
             }
-            sleep(Duration::from_millis(25 << tries.min(6))).await;
+            sleep(error.pause(Duration::from_millis(25 << tries.min(6)))).await;
         }
     }
 }

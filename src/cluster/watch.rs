@@ -1,6 +1,6 @@
 //! Follows the objects of a kind: a list, then a watch that resumes, then a new list if the server has forgotten.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http_body_util::BodyExt;
 use serde::Deserialize;
@@ -16,6 +16,8 @@ use crate::manifest::discovery::Resource;
 
 /// The server ends each watch after this long, so a longer silence is a dead connection.
 const WATCH_SECONDS: u64 = 60;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub enum Seen {
     /// Everything that exists now. What is not here is gone.
@@ -36,7 +38,9 @@ impl Cluster {
     ) -> ApiError {
         // Empty until there is a list to continue from.
         let mut version = String::new();
+        let mut pause = FIRST_PAUSE;
         loop {
+            let began = Instant::now();
             let outcome = if version.is_empty() {
                 self.list_at(resource, selector, projection).await.and_then(|(objects, at)| {
                     version = at;
@@ -48,10 +52,16 @@ impl Cluster {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 ended
             };
+            if outcome.is_ok() || began.elapsed() > LONGEST_PAUSE {
+                pause = FIRST_PAUSE;
+            }
             match outcome {
                 Ok(()) => {}
                 Err(error) if error.is(410) => version.clear(),
-                Err(error) if error.is_transient() => tokio::time::sleep(Duration::from_millis(100)).await,
+                Err(error) if error.is_transient() => {
+                    tokio::time::sleep(error.pause(pause)).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
                 Err(error) => return error,
             }
         }

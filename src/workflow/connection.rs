@@ -2,6 +2,7 @@
 
 use std::cell::Ref;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
@@ -29,6 +30,12 @@ pub struct Connection {
     pub state_namespace: String,
     /// The most requests in flight.
     pub concurrency: usize,
+    /// From `--as` and `--as-group`.
+    pub user: Option<String>,
+    pub groups: Vec<String>,
+    pub request_timeout: Option<Duration>,
+    /// That of the whole run.
+    pub timeout: Duration,
 }
 
 /// An installed stack, and what its stack file says of it, if that is at hand.
@@ -43,16 +50,17 @@ pub(super) struct Identity {
 impl Connection {
     /// `guard` is the stack's own `context`.
     pub(super) async fn prepare(&self, guard: Option<&str>, events: &Events) -> Result<Prepared> {
-        let prepare =
-            async |context: Option<&str>| self.prepare_with(self.kubeconfig.as_deref(), context, events).await;
+        let prepare = |context: Option<&str>| {
+            Prepared::new(&cluster::Options { context: context.map(Into::into), ..self.options() }, events)
+        };
         // Inside `lockstep sandbox`, a stack that is bound to a real cluster can still be rehearsed.
         if guard.is_some()
             && self.context.is_none()
             && std::env::var_os(VARIABLE).is_some()
-            && let Ok(current) = prepare(None).await
+            && let Ok(current) = prepare(None)
             && is_sandbox(current.endpoint())
         {
-            return Ok(current);
+            return current.log_in().await;
         }
         match (guard, self.context.as_deref()) {
             (Some(guard), Some(chosen)) if guard != chosen => {
@@ -60,22 +68,26 @@ impl Connection {
                     Finding::error(format!("the stack is for the context `{guard}`, and --context names `{chosen}`"));
                 Err(finding.hint("leave out --context, or change `context` in the stack file").bad_input())
             }
-            (guard, chosen) => prepare(guard.or(chosen)).await,
+            (guard, chosen) => prepare(guard.or(chosen))?.log_in().await,
         }
     }
 
-    pub(super) async fn prepare_with(
-        &self,
-        kubeconfig: Option<&Path>,
-        context: Option<&str>,
-        events: &Events,
-    ) -> Result<Prepared> {
-        let options = cluster::Options {
-            kubeconfig: kubeconfig.map(Into::into),
-            context: context.map(Into::into),
+    /// For a sandbox of the run's own, which knows none of the real cluster's users.
+    pub(super) fn prepare_sandbox(&self, kubeconfig: &Path, events: &Events) -> Result<Prepared> {
+        let kubeconfig = Some(kubeconfig.into());
+        Prepared::new(&cluster::Options { kubeconfig, user: None, groups: Vec::new(), ..self.options() }, events)
+    }
+
+    fn options(&self) -> cluster::Options {
+        cluster::Options {
+            kubeconfig: self.kubeconfig.clone(),
+            context: None,
+            user: self.user.clone(),
+            groups: self.groups.clone(),
             concurrency: self.concurrency,
-        };
-        Prepared::new(&options, events).await
+            request_timeout: self.request_timeout,
+            login_timeout: self.timeout,
+        }
     }
 
     pub(super) fn location(&self, name: Option<&str>) -> Result<InventoryRef> {

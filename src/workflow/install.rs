@@ -58,7 +58,7 @@ pub async fn run(
                         Some(started) => started,
                         none => none.insert(Sandbox::start(options, events).await?),
                     };
-                    connection.prepare_with(Some(started.kubeconfig()), None, events).await?
+                    connection.prepare_sandbox(started.kubeconfig(), events)?
                 }
             };
             events.notice(format!("Installing {} in {}", location.name, prepared.endpoint()));

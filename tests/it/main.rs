@@ -7,6 +7,7 @@ mod conventions;
 mod corpus;
 mod diagrams;
 mod install;
+mod kubeconfigs;
 mod lock;
 mod preview;
 mod sandbox;
