@@ -1,5 +1,5 @@
 name: ingress-nginx
-description: An Ingress controller behind a cloud load balancer
+description: An Ingress controller; retired in March 2026, with no more security fixes
 git: https://github.com/kubernetes/ingress-nginx
 version: "^1.9"
 tag: "controller-v{version}"

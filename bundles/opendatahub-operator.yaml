@@ -8,6 +8,8 @@ kustomize: config/default
 namespace: opendatahub-operator-system
 images:
   - {name: quay.io/opendatahub/opendatahub-operator, tag: "v{version}"}
+  # The manifests name a copy on gcr.io, which has been deleted. This is its makers' own.
+  - {name: quay.io/brancz/kube-rbac-proxy, replaces: gcr.io/kubebuilder/kube-rbac-proxy}
 # No manifest shows these. The operator watches them, and exits if one is not served.
 requires:
   - {api: apps.openshift.io/v1/DeploymentConfig, when: ">=1.5"}

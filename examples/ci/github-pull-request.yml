@@ -3,8 +3,6 @@ name: Check the stack
 
 on:
   pull_request:
-  # By this, the update workflow has its own pull request checked.
-  workflow_dispatch:
 
 permissions:
   contents: read
@@ -16,7 +14,7 @@ jobs:
     env:
       LOCKSTEP_GIT: ${{ vars.LOCKSTEP_GIT }}
       LOCKSTEP_COMMIT: ${{ vars.LOCKSTEP_COMMIT }}
-      BASE: ${{ github.base_ref || github.event.repository.default_branch }}
+      BASE: ${{ github.base_ref }}
     steps:
       - uses: actions/checkout@v4
         with:

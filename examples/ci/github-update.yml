@@ -9,7 +9,6 @@ on:
 concurrency: lockstep-update
 
 permissions:
-  actions: write
   contents: write
   pull-requests: write
 
@@ -50,7 +49,8 @@ jobs:
       # Only this step has the token, so it is out of reach while upstream's charts are rendered.
       - name: Open or refresh a pull request for each
         env:
-          GH_TOKEN: ${{ github.token }}
+          # With the workflow's own token, the checks of each pull request wait until a person approves the run.
+          GH_TOKEN: ${{ secrets.UPDATE_TOKEN || github.token }}
         run: |
           gh auth setup-git
           for update in "$RUNNER_TEMP"/updates/*; do
@@ -68,6 +68,4 @@ jobs:
             else
               gh pr create --head "$branch" --title "Update $bundle" --body-file "$update/summary.md"
             fi
-            # A push with this token starts no workflow by itself.
-            gh workflow run github-pull-request.yml --ref "$branch"
           done

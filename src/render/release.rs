@@ -11,7 +11,7 @@ use super::chart::Contents;
 use super::complaint;
 use super::generated::{self, Generated};
 use super::helm::{Product, Release};
-use super::renderers::Renderers;
+use super::renderers::{RenderContext, Renderers};
 use super::stub::Finder;
 use crate::diagnostic::{Finding, Place, Result};
 use crate::manifest::{self, Gvk, Json, Manifests, Object, hook};
@@ -76,11 +76,15 @@ fn set(values: &mut Value, path: &str, value: &str) {
 }
 
 /// The values with the real secrets in place of the placeholders, and those secrets.
-pub fn with_secrets(values: &Value, recipe: &Recipe) -> Result<(Value, Vec<String>)> {
+pub fn with_secrets(values: &Value, recipe: &Recipe, context: &RenderContext) -> Result<(Value, Vec<String>)> {
     let (mut values, mut secrets) = (values.clone(), Vec::new());
     for (path, variable) in recipe.chart().iter().flat_map(|chart| &chart.secrets) {
         // CI systems give a secret that does not exist as an empty variable.
         let Some(secret) = std::env::var(variable).ok().filter(|secret| !secret.is_empty()) else {
+            if context.is_rehearsal {
+                context.events().notice(format!("{variable} is not set, so the rehearsal uses a placeholder."));
+                continue;
+            }
             return Err(Finding::error(format!("the environment variable {variable} is not set, or is empty"))
                 .note(format!("`valuesFromEnv` takes {path} from it"))
                 .hint(format!("export {variable}"))

@@ -22,6 +22,8 @@ pub(super) const OLDEST_HELM: Version = Version::new(3, 13, 0);
 pub struct RenderContext {
     pub sources: Sources,
     pub renderers: Renderers,
+    /// A `valuesFromEnv` whose variable is not set then keeps its placeholder.
+    pub(super) is_rehearsal: bool,
     /// Working copies, which last as long as this.
     folders: Mutex<Vec<TempDir>>,
 }
@@ -31,7 +33,11 @@ impl RenderContext {
         let sources = Sources::new(offline, events);
         let renderers =
             Renderers { network: sources.network.clone(), paths: Memo::default(), versions: Memo::default() };
-        Self { sources, renderers, folders: Mutex::default() }
+        Self { sources, renderers, is_rehearsal: false, folders: Mutex::default() }
+    }
+
+    pub fn rehearsing(self, is_rehearsal: bool) -> Self {
+        Self { is_rehearsal, ..self }
     }
 
     /// A new folder for a working copy. It is not in the cache, since files beside the stack may hold secrets.

@@ -36,8 +36,8 @@ impl<'a> StagedChart<'a> {
     pub async fn new(project: Option<&'a Project>, input: RenderInput, context: &'a RenderContext) -> Result<Self> {
         let chart = input.recipe.chart().cloned().unwrap_or_default();
         let (prepared, _) = input.prepare(context, &chart).await.map_err(|failure| input.blame(failure))?;
-        let (values, secrets) =
-            release::with_secrets(&prepared.release.values, &input.recipe).map_err(|failure| input.blame(failure))?;
+        let (values, secrets) = release::with_secrets(&prepared.release.values, &input.recipe, context)
+            .map_err(|failure| input.blame(failure))?;
         let mirrored = |name: &str| project.map(|project| project.config.mirrors.apply(name));
         let images = Vec::from_iter(input.pin.images.iter().map(|pin| json!([pin, mirrored(&pin.name)])));
         let recipe = input.recipe.fingerprint();

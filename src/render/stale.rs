@@ -9,6 +9,7 @@ use crate::redact;
 use crate::source::charts::Address;
 use crate::source::downloads;
 use crate::stack::config::Config;
+use crate::stack::constraint;
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::image;
 use crate::stack::image_refs::{ImageRef, ImageRefs, PLACEHOLDER};
@@ -117,7 +118,7 @@ pub fn of_source(definition: &Definition, source: &SourcePin) -> Option<Stale> {
         });
     }
     let selected_by = if let SourcePin::Git(git) = source { Some(&git.selected_by) } else { None };
-    let is_within = |range: &Range| source.version().is_some_and(|version| range.0.matches(version));
+    let is_within = |range: &Range| source.version().is_some_and(|version| range.allows(version));
     let (fits, wanted) = match &definition.origin {
         Origin::Git { selector: Selector::Range(range), tags, .. } => match selected_by {
             Some(GitSelector::Tag(tag)) if is_within(range) => {
@@ -133,7 +134,10 @@ pub fn of_source(definition: &Definition, source: &SourcePin) -> Option<Stale> {
             let wanted = format!("the commit of {image}");
             (selected_by == Some(&GitSelector::FromImage(image)), wanted)
         }
-        Origin::Chart { range, .. } => (is_within(range), range.to_string()),
+        Origin::Chart { range, .. } => {
+            let is_allowed = |version: &Version| constraint::allows(range.as_constraint(), &version.to_string());
+            (source.version().is_some_and(is_allowed), range.to_string())
+        }
         Origin::Here { version } => (
             source.files().is_empty() || source.version() == version.as_ref(),
             version.as_ref().map_or("no version".into(), ToString::to_string),

@@ -13,7 +13,7 @@ use crate::source::charts::{self, Address};
 use crate::source::dependencies::Dependencies;
 use crate::source::worktree::{Read, normal};
 use crate::source::{blocking, files};
-use crate::stack::range;
+use crate::stack::constraint;
 use crate::tools::{Tool, program};
 
 const MOST_DEPTH: usize = 16;
@@ -156,7 +156,7 @@ impl Subcharts<'_> {
                     "correct its `name` or its `repository`",
                 ));
             };
-            if !one.version.is_empty() && !range::helm_allows(&one.version, &version) {
+            if !one.version.is_empty() && !constraint::allows(&one.version, &version) {
                 return Err(refuse(
                     format!("{shown} has version {version}, which does not meet `{}`", one.version),
                     "correct its `version`",
@@ -180,13 +180,13 @@ impl Subcharts<'_> {
                 let fits = |locked: &Declared| {
                     locked.name == one.name
                         && is_there(&locked.repository)
-                        && range::helm_allows(&one.version, &locked.version)
+                        && constraint::allows(&one.version, &locked.version)
                 };
                 let newest = locked
                     .into_iter()
                     .filter(fits)
                     .map(|locked| locked.version)
-                    .max_by_key(|version| range::version(version));
+                    .max_by_key(|version| constraint::version(version));
                 newest.ok_or_else(|| {
                     let cause = format!(
                         "{} is out of step: it has no version that meets `{}`",

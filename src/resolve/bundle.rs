@@ -16,7 +16,7 @@ use crate::render::order::{self, Due, MOST_ROUNDS};
 use crate::render::{Project, RenderContext, stale};
 use crate::stack::definition::{Definition, Origin, Selector};
 use crate::stack::file::Upgrade;
-use crate::stack::{self, Bundle, Need};
+use crate::stack::{self, Bundle, Need, range};
 
 const MOST_REASONS: usize = 5;
 
@@ -52,6 +52,7 @@ impl<'a> BundleResolver<'a> {
                 .map_err(|failure| stack::placed(failure, &definition.place))?,
             false => Listing::default(),
         };
+        let allowed = allowed.filter(|_| !listing.is_withdrawn);
         listing.candidates.extend(allowed.map(|old| Candidate::of(&definition.origin, old)));
         let has_range =
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
@@ -229,6 +230,15 @@ impl<'a> BundleResolver<'a> {
             .flatten()
             .map(|reason| reason.clone().into_warning().hint(hint))
             .collect()
+    }
+
+    /// For a choice that takes the place of a withdrawn release.
+    pub fn withdrawal(&self, choice: usize) -> Option<Finding> {
+        let locked = self.old.filter(|_| self.listing.is_withdrawn)?.source.version()?;
+        let (name, taken) = (&self.definition.name, self.bundle(choice).version.as_ref()?);
+        let message = format!("{name} {locked} has been withdrawn, so the lock goes back to {taken}");
+        let hint = "find out why, and whether the older release can take over what the newer one has stored";
+        range::compare(taken, locked).is_lt().then(|| Finding::warning(Check::ReleaseMissing, message).hint(hint))
     }
 
     pub fn exhausted(&self, pick: &Pick) -> Failure {

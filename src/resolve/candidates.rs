@@ -1,6 +1,6 @@
 //! The sources that a bundle could be pinned to, newest first.
 
-use std::collections::BTreeSet;
+use std::cmp::Ordering;
 
 use semver::Version;
 
@@ -11,6 +11,7 @@ use crate::render::stale;
 use crate::source::Sources;
 use crate::source::charts::Address;
 use crate::source::refs::Refs;
+use crate::stack::constraint;
 use crate::stack::definition::{Definition, Origin, Remote, Selector};
 use crate::stack::range::{self, Range, TagPattern};
 
@@ -54,9 +55,11 @@ pub struct Listing {
     pub candidates: Vec<Candidate>,
     /// Every release, in the range or not, newest first.
     pub releases: Vec<Version>,
+    /// The source no longer has the locked release, so older ones are listed too.
+    pub is_withdrawn: bool,
 }
 
-/// `floor` is a pin that the stack still allows: no older candidate is listed.
+/// `floor` is a pin that the stack still allows: no older candidate is listed, unless it has been withdrawn.
 pub async fn list(
     definition: &Definition,
     floor: Option<&SourcePin>,
@@ -66,31 +69,40 @@ pub async fn list(
     let git = |remote: &Remote, selected_by, version, commit| {
         Candidate::Git(GitPin { repository: remote.shown.clone(), selected_by, version, commit, files: Vec::new() })
     };
-    let only = |candidate| Listing { candidates: vec![candidate], releases: Vec::new() };
+    let only = |candidate| Listing { candidates: vec![candidate], ..Listing::default() };
     match &definition.origin {
         Origin::Here { .. } => Ok(only(Candidate::Local)),
         Origin::Chart { repo, chart, range } => {
             let address = Address { repo, chart };
-            let candidate = |tag: &String| {
-                let version = range::version(tag)?;
-                Some(Candidate::Chart { repo: repo.clone(), chart: chart.clone(), version, tag: tag.clone() })
+            let candidate = |tag: &str| {
+                let version = constraint::version(tag)?;
+                Some(Candidate::Chart { repo: repo.clone(), chart: chart.clone(), version, tag: tag.into() })
             };
-            within(range, floor, &address.shown(), &sources.charts.versions(address).await?, candidate)
+            let choose = |tags: &[&str]| {
+                let choices = constraint::choices(range.as_constraint(), tags, address.is_in_registry());
+                choices.into_iter().filter_map(candidate).collect()
+            };
+            within(range, floor, &address.shown(), &sources.charts.versions(address).await?, candidate, choose)
         }
         Origin::Git { remote, selector: Selector::Range(range), tags } => {
             let refs = sources.git.tags(remote).await?;
-            let candidate = |tag: &String| {
+            let candidate = |tag: &str| {
                 let (version, commit) = (tags.version_of(tag)?, refs.get(&format!("refs/tags/{tag}"))?);
-                Some(git(remote, GitSelector::Tag(tag.clone()), Some(version), commit.clone()))
+                Some(git(remote, GitSelector::Tag(tag.into()), Some(version), commit.clone()))
             };
-            within(range, floor, &remote.shown, &tag_names(&refs), candidate)
+            let choose = |tags: &[&str]| {
+                let all = newest_first(tags.iter().rev().copied().filter_map(candidate));
+                all.into_iter().filter(|one| one.version().is_some_and(|version| range.allows(version))).collect()
+            };
+            within(range, floor, &remote.shown, &tag_names(&refs), candidate, choose)
         }
         Origin::Git { remote, selector: Selector::Ref(name), tags } => {
             let (commit, version) = resolve(remote, name, tags, sources).await?;
             let names =
                 if version.is_some() { tag_names(&*sources.git.tags_and_branches(remote).await?) } else { Vec::new() };
             let candidates = vec![git(remote, GitSelector::Ref(name.clone()), version, commit)];
-            Ok(Listing { candidates, releases: releases(names.iter().filter_map(|tag| tags.version_of(tag))) })
+            let releases = releases(names.iter().filter_map(|tag| tags.version_of(tag)));
+            Ok(Listing { candidates, releases, is_withdrawn: false })
         }
         Origin::Git { selector: Selector::FromImage, .. } if skip_images => match floor {
             Some(_) => Ok(Listing::default()),
@@ -110,7 +122,16 @@ fn tag_names(refs: &Refs) -> Vec<String> {
 }
 
 fn releases(versions: impl Iterator<Item = Version>) -> Vec<Version> {
-    BTreeSet::from_iter(versions.filter(|version| version.pre.is_empty())).into_iter().rev().collect()
+    let mut releases = Vec::from_iter(versions.filter(|version| version.pre.is_empty()));
+    releases.sort_by(|one, other| range::compare(other, one));
+    releases.dedup();
+    releases
+}
+
+fn newest_first(candidates: impl Iterator<Item = Candidate>) -> Vec<Candidate> {
+    let mut all = Vec::from_iter(candidates);
+    all.sort_by(|one, other| other.version().zip(one.version()).map_or(Ordering::Equal, |(a, b)| range::compare(a, b)));
+    all
 }
 
 impl Listing {
@@ -121,29 +142,34 @@ impl Listing {
     }
 }
 
+/// `choose` gives the candidates among some tags that the range allows, the best first.
 fn within(
     range: &Range,
     floor: Option<&SourcePin>,
     source: &str,
     tags: &[String],
-    candidate: impl Fn(&String) -> Option<Candidate>,
+    candidate: impl Fn(&str) -> Option<Candidate>,
+    choose: impl Fn(&[&str]) -> Vec<Candidate>,
 ) -> Result<Listing> {
-    let mut all = Vec::from_iter(tags.iter().filter_map(|tag| Some((tag, candidate(tag)?))));
-    all.sort_by(|(one_tag, one), (other_tag, other)| (other.version(), other_tag).cmp(&(one.version(), one_tag)));
-    let mut all = Vec::from_iter(all.into_iter().map(|(_, candidate)| candidate));
+    let mut all = newest_first(tags.iter().filter_map(|tag| candidate(tag)));
     all.dedup_by(|later, earlier| later.version() == earlier.version());
-    let is_allowed = |candidate: &&Candidate| {
-        candidate.version().is_some_and(|version| range.0.matches(version))
-            && floor.is_none_or(|floor| candidate.version() >= floor.version())
+    let locked = floor.and_then(SourcePin::version);
+    let withdrawn = locked.filter(|locked| all.iter().all(|one| one.version() != Some(locked)));
+    let floor = locked.filter(|_| withdrawn.is_none());
+    let is_open = |tag: &&str| {
+        let is_above = |floor| {
+            candidate(tag).is_some_and(|one| one.version().is_some_and(|own| range::compare(own, floor).is_ge()))
+        };
+        floor.is_none_or(is_above)
     };
-    let allowed = Vec::from_iter(all.iter().filter(is_allowed).cloned());
-    if !allowed.is_empty() || floor.is_some() {
-        return Ok(Listing {
-            candidates: allowed,
-            releases: releases(all.iter().filter_map(Candidate::version).cloned()),
-        });
+    let mut candidates = choose(&Vec::from_iter(tags.iter().map(String::as_str).filter(is_open)));
+    candidates.dedup_by(|later, earlier| later.version() == earlier.version());
+    if !candidates.is_empty() || floor.is_some() {
+        let releases = releases(all.iter().filter_map(Candidate::version).cloned());
+        return Ok(Listing { candidates, releases, is_withdrawn: withdrawn.is_some() });
     }
-    let finding = Finding::error(format!("{source} has no version in the range {range}"));
+    let notes = Vec::from_iter(withdrawn.map(|locked| format!("the locked version {locked} has been withdrawn")));
+    let finding = Finding { notes, ..Finding::error(format!("{source} has no version in the range {range}")) };
     Err(match (all.is_empty(), tags.is_empty()) {
         (false, _) => finding
             .note(format!("it has {}", abridge(all.iter().filter_map(Candidate::label), 6)))

@@ -12,6 +12,7 @@ use crate::manifest::{self, Id, Json, Object, Step, builtin, pointer};
 use crate::render::apis::ApiSet;
 use crate::render::input::{RenderInput, RenderOutput};
 use crate::render::{RenderContext, generated};
+use crate::source::git::Claim;
 use crate::source::registry::Evidence;
 use crate::source::{Sources, blocking, files, git};
 use crate::stack::definition::{Origin, Remote};
@@ -84,9 +85,10 @@ pub async fn pair(
             Finding::warning(Check::ImagePairing, format!("{says}, and {why}"))
                 .hint("its pairing is `unknown`: check by hand that it fits")
         };
-        let Some(tree) = sources.git.find_tree(remote, &evidence.revision).await? else {
-            // With no repository beside it, the label is most likely a base image's.
-            warning = warning.or(evidence.repository.is_some().then(|| unknown("the repository has no such commit")));
+        // With no repository beside it, the label is most likely a base image's.
+        let claim = if evidence.repository.is_some() { Claim::Firm } else { Claim::Doubtful };
+        let Some(tree) = sources.git.seek_tree(remote, &evidence.revision, claim).await? else {
+            warning = warning.or((claim == Claim::Firm).then(|| unknown("the repository has no such commit")));
             continue;
         };
         let notes = if input.recipe.urls().next().is_some() {

@@ -15,8 +15,8 @@ use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
 use crate::render::older::{self, Older};
 use crate::render::{Project, RenderContext, order};
-use crate::stack::Rendered;
 use crate::stack::definition::{Origin, Selector};
+use crate::stack::{Rendered, constraint, range};
 
 #[derive(Default)]
 pub struct Resolution {
@@ -223,6 +223,7 @@ fn finish(
         }
         resolution.excluded.extend(excluded(&resolver).filter(|_| request.moves(name)));
         resolution.warnings.extend(built.warnings.into_iter().chain(resolver.misgivings(taken)));
+        resolution.warnings.extend(resolver.withdrawal(taken));
         resolution.warnings.extend(resolver.old.into_iter().flat_map(|old| moved::warnings(name, old, &built.pin)));
         if built.pin != Pin::default() {
             resolution.lock.bundles.insert(name.clone(), built.pin);
@@ -234,8 +235,10 @@ fn finish(
 
 fn excluded(BundleResolver { definition, listing, .. }: &BundleResolver<'_>) -> Option<Excluded> {
     let allowed = listing.candidates.first()?.version()?;
-    let newest = listing.releases.first().filter(|newest| *newest > allowed)?;
+    let newest = listing.releases.first().filter(|newest| range::compare(newest, allowed).is_gt())?;
     let by = match &definition.origin {
+        // The range is not what keeps Helm from it.
+        Origin::Chart { range, .. } if constraint::allows(range.as_constraint(), &newest.to_string()) => return None,
         Origin::Chart { range, .. } | Origin::Git { selector: Selector::Range(range), .. } => {
             format!("version: {range}")
         }

@@ -1,7 +1,7 @@
 //! The cache of sources. An entry is named by its content and appears by one rename, so runs need no lock,
 //! and a kill leaves nothing but scratch.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::digest;
 use ring::rand::{SecureRandom, SystemRandom};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::tools;
@@ -23,7 +23,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 pub(super) fn unwritable(error: io::Error) -> Failure {
     let finding = Finding::error(format!("cannot write to the cache: {error}"));
-    finding.hint("free some space, or set LOCKSTEP_CACHE_DIR to a folder that you can write to").failed()
+    finding.hint(tools::retry::NO_SPACE).failed()
 }
 
 /// Where an entry is, or would be.
@@ -62,9 +62,10 @@ pub(super) fn publish(from: &Path, to: &Path) -> Result<()> {
 
 pub(super) fn store(section: &str, name: &str, bytes: &[u8]) -> Result<()> {
     let folder = scratch()?;
-    let mut file = NamedTempFile::new_in(&folder).map_err(unwritable)?;
-    file.write_all(bytes).map_err(unwritable)?;
-    publish(file.path(), &path(section, name)?)
+    // An ordinary file, whose mode the umask decides: a cache may be filled by one user and read by another.
+    let file = folder.path().join("entry");
+    std::fs::write(&file, bytes).map_err(unwritable)?;
+    publish(&file, &path(section, name)?)
 }
 
 /// Keeps a download, and gives its sha256.

@@ -1,35 +1,24 @@
 //! Chart repositories, over HTTP and in registries.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Deserialize;
-use url::Url;
+use serde_json::Value;
 
+use super::chart_index::{self, Index, Listing};
+use super::chart_repository::Repository;
 use super::downloads::{Downloads, changed};
 use super::registry::Registry;
 use super::{Memo, Network, blocking, cache, credentials};
 use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
-use crate::manifest::Json;
+use crate::manifest::{Json, MOST_BYTES};
 use crate::redact;
+use crate::stack::constraint;
 use crate::stack::image::{self, Image};
-use crate::stack::range;
 use crate::tools::http;
 
-#[derive(Deserialize)]
-struct Index {
-    entries: BTreeMap<String, Vec<Listing>>,
-}
-
-/// One version of a chart.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct Listing {
-    version: String,
-    urls: Vec<String>,
-    digest: Option<String>,
-}
+/// Without it, some hosts answer with a description of the file.
+const ARCHIVE_TYPES: &str = "application/gzip,application/octet-stream";
 
 /// A chart in a repository.
 #[derive(Clone, Copy)]
@@ -43,6 +32,10 @@ impl Address<'_> {
         format!("{}/{}", redact::url(self.repo), self.chart)
     }
 
+    pub fn is_in_registry(self) -> bool {
+        self.repo.starts_with("oci://")
+    }
+
     /// Its name in a registry, if it is in one.
     fn image(self) -> Result<Option<String>> {
         let Some(name) = self.shown().strip_prefix("oci://").map(String::from) else { return Ok(None) };
@@ -51,9 +44,8 @@ impl Address<'_> {
         is_bare.then(|| Some(image::full_name(&name))).ok_or_else(|| self.refuse("is no name in a registry", hint))
     }
 
-    fn base(self) -> Result<Url> {
-        let base = Url::parse(&format!("{}/", self.repo));
-        base.map(credentials::for_charts)
+    fn repository(self) -> Result<Repository> {
+        Repository::new(self.repo, &credentials::chart_repositories())
             .map_err(|error| self.refuse(&format!("has no valid URL: {error}"), "correct `repo`"))
     }
 
@@ -86,7 +78,7 @@ pub struct Charts {
     downloads: Arc<Downloads>,
     registry: Arc<Registry>,
     /// By repository.
-    indexes: Memo<String, Arc<BTreeMap<String, Vec<Listing>>>>,
+    indexes: Memo<String, Arc<Index>>,
 }
 
 impl Charts {
@@ -99,10 +91,15 @@ impl Charts {
         }
     }
 
-    /// The versions as the repository spells them.
+    /// The versions as the repository spells and orders them.
     pub async fn versions(&self, address: Address<'_>) -> Result<Vec<String>> {
         let Some(name) = address.image()? else {
-            return Ok(self.listings(address).await?.into_iter().map(|listing| listing.version).collect());
+            let mut listings = self.listings(address).await?;
+            // Where Helm would find none at all, the others are better than nothing.
+            if listings.iter().any(|listing| listing.is_valid) {
+                listings.retain(|listing| listing.is_valid);
+            }
+            return Ok(listings.into_iter().map(|listing| listing.version).collect());
         };
         let _task = self.network.events.task(format!("asking {}", address.shown()));
         let tags = self
@@ -114,12 +111,13 @@ impl Charts {
         Ok(tags.iter().map(|tag| tag.replace('_', "+")).collect())
     }
 
-    /// The newest version within a constraint of Helm's.
+    /// The version that Helm takes for a constraint.
     pub async fn newest(&self, address: Address<'_>, constraint: &str) -> Result<String> {
-        let mut versions = self.versions(address).await?;
-        versions.sort_by_cached_key(|spelt| std::cmp::Reverse(range::version(spelt)));
-        versions.iter().find(|version| range::helm_allows(constraint, version)).cloned().ok_or_else(|| {
-            let hint = format!("name one that it has: {}", abridge(&versions, 6));
+        let versions = self.versions(address).await?;
+        let listed = Vec::from_iter(versions.iter().map(String::as_str));
+        let choices = |constraint| constraint::choices(constraint, &listed, address.is_in_registry());
+        choices(constraint).first().map(ToString::to_string).ok_or_else(|| {
+            let hint = format!("name one that it has: {}", abridge(choices(">=0.0.0-0"), 6));
             address.refuse(&format!("has no version that meets `{constraint}`"), &hint)
         })
     }
@@ -129,23 +127,24 @@ impl Charts {
         if let Some(name) = address.image()? {
             return self.layer(address, &name, version).await;
         }
-        let listing = self.listings(address).await?.into_iter().find(|listing| listing.version == version);
-        let listing = listing.ok_or_else(|| address.lacks(version))?;
+        let listings = self.listings(address).await?.into_iter().filter(|listing| listing.version == version);
+        let listing = listings.min_by_key(|listing| !listing.is_valid).ok_or_else(|| address.lacks(version))?;
         if let Some(known) = known.filter(|known| listing.digest.as_deref() == Some(known)) {
             return Ok(known.into());
         }
-        let base = address.base()?;
-        let mut url = listing.urls.first().and_then(|url| base.join(url).ok()).ok_or_else(|| address.lacks(version))?;
-        if let Some(Image { name, tag, .. }) = url.as_str().strip_prefix("oci://").and_then(Image::parse) {
+        let lost = || {
+            let cause = format!("lists version {version}, and has no archive for it");
+            address.refuse(&cause, "ask its owner to put it back, or take another with `version`")
+        };
+        let repository = address.repository()?;
+        let url = listing.url.and_then(|link| repository.resolve(&link)).ok_or_else(lost)?;
+        if let Some(Image { name, tag, digest }) = url.as_str().strip_prefix("oci://").and_then(Image::parse) {
             let name = image::full_name(&name);
-            let sha256 = self.layer(address, &name, tag.as_deref().unwrap_or(version)).await?;
+            let sha256 = self.layer(address, &name, digest.or(tag).as_deref().unwrap_or(version)).await?;
             return self.pull(address, &name, version, &sha256).await;
         }
-        // The index could name any host, and only its own gets the credentials.
-        if url.origin() == base.origin() {
-            let _ = (url.set_username(base.username()), url.set_password(base.password()));
-        }
-        self.downloads.fetch(url.as_str()).await?.ok_or_else(|| address.lacks(version))
+        let options = http::Options { tls: repository.tls, accept: Some(ARCHIVE_TYPES), keeps_tls: false };
+        self.downloads.fetch_with(url.as_str(), &options).await?.ok_or_else(lost)
     }
 
     /// A pinned archive, in the cache.
@@ -168,11 +167,13 @@ impl Charts {
         let digest =
             self.registry.digest(name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
         let manifest = self.registry.document(name, "manifests", &digest).await?;
-        let layer =
-            manifest["layers"].items().iter().find(|layer| layer["mediaType"].text().contains("helm.chart.content"));
-        let digest = layer.map(|layer| layer["digest"].text()).filter(|digest| image::is_digest(digest));
-        let sha256 = digest.and_then(|digest| digest.strip_prefix("sha256:"));
-        sha256.map(String::from).ok_or_else(|| address.refuse("is no Helm chart", "check `repo` and `chart`"))
+        let mut found = archive_in(&manifest);
+        for entry in manifest["manifests"].items() {
+            if found.is_none() {
+                found = archive_in(&self.registry.document(name, "manifests", entry["digest"].text()).await?);
+            }
+        }
+        found.ok_or_else(|| address.refuse("is no Helm chart", "check `repo` and `chart`"))
     }
 
     /// Brings an archive from a registry into the cache.
@@ -184,25 +185,38 @@ impl Charts {
 
     async fn listings(&self, address: Address<'_>) -> Result<Vec<Listing>> {
         let read = async {
-            let url = format!("{}index.yaml", address.base()?);
+            let repository = address.repository()?;
+            let url = repository.resolve("index.yaml").map(String::from).unwrap_or_default();
             let shown = redact::url(&url);
             self.network.require_online(&shown)?;
-            let bytes = http::get(&url, &self.network.events).await?;
+            let (options, scratch) =
+                (http::Options { tls: repository.tls, ..http::Options::default() }, cache::scratch()?);
+            let spool = |response| http::spool(response, MOST_BYTES, scratch.path());
+            let file = http::find(&url, &options, &self.network.events, spool).await?;
+            let file = file.ok_or_else(|| http::missing(&url).bad_input())?;
             blocking(move || {
-                serde_yaml::from_slice(&bytes).map(|index: Index| Arc::new(index.entries)).map_err(|_| {
-                    let finding = Finding::error(format!("{shown} is no index of charts"));
+                chart_index::read(file).map(Arc::new).map_err(|cause| {
+                    let finding = Finding::error(format!("{shown} is no index of charts")).note(cause);
                     finding.hint("`repo` takes the URL that `helm repo add` takes").bad_input()
                 })
             })
             .await
         };
         let index = self.indexes.get(address.repo.into(), read).await?;
-        index.get(address.chart).cloned().ok_or_else(|| {
-            let near = nearest(address.chart, index.keys().map(String::as_str));
+        index.get(address.chart).filter(|listings| !listings.is_empty()).cloned().ok_or_else(|| {
+            let near = nearest(address.chart, index.keys().map(String::as_str).filter(|name| *name != address.chart));
             address.refuse(
                 "does not exist",
                 &near.map_or_else(|| "check `repo` and `chart`".into(), |near| format!("did you mean `{near}`?")),
             )
         })
     }
+}
+
+/// The sha256 of the chart that a manifest holds. Before 3.7, Helm pushed it as a plain archive.
+fn archive_in(manifest: &Value) -> Option<String> {
+    let is_of_helm = manifest["config"]["mediaType"].text().contains("cncf.helm.config");
+    let is_chart = |kind: &str| kind.contains("helm.chart.content") || (is_of_helm && kind == "application/tar+gzip");
+    let digest = manifest["layers"].items().iter().find(|layer| is_chart(layer["mediaType"].text()))?["digest"].text();
+    digest.strip_prefix("sha256:").filter(|_| image::is_digest(digest)).map(String::from)
 }

@@ -1,48 +1,78 @@
 //! The credentials that docker, podman and helm have stored.
 
-use std::fs::File;
 use std::path::PathBuf;
 
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde_json::Value;
-use url::Url;
 
 use crate::manifest::{self, Json};
-use crate::stack::image::DOCKER_HUB;
+use crate::stack::image::{self, DOCKER_HUB};
 
 fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+fn at_home(setting: &str, usual: &str) -> Option<PathBuf> {
+    variable(setting).or_else(|| Some(std::env::home_dir()?.join(usual)))
+}
+
 fn helm_file(setting: &str, name: &str) -> Option<PathBuf> {
-    let usual = if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" };
-    let base = || variable("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(usual)));
+    let base = || at_home("XDG_CONFIG_HOME", if cfg!(target_os = "macos") { "Library/Preferences" } else { ".config" });
     variable(setting).or_else(|| Some(variable("HELM_CONFIG_HOME").or_else(|| Some(base()?.join("helm")))?.join(name)))
 }
 
-/// It may run a credential helper. The error names a helper that failed, and never repeats its output.
-pub fn for_registry(host: &str) -> Result<Option<DockerCredential>, String> {
-    let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
-    let of_helm = || {
-        let file = helm_file("HELM_REGISTRY_CONFIG", "registry/config.json").and_then(|path| File::open(path).ok());
-        docker_credential::get_credential_from_reader(file.ok_or(CredentialRetrievalError::ConfigNotFound)?, server)
-    };
-    let stores: [&dyn Fn() -> Result<DockerCredential, CredentialRetrievalError>; 3] =
-        [&|| docker_credential::get_credential(server), &|| docker_credential::get_podman_credential(host), &of_helm];
+/// Docker's, Podman's and Helm's, which all have one format.
+fn login_files() -> impl Iterator<Item = PathBuf> {
+    let docker = at_home("DOCKER_CONFIG", ".docker");
+    let folders = [variable("XDG_RUNTIME_DIR"), at_home("XDG_CONFIG_HOME", ".config"), docker.clone()];
+    let usual = folders.into_iter().flatten().map(|folder| folder.join("containers/auth.json"));
+    let podman = variable("REGISTRY_AUTH_FILE").map_or_else(|| usual.collect(), |file| vec![file]);
+    let docker = docker.map(|folder| folder.join("config.json"));
+    docker.into_iter().chain(podman).chain(helm_file("HELM_REGISTRY_CONFIG", "registry/config.json"))
+}
+
+/// For an image's full name. It may run a credential helper. The error names a helper that failed, and never repeats
+/// its output.
+pub fn for_registry(name: &str) -> Result<Option<DockerCredential>, String> {
+    let files = login_files().filter_map(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
     let mut outcome = Ok(None);
-    for store in stores {
-        match store() {
-            Ok(credential) => return Ok(Some(credential)),
-            Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
-                outcome = Err(format!("{helper} gave no credentials"))
+    for mut file in files {
+        drop_empty_text(&mut file);
+        for server in servers(name, &file) {
+            match docker_credential::get_credential_from_reader(file.to_string().as_bytes(), &server) {
+                // Some helpers say so that they have none.
+                Ok(DockerCredential::UsernamePassword(_, secret) | DockerCredential::IdentityToken(secret))
+                    if secret.is_empty() => {}
+                Ok(credential) => return Ok(Some(credential)),
+                Err(CredentialRetrievalError::HelperFailure { helper, .. }) => {
+                    outcome = Err(format!("{helper} gave no credentials"))
+                }
+                Err(CredentialRetrievalError::HelperCommunicationError) => {
+                    outcome = Err("a credential helper could not be run".into())
+                }
+                Err(_) => {}
             }
-            Err(CredentialRetrievalError::HelperCommunicationError) => {
-                outcome = Err("a credential helper could not be run".into())
-            }
-            Err(_) => {}
         }
     }
     outcome
+}
+
+/// To Docker, an empty setting is one that is not there.
+fn drop_empty_text(value: &mut Value) {
+    if let Value::Object(map) = value {
+        map.retain(|_, value| value != "");
+        map.values_mut().for_each(drop_empty_text);
+    }
+}
+
+/// The names under which a file may have the login for an image, the narrowest first. Podman logs in to namespaces.
+fn servers(name: &str, file: &Value) -> Vec<String> {
+    let (host, repository) = image::split(name);
+    let is_hub = [DOCKER_HUB, "registry-1.docker.io"].contains(&host);
+    let full = format!("{}/{repository}/", if is_hub { DOCKER_HUB } else { host });
+    let namespaces = full.rmatch_indices('/').map(|(end, _)| &full[..end]);
+    let namespaces = namespaces.filter(|key| key.contains('/') && file["auths"][key].is_object());
+    namespaces.chain(is_hub.then_some("https://index.docker.io/v1/")).chain([host]).map(String::from).collect()
 }
 
 /// What `helm repo add` has stored.
@@ -54,13 +84,19 @@ pub fn chart_repositories() -> Vec<Value> {
     files.iter().flat_map(|file| file["repositories"].items()).cloned().collect()
 }
 
-/// The URL of a chart repository, with the user and password that `helm repo add` was given for it.
-pub fn for_charts(mut repo: Url) -> Url {
-    let is_same = |known: &&Value| known["url"].text().trim_end_matches('/') == repo.as_str().trim_end_matches('/');
-    if let Some(known) = chart_repositories().iter().find(is_same) {
-        let escaped = |key: &str| known[key].text().replace('%', "%25");
-        let _ = repo.set_username(&escaped("username"));
-        let _ = repo.set_password(Some(&escaped("password")));
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::servers;
+
+    #[test]
+    fn the_narrowest_login_comes_first_and_docker_hub_has_one_key_for_both_its_names() {
+        let file = json!({"auths": {"quay.io/team": {}, "quay.io/team/app": {}, "quay.io/te": {}, "docker.io/me": {}}});
+        assert_eq!(servers("quay.io/team/app", &file), ["quay.io/team/app", "quay.io/team", "quay.io"]);
+        assert_eq!(servers("quay.io/teams/app", &file), ["quay.io"]);
+        let hub = "https://index.docker.io/v1/";
+        assert_eq!(servers("docker.io/library/redis", &file), [hub, "docker.io"]);
+        assert_eq!(servers("registry-1.docker.io/me/chart", &file), ["docker.io/me", hub, "registry-1.docker.io"]);
     }
-    repo
 }

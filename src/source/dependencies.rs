@@ -11,7 +11,7 @@ use crate::diagnostic::{Check, Finding, Result};
 use crate::lockfile::{DependencyPin, FilePin};
 use crate::redact;
 use crate::stack::definition::Remote;
-use crate::stack::{range, validate};
+use crate::stack::{constraint, range, validate};
 
 /// The dependencies of one rendering.
 pub struct Dependencies<'a> {
@@ -47,8 +47,8 @@ impl<'a> Dependencies<'a> {
             DependencyPin::Chart { chart, version, sha256 } if *chart == shown => Some((version, sha256)),
             _ => None,
         });
-        let pinned = pinned.filter(|(version, _)| range::helm_allows(constraint, version));
-        let (version, sha256) = match pinned.max_by_key(|(version, _)| range::version(version)) {
+        let pinned = pinned.filter(|(version, _)| constraint::allows(constraint, version));
+        let (version, sha256) = match pinned.max_by_key(|(version, _)| constraint::version(version)) {
             Some((version, sha256)) => (version.clone(), sha256.clone()),
             None => {
                 self.require_resolving(&format!("{shown} {constraint}"))?;

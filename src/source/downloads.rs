@@ -7,7 +7,7 @@ use crate::tools::http;
 
 pub struct Downloads {
     network: Network,
-    hashes: Memo<String, Option<String>>,
+    hashes: Memo<(String, http::Options), Option<String>>,
 }
 
 impl Downloads {
@@ -17,12 +17,18 @@ impl Downloads {
 
     /// Downloads a file into the cache and gives its sha256, or None if the server has no such file.
     pub async fn fetch(&self, url: &str) -> Result<Option<String>> {
+        self.fetch_with(url, &http::Options::default()).await
+    }
+
+    pub(super) async fn fetch_with(&self, url: &str, options: &http::Options) -> Result<Option<String>> {
         let fetch = async {
             self.network.require_online(&redact::url(url))?;
-            let Some(bytes) = http::find(url, &self.network.events).await? else { return Ok(None) };
+            let Some(bytes) = http::find(url, options, &self.network.events, http::body).await? else {
+                return Ok(None);
+            };
             blocking(move || cache::store_file(&bytes)).await.map(Some)
         };
-        self.hashes.get(url.into(), fetch).await
+        self.hashes.get((url.into(), options.clone()), fetch).await
     }
 
     /// The content of a pinned URL.

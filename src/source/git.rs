@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use tokio::process::Command;
 
 use super::gaps::{self, Gap};
+use super::git_command::{git, is_out_of_space, is_transient, local, unreachable};
+use super::git_settings::{self, Settings};
 use super::refs::{self, Refs};
 use super::{Memo, Network, blocking, cache, git_login, seal, unpack};
-use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
+use crate::diagnostic::{Finding, Result, abridge, nearest};
 use crate::lockfile::short;
 use crate::redact;
 use crate::stack::definition::Remote;
 use crate::stack::validate;
+use crate::tools;
 use crate::tools::program::{self, Completed};
 use crate::tools::retry::{Fault, retry};
 
@@ -23,46 +25,11 @@ const LISTING_TIMEOUT: Duration = Duration::from_secs(120);
 /// With these, an archive holds each file as it was committed, whatever the attributes and the machine.
 const ATTRIBUTES: &str = "* -export-ignore -export-subst -text -eol -filter -ident -working-tree-encoding\n";
 
-/// What git says of a transient fault.
-const TRANSIENT: [&str; 11] = [
-    "connection refused",
-    "connection reset",
-    "could not resolve",
-    "early eof",
-    "empty reply",
-    "error: 429",
-    "error: 50",
-    "failed to connect",
-    "rpc failed",
-    "timed out",
-    "too slow",
-];
-const REFUSED: [&str; 5] =
-    ["authentication failed", "could not read username", "could not read password", "error: 403", "permission denied"];
-
 /// The files of a commit, in the cache. No link in it leads outside.
 #[derive(Clone)]
 pub struct Tree {
     pub commit: String,
     pub root: PathBuf,
-}
-
-fn git(repository: Option<&Path>) -> Command {
-    let mut command = program::command("git");
-    for setting in [
-        "protocol.ext.allow=never",
-        "http.lowSpeedLimit=1",
-        "http.lowSpeedTime=60",
-        "gc.auto=0",
-        "maintenance.auto=false",
-        "fetch.unpackLimit=1",
-    ] {
-        command.args(["-c", setting]);
-    }
-    if let Some(repository) = repository {
-        command.arg("--git-dir").arg(repository);
-    }
-    command
 }
 
 /// For git, and for keys in the cache, which runs in other folders share.
@@ -71,30 +38,32 @@ pub fn address(remote: &Remote) -> String {
     path.map_or_else(|| remote.address.clone(), |path| path.display().to_string())
 }
 
-fn is_any(said: &str, signs: &[&str]) -> bool {
-    let said = said.to_lowercase();
-    signs.iter().any(|sign| said.contains(sign))
-}
-
-fn unreachable(remote: &Remote, said: String) -> Failure {
-    let hint = match is_any(&said, &REFUSED) {
-        true => "check the address, and give git credentials that need no prompt: a credential helper or an SSH agent",
-        false => "check the address and your network: `git ls-remote` must work on it",
-    };
-    Finding::error(format!("cannot read the repository {}", remote.shown)).note(said).hint(hint).outage()
+/// How likely a repository is to have a commit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    Firm,
+    /// The server's word that it has none is taken, and no history is fetched to make sure.
+    Doubtful,
 }
 
 pub struct Git {
     network: Network,
     refs: Memo<(String, &'static str), Arc<Refs>>,
-    trees: Memo<(String, String), Option<Tree>>,
+    trees: Memo<(String, String, Claim), Option<Tree>>,
+    settings: Memo<(), Settings>,
     /// By commit.
     damaged: Memo<String, bool>,
 }
 
 impl Git {
     pub(super) fn new(network: &Network) -> Self {
-        Self { network: network.clone(), refs: Memo::default(), trees: Memo::default(), damaged: Memo::default() }
+        Self {
+            network: network.clone(),
+            refs: Memo::default(),
+            trees: Memo::default(),
+            settings: Memo::default(),
+            damaged: Memo::default(),
+        }
     }
 
     pub async fn tags(&self, remote: &Remote) -> Result<Arc<Refs>> {
@@ -156,17 +125,22 @@ impl Git {
 
     /// Runs git against the remote, again if the fault is transient.
     async fn run_remote(&self, remote: &Remote, repository: Option<&Path>, arguments: &[&str]) -> Result<Completed> {
+        let settings = match repository {
+            Some(repository) => self.settings.get((), settings_for(repository)).await?,
+            None => Settings::new(),
+        };
         let once = || async {
             let _permit = self.network.permit().await;
             let (mut command, address) = (git(repository), address(remote));
+            git_settings::give(&mut command, &settings);
             let plain = git_login::take(&mut command, &address);
             command.args(arguments.iter().map(|argument| if *argument == address { &plain } else { *argument }));
             match program::run(&mut command, &[]).await {
-                Ok(Err(said)) if is_any(&said, &TRANSIENT) => Err(Fault::Transient(said)),
+                Ok(Err(said)) if is_transient(&said) => Err(Fault::Transient(said)),
                 ended => Ok(ended),
             }
         };
-        retry(&remote.shown, &self.network.events, once).await.map_err(|said| unreachable(remote, said))?
+        retry(&remote.shown, &self.network.events, once).await.map_err(|fault| unreachable(remote, fault.cause()))?
     }
 
     /// Whether the cache held a damaged tree of this commit when this run first looked. That reads all its files.
@@ -198,7 +172,11 @@ impl Git {
     /// None if this repository lacks the commit, whatever the cache has from others.
     /// `commit` is a hash in lower case, whole or shortened.
     pub async fn find_tree(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
-        self.trees.get((address(remote), commit.into()), self.fetch(remote, commit)).await
+        self.seek_tree(remote, commit, Claim::Firm).await
+    }
+
+    pub async fn seek_tree(&self, remote: &Remote, commit: &str, claim: Claim) -> Result<Option<Tree>> {
+        self.trees.get((address(remote), commit.into(), claim), self.fetch(remote, commit, claim)).await
     }
 
     /// What a commit has and its tree lacks. An older lockstep may have cached the tree with no word of that. It is
@@ -211,7 +189,7 @@ impl Git {
         Ok(gaps::stored(&tree.commit).unwrap_or_default())
     }
 
-    async fn fetch(&self, remote: &Remote, commit: &str) -> Result<Option<Tree>> {
+    async fn fetch(&self, remote: &Remote, commit: &str, claim: Claim) -> Result<Option<Tree>> {
         let root = cache::path("git", commit)?;
         if root.is_dir()
             && (self.network.offline || gaps::stored(commit).is_some())
@@ -225,13 +203,20 @@ impl Git {
         let _task = self.network.events.task(format!("fetching {what}"));
         let scratch = cache::scratch()?;
         let repository = scratch.path().join("repository");
-        let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-        local(git(None).args(["init", "--quiet", "--bare", "--template=", format]).arg(&repository)).await?;
+        // An old git refuses `--object-format`, and passes over the variable.
+        let format = [("GIT_DEFAULT_HASH", if commit.len() == 64 { "sha256" } else { "sha1" })];
+        local(git(None).envs(format).args(["init", "--quiet", "--bare", "--template="]).arg(&repository)).await?;
         let address = address(remote);
         let shallow = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &address, commit];
         let is_whole = matches!(commit.len(), 40 | 64);
+        let needs_history = !is_whole
+            || match self.run_remote(remote, Some(&repository), &shallow).await? {
+                Err(said) if is_out_of_space(&said) => return Err(unreachable(remote, said)),
+                Err(said) if claim == Claim::Doubtful && said.contains("not our ref") => return Ok(None),
+                ended => ended.is_err(),
+            };
         // Not every server hands out a commit by its hash, and none does by a shortened one.
-        if !is_whole || self.run_remote(remote, Some(&repository), &shallow).await?.is_err() {
+        if needs_history {
             let all = ["fetch", "--quiet", "--", &address, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
             self.run_remote(remote, Some(&repository), &all).await?.map_err(|said| unreachable(remote, said))?;
         }
@@ -251,8 +236,13 @@ fn origin(remote: &Remote, commit: &str) -> String {
     format!("{commit}-{}", cache::sha256(redact::url(&address(remote)).as_bytes()))
 }
 
-async fn local(command: &mut Command) -> Result<Vec<u8>> {
-    program::run(command, &[]).await?.map_err(|said| cache::unwritable(std::io::Error::other(said)))
+async fn settings_for(repository: &Path) -> Result<Settings> {
+    let list = async |repository: Option<&Path>| -> Result<String> {
+        let listing = program::run(git(repository).args(git_settings::LIST), &[]).await?;
+        Ok(String::from_utf8_lossy(&listing.unwrap_or_default()).into())
+    };
+    let (here, there) = tokio::try_join!(list(None), list(Some(repository)))?;
+    Ok(git_settings::lacking(&here, &there))
 }
 
 async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result<Tree> {
@@ -273,8 +263,11 @@ async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result
     blocking(move || {
         let links =
             std::fs::File::open(archive).and_then(|archive| unpack::unpack(archive, &files)).map_err(|error| {
+                if tools::is_out_of_space(&error) {
+                    return cache::unwritable(error);
+                }
                 let finding = Finding::error(format!("cannot unpack commit {}: {error}", short(&commit)));
-                finding.hint("check the repository, and the free space in the cache").bad_input()
+                finding.hint("check the repository").bad_input()
             })?;
         found.extend(links.into_iter().map(|(path, target)| Gap::Link { path, target }));
         gaps::store(&commit, &found)?;

@@ -1,6 +1,8 @@
 //! Where manifests and images come from: files, git, URLs, chart repositories and registries, and the cache of them.
 
 pub mod cache;
+mod chart_index;
+mod chart_repository;
 pub mod charts;
 mod credentials;
 pub mod dependencies;
@@ -8,7 +10,9 @@ pub mod downloads;
 pub mod files;
 mod gaps;
 pub mod git;
+mod git_command;
 mod git_login;
+mod git_settings;
 mod network;
 pub mod refs;
 pub mod registry;

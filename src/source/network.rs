@@ -31,7 +31,7 @@ impl Network {
             .outage())
     }
 
-    /// A turn for one request.
+    /// A turn for one run of git. Requests over HTTP have their own.
     pub(super) async fn permit(&self) -> Option<SemaphorePermit<'_>> {
         self.requests.acquire().await.ok()
     }

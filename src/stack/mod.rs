@@ -5,6 +5,7 @@ mod assemble;
 mod bundle;
 pub mod catalog;
 pub mod config;
+pub mod constraint;
 pub mod definition;
 pub mod edit;
 pub mod file;

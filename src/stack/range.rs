@@ -1,30 +1,46 @@
 //! Versions, ranges of them, and how tags spell them.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-use semver::{Op, Version, VersionReq};
+use semver::{BuildMetadata, Op, Version, VersionReq};
 
 pub const VERSION: &str = "{version}";
 
 /// A semver range. As in Helm and npm, and unlike in Cargo, a bare `1.4.2` is that version alone.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Range(pub VersionReq);
+pub struct Range {
+    pub bounds: VersionReq,
+    /// That of a version such as `2.0.0+up1`.
+    build: BuildMetadata,
+    written: String,
+}
 
 impl Range {
-    pub const ANY: Self = Self(VersionReq::STAR);
+    pub const ANY: Self = Self { bounds: VersionReq::STAR, build: BuildMetadata::EMPTY, written: String::new() };
 
     /// The one version that it allows.
     pub fn exact(&self) -> Option<Version> {
-        let [only] = self.0.comparators.as_slice() else { return None };
+        let [only] = self.bounds.comparators.as_slice() else { return None };
         let version = Version { pre: only.pre.clone(), ..Version::new(only.major, only.minor?, only.patch?) };
         (only.op == Op::Exact).then_some(version)
     }
 
+    /// For a tag in git.
+    pub fn allows(&self, version: &Version) -> bool {
+        self.bounds.matches(version) && (self.build.is_empty() || self.build == version.build)
+    }
+
+    /// For a chart, where it means what it means to Helm.
+    pub fn as_constraint(&self) -> &str {
+        &self.written
+    }
+
     /// For `when`. A pre-release counts as its release, and a branch as newer than every release.
     pub fn covers(&self, version: Option<&Version>) -> bool {
-        let Some(version) = version else { return self.0.matches(&Version::new(u64::MAX, 0, 0)) };
-        meets(version, &self.0)
+        let Some(version) = version else { return self.bounds.matches(&Version::new(u64::MAX, 0, 0)) };
+        meets(version, &self.bounds)
     }
 }
 
@@ -57,49 +73,40 @@ impl FromStr for Range {
             if !number.is_empty() {
                 let is_wild = number.split('.').any(|part| matches!(part, "*" | "x" | "X"));
                 let default = if operator.is_empty() && !is_wild { "=" } else { "" };
-                comparators.push(format!("{default}{operator}{}", number.strip_prefix('v').unwrap_or(number)));
+                comparators
+                    .push(format!("{default}{operator}{}", without_zeros(number.strip_prefix('v').unwrap_or(number))));
                 operator.clear();
             }
         }
-        VersionReq::parse(&comparators.join(", ")).ok().filter(|_| operator.is_empty()).map(Self).ok_or_else(|| {
+        let bounds = VersionReq::parse(&comparators.join(", ")).ok().filter(|_| operator.is_empty()).ok_or_else(|| {
             format!("`{text}` is no version range; write it like \"^1.4\", \">=1.2, <2\" or \"1.4.2\", and a branch as `ref`")
-        })
+        })?;
+        let range = Self { bounds, build: BuildMetadata::EMPTY, written: text.trim().into() };
+        let build = comparators.first().filter(|_| range.exact().is_some()).and_then(|only| only.split_once('+'));
+        Ok(Self { build: build.and_then(|(_, build)| build.parse().ok()).unwrap_or_default(), ..range })
     }
+}
+
+/// `24.09.1` as `24.9.1`.
+fn without_zeros(version: &str) -> String {
+    let (numbers, rest) = version.split_at(version.find(['-', '+']).unwrap_or(version.len()));
+    let plain = |part: &str| part.parse::<u64>().map_or_else(|_| part.into(), |number| number.to_string());
+    Vec::from_iter(numbers.split('.').map(plain)).join(".") + rest
 }
 
 impl fmt::Display for Range {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
+        write!(out, "{}{}{}", self.bounds, if self.build.is_empty() { "" } else { "+" }, self.build)
     }
 }
 
-/// Whether a version meets a constraint as Helm reads one, with `||`, `1 - 2` and `!=`. An empty one allows any release.
-pub fn helm_allows(constraint: &str, spelt: &str) -> bool {
-    let allows = |version: &Version, alternative: &str| {
-        let text = match alternative.split_once(" - ") {
-            Some((low, high)) => format!(">={low} <={high}"),
-            None => alternative.replace("=>", ">=").replace("=<", "<=").replace("~>", "~").replace("!= ", "!="),
-        };
-        let (excluded, mut bounds): (Vec<&str>, Vec<&str>) =
-            text.split([' ', ',']).partition(|word| word.starts_with("!="));
-        bounds.retain(|word| !word.is_empty() && !word.starts_with(['*', 'x', 'X']));
-        // A pre-release anywhere in it lets in those of every version.
-        let takes_pre_releases =
-            bounds.iter().any(|word| word.split('+').next().is_some_and(|word| word.contains('-')));
-        let bounds = Vec::from_iter(bounds.iter().map(|word| word.strip_suffix("-0").unwrap_or(word)));
-        let is_within = |text: &str| text.parse().is_ok_and(|range: Range| meets(version, &range.0));
-        (takes_pre_releases || version.pre.is_empty())
-            && (bounds.is_empty() || is_within(&bounds.join(" ")))
-            && !excluded.iter().any(|word| is_within(&word[1..]))
-    };
-    // A pre-release of the very version that it names is not that version.
-    match (Version::parse(constraint.trim().trim_start_matches(['=', 'v'])), version(spelt)) {
-        (Ok(exact), Some(version)) => {
-            exact.cmp_precedence(&version).is_eq() && (exact.build.is_empty() || exact == version)
-        }
-        (_, Some(version)) => constraint.split("||").any(|alternative| allows(&version, alternative.trim())),
-        (_, None) => constraint == spelt,
+/// SemVer gives builds no order. Those who number them mean `+k3s10` to come after `+k3s9`.
+pub fn compare(one: &Version, other: &Version) -> Ordering {
+    fn parts(build: &str) -> impl Iterator<Item = (Option<u128>, &[u8])> {
+        let runs = build.as_bytes().chunk_by(|one, other| one.is_ascii_digit() == other.is_ascii_digit());
+        runs.map(|run| (str::from_utf8(run).ok().and_then(|run| run.parse().ok()), run))
     }
+    one.cmp_precedence(other).then_with(|| parts(&one.build).cmp(parts(&other.build)))
 }
 
 /// Reads `1.2.3`, `v1.2.3`, and `1.2` as 1.2.0.
@@ -150,7 +157,7 @@ mod tests {
     use super::*;
 
     fn allows(range: &str, version: &str) -> bool {
-        range.parse::<Range>().unwrap().0.matches(&version.parse().unwrap())
+        range.parse::<Range>().unwrap().allows(&version.parse().unwrap())
     }
 
     #[test]
@@ -165,23 +172,12 @@ mod tests {
     }
 
     #[test]
-    fn helms_constraints_mean_what_they_mean_to_helm() {
-        for (constraint, inside, outside) in [
-            ("", "3.0.0", "3.0.0-rc.1"),
-            ("x.x.x", "3.0.0", "3.0.0-rc.1"),
-            ("2.x.x", "2.31.4", "3.0.0"),
-            ("1.2.*", "v1.2.9", "1.3.0"),
-            ("v1.2.3", "1.2.3+up4", "1.2.3-rc.1"),
-            ("1.2.3-rc.1", "1.2.3-rc.1", "1.2.3"),
-            ("1.2.3+up4", "1.2.3+up4", "1.2.3+up5"),
-            ("^1 || ~3.1", "3.1.4", "2.0.0"),
-            ("1.2 - 1.4.5", "1.4.5", "1.4.6"),
-            (">= 1.0, != 1.2.0", "1.2.1", "1.2.0"),
-            (">=1.0.0-0", "2.0.0-beta.1", "0.9.0"),
-            ("~> 1.2.0", "1.2.7", "1.3.0"),
-        ] {
-            assert!(helm_allows(constraint, inside) && !helm_allows(constraint, outside), "{constraint}");
-        }
+    fn a_build_that_is_named_is_the_only_one_and_builds_count_up() {
+        assert!(allows("2.0.0+up1", "2.0.0+up1") && !allows("2.0.0+up1", "2.0.0+up2") && allows("2.0.0", "2.0.0+up2"));
+        assert!(allows(">=2.0.0+up1", "2.1.0") && allows("24.09.1", "24.9.1"));
+        assert_eq!("v2.0.0+up1".parse::<Range>().unwrap().to_string(), "=2.0.0+up1");
+        let rising = ["1.3.2", "1.3.2+k3s9", "1.3.2+k3s10", "1.3.2+k3s10.1", "1.3.3-rc.1+k3s1", "1.3.3"];
+        assert!(rising.map(|text| version(text).unwrap()).is_sorted_by(|one, other| compare(one, other).is_lt()));
     }
 
     #[test]

@@ -147,10 +147,10 @@ fn target(selection: &Selection) -> Target {
 }
 
 fn requirement(rule: &Require) -> Option<Requirement> {
-    let bundle = |name: String| Need::Bundle { name, version: rule.version.clone().map(|range| range.0.0) };
+    let bundle = |name: String| Need::Bundle { name, version: rule.version.clone().map(|range| range.0.bounds) };
     let need = (rule.bundle.clone().map(bundle))
         .or(rule.api.clone().map(|api| Need::Api(api.0)))
-        .or(rule.kubernetes.clone().map(|range| Need::Kubernetes(range.0.0)))?;
+        .or(rule.kubernetes.clone().map(|range| Need::Kubernetes(range.0.bounds)))?;
     Some(Requirement { need, place: rule.place.clone() })
 }
 

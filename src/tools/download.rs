@@ -1,14 +1,17 @@
-//! Downloads a package from its makers, and checks it against the checksums that they publish.
+//! Downloads a package from its makers, and checks it against the hash in `SHA256SUMS` here.
+//! For one that is not listed, it is the checksum that they publish beside it.
 
 use std::fs::{File, Permissions};
-use std::io::{self, Seek, Write};
+use std::io::{self, BufRead, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use reqwest::Method;
 use ring::digest;
 use url::Url;
 
-use super::pins::{self, Package};
+use super::paths::is_out_of_space;
+use super::pins::{self, Package, Release};
 use super::retry::{Fault, retry};
 use super::{Tool, http};
 use crate::event::Events;
@@ -21,13 +24,13 @@ const LARGEST_PROGRAM: usize = 1 << 30;
 const LARGEST_CHECKSUM_FILE: usize = 1 << 20;
 
 /// Puts every program of the package into `folder`.
-pub async fn install(package: &Package, folder: &Path, events: &Events) -> Result<(), String> {
-    let base = base(std::env::var(MIRROR).ok().as_deref())?;
+pub async fn install(package: &Package, folder: &Path, events: &Events) -> Result<(), Fault> {
+    let base = base(std::env::var(MIRROR).ok().as_deref()).map_err(Fault::Permanent)?;
     let downloads = package.tools.iter().map(|tool| install_one(&base, *tool, &package.version, folder, events));
     futures::future::try_join_all(downloads).await.map(drop)
 }
 
-/// What goes before an address. Checksums come from the same server, so the link to it must be trusted.
+/// What goes before an address. Checksums may come from the same server, so the link to it must be trusted.
 fn base(mirror: Option<&str>) -> Result<String, String> {
     let Some(mirror) = mirror.filter(|mirror| !mirror.is_empty()) else { return Ok("https://".into()) };
     let url = Url::parse(mirror).map_err(|error| format!("{MIRROR} is not a URL: {error}"))?;
@@ -38,29 +41,38 @@ fn base(mirror: Option<&str>) -> Result<String, String> {
     }
 }
 
-async fn install_one(base: &str, tool: Tool, version: &str, folder: &Path, events: &Events) -> Result<(), String> {
+async fn install_one(base: &str, tool: Tool, version: &str, folder: &Path, events: &Events) -> Result<(), Fault> {
     let (system, processor) = (std::env::consts::OS, std::env::consts::ARCH);
-    let release = pins::release(tool, version, system, processor)
-        .ok_or_else(|| format!("{} has no official download for {system} on {processor}", tool.name()))?;
-    let (url, checksums_url) = (format!("{base}{}", release.address), format!("{base}{}", release.checksums));
-    let (mut checksums, _) = get(&checksums_url, LARGEST_CHECKSUM_FILE, folder, events).await?;
-    let file_name = release.address.rsplit('/').next().unwrap_or_default();
-    let expected = io::read_to_string(&mut checksums)
-        .ok()
-        .and_then(|text| checksum_of(file_name, &text))
-        .ok_or_else(|| format!("{} has no SHA-256 checksum for {file_name}", redact::url(&checksums_url)))?;
-    let (download, actual) = get(&url, LARGEST_PROGRAM, folder, events).await?;
-    if actual != expected {
-        return Err(format!(
-            "{} does not match its published checksum\nexpected {expected}\nreceived {actual}",
-            redact::url(&url)
-        ));
-    }
-    let (member, target) = (release.member.clone(), folder.join(tool.file_name()));
-    tokio::task::spawn_blocking(move || unpack(download, member.as_deref(), &target))
-        .await
-        .unwrap_or_else(|error| Err(io::Error::other(error)))
-        .map_err(|error| format!("cannot unpack {}: {error}", redact::url(&url)))
+    let release = pins::release(tool, version, system, processor).ok_or_else(|| {
+        Fault::Permanent(format!("{} has no official download for {system} on {processor}", tool.name()))
+    })?;
+    let (expected, whose) = match pins::sha256(&release.address) {
+        Some(known) => (known.into(), "the checksum that lockstep has for it"),
+        None => (published_checksum(base, &release, folder, events).await?, "its published checksum"),
+    };
+    let url = format!("{base}{}", release.address);
+    let mut download = get(&url, LARGEST_PROGRAM, folder, events).await?;
+    let (shown, target) = (redact::url(&url), folder.join(tool.file_name()));
+    let finish = move || {
+        let actual = sha256(&mut download).map_err(Fault::Storage)?;
+        if actual != expected {
+            let cause = format!("{shown} does not match {whose}\nexpected {expected}\nreceived {actual}");
+            return Err(Fault::Permanent(cause));
+        }
+        unpack(download, release.member.as_deref(), &target).map_err(|error| match is_out_of_space(&error) {
+            true => Fault::Storage(error),
+            false => Fault::Permanent(format!("cannot unpack {shown}: {error}")),
+        })
+    };
+    tokio::task::spawn_blocking(finish).await.unwrap_or_else(|error| Err(Fault::Permanent(error.to_string())))
+}
+
+async fn published_checksum(base: &str, release: &Release, folder: &Path, events: &Events) -> Result<String, Fault> {
+    let (url, file_name) =
+        (format!("{base}{}", release.checksums), release.address.rsplit('/').next().unwrap_or_default());
+    let text = io::read_to_string(get(&url, LARGEST_CHECKSUM_FILE, folder, events).await?).unwrap_or_default();
+    checksum_of(file_name, &text)
+        .ok_or_else(|| Fault::Permanent(format!("{} has no SHA-256 checksum for {file_name}", redact::url(&url))))
 }
 
 /// Reads the output of `sha256sum`, or a file that holds one bare checksum.
@@ -81,38 +93,30 @@ fn checksum_of(file_name: &str, text: &str) -> Option<String> {
         .map(str::to_ascii_lowercase)
 }
 
-/// The body in a nameless file, with its SHA-256.
-async fn get(url: &str, most: usize, folder: &Path, events: &Events) -> Result<(File, String), String> {
-    let unwritable = |error: io::Error| Fault::Permanent(format!("cannot write to {}: {error}", folder.display()));
+async fn get(url: &str, most: usize, folder: &Path, events: &Events) -> Result<File, Fault> {
+    let options = http::Options { keeps_tls: true, ..http::Options::default() };
     let once = || async {
-        let response = http::send_without_downgrade(http::client(url)?.get(url), events).await?;
+        let response = http::send(http::request(Method::GET, url)?, &options, events).await?;
         if !response.status().is_success() {
             return Err(http::refusal(response.status()));
         }
-        let file = tempfile::tempfile_in(folder).map_err(unwritable)?;
-        let mut download = HashedFile { file, hash: digest::Context::new(&digest::SHA256) };
-        http::copy_body(response, most, &mut download).await?;
-        download.file.rewind().map_err(unwritable)?;
-        Ok((download.file, hex::encode(download.hash.finish())))
+        http::spool(response, most, folder).await
     };
     let shown = redact::url(url);
-    retry(&shown, events, once).await.map_err(|cause| format!("cannot download {shown}: {cause}"))
+    retry(&shown, events, once).await.map_err(|fault| match fault {
+        Fault::Storage(_) => fault,
+        _ => Fault::Permanent(format!("cannot download {shown}: {}", fault.cause())),
+    })
 }
 
-struct HashedFile {
-    file: File,
-    hash: digest::Context,
-}
-
-impl Write for HashedFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.hash.update(bytes);
-        self.file.write_all(bytes).map(|()| bytes.len())
+fn sha256(file: &mut File) -> io::Result<String> {
+    let (mut hash, mut reader) = (digest::Context::new(&digest::SHA256), io::BufReader::new(&*file));
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hash.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
+    file.rewind().map(|()| hex::encode(hash.finish()))
 }
 
 /// Copies one member's bytes, so no path or link in the archive decides where anything is written.

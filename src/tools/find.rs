@@ -6,6 +6,7 @@ use semver::Version;
 
 use super::paths::{cache_dir, on_path};
 use super::pins::{self, Package};
+use super::retry::{Fault, NO_SPACE};
 use super::store::Slot;
 use super::{Tool, conda, download};
 use crate::diagnostic::{Finding, Result};
@@ -68,7 +69,8 @@ async fn fetch(tool: Tool, package: &Package, slot: &Slot, events: &Events) -> s
     let programs = attempt.path().to_owned();
     match download::install(package, &programs, events).await {
         Ok(()) => slot.fill(attempt, &programs),
-        Err(cause) => Err(failure.note(cause).hint(format!(
+        Err(fault @ Fault::Storage(_)) => Err(failure.note(fault.cause()).hint(NO_SPACE)),
+        Err(fault) => Err(failure.note(fault.cause()).hint(format!(
             "put {} on PATH, or set {} to a mirror of the official downloads",
             tool.name(),
             download::MIRROR

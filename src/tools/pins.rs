@@ -103,6 +103,11 @@ pub fn release(tool: Tool, version: &str, system: &str, processor: &str) -> Opti
     })
 }
 
+/// The hash of a download, so that neither its host nor a mirror can swap it together with its checksum.
+pub fn sha256(address: &str) -> Option<&'static str> {
+    include_str!("SHA256SUMS").lines().find_map(|line| line.strip_suffix(address)?.strip_suffix("  "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,6 +117,17 @@ mod tests {
         let published: Vec<Tool> =
             Tool::ALL.into_iter().filter(|tool| release(*tool, "1.0.0", "macos", "aarch64").is_some()).collect();
         assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Helm3]);
+    }
+
+    #[test]
+    fn each_usual_download_has_its_hash_but_for_the_servers_of_kubernetes() {
+        let tools = Tool::ALL.into_iter().filter(|tool| !matches!(tool, Tool::ApiServer | Tool::ControllerManager));
+        for tool in tools {
+            let systems = [("linux", "x86_64"), ("linux", "aarch64"), ("macos", "x86_64"), ("macos", "aarch64")];
+            for one in systems.iter().filter_map(|(os, arch)| release(tool, &package(tool).version, os, arch)) {
+                assert_eq!(sha256(&one.address).map(str::len), Some(64), "{}", one.address);
+            }
+        }
     }
 
     #[test]

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::Tool;
 use super::paths::is_executable;
 use super::pins::Package;
+use super::retry::NO_SPACE;
 use crate::diagnostic::Finding;
 
 pub struct Slot {
@@ -84,7 +85,6 @@ impl Slot {
     }
 
     fn unwritable(&self, error: io::Error) -> Finding {
-        Finding::error(format!("cannot write to the cache {}: {error}", self.root.display()))
-            .hint("set LOCKSTEP_CACHE_DIR to a folder that you can write to")
+        Finding::error(format!("cannot write to the cache {}: {error}", self.root.display())).hint(NO_SPACE)
     }
 }

@@ -170,7 +170,7 @@ async fn explore(
     let version = |(name, commit): (&String, &String)| {
         Some((TagPattern::default().version_of(name.strip_prefix("refs/tags/")?)?, commit.clone()))
     };
-    let newest = refs.iter().filter_map(version).filter(|(version, _)| range.0.matches(version)).max();
+    let newest = refs.iter().filter_map(version).filter(|(version, _)| range.allows(version)).max();
     let (found, commit) = match newest.filter(|_| request.reference.is_none()) {
         Some((version, commit)) => (("version", format!("^{}.{}", version.major, version.minor).into()), commit),
         None => {

@@ -42,7 +42,7 @@ pub async fn run(
     };
     let signals = user.signals()?;
     let stop = user::stop_signal(&signals, began, context.timeout);
-    let (mut own_sandbox, rendering) = (None, &context.rendering());
+    let (mut own_sandbox, rendering) = (None, &context.rendering().rehearsing(request.sandbox_pod_start.is_some()));
     let earlier = request.earlier.as_ref();
     let mut start = async |is_earlier: bool| {
         let input = earlier.filter(|_| is_earlier).unwrap_or(input);

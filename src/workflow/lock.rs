@@ -1,16 +1,20 @@
 //! `lockstep lock` and `lockstep lock update`
 
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::context::Context;
 use super::input::{Input, InputRequest};
 use super::{project, secrets};
 use crate::check;
-use crate::diagnostic::{Exit, Failure, Finding, Result};
+use crate::diagnostic::{Exit, Failure, Finding, Result, count};
+use crate::event::Events;
 use crate::resolve::changes::{self, Change, Comparison};
 use crate::resolve::update::{self, Excluded, HeldBack, LockRequest};
 use crate::stack::Rendered;
 use crate::stack::config::Config;
+use crate::tools;
 
 pub struct Options<'a> {
     pub stack: Option<&'a Path>,
@@ -39,10 +43,22 @@ pub struct Locked {
 }
 
 pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
+    let lockfile = project::open(options.stack, None)?.config.lockfile;
+    let _turn = context.fetch_in_time(async { Ok(wait_for_turn(&lockfile, &context.events).await) }).await?;
     let (project, rendering) = (project::open(options.stack, None)?, context.rendering());
+    let progress = &rendering.sources.registry.progress;
+    if let resumed @ 1.. = progress.resume(&lockfile) {
+        let digests = count(resumed, "digest");
+        context.events.notice(format!("Going on with the {digests} that the last run resolved before it met a limit."));
+    }
     let declare = |rendered: &Rendered| secrets::declare(rendered, &context.events);
     let request = LockRequest { moving: options.moving, skips_images: options.skips_images, declare: &declare };
-    let resolution = context.fetch_in_time(update::resolve(&project, &request, &rendering)).await?;
+    let resolution = context.fetch_in_time(update::resolve(&project, &request, &rendering)).await;
+    // After a block, the user may push another image before they try again.
+    if resolution.as_ref().is_err_and(|failure| failure.exit != Exit::Blocked) && tools::has_met_limit() {
+        progress.keep(&lockfile);
+    }
+    let resolution = resolution?;
     let warnings = check::verdict(resolution.warnings.clone(), &project.config.settings.allow)?;
     let changes = changes::list(&project, &resolution);
     let comparisons = match options.summary {
@@ -71,6 +87,21 @@ pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
     }
     context.warn(&locked.warnings);
     Ok(locked)
+}
+
+/// Keeps other runs from reading the lockfile until this one has written it, as they would put the old pins back.
+/// The file itself is replaced, so its folder is locked. That ends with the process, and some file systems cannot do it.
+async fn wait_for_turn(lockfile: &Path, events: &Events) -> Option<File> {
+    let path = lockfile.canonicalize().or_else(|_| std::path::absolute(lockfile)).ok()?;
+    let folder = File::open(path.ancestors().find(|folder| folder.is_dir())?).ok()?;
+    let is_taken = || matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
+    if is_taken() {
+        events.notice(format!("Waiting for another run that may write {}.", lockfile.display()));
+        while is_taken() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+    Some(folder)
 }
 
 /// `lock --check`

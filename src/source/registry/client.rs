@@ -14,7 +14,6 @@ use url::Url;
 
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::manifest::Json;
-use crate::redact;
 use crate::source::{Memo, Network, blocking, credentials};
 use crate::stack::image::{self, DOCKER_HUB};
 use crate::tools::http;
@@ -133,23 +132,29 @@ impl Client {
         prepare: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Answer> {
         let once = || async {
-            let _permit = self.network.permit().await;
-            let response =
-                http::send(prepare(http::client(url)?.request(method.clone(), url)), &self.network.events).await?;
+            let request = prepare(http::request(method.clone(), url)?);
+            let response = http::send(request, &http::Options::default(), &self.network.events).await?;
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
                 transient @ Fault::Transient(_) => Err(transient),
-                Fault::Permanent(_) => Ok(Answer { url, status, headers, body: http::body(response).await? }),
+                _ => Ok(Answer { url, status, headers, body: http::body(response).await? }),
             }
         };
-        retry(name, &self.network.events, once)
-            .await
-            .map_err(|cause| refuse(name, redact::text(&cause), http::UNREACHABLE))
+        retry(name, &self.network.events, once).await.map_err(|fault| match fault {
+            Fault::Limited(cause) => {
+                let hint = format!(
+                    "wait and run it again, or log in for a higher limit: docker login {}",
+                    image::split(name).0
+                );
+                refuse(name, cause, &hint)
+            }
+            _ => fault.failure(format!("cannot read {name} from its registry")),
+        })
     }
 
     /// Answers the registry's own challenge with the user's credentials for it.
     async fn log_in(&self, name: &str, challenge: &str, is_plain: bool) -> Result<String> {
-        let owned: String = image::split(name).0.into();
+        let owned = name.to_owned();
         let (credential, trouble) = blocking(move || Ok(credentials::for_registry(&owned)))
             .await?
             .map_or_else(|trouble| (None, Some(trouble)), |found| (found, None));

@@ -2,6 +2,7 @@
 
 mod client;
 mod evidence;
+mod progress;
 
 use reqwest::Method;
 use reqwest::header::LINK;
@@ -15,10 +16,12 @@ use crate::stack::image;
 use client::{Client, json, refuse};
 pub use evidence::Evidence;
 use evidence::{in_labels, in_provenance};
+use progress::Progress;
 
 const MOST_PAGES: usize = 1000;
 
 pub struct Registry {
+    pub progress: Progress,
     client: Client,
     events: Events,
     digests: Memo<(String, String), Option<String>>,
@@ -29,6 +32,7 @@ pub struct Registry {
 impl Registry {
     pub(super) fn new(network: &Network) -> Self {
         Self {
+            progress: Progress::default(),
             client: Client::new(network),
             events: network.events.clone(),
             digests: Memo::default(),
@@ -39,21 +43,29 @@ impl Registry {
     /// The digest of the index, or of the one manifest, that a tag or a digest names.
     pub async fn digest(&self, name: &str, reference: &str) -> Result<Option<String>> {
         let ask = async {
-            let _task = self.events.task(format!("resolving {name}:{reference}"));
-            let path = format!("manifests/{reference}");
-            // Docker Hub counts a GET against its pull limit, and a HEAD not.
-            let Some(answer) = self.client.call(name, Method::HEAD, &path).await? else { return Ok(None) };
-            match answer.header("docker-content-digest") {
-                digest if image::is_digest(digest) => Ok(Some(digest.into())),
-                _ => match self.client.call(name, Method::GET, &path).await? {
-                    Some(answer) if json(&answer.body)["schemaVersion"].is_null() => {
-                        Err(refuse(name, "its answer is no manifest", "check that the host is a registry"))
-                    }
-                    answer => Ok(answer.map(|answer| format!("sha256:{}", cache::sha256(&answer.body)))),
-                },
+            let image = format!("{name}:{reference}");
+            if let Some(digest) = self.progress.digest(&image) {
+                return Ok(Some(digest));
             }
+            let _task = self.events.task(format!("resolving {image}"));
+            Ok(self.resolve(name, reference).await?.inspect(|digest| self.progress.record(image, digest.clone())))
         };
         self.digests.get((name.into(), reference.into()), ask).await
+    }
+
+    async fn resolve(&self, name: &str, reference: &str) -> Result<Option<String>> {
+        let path = format!("manifests/{reference}");
+        // Docker Hub counts a GET against its pull limit, and a HEAD not.
+        let Some(answer) = self.client.call(name, Method::HEAD, &path).await? else { return Ok(None) };
+        match answer.header("docker-content-digest") {
+            digest if image::is_digest(digest) => Ok(Some(digest.into())),
+            _ => match self.client.call(name, Method::GET, &path).await? {
+                Some(answer) if json(&answer.body)["schemaVersion"].is_null() => {
+                    Err(refuse(name, "its answer is no manifest", "check that the host is a registry"))
+                }
+                answer => Ok(answer.map(|answer| format!("sha256:{}", cache::sha256(&answer.body)))),
+            },
+        }
     }
 
     /// `section` is `manifests` or `blobs`. The content is checked against the digest.
@@ -77,7 +89,16 @@ impl Registry {
 
     /// As [`Registry::content`], with null for what is missing or no JSON.
     pub(super) async fn document(&self, name: &str, section: &str, digest: &str) -> Result<Value> {
-        Ok(json(&self.content(name, section, digest).await?.unwrap_or_default()))
+        // Manifests are what pull limits count. An image's configuration is not kept, as it may hold secrets.
+        let kept = digest.strip_prefix("sha256:").filter(|_| section == "manifests" && image::is_digest(digest));
+        if let Some(bytes) = kept.map(cache::file).transpose()?.flatten() {
+            return Ok(json(&bytes));
+        }
+        let Some(bytes) = self.content(name, section, digest).await? else { return Ok(Value::Null) };
+        if kept.is_some() {
+            let _ = cache::store_file(&bytes);
+        }
+        Ok(json(&bytes))
     }
 
     pub(super) async fn tags(&self, name: &str) -> Result<Option<Vec<String>>> {

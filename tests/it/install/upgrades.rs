@@ -100,13 +100,18 @@ fn one_downgrade_is_one_finding() {
 }
 
 #[test]
-fn a_rehearsal_from_an_earlier_stack_finds_what_only_the_upgrade_breaks() {
+fn a_rehearsal_from_an_earlier_stack_needs_no_secret_and_finds_what_only_the_upgrade_breaks() {
     let work = Workspace::new();
     for (folder, version) in [("old", "v1"), ("new", "v2")] {
         let mut crd = objects::crd("example.com", "Widget");
         crd["spec"]["versions"][0]["name"] = version.into();
         work.write(&format!("{folder}/crd.yaml"), crd.to_string());
-        work.write(&format!("{folder}/lockstep.yaml"), "{name: shop, bundles: [{name: crds, manifests: crd.yaml}]}");
+        work.write(&format!("{folder}/db/Chart.yaml"), "{apiVersion: v2, name: db, version: 1.0.0}");
+        let secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {a: {{ .Values.password }} }}";
+        work.write(&format!("{folder}/db/templates/a.yaml"), secret);
+        let chart = "{name: db, helm: {chart: db, valuesFromEnv: {password: NOT_SET}}}";
+        let stack = format!("{{name: shop, bundles: [{{name: crds, manifests: crd.yaml}}, {chart}]}}");
+        work.write(&format!("{folder}/lockstep.yaml"), stack);
         work.lockstep(&format!("lock --stack {folder}")).run().succeeds();
     }
     let rehearsal = work.lockstep("install --sandbox --stack new --from-stack old -o json").run().exits(3);

@@ -41,3 +41,12 @@ fn a_tree_that_is_not_as_it_was_fetched_is_fetched_again() {
         assert_eq!(pin(&work, "app"), locked);
     }
 }
+
+#[test]
+fn the_umask_decides_who_may_read_the_cache() {
+    let (work, web) = (Workspace::new(), crate::support::web::Web::new());
+    stack(&work, json!([{"name": "app", "manifests": web.put("/all.yaml", note("app", "red"))}]));
+    work.command("sh").args(["-c", "umask 022; exec \"$0\" lock", crate::support::programs::LOCKSTEP]).run().succeeds();
+    let closed = work.command("find").arg(work.cache()).args(["!", "-perm", "-004"]).run().succeeds();
+    assert_eq!(closed.stdout, "");
+}

@@ -136,6 +136,12 @@ fn each_kind_of_evidence_counts_unless_it_is_about_another_repository() {
         run(&work, "lock").succeeds();
         assert_eq!(pin(&work, "op")["images"][0]["pairing"], pairing, "{tag}");
     }
+    let path = super::wrapped(&work, "git", "echo \"$@\" >>\"$HOME/calls\"; exec \"$REAL\" \"$@\"");
+    std::fs::remove_file(work.path("lockstep.lock")).unwrap();
+    work.lockstep("lock").env("PATH", path).run().succeeds();
+    let calls = work.read("../home/calls");
+    assert!(calls.contains(&"ab".repeat(20)) && !calls.contains("refs/heads/*"), "{calls}");
+
     registry.push("operator:short", json!({REVISION: &first[..10]}));
     follow(&work, &repository, ("ref", "main"), &image, "short");
     run(&work, "lock").exits(3).stderr_has("widgets.old.example.com");

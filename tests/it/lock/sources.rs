@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{empty_the_cache, note, pin, rendered, run, stack, upstream, wrapped};
 use crate::support::git::Repository;
+use crate::support::registry::digest;
 use crate::support::web::{Message, Web};
 use crate::support::{Running, Workspace, eventually, objects};
 
@@ -297,4 +298,27 @@ fn a_repository_that_is_gone_is_reported_once_for_all_its_paths() {
     empty_the_cache(&work);
     std::fs::remove_dir_all(&repository.path).unwrap();
     assert_eq!(run(&work, "render").exits(2).stderr.matches("cannot read the repository").count(), 1);
+}
+
+#[test]
+fn git_fetches_with_the_settings_of_the_repository_that_it_runs_in() {
+    let work = Workspace::new();
+    let (repository, private) =
+        (upstream(&work, "app", &["1.0.0"]), format!("file://{}/private", work.home().display()));
+    work.command("git").args(["init", "--quiet"]).run().succeeds();
+    work.command("git").args(["config", &format!("url.{}.insteadOf", repository.url()), &private]).run().succeeds();
+    stack(&work, json!([{"name": "app", "git": private, "manifests": "all.yaml"}]));
+    run(&work, "lock").succeeds();
+}
+
+#[test]
+fn a_full_disk_is_called_that_and_holds_no_version_back() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &["1.0.0"]);
+    stack(&work, json!([{"name": "app", "git": repository.url(), "manifests": "all.yaml"}]));
+    run(&work, "lock").succeeds();
+    let noise = Vec::from_iter((0..20_000_u32).map(|number| digest(&number.to_be_bytes())));
+    repository.write("noise", noise.concat()).release("v1.1.0");
+    let limited = work.command("sh").args(["-c", "trap '' XFSZ; ulimit -f 200; exec \"$0\" lock update"]);
+    limited.arg(crate::support::programs::LOCKSTEP).run().exits(1).stderr_has("free some space").never_says("network");
 }

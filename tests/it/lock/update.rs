@@ -235,3 +235,43 @@ fn an_older_lock_is_compared_even_if_the_stack_no_longer_allows_it() {
         .stdout_has("+  colour: \"2.0.0\"")
         .stdout_has("ConfigMap/default/added");
 }
+
+#[test]
+fn an_update_takes_the_tenth_build_and_goes_back_when_it_is_withdrawn() {
+    let work = Workspace::new();
+    let repository = upstream(&work, "app", &["1.3.2+site9"]);
+    stack(&work, json!([bundle("app", &repository, "^1", json!([]))]));
+    run(&work, "lock").succeeds();
+    repository.write("all.yaml", note("app", "tenth")).release("v1.3.2+site10");
+    run(&work, "lock update").succeeds();
+    assert_eq!(pin(&work, "app")["version"], "1.3.2+site10");
+
+    let withdraw = |tag: &str| work.command("git").dir(&repository.path).args(["tag", "-d", tag]).run().succeeds();
+    withdraw("v1.3.2+site10");
+    run(&work, "lock").succeeds().stdout_has("unchanged");
+    run(&work, "lock update").succeeds().stderr_has("1.3.2+site10 has been withdrawn");
+    assert_eq!(pin(&work, "app")["version"], "1.3.2+site9");
+    withdraw("v1.3.2+site9");
+    run(&work, "lock update").exits(2).stderr_has("1.3.2+site9 has been withdrawn");
+}
+
+#[test]
+fn updates_that_overlap_keep_each_others_pins() {
+    let work = Workspace::new();
+    let repositories = ["a", "b"].map(|name| (name, upstream(&work, name, &["1.0.0"])));
+    stack(&work, repositories.iter().map(|(name, repository)| bundle(name, repository, "^1", json!([]))).collect());
+    run(&work, "lock").succeeds();
+    for (name, repository) in &repositories {
+        repository.write("all.yaml", note(name, "new")).release("v1.1.0");
+    }
+    let script = "touch \"$HOME/began\"; until [ -e \"$HOME/go\" ] || [ ! -d \"$HOME\" ]; do sleep 0.05; done; exec \"$REAL\" \"$@\"";
+    let first = work.lockstep("lock update a").env("PATH", wrapped(&work, "git", script)).spawn();
+    crate::support::eventually("the first has read the lock", || work.home().join("began").exists());
+    let second = work.lockstep("lock update b").spawn();
+    crate::support::eventually("the second waits", || second.stderr().contains("Waiting for another run"));
+    work.write("../home/go", "");
+    for update in [first, second] {
+        update.wait().succeeds();
+    }
+    assert_eq!(["a", "b"].map(|name| pin(&work, name)["version"].clone()), ["1.1.0", "1.1.0"]);
+}
