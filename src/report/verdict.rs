@@ -6,6 +6,7 @@ use crate::diagnostic::{Check, Finding, abridge, count};
 use crate::lockfile::Pin;
 use crate::resolve::changes::{Change, Comparison, Objects};
 use crate::resolve::update::HeldBack;
+use crate::stack::range;
 use crate::workflow::lock::Locked;
 
 const MOST_NAMED: usize = 3;
@@ -63,6 +64,7 @@ pub fn markdown(Locked { changes, held, excluded, warnings, .. }: &Locked, compa
 fn breaking(change: &Change) -> Option<String> {
     let version = |pin: &Option<Pin>| pin.as_ref()?.source.version().cloned();
     let (from, to) = (version(&change.before)?, version(&change.after)?);
-    let is_breaking = to < from || from.major != to.major || (to.major == 0 && from.minor != to.minor);
+    let is_breaking =
+        range::compare(&to, &from).is_lt() || from.major != to.major || (to.major == 0 && from.minor != to.minor);
     is_breaking.then(|| format!("{} {from} -> {to}", change.bundle))
 }
