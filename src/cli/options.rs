@@ -63,9 +63,9 @@ pub struct Input {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
-    /// Where the inventory and the Lease are kept
-    #[arg(long, default_value = "kube-system", value_name = "NAMESPACE")]
-    pub state_namespace: String,
+    /// Where the stack's state is [default: wherever it is found; for a new stack, kube-system if that takes it]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub state_namespace: Option<String>,
     /// The most requests in flight
     #[arg(long, default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..=512), value_name = "N")]
     pub concurrency: u16,

@@ -8,7 +8,9 @@ use super::client::Cluster;
 use super::write;
 use crate::api::{ApiError, ApiResult, Projection, Selector, Write};
 use crate::diagnostic::Result;
-use crate::inventory::{Inventory, InventoryRef, NAME, PART, SET_ID, StoredInventory, decode, encode, resource};
+use crate::inventory::{
+    Inventory, InventoryRef, NAME, PART, SET_ID, Sighting, StoredInventory, decode, encode, resource,
+};
 use crate::manifest::{Id, Json};
 
 impl Cluster {
@@ -39,24 +41,31 @@ impl Cluster {
         }
     }
 
-    pub async fn inventories_in(&self, namespace: &str) -> ApiResult<Vec<InventoryRef>> {
-        self.inventories(Selector::within(namespace).labelled(format!("{NAME},{SET_ID}"))).await
+    /// The stacks whose state is in a namespace, or with "" in any. One name in one namespace needs no right to list.
+    pub async fn inventories(&self, namespace: &str, name: Option<&str>) -> ApiResult<Vec<Sighting>> {
+        if let Some(location) = name.and_then(|name| InventoryRef::new(name, namespace).ok()) {
+            let parent = self.get(&resource(), namespace, &location.object_name(), Projection::Metadata).await?;
+            return Ok(parent.iter().filter_map(Sighting::of).collect());
+        }
+        let label = name.map_or(NAME.into(), |name| format!("{NAME}={name}"));
+        self.sightings(Selector::within(namespace).labelled(format!("{label},{SET_ID}"))).await
     }
 
     /// The inventory that an ApplySet id belongs to. None only if it is certain that there is none.
     pub async fn find_inventory(&self, set_id: &str, likely_namespace: &str) -> ApiResult<Option<InventoryRef>> {
-        let selector = |namespace: &str| Selector::within(namespace).labelled(format!("{NAME},{SET_ID}={set_id}"));
-        match self.inventories(selector("")).await {
-            Ok(found) => Ok(found.into_iter().next()),
-            Err(error) => self.inventories(selector(likely_namespace)).await?.into_iter().next().map(Some).ok_or(error),
+        let find = async |namespace: &str| {
+            let found =
+                self.sightings(Selector::within(namespace).labelled(format!("{NAME},{SET_ID}={set_id}"))).await?;
+            Ok(found.into_iter().next().map(|one| one.location))
+        };
+        match find("").await {
+            Err(error) => find(likely_namespace).await?.map(Some).ok_or(error),
+            found => found,
         }
     }
 
-    async fn inventories(&self, selector: Selector) -> ApiResult<Vec<InventoryRef>> {
-        let location = |parent: &Value| {
-            InventoryRef::new(parent["metadata"]["labels"][NAME].text(), parent["metadata"]["namespace"].text()).ok()
-        };
-        Ok(self.list(&resource(), &selector, Projection::Metadata).await?.iter().filter_map(location).collect())
+    async fn sightings(&self, selector: Selector) -> ApiResult<Vec<Sighting>> {
+        Ok(self.list(&resource(), &selector, Projection::Metadata).await?.iter().filter_map(Sighting::of).collect())
     }
 
     /// Whether no other run has written the inventory since it was read.

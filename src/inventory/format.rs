@@ -127,6 +127,9 @@ pub struct Entry {
     /// Of a Job's pod template without its labels. While that stays the same, the Job does not run again.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "taskHash")]
     pub task_hash: Option<Hash>,
+    /// For each list that a platform may append to: the hashes of the items that were applied.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty", rename = "ownItems")]
+    pub own_items: BTreeMap<String, BTreeSet<Hash>>,
     /// JSON pointers to the fields that a chart filled with a secret or a random value. None if they are not known, as
     /// in what lockstep 0.1.0 wrote.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "secretFields")]
@@ -134,6 +137,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// A Namespace that was there before, and on which the stack sets nothing.
+    pub fn is_only_needed(&self) -> bool {
+        self.shared && self.fields.is_none()
+    }
+
     /// Whether this very object is on record, and not another of its name.
     pub fn records(&self, live: &Value) -> bool {
         self.uid == Some(Uid::of(live))

@@ -3,6 +3,7 @@
 mod format;
 mod location;
 pub mod rendering;
+mod search;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -10,4 +11,5 @@ mod tests;
 pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, RenderingRef, State, Uid};
 pub use location::{BACKUP_OF, HOOK_OF, InventoryRef, PART_OF, lease_resource, set_of};
 pub use rendering::Rendering;
+pub use search::{Leads, Sighting};
 pub use stored::{NAME, PART, SET_ID, StoredInventory, decode, encode, resource};

@@ -19,6 +19,7 @@ pub(super) const PART_BYTES: usize = 700 << 10;
 pub(super) const MOST_BYTES: u64 = 1 << 30;
 pub const SET_ID: &str = "applyset.kubernetes.io/id";
 pub const NAME: &str = "lockstep.dev/stack";
+pub(super) const NAMESPACES: &str = "applyset.kubernetes.io/additional-namespaces";
 pub const PART: &str = "lockstep.dev/inventory-part";
 
 pub fn resource() -> Resource {
@@ -86,10 +87,10 @@ pub fn encode(location: &InventoryRef, inventory: &Inventory) -> (Value, Vec<Val
     );
     parent["metadata"]["annotations"] =
         json!({"applyset.kubernetes.io/tooling": concat!("lockstep/v", env!("CARGO_PKG_VERSION"))});
-    // These are hints for other tools, and all annotations together may take 256 KiB.
-    for (key, list) in [("contains-group-kinds", kinds), ("additional-namespaces", namespaces)] {
+    // These are only hints, and all annotations together may take 256 KiB.
+    for (key, list) in [("applyset.kubernetes.io/contains-group-kinds", kinds), (NAMESPACES, namespaces)] {
         if list.len() < 120 << 10 {
-            parent["metadata"]["annotations"][format!("applyset.kubernetes.io/{key}")] = list.into();
+            parent["metadata"]["annotations"][key] = list.into();
         }
     }
     (parent, parts)

@@ -56,6 +56,7 @@ fn the_keys_that_were_added_to_format_1_open_whole() {
     for sample in [
         include_str!("../../tests/formats/inventory-1-patched.json"),
         include_str!("../../tests/formats/inventory-1-described.json"),
+        include_str!("../../tests/formats/inventory-1-appended.json"),
     ] {
         let content: Value = serde_json::from_str(sample).unwrap();
         let (parent, _) = encode(&location(), &serde_json::from_value(content.clone()).unwrap());

@@ -5,9 +5,11 @@ mod logs;
 mod observer;
 mod planning;
 mod secrets;
+mod stacks;
 pub mod watch;
 
 pub use informers::{Informers, ObjectState, Tracker, Update};
 pub use logs::crash_log;
 pub use observer::{Observer, afresh};
 pub use planning::{guess, plan, start};
+pub use stacks::{Located, locate, locate_or_place, place, visible_stacks};

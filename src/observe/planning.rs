@@ -6,9 +6,10 @@ use futures::future::join_all;
 
 use super::observer::Observer;
 use super::secrets;
+use super::stacks::visible_stacks;
 use crate::cluster::Cluster;
 use crate::diagnostic::Result;
-use crate::inventory::{InventoryRef, StoredInventory};
+use crate::inventory::{InventoryRef, Leads, StoredInventory};
 use crate::plan::{self, Draft, Options, Plan};
 use crate::snapshot::{self, Snapshot};
 use crate::stack::Rendered;
@@ -34,10 +35,11 @@ pub async fn start(cluster: &Cluster, location: &InventoryRef) -> Result<Observe
 }
 
 /// For a preview with no name: starts from the stack that holds most of these objects, if any does.
-pub async fn guess(cluster: &Cluster, namespace: &str, rendered: &Rendered) -> Result<Observer> {
-    let unnamed = StoredInventory::empty(InventoryRef::new("unnamed", namespace)?);
-    let locations = cluster.inventories_in(namespace).await.unwrap_or_default();
-    let stacks = join_all(locations.iter().map(|location| cluster.read_inventory(location))).await;
+pub async fn guess(cluster: &Cluster, leads: &Leads, rendered: &Rendered) -> Result<Observer> {
+    let unnamed = StoredInventory::empty(InventoryRef::new("unnamed", leads.first())?);
+    let mut seen = visible_stacks(cluster, None, leads).await.map(|visible| visible.stacks).unwrap_or_default();
+    seen.retain(|one| leads.admits(&one.location));
+    let stacks = join_all(seen.iter().map(|one| cluster.read_inventory(&one.location))).await;
     let best = plan::likeliest_stack(stacks.into_iter().flatten(), rendered, &cluster.endpoint().namespace);
     let observer = Observer::new(cluster, Arc::new(best.unwrap_or(unnamed)));
     secrets::declare_names(&observer.snapshot(), cluster.events());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -10,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{Projection, Selector};
+use crate::api::{ApiError, Projection, Selector};
 use crate::cluster::{Cluster, Seen};
 use crate::event::Events;
 use crate::inventory::{Entry, PatchRecord, State, StoredInventory, Uid};
@@ -19,6 +20,7 @@ use crate::manifest::{GroupKind, Id};
 use crate::plan::{Plan, status};
 use crate::readiness;
 use crate::snapshot::Observed;
+use crate::ssa::appended;
 
 /// Each takes a connection. The kinds past this are left to the periodic run.
 const MOST_WATCHES: usize = 64;
@@ -27,6 +29,8 @@ const RESYNC: Duration = Duration::from_secs(600);
 /// An object that drifts again within this time of its repair is being fought over.
 const QUIET_PERIOD: Duration = Duration::from_secs(60);
 const FREE_REPAIRS: u32 = 3;
+/// How often what cannot be watched is read.
+const POLL: Duration = Duration::from_secs(15);
 
 /// Returns once the cluster serves other kinds than it did.
 pub async fn await_new_api(cluster: &Cluster) {
@@ -74,7 +78,9 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     let apis = cluster.refresh_apis().await.unwrap_or_else(|_| cluster.apis());
     let (report, mut reports) = mpsc::unbounded_channel::<(Id, String)>();
     let (complete, mut completed) = mpsc::unbounded_channel();
-    let watcher = DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report, complete };
+    let spare_watches = MOST_WATCHES.into();
+    let watcher =
+        DriftWatch { cluster, stored: &stored, autoscaled: &plan.autoscaled, report, complete, spare_watches };
     let mut kinds: BTreeMap<&Resource, BTreeMap<&Id, &Entry>> = BTreeMap::new();
     for (id, entry) in stored.inventory.objects.iter().filter(|(id, _)| plan.stack.objects.find(id).is_some()) {
         apis.preferred(&id.group_kind()).map(|resource| kinds.entry(resource).or_default().insert(id, entry));
@@ -114,23 +120,20 @@ pub async fn await_drift(cluster: &Cluster, plan: &Plan, backoff: &mut Backoff, 
     jobs
 }
 
+type Judge<'a> = dyn Fn(&Id, Observed<Arc<Value>>) + Sync + 'a;
+
 struct DriftWatch<'a> {
     cluster: &'a Cluster,
     stored: &'a StoredInventory,
     autoscaled: &'a BTreeSet<Id>,
     report: mpsc::UnboundedSender<(Id, String)>,
     complete: mpsc::UnboundedSender<(Id, Uid)>,
+    /// How many more may stand in for those that have failed, as one for all namespaces does for a tenant.
+    spare_watches: AtomicUsize,
 }
 
 impl DriftWatch<'_> {
     async fn members(&self, resource: &Resource, members: &BTreeMap<&Id, &Entry>) {
-        let kind = resource.api.group_kind();
-        // A shared Namespace has no label of ours.
-        let query = Selector::default().labelled(if kind.kind == "Namespace" {
-            String::new()
-        } else {
-            self.stored.location.selector()
-        });
         let judge = |id: &Id, found: Observed<Arc<Value>>| {
             let is_unfinished = |live: &&Value| {
                 members.get(id).is_some_and(|entry| entry.records(live) && entry.state != State::Finished)
@@ -148,38 +151,89 @@ impl DriftWatch<'_> {
                 let _ = self.report.send((id.clone(), drifts.join("; ")));
             }
         };
+        // Metadata shows neither whether a Job has completed, nor whether a field is an operator's or a platform's to change.
+        let needs_all = members.keys().any(|id| appended::is_possible(id) || id.is_api_service() || id.is_job());
+        let projection = if needs_all { Projection::Full } else { Projection::Metadata };
+        // A shared Namespace has no label of ours.
+        let labels = if resource.api.kind == "Namespace" { String::new() } else { self.stored.location.selector() };
+        let within = |namespace: &str| {
+            let ids = members.keys().copied().filter(|id| namespace.is_empty() || id.namespace == namespace);
+            (Selector::within(namespace).labelled(&labels), Vec::from_iter(ids))
+        };
+        let (everywhere, ids) = within("");
+        self.follow(resource, &everywhere, projection, &ids, &judge).await;
+        let namespaces = BTreeSet::from_iter(members.keys().map(|id| id.namespace.as_str()));
+        let keep_up = async |(selector, ids): (Selector, Vec<&Id>)| {
+            self.keep_up(resource, &selector, projection, &ids, &judge).await
+        };
+        join_all(namespaces.into_iter().map(within).map(keep_up)).await;
+    }
+
+    /// Watches where that is possible, and reads the objects now and then where it is not.
+    async fn keep_up(
+        &self,
+        resource: &Resource,
+        selector: &Selector,
+        projection: Projection,
+        ids: &[&Id],
+        judge: &Judge<'_>,
+    ) {
+        let mut is_first = true;
+        loop {
+            let take = |left: usize| left.checked_sub(1);
+            if self.spare_watches.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok() {
+                let error = self.follow(resource, selector, projection, ids, judge).await;
+                self.spare_watches.fetch_add(1, Ordering::Relaxed);
+                if std::mem::take(&mut is_first) {
+                    let every = humantime::format_duration(POLL);
+                    self.cluster
+                        .events()
+                        .detail(format!("Reading {} every {every}: {}", resource.plural, error.message));
+                }
+            }
+            for id in ids {
+                judge(
+                    id,
+                    Observed::of(self.cluster.get(resource, &id.namespace, &id.name, projection).await).map(Arc::new),
+                );
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// `ids` are all that the selector should bring.
+    async fn follow(
+        &self,
+        resource: &Resource,
+        selector: &Selector,
+        projection: Projection,
+        ids: &[&Id],
+        judge: &Judge<'_>,
+    ) -> ApiError {
+        let kind = resource.api.group_kind();
         let mut seen = |seen: Seen| match seen {
             Seen::Listed(all) => {
                 let mut all: HashMap<Id, Value> = all.into_iter().map(|live| (Id::of(&kind, &live), live)).collect();
-                members.keys().for_each(|id| {
-                    judge(id, all.remove(*id).map_or(Observed::Absent, |live| Observed::Present(live.into())))
-                });
+                for id in ids {
+                    judge(id, all.remove(*id).map_or(Observed::Absent, |live| Observed::Present(live.into())));
+                }
             }
             Seen::Changed(live) => judge(&Id::of(&kind, &live), Observed::Present(live.into())),
             Seen::Deleted(live) => judge(&Id::of(&kind, &live), Observed::Absent),
         };
-        // Metadata shows neither whether a Job has completed, nor whether a webhook's field is its operator's to change.
-        let projection = if members.keys().any(|id| id.is_webhook_configuration() || id.is_api_service() || id.is_job())
-        {
-            Projection::Full
-        } else {
-            Projection::Metadata
-        };
-        self.cluster.follow(resource, &query, projection, &mut seen).await;
+        self.cluster.follow(resource, selector, projection, &mut seen).await
     }
 
     async fn patched(&self, resource: &Resource, record: &PatchRecord) {
         let query = Selector::within(&record.object.namespace).with_field("metadata.name", &record.object.name);
-        let judge = |live: &Value| {
-            status::undone(&self.stored.inventory, record, live)
-                .map(|what| self.report.send((record.object.clone(), what)))
+        let judge = |id: &Id, found: Observed<Arc<Value>>| {
+            if let Some(what) = found.live().and_then(|live| status::undone(&self.stored.inventory, record, live)) {
+                let _ = self.report.send((id.clone(), what));
+            }
         };
-        let mut seen = |seen: Seen| match seen {
-            Seen::Listed(all) => drop(all.first().map(judge)),
-            Seen::Changed(live) => drop(judge(&live)),
-            Seen::Deleted(_) => {}
-        };
-        self.cluster.follow(resource, &query, Projection::Full, &mut seen).await;
+        let ids = [&record.object];
+        self.follow(resource, &query, Projection::Full, &ids, &judge).await;
+        self.keep_up(resource, &query, Projection::Full, &ids, &judge).await;
     }
 }
 

@@ -17,6 +17,7 @@ use crate::{check, graph};
 
 pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> Asking<Result<Stack>> {
     let names = Vec::from_iter(rendered.bundles.iter().map(|(bundle, _)| bundle.name.clone()));
+    let given = members::out_of_reach(rendered, snapshot)?;
     let build = |from_helm: HashSet<&Id>| {
         let is_installed = |bundle: &Bundle, objects: &[Object]| {
             // What Helm installed has had its install hooks.
@@ -26,8 +27,10 @@ pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> 
                 || objects.iter().any(is_adopted)
         };
         let placed = placement::placed(rendered, &snapshot.stored.inventory, &snapshot.default_namespace);
-        let mut stack =
-            stack::assemble(placed, &AssembleContext { apis: Some(&snapshot.apis), is_installed: &is_installed });
+        let mut stack = stack::assemble(
+            placed,
+            &AssembleContext { apis: Some(&snapshot.apis), is_installed: &is_installed, given: &given },
+        );
         stack.findings.extend(placement::warnings(rendered, &stack, &snapshot.default_namespace));
         block_on_empty_files(&mut stack, &snapshot.stored.inventory, options);
         stack
@@ -61,7 +64,7 @@ fn block_on_empty_files(stack: &mut Stack, inventory: &Inventory, options: &Opti
 
 pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scope {
     let held = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
-    let staying = HashSet::<_>::from_iter(held.map(|object| object.id.clone()));
+    let staying = HashSet::<_>::from_iter(held.map(|object| &object.id).chain(&stack.implied).cloned());
     let is_pruned =
         |entry: &Entry| options.is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));
     let leaving = inventory.objects.iter().filter(|(id, entry)| !staying.contains(*id) && is_pruned(entry));

@@ -74,10 +74,12 @@ impl Draft {
                     task_hash.is_some() && found[index].live().is_some_and(|live| desired::is_same_task(object, live))
                 }
             };
+            let hash = desired::hash(object);
+            let own_items = payload::own_items(object, inventory.objects.get(&object.id), &hash);
             Payload {
-                hash: desired::hash(object),
+                hash,
                 nulls: nulls[index].clone(),
-                ignored: IgnoredFields::new(&object.id, &stack.ignored(index), &scaled),
+                ignored: IgnoredFields::new(&object.id, &stack.ignored(index), &scaled).beside(own_items),
                 generated: Generated::default(),
                 keeps_template: !hook::is_hook(object) && is_same_task,
                 task_hash,
@@ -104,13 +106,14 @@ impl Draft {
         let bundles = hooks::bundle_states(stack, snapshot, &payloads, &found);
         let steps = stack.objects.iter().zip(payloads).zip(found).map(|(((index, object), payload), found)| {
             let has_schema = stack.objects.resource_of(object).is_some() || snapshot.apis.serves(&object.api());
+            let own_items = payload::own_items(object, inventory.objects.get(&object.id), &payload.hash);
             let subject = Subject {
                 object,
                 payload,
                 found,
                 entry: inventory.objects.get(&object.id).filter(|_| !hooks::is_undone(snapshot, object)),
                 hooks_due: bundles[object.bundle].hooks_due,
-                excused: IgnoredFields::new(&object.id, &payload::excused(stack, index), &scaled),
+                excused: IgnoredFields::new(&object.id, &payload::excused(stack, index), &scaled).beside(own_items),
                 validation: if has_schema { Validation::Schema } else { Validation::Unchecked },
                 is_stranded: stranded.iter().any(|webhook| webhook.id == object.id),
             };

@@ -13,7 +13,7 @@ use crate::inventory::{BundleRecord, Entry, Inventory, InventoryRef, PatchRecord
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Json, Object};
 use crate::readiness;
-use crate::ssa::{desired, drift};
+use crate::ssa::{appended, desired, drift};
 use crate::stack::ReadyWhen;
 
 pub fn widened(plan: &Plan) -> Inventory {
@@ -106,6 +106,10 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
         entry.generated_keys = Vec::from_iter(BTreeSet::from_iter(entry.generated_keys.into_iter().chain(keys)));
         entry.generated = !entry.generated_keys.is_empty();
     }
+    // So may its lists have the old items or the new.
+    for (field, items) in appended::own_items(&object.id, object.value()) {
+        entry.own_items.entry(field).and_modify(|recorded| recorded.extend(items));
+    }
     let uid = step.found.live().map(Uid::of);
     match step.operation {
         Operation::Create | Operation::Replace(_) => {
@@ -135,7 +139,13 @@ fn described(entry: Entry, object: &Object, step: &Step) -> Entry {
         generated_keys.sort();
         generated_keys.dedup();
     }
-    Entry { generated: !generated_keys.is_empty(), generated_keys, task_hash: step.payload.task_hash.clone(), ..entry }
+    Entry {
+        generated: !generated_keys.is_empty(),
+        generated_keys,
+        task_hash: step.payload.task_hash.clone(),
+        own_items: appended::own_items(&object.id, object.value()),
+        ..entry
+    }
 }
 
 /// Until it is overwritten, the live object holds the secrets of the `earlier` entry.

@@ -11,13 +11,14 @@ use crate::diagnostic::{Check, Finding};
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{GroupKind, Id, Index};
 use crate::readiness;
-use crate::snapshot::{self, Asking, Observed, Snapshot, is_terminating};
-use crate::stack::{ReadyWhen, Stack};
+use crate::snapshot::{self, Access, Asking, Observed, Snapshot, is_terminating};
+use crate::ssa::appended;
+use crate::stack::{ReadyWhen, Rendered, Stack};
 
-/// Whole objects where readiness or a Secret's values must be judged. A CRD is too large, and discovery tells as much.
+/// Whole objects where readiness, a Secret's values or a platform's additions must be judged. A CRD is too large, and discovery tells as much.
 pub fn projection_of(id: &Id, rule: Option<&ReadyWhen>) -> Projection {
     let is_judged = id.is_job() || id.is("", "Pod") || (readiness::awaits(id, rule).is_watched() && !id.is_crd());
-    if id.is_secret() || is_judged { Projection::Full } else { Projection::Metadata }
+    if id.is_secret() || is_judged || appended::is_possible(id) { Projection::Full } else { Projection::Metadata }
 }
 
 /// Asks for the lists that bring the inventory's members, the Namespaces and the autoscalers. Whatever they do not
@@ -35,6 +36,20 @@ pub fn list_members(snapshot: &Snapshot) -> Asking<()> {
     let namespaces = snapshot.list_kind(&GroupKind::new("", "Namespace"), Selector::default(), Projection::Metadata);
     snapshot::both(snapshot::all(members.chain([namespaces])), Autoscalers::read(snapshot, std::iter::empty()))
         .map(drop)
+}
+
+/// The bundles' Namespaces that the user may neither read nor create.
+pub fn out_of_reach(rendered: &Rendered, snapshot: &Snapshot) -> Asking<Vec<Id>> {
+    let names = BTreeSet::from_iter(rendered.bundles.iter().filter_map(|(bundle, _)| bundle.namespace.as_deref()));
+    let judge = |id: Id| {
+        let found = snapshot.object(&id, "", Projection::Metadata)?;
+        let (plural, any) = ("namespaces".into(), String::new);
+        let create = Access { verb: "create", group: any(), plural, namespace: any(), name: any() };
+        let is_closed =
+            matches!(found, Observed::Unknown(error) if error.is(403)) && snapshot.may(create)? == Ok(false);
+        Ok(is_closed.then_some(id))
+    };
+    Ok(snapshot::all(names.into_iter().map(Id::namespace).map(judge))?.into_iter().flatten().collect())
 }
 
 /// Each object of the stack as the cluster has it.

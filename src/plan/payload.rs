@@ -5,9 +5,10 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use crate::api::MANAGER;
-use crate::inventory::Hash;
+use crate::inventory::{Entry, Hash};
 use crate::loss::KEEP_MARKS;
 use crate::manifest::{self, Index, Json, Object};
+use crate::ssa::appended::{self, OwnItems};
 use crate::ssa::nulls::Meant;
 use crate::ssa::{self, IgnoredFields, desired, fields, repeats};
 use crate::stack::Stack;
@@ -123,6 +124,16 @@ fn blank_bonds(object: &Object) -> impl Iterator<Item = &'static str> {
     let is_blank =
         |key: &&str| object.id.is("", "PersistentVolumeClaim") && object.spec().get(key) == Some(&Value::Null);
     ["storageClassName", "volumeName"].into_iter().filter(is_blank)
+}
+
+/// The list items of the last apply. An entry that has no record of them goes by the input, if that is still the same.
+pub fn own_items(object: &Object, entry: Option<&Entry>, hash: &Hash) -> OwnItems {
+    match entry {
+        Some(entry) if entry.own_items.is_empty() && entry.hash.as_ref() == Some(hash) => {
+            appended::own_items(&object.id, object.value())
+        }
+        _ => entry.map(|entry| entry.own_items.clone()).unwrap_or_default(),
+    }
 }
 
 /// The JSON pointers of an object that others may change without causing drift.

@@ -157,5 +157,14 @@ pub fn missing(snapshot: &Snapshot, needs: impl FnOnce() -> Needs, blocks: bool)
         true => Finding::blocked(Check::Permissions, "these credentials lack permissions that the run needs"),
         false => Finding::warning(Check::Permissions, "these credentials lack permissions that `install` would need"),
     };
-    Ok((!notes.is_empty()).then(|| Finding { notes, ..finding }.hint("ask for them, or use other credentials")))
+    let state = format!(" in {}", snapshot.stored.location.namespace);
+    let hint = match !snapshot.stored.exists()
+        && notes.iter().any(|note| note.ends_with(&state) && note.contains(" leases."))
+    {
+        true => {
+            "ask for them, or use other credentials; `stateNamespace` or --state-namespace puts the state elsewhere"
+        }
+        false => "ask for them, or use other credentials",
+    };
+    Ok((!notes.is_empty()).then(|| Finding { notes, ..finding }.hint(hint)))
 }

@@ -110,7 +110,7 @@ pub fn drifts(
             vec![format!("it was deleted and made again; now it is {}", ownership::made_by(live))]
         }
         Observed::Present(live) => {
-            let ignored = IgnoredFields::new(id, &entry.ignore, autoscaled);
+            let ignored = IgnoredFields::new(id, &entry.ignore, autoscaled).beside(entry.own_items.clone());
             drift::find(id, entry, live, &drift::manager(location, entry.shared), &ignored)
                 .iter()
                 .map(ToString::to_string)
@@ -131,6 +131,7 @@ fn health(
         _ if entry.state == State::Finished => return Ok((Condition::Ready, None)),
         Observed::Absent if is_unawaited_hook(id, entry) => return Ok((Condition::Applied, None)),
         Observed::Absent => return Ok((Condition::Missing, None)),
+        Observed::Unknown(error) if error.is(403) && entry.is_only_needed() => return Ok((Condition::Applied, None)),
         Observed::Unknown(error) => return Ok((Condition::Unknown, Some(error.message.clone()))),
         Observed::Present(live) => live,
     };

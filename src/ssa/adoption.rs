@@ -9,8 +9,8 @@ use super::obstacles;
 use crate::api::MANAGER;
 use crate::manifest::Json;
 
-/// The managers under which kubectl and Helm install. What `kubectl edit`, `scale` or `rollout` set is not theirs.
-const INSTALLERS: [&str; 5] = ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace", "helm"];
+/// The managers under which kubectl installs. What `kubectl edit`, `scale` or `rollout` set is not theirs.
+const INSTALLERS: [&str; 4] = ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace"];
 
 /// The server gives this manager all of an object that had no record of owners, whoever set it.
 const UNKNOWN_MANAGER: &str = "before-first-apply";
@@ -24,8 +24,17 @@ pub fn without_rewriter(live: &Value) -> Option<Value> {
     (others.len() < fields::entries(live).len()).then(|| others.into())
 }
 
+/// Helm's manager is the file name of the program that it runs in, such as `helm3` or Flux's `helm-controller`.
+pub(super) fn is_helm(manager: &str) -> bool {
+    manager.starts_with("helm") || manager.starts_with("terraform-provider-helm")
+}
+
+/// Under any other name, Helm is known by the annotation that it sets. People set that with kubectl too.
 fn is_installer(entry: &Value) -> bool {
-    INSTALLERS.contains(&entry["manager"].text()) && entry["subresource"].is_null()
+    let manager = entry["manager"].text();
+    let names_release = entry["fieldsV1"]["f:metadata"]["f:annotations"].get("f:meta.helm.sh/release-name").is_some()
+        && !["kubectl", MANAGER, UNKNOWN_MANAGER].iter().any(|other| manager.starts_with(other));
+    (INSTALLERS.contains(&manager) || is_helm(manager) || names_release) && entry["subresource"].is_null()
 }
 
 /// The fields of these entries, less those at the `spared` JSON pointers.

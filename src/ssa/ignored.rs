@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::adoption::is_helm;
+use super::appended::{self, OwnItems};
 use super::desired::{ca_pointers, folded, put};
 use super::fields::{self, Field};
 use crate::api::MANAGER;
@@ -20,12 +22,21 @@ const RESTARTED_AT: &str = "/template/metadata/annotations/kubectl.kubernetes.io
 pub struct IgnoredFields {
     /// JSON pointers: the bundle's `ignore`, and the replicas of an autoscaled workload.
     pointers: Vec<String>,
+    own_items: OwnItems,
 }
 
 impl IgnoredFields {
     pub fn new(id: &Id, ignored: &[String], autoscaled: &BTreeSet<Id>) -> Self {
         let replicas = autoscaled.contains(id).then(|| "/spec/replicas".into());
-        Self { pointers: ignored.iter().map(|pointer| folded(id, pointer)).chain(replicas).collect() }
+        Self {
+            pointers: ignored.iter().map(|pointer| folded(id, pointer)).chain(replicas).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// With what a platform has appended beside the items of the last apply.
+    pub fn beside(self, own_items: OwnItems) -> Self {
+        Self { own_items, ..self }
     }
 
     pub fn pointers(&self) -> &[String] {
@@ -34,7 +45,11 @@ impl IgnoredFields {
 
     /// Whether what is sent depends on the live object, which must then be read just before.
     pub fn need_live(&self, id: &Id) -> bool {
-        !self.pointers.is_empty() || id.is_webhook_configuration() || id.is_api_service() || id.is_secret()
+        !self.pointers.is_empty()
+            || !self.own_items.is_empty()
+            || id.is_webhook_configuration()
+            || id.is_api_service()
+            || id.is_secret()
     }
 
     /// Whether the loss of this field to someone else is no drift.
@@ -50,12 +65,14 @@ impl IgnoredFields {
             .any(|ignored| is_below(&pointer, ignored) || (is_whole_list && is_below(ignored, &pointer)))
             || (ca_pointers(id, live).contains(&pointer) && live.pointer(&pointer).is_some_and(webhook::is_ca))
             || (id.is_webhook_configuration() && is_rewritten(field, live))
+            || appended::is_only_added_to(id, field, live, &self.own_items)
             || is_filled_map(field, live)
             || (pointer.ends_with(RESTARTED_AT) && live.pointer(&pointer).is_some())
     }
 
     /// Edits `desired` so that applying it leaves the excepted fields of `live` as they are.
     pub fn yield_to(&self, id: &Id, desired: &mut Value, live: &Value) {
+        appended::keep_additions(id, desired, live, &self.own_items);
         let owned = fields::extract(live, fields::applied_by(live, MANAGER));
         for pointer in &self.pointers {
             let Some(current) = live.pointer(pointer) else { continue };
@@ -86,7 +103,10 @@ fn is_filled_map(field: &Field, live: &Value) -> bool {
 
 /// Whether a manager is a tool that people install and edit with, as opposed to a controller.
 fn is_tool(manager: &str) -> bool {
-    manager.starts_with("kubectl") || manager.starts_with(MANAGER) || matches!(manager, "helm" | "before-first-apply")
+    manager.starts_with("kubectl")
+        || manager.starts_with(MANAGER)
+        || is_helm(manager)
+        || manager == "before-first-apply"
 }
 
 /// A webhook's operator is known by the CA that it has injected.

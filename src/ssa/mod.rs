@@ -1,6 +1,7 @@
 //! Server-side apply: what is sent, who owns which field, and what the server makes of it.
 
 pub mod adoption;
+pub mod appended;
 mod comparable;
 mod defaults;
 pub mod desired;

@@ -93,3 +93,20 @@ fn a_repeated_variable_goes_only_if_nothing_quotes_it() {
     assert_eq!(needless([("A", "1"), ("A", "2"), ("B", "$(A)")]), ["/spec/containers/0/env/0"]);
     assert!(needless([("A", "1"), ("B", "$(A)"), ("A", "2")]).is_empty());
 }
+
+#[test]
+fn adoption_takes_helms_fields_whatever_program_it_ran_in() {
+    let release = json!({"f:annotations": {"f:meta.helm.sh/release-name": {}}});
+    for (manager, metadata, is_taken) in [
+        ("helm3", json!({}), true),
+        ("helm-controller", json!({}), true),
+        ("terraform-provider-helm_v2.17.0_x5", json!({}), true),
+        ("pulumi-resource-kubernetes", release.clone(), true),
+        ("kubectl-annotate", release, false),
+        ("some-operator", json!({}), false),
+    ] {
+        let entry = json!({"manager": manager, "fieldsV1": {"f:metadata": metadata, "f:data": {"f:old": {}}}});
+        let taken = adoption::taken_over(&json!({"metadata": {"managedFields": [entry]}}), &[]);
+        assert_eq!(taken.is_some_and(|entries| entries[0]["manager"] == "lockstep"), is_taken, "{manager}");
+    }
+}

@@ -38,12 +38,14 @@ pub struct AssembleContext<'a> {
     pub apis: Option<&'a Discovery>,
     /// Whether a bundle, given with its objects, is installed already.
     pub is_installed: &'a dyn Fn(&Bundle, &[Object]) -> bool,
+    /// The Namespaces that the user may neither read nor create. One that a bundle only implies is taken to exist.
+    pub given: &'a [Id],
 }
 
 impl AssembleContext<'_> {
     /// As if the cluster were empty.
     pub fn offline() -> Self {
-        Self { apis: None, is_installed: &|_, _| false }
+        Self { apis: None, given: &[], is_installed: &|_, _| false }
     }
 }
 
@@ -71,6 +73,7 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
     let (bundles, objects): (Vec<Bundle>, Vec<Vec<Object>>) = contents.into_iter().unzip();
     let mut merged = merge(&bundles, objects.into_iter().flatten().collect(), &mut findings);
     let implied = imply_namespaces(&bundles, &mut merged, &mut findings);
+    merged.retain(|id, _| !(implied.contains(id) && context.given.contains(id)));
     let objects = Objects::new(merged.into_values().collect());
     let Hooks { idle: idle_hooks, on_demand: on_demand_hooks, stand_ins } = hooks;
     Stack {

@@ -23,6 +23,7 @@ pub struct Config {
     pub path: PathBuf,
     pub lockfile: PathBuf,
     pub context: Option<String>,
+    pub state_namespace: Option<String>,
     pub settings: Settings,
     pub mirrors: Mirrors,
     /// In the order of the file.
@@ -40,6 +41,7 @@ impl Config {
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut validator = Validator { lines: &lines, errors: Vec::new() };
         validator.name(file.name.as_deref(), "/name", "stack name");
+        validator.name(file.state_namespace.as_deref(), "/stateNamespace", "namespace");
         for (position, entry) in file.bundles.iter_mut().enumerate() {
             entry.folder = folder.into();
             validator.entry(entry, &document.tree["bundles"][position], &format!("/bundles/{position}"), false);
@@ -73,7 +75,15 @@ impl Config {
             ..Settings::default()
         };
         let lockfile = folder.join(file.lockfile.as_deref().unwrap_or(LOCK_NAME));
-        Ok(Self { path: path.into(), lockfile, context: file.context, settings, mirrors, bundles })
+        Ok(Self {
+            path: path.into(),
+            lockfile,
+            context: file.context,
+            state_namespace: file.state_namespace,
+            settings,
+            mirrors,
+            bundles,
+        })
     }
 
     pub fn bundle(&self, name: &str) -> Option<&Definition> {

@@ -24,6 +24,9 @@ pub struct StackFile {
     pub lockfile: Option<String>,
     /// The kubeconfig context to use in place of the current one.
     pub context: Option<String>,
+    /// The namespace for the inventory, the Lease and stored renderings. An installed stack keeps its own.
+    #[serde(rename = "stateNamespace")]
+    pub state_namespace: Option<String>,
     /// The Kubernetes version that offline checks and charts assume, such as "1.34".
     pub kubernetes: Option<Parsed<KubernetesVersion>>,
     /// APIs that the cluster is known to have, as group/version/Kind.

@@ -13,7 +13,7 @@ use super::project;
 use crate::cluster::{self, Cluster, Endpoint, Prepared};
 use crate::diagnostic::{Exit, Failure, Finding, Result, Waiver};
 use crate::event::Events;
-use crate::inventory::InventoryRef;
+use crate::inventory::{InventoryRef, Leads};
 use crate::observe::{self, Observer};
 use crate::plan::{Options, Plan};
 use crate::render::{Destination, Reader, RenderContext, Staged};
@@ -22,12 +22,15 @@ use crate::snapshot::{Query, Snapshot};
 use crate::source::files;
 use crate::stack::config::Config;
 
+/// Goes before the stack file's `stateNamespace`.
+const STATE_NAMESPACE: &str = "LOCKSTEP_STATE_NAMESPACE";
+
 pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
     /// From `--context`.
     pub context: Option<String>,
-    /// Where the inventory and the Lease are kept.
-    pub state_namespace: String,
+    /// From `--state-namespace`.
+    pub state_namespace: Option<String>,
     /// The most requests in flight.
     pub concurrency: usize,
     /// From `--as` and `--as-group`.
@@ -40,7 +43,8 @@ pub struct Connection {
 
 /// An installed stack, and what its stack file says of it, if that is at hand.
 pub(super) struct Identity {
-    pub location: InventoryRef,
+    pub name: String,
+    pub leads: Leads,
     /// The stack's `context`.
     pub guard: Option<String>,
     /// With `--allow`.
@@ -90,21 +94,24 @@ impl Connection {
         }
     }
 
-    pub(super) fn location(&self, name: Option<&str>) -> Result<InventoryRef> {
-        let unnamed = || {
-            Finding::error("this install has no name")
-                .hint("give it one with --name: later runs find its objects by that")
-                .bad_input()
-        };
-        InventoryRef::new(name.ok_or_else(unnamed)?, &self.state_namespace)
+    /// `namespace` is that of `-n`.
+    pub(super) fn leads(&self, config: Option<&Config>, namespace: Option<&str>) -> Leads {
+        let variable = std::env::var(STATE_NAMESPACE).ok().filter(|name| !name.is_empty());
+        let of_bundles = config.iter().flat_map(|config| &config.bundles).filter_map(|one| one.bundle(None).namespace);
+        Leads {
+            required: self.state_namespace.clone(),
+            preferred: variable.or_else(|| config?.state_namespace.clone()),
+            namespaces: of_bundles.chain(namespace.map(String::from)).collect(),
+        }
     }
 
     /// For a command that needs no manifest and no lock.
     pub(super) fn identify(&self, input: &InputRequest) -> Result<Identity> {
-        let (settings, guard) =
-            self.config_of(input)?.map(|config| (config.settings, config.context)).unwrap_or_default();
-        let location = self.location(input.name.as_deref().or(settings.name.as_deref()))?;
-        Ok(Identity { location, guard, allow: settings.allow.into_iter().chain(input.waivers()).collect() })
+        let config = self.config_of(input)?;
+        let leads = self.leads(config.as_ref(), input.namespace.as_deref());
+        let (settings, guard) = config.map(|config| (config.settings, config.context)).unwrap_or_default();
+        let name = stack_name(input.name.as_deref().or(settings.name.as_deref()), &leads)?;
+        Ok(Identity { name, leads, guard, allow: settings.allow.into_iter().chain(input.waivers()).collect() })
     }
 
     fn config_of(&self, input: &InputRequest) -> Result<Option<Config>> {
@@ -128,6 +135,16 @@ impl Connection {
             _ => Ok(None),
         }
     }
+}
+
+/// Refuses what can name no inventory, before any request.
+pub(super) fn stack_name(name: Option<&str>, leads: &Leads) -> Result<String> {
+    let unnamed = || {
+        Finding::error("this install has no name")
+            .hint("give it one with --name: later runs find its objects by that")
+            .bad_input()
+    };
+    InventoryRef::new(name.ok_or_else(unnamed)?, leads.first()).map(|location| location.name)
 }
 
 /// Whether this is the cluster of an enclosing `lockstep sandbox`.

@@ -9,6 +9,7 @@ use crate::event::Event;
 use crate::graph;
 use crate::render::older::{self, Older};
 use crate::render::{self, Project, RenderContext, Staged, files};
+use crate::stack::config::Config;
 use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver, validate};
 
 /// What the command line says about the input.
@@ -50,6 +51,15 @@ impl Input {
     /// The kubeconfig context that the stack asks for.
     pub fn context(&self) -> Option<&str> {
         self.project.as_ref()?.config.context.as_deref()
+    }
+
+    /// From `-n`.
+    pub fn namespace(&self) -> Option<&str> {
+        self.request.namespace.as_deref()
+    }
+
+    pub fn config(&self) -> Option<&Config> {
+        self.project.as_ref().map(|project| &project.config)
     }
 
     pub fn name(&self) -> Option<&str> {

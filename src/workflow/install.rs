@@ -12,6 +12,8 @@ use super::session::Session;
 use super::user::{self, User};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Exit, Result};
+use crate::inventory::Leads;
+use crate::observe;
 use crate::plan::Options;
 use crate::sandbox::{self, Sandbox};
 
@@ -34,7 +36,12 @@ pub async fn run(
     context: &Context,
 ) -> Result<Exit> {
     let (began, events) = (context.began, &context.events);
-    let location = connection.location(input.name().or(request.sandbox_pod_start.map(|_| "rehearsal")))?;
+    // A new sandbox has none of the real cluster's namespaces.
+    let leads = match request.sandbox_pod_start {
+        Some(_) => Leads::default(),
+        None => connection.leads(input.config(), input.namespace()),
+    };
+    let name = connection::stack_name(input.name().or(request.sandbox_pod_start.map(|_| "rehearsal")), &leads)?;
     // Before signals are caught and progress is drawn, since getting credentials may prompt.
     let mut prepared = match request.sandbox_pod_start {
         Some(_) => None,
@@ -61,10 +68,13 @@ pub async fn run(
                     connection.prepare_sandbox(started.kubeconfig(), events)?
                 }
             };
-            events.notice(format!("Installing {} in {}", location.name, prepared.endpoint()));
+            events.notice(format!("Installing {name} in {}", prepared.endpoint()));
             prepared.connect().await
         };
-        let open = async |cluster: Cluster| Session::open(cluster, location.clone(), events).await;
+        let open = async |cluster: Cluster| {
+            let location = observe::locate_or_place(&cluster, &name, &leads).await?;
+            Session::open(cluster, location, events).await
+        };
         let prepare =
             connection::stage_beside(input, (context, rendering), request.sandbox_pod_start.is_some(), connect, open);
         let (target, session) = user::unless_stopped(&stop, prepare).await?;

@@ -4,15 +4,15 @@
 use std::time::Duration;
 
 use super::user::{self, StopSignal, User};
-use crate::api::ApiResult;
+use crate::api::{ApiError, ApiResult};
 use crate::apply::{self, InventoryWriter, Stop};
 use crate::cluster::Cluster;
 use crate::cluster::lease::Lease;
-use crate::diagnostic::{Exit, Finding, Result};
+use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::event::Events;
-use crate::inventory::{InventoryRef, State, Uid};
+use crate::inventory::{InventoryRef, Leads, State, Uid};
 use crate::manifest::Id;
-use crate::observe::{self, Observer};
+use crate::observe::{self, Located, Observer};
 use crate::plan::{Item, Removals, ledger};
 use crate::snapshot::LiveObject;
 
@@ -43,6 +43,16 @@ impl Session {
             Self { lease: Lease::new(&cluster, &location), cluster, events: events.clone(), location, start: None };
         session.start = Some(session.read().await?);
         Ok(session)
+    }
+
+    /// For a stack that should be there. Fails if it may be where the user cannot look.
+    pub async fn find(cluster: Cluster, name: &str, leads: &Leads, events: &Events) -> Result<Self> {
+        let location = match observe::locate(&cluster, name, leads).await? {
+            Located::At(location) => location,
+            Located::Absent => observe::place(&cluster, name, leads).await?,
+            Located::Unseen(finding) => return Err(finding.failed()),
+        };
+        Self::open(cluster, location, events).await
     }
 
     async fn read(&mut self) -> Result<Observer> {
@@ -109,8 +119,10 @@ impl Session {
             }
             drop(losses);
             let stranded = &decision.removals().stranded;
-            let waited =
-                self.acquire(stranded).await.map_err(|error| error.finding("cannot take the Lease").failed())?;
+            let waited = self
+                .acquire(stranded)
+                .await
+                .map_err(|error| refused(&error, "cannot take the Lease", stored.exists()))?;
             if !waited
                 && self
                     .cluster
@@ -142,7 +154,9 @@ impl Session {
     /// Nothing of the stack may be written unless this succeeds.
     pub async fn save_intent(&mut self, stop: &StopSignal, inventory: &InventoryWriter) -> Result<()> {
         let saved = self.hold(stop.clone(), inventory.save()).await.map_err(|stop| stop.failure());
-        let saved = saved.and_then(|saved| saved.map_err(|error| error.finding("cannot write the inventory").failed()));
+        let is_installed = inventory.saved().await.exists();
+        let saved =
+            saved.and_then(|saved| saved.map_err(|error| refused(&error, "cannot write the inventory", is_installed)));
         if saved.is_err() {
             self.release().await;
         }
@@ -192,6 +206,15 @@ impl Session {
 
     pub async fn release(&mut self) {
         let _ = tokio::time::timeout(GRACE, self.lease.release()).await;
+    }
+}
+
+/// A stack that is not installed yet can keep its state elsewhere.
+fn refused(error: &ApiError, doing: &str, is_installed: bool) -> Failure {
+    let finding = error.finding(doing);
+    match !is_installed && (error.is(403) || error.is_denial()) {
+        true => finding.hint("choose another namespace with `stateNamespace` or --state-namespace").failed(),
+        false => finding.failed(),
     }
 }
 

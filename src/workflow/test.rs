@@ -66,12 +66,12 @@ impl Tests {
 /// A failure ends the tests of its bundle, and no others.
 pub async fn run(input: InputRequest, connection: &Connection, user: &impl User, context: &Context) -> Result<Summary> {
     let events = &context.events;
-    let Identity { location, guard, allow } = connection.identify(&input)?;
+    let Identity { name, leads, guard, allow } = connection.identify(&input)?;
     context.waive(&allow);
     let prepared = connection.prepare(guard.as_deref(), events).await?;
-    events.notice(format!("Testing {} in {}", location.name, prepared.endpoint()));
+    events.notice(format!("Testing {name} in {}", prepared.endpoint()));
     let stop = user::stop_signal(&user.signals()?, context.began, context.timeout);
-    let open = async { Session::open(prepared.connect().await?, location, events).await };
+    let open = async { Session::find(prepared.connect().await?, &name, &leads, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
     let plan = async |observer: &Observer| observer.resolve(|snapshot| Tests::plan(snapshot, &input.only)).await;
     let Tests { stored, bundles, .. } = session.decide(user, &stop, plan).await?;

@@ -38,12 +38,12 @@ pub async fn run(
     context: &Context,
 ) -> Result<Summary> {
     let events = &context.events;
-    let Identity { location, guard, allow } = connection.identify(&input)?;
+    let Identity { name, leads, guard, allow } = connection.identify(&input)?;
     context.waive(&allow);
     let prepared = connection.prepare(guard.as_deref(), events).await?;
-    events.notice(format!("Uninstalling {} from {}", location.name, prepared.endpoint()));
+    events.notice(format!("Uninstalling {name} from {}", prepared.endpoint()));
     let stop = user::stop_signal(&user.signals()?, context.began, context.timeout);
-    let open = async { Session::open(prepared.connect().await?, location, events).await };
+    let open = async { Session::find(prepared.connect().await?, &name, &leads, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
     let options = UninstallOptions { only: input.only, delete_data, allow };
     let plan = async |observer: &Observer| observer.resolve(|snapshot| Uninstall::plan(snapshot, &options)).await;

@@ -19,6 +19,7 @@ mod hooks;
 mod in_use;
 mod inference;
 mod lease;
+mod managed;
 mod migration;
 mod order;
 mod output;
