@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use semver::Version;
 
 use super::context::Context;
 use super::input;
-use super::options::{Connection, Input, Output, OwnershipFlags, duration};
+use super::options::{Connection, Input, Output, OwnershipFlags, duration, kubernetes};
 use super::user::Terminal;
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::plan::Purpose;
@@ -27,6 +28,9 @@ pub struct Arguments {
     /// How long a pod in the sandbox takes to become ready [default: 0s]
     #[arg(long, requires = "sandbox", value_parser = duration, value_name = "DURATION")]
     pod_start: Option<Duration>,
+    /// The sandbox's Kubernetes version, such as 1.31 [default: the stack's]
+    #[arg(long, requires = "sandbox", value_parser = kubernetes, value_name = "VERSION")]
+    kubernetes: Option<Version>,
     /// Rehearse an upgrade: first install this earlier copy of the stack, such as a checkout of main
     #[arg(long, requires = "sandbox", conflicts_with = "files", value_name = "PATH")]
     from_stack: Option<PathBuf>,
@@ -60,6 +64,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let request = InstallRequest {
         options: input::plan_options(&arguments.input, &arguments.ownership, Purpose::Install),
         sandbox_pod_start: arguments.sandbox.then(|| arguments.pod_start.unwrap_or_default()),
+        sandbox_kubernetes: arguments.kubernetes.clone(),
         watches: arguments.watch,
         earlier: arguments.from_stack.as_ref().map(open_earlier).transpose()?,
     };

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use semver::Version;
+
+use crate::stack::range::KubernetesVersion;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Common options")]
@@ -90,6 +93,10 @@ pub struct OwnershipFlags {
     /// Allow CRDs, Namespaces, claims, volumes and their owners to be deleted or replaced
     #[arg(long)]
     pub delete_data: bool,
+}
+
+pub fn kubernetes(text: &str) -> Result<Version, String> {
+    text.parse().map(|KubernetesVersion(version)| version)
 }
 
 /// As in kubectl, a bare number is seconds.

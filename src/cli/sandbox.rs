@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use semver::Version;
 
 use super::context::Context;
-use super::options::duration;
+use super::options::{duration, kubernetes};
 use crate::diagnostic::{Exit, Result};
 use crate::workflow;
 use crate::workflow::sandbox::SandboxRequest;
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// How long a pod takes to become ready
     #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
     pod_start: Duration,
+    /// The Kubernetes version, such as 1.31 [default: that of ./lockstep.yaml]
+    #[arg(long, value_parser = kubernetes, value_name = "VERSION")]
+    kubernetes: Option<Version>,
     /// Add this much latency to each exchange with the API server
     #[arg(long, default_value = "0s", value_parser = duration, value_name = "DURATION")]
     round_trip: Duration,
@@ -34,8 +38,12 @@ pub struct Arguments {
 }
 
 pub async fn run(
-    Arguments { pod_start, round_trip, audit_log, command }: Arguments,
+    Arguments { pod_start, kubernetes, round_trip, audit_log, command }: Arguments,
     context: &Context,
 ) -> Result<Exit> {
-    workflow::sandbox::run(SandboxRequest { pod_start, round_trip, audit_log, command }, &context.workflow()).await
+    workflow::sandbox::run(
+        SandboxRequest { pod_start, kubernetes, round_trip, audit_log, command },
+        &context.workflow(),
+    )
+    .await
 }

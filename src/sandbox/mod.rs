@@ -24,7 +24,7 @@ use tokio::task::JoinSet;
 
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::event::Events;
-use crate::tools::{self, Tool};
+use crate::tools::{Kubernetes, Tool};
 use api::Api;
 use authority::Authority;
 use plane::Plane;
@@ -38,6 +38,7 @@ pub const VARIABLE: &str = "LOCKSTEP_SANDBOX";
 pub struct Options {
     /// How long a pod takes to become ready.
     pub pod_start: Duration,
+    pub kubernetes: Kubernetes,
     pub offline: bool,
 }
 
@@ -63,7 +64,7 @@ impl Sandbox {
     }
 
     pub async fn start_with(options: Options, instruments: Instruments, events: &Events) -> Result<Self> {
-        let find = |tool: Tool| tools::find(tool, options.offline, events);
+        let find = |tool: Tool| options.kubernetes.find(tool, options.offline, events);
         let (etcd, api_server, controllers) =
             tokio::try_join!(find(Tool::Etcd), find(Tool::ApiServer), find(Tool::ControllerManager))?;
         let _task = events.task("starting a sandbox");

@@ -5,6 +5,7 @@ mod conda;
 mod download;
 mod find;
 pub mod http;
+mod kubernetes;
 mod paths;
 mod pins;
 pub mod program;
@@ -14,6 +15,7 @@ mod throttle;
 mod tool;
 
 pub use find::{cached, find, find_version};
+pub use kubernetes::Kubernetes;
 pub use paths::{cache_dir, is_out_of_space, on_path};
 pub use throttle::has_met_limit;
 pub use tool::Tool;

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use semver::Version;
+
 use super::connection::{self, Connection};
 use super::context::Context;
 use super::input::Input;
@@ -16,11 +18,14 @@ use crate::inventory::Leads;
 use crate::observe;
 use crate::plan::Options;
 use crate::sandbox::{self, Sandbox};
+use crate::tools::Kubernetes;
 
 pub struct InstallRequest {
     pub options: Options,
     /// To rehearse in a sandbox: how long its pods take to become ready.
     pub sandbox_pod_start: Option<Duration>,
+    /// From `--kubernetes`.
+    pub sandbox_kubernetes: Option<Version>,
     pub watches: bool,
     /// To rehearse an upgrade: what is installed first.
     pub earlier: Option<Input>,
@@ -50,6 +55,8 @@ pub async fn run(
     let signals = user.signals()?;
     let stop = user::stop_signal(&signals, began, context.timeout);
     let (mut own_sandbox, rendering) = (None, &context.rendering().rehearsing(request.sandbox_pod_start.is_some()));
+    let of_stack = input.config().and_then(|config| config.settings.kubernetes.as_ref());
+    let kubernetes = Kubernetes::of(request.sandbox_kubernetes.as_ref(), of_stack);
     let earlier = request.earlier.as_ref();
     let mut start = async |is_earlier: bool| {
         let input = earlier.filter(|_| is_earlier).unwrap_or(input);
@@ -59,6 +66,7 @@ pub async fn run(
                 None => {
                     let options = sandbox::Options {
                         pod_start: request.sandbox_pod_start.unwrap_or_default(),
+                        kubernetes: kubernetes.clone(),
                         offline: context.offline,
                     };
                     let started = match &mut own_sandbox {

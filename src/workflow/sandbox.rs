@@ -8,16 +8,22 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
+use semver::Version;
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::context::Context;
+use super::project;
 use crate::diagnostic::{Exit, Finding, Result};
 use crate::sandbox::{self, Instruments, Options, Sandbox};
-use crate::tools::{self, Tool};
+use crate::source::files;
+use crate::stack::config::Config;
+use crate::tools::{self, Kubernetes, Tool};
 
 pub struct SandboxRequest {
     pub pod_start: Duration,
+    /// From `--kubernetes`.
+    pub kubernetes: Option<Version>,
     pub round_trip: Duration,
     pub audit_log: Option<PathBuf>,
     /// The program and its arguments. With none, the user's shell.
@@ -25,8 +31,10 @@ pub struct SandboxRequest {
 }
 
 pub async fn run(request: SandboxRequest, context: &Context) -> Result<Exit> {
-    let SandboxRequest { pod_start, round_trip, audit_log, command: words } = request;
-    let options = Options { pod_start, offline: context.offline };
+    let SandboxRequest { pod_start, kubernetes, round_trip, audit_log, command: words } = request;
+    let of_stack = kubernetes.is_none().then(|| version_of_stack(context)).flatten();
+    let kubernetes = Kubernetes::of(kubernetes.as_ref(), of_stack.as_ref());
+    let options = Options { pod_start, kubernetes, offline: context.offline };
     let starting = async {
         let sandbox = Sandbox::start_with(options, Instruments { audit_log, round_trip }, &context.events);
         tokio::try_join!(sandbox, async { Ok(path_with_kubectl(&words, context).await) })
@@ -56,6 +64,14 @@ pub async fn run(request: SandboxRequest, context: &Context) -> Result<Exit> {
     })?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(Exit::Passed(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)))
+}
+
+/// That of the stack file in the current folder. The command may have nothing to do with it, so a broken one is no error.
+fn version_of_stack(context: &Context) -> Option<Version> {
+    let path = Some(project::stack_file(None)).filter(|path| path.exists())?;
+    let config = files::read(&path).and_then(|bytes| Config::parse(&path, &bytes, &files::read));
+    let unreadable = format!("{} cannot be read, so it does not choose the sandbox's Kubernetes.", path.display());
+    config.inspect_err(|_| context.events.notice(unreadable)).ok()?.settings.kubernetes
 }
 
 /// PATH with lockstep's own kubectl at the end, if the user has none. It is fetched only for a shell or for itself.

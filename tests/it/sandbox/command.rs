@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::support::{Running, Workspace, eventually, programs};
+use crate::support::{Cluster, Running, Workspace, eventually, programs};
 
 /// The live processes that were given this workspace's folders, whether by their arguments or their environment.
 fn processes_of(work: &Workspace) -> Vec<String> {
@@ -107,4 +107,19 @@ fn names_bad_usage() {
     work.lockstep("sandbox --audit-log missing/audit.log -- true").run().exits(2).stderr_has("missing/audit.log");
     work.lockstep("sandbox -- no-such-program").run().exits(2).stderr_has("cannot run no-such-program");
     nothing_is_left(&work);
+}
+
+#[test]
+fn the_stack_chooses_the_kubernetes_version_and_the_flag_goes_before_it() {
+    let version = Cluster::shared().kubectl("get --raw /version").json();
+    let running = format!("1.{}", version["gitVersion"].as_str().unwrap().split('.').nth(1).unwrap());
+    assert!(programs::kubernetes().is_none_or(|asked| asked.starts_with(&running)), "the tests run on {running}");
+    let (work, other) = (Workspace::new(), if running == "1.31" { "1.32" } else { "1.31" });
+    work.write("site.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}");
+    work.write("lockstep.yaml", format!("{{kubernetes: '{other}', bundles: [{{name: site, manifests: site.yaml}}]}}"));
+    work.lockstep("lock").run().succeeds();
+    for words in ["install --sandbox --offline", "sandbox --offline -- true"] {
+        work.lockstep(words).run().exits(1).stderr_has(&format!("lockstep tools --kubernetes {other}"));
+    }
+    work.lockstep(&format!("install --sandbox --offline --kubernetes {running}")).run().succeeds();
 }

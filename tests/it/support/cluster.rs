@@ -239,6 +239,7 @@ impl Sandbox {
         let mut process = Invocation::new(programs::LOCKSTEP)
             .args(["sandbox", "--offline", "--audit-log"])
             .arg(&audit_log)
+            .args(programs::kubernetes().map(|version| format!("--kubernetes={version}")))
             .args(flags.split_whitespace())
             .args(["--", "sh", "-c", script])
             .arg(&audit_log)

@@ -10,11 +10,17 @@ use serde_json::Value;
 
 pub const LOCKSTEP: &str = env!("CARGO_BIN_EXE_lockstep");
 
+/// The version that every cluster of the tests runs, if it is not the usual one.
+pub fn kubernetes() -> Option<String> {
+    std::env::var("LOCKSTEP_TEST_KUBERNETES").ok().filter(|version| !version.is_empty())
+}
+
 /// The one run with the developer's own environment, so that their cache and their mirrors serve.
 static PROGRAMS: LazyLock<Result<BTreeMap<String, PathBuf>, String>> = LazyLock::new(|| fetch(&[]));
 
 fn fetch(names: &[&str]) -> Result<BTreeMap<String, PathBuf>, String> {
-    let output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).args(names).output().unwrap();
+    let version = kubernetes().map(|version| format!("--kubernetes={version}"));
+    let output = Command::new(LOCKSTEP).args(["tools", "-o", "json"]).args(version).args(names).output().unwrap();
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into_owned());
     }
@@ -40,5 +46,6 @@ pub fn helm_3() -> &'static Path {
 pub fn search_path() -> OsString {
     let own = std::env::var_os("PATH").unwrap_or_default();
     let fetched = all().values().map(|program| program.parent().unwrap().to_owned());
-    std::env::join_paths(std::env::split_paths(&own).chain(fetched)).unwrap()
+    let servers = kubernetes().map(|_| path("kube-apiserver").parent().unwrap().to_owned());
+    std::env::join_paths(servers.into_iter().chain(std::env::split_paths(&own)).chain(fetched)).unwrap()
 }
