@@ -12,7 +12,7 @@ use crate::workflow;
 
 /// Run the Helm test hooks of an installed stack; exit 1 if one fails
 #[derive(Args)]
-#[command(mut_arg("files", |flag| flag.hide(true)), mut_arg("namespace", |flag| flag.hide(true)))]
+#[command(mut_arg("files", |flag| flag.hide(true)), mut_arg("namespace", |flag| flag.help("The namespace that all of the stack is in")))]
 #[command(after_help = "Examples:\n  lockstep test\n  lockstep test database --name demo")]
 pub struct Arguments {
     /// The bundles to test [default: all]
@@ -25,8 +25,8 @@ pub struct Arguments {
 }
 
 pub async fn run(Arguments { bundles, mut input, connection }: Arguments, context: &Context) -> Result<Exit> {
-    if !input.files.is_empty() || input.namespace.is_some() {
-        let finding = Finding::error("test takes neither -f nor -n: it runs the tests of what is installed");
+    if !input.files.is_empty() {
+        let finding = Finding::error("test takes no -f: it runs the tests of what is installed");
         return Err(finding.hint("give --name alone").bad_input());
     }
     input.only.extend(bundles);

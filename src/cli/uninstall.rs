@@ -12,7 +12,7 @@ use crate::workflow;
 
 /// Remove a stack in reverse dependency order; data stays unless --delete-data
 #[derive(Args)]
-#[command(mut_arg("files", |flag| flag.hide(true)), mut_arg("namespace", |flag| flag.hide(true)))]
+#[command(mut_arg("files", |flag| flag.hide(true)), mut_arg("namespace", |flag| flag.help("The namespace that all of the stack is in")))]
 #[command(after_help = "Examples:\n  lockstep uninstall --name demo\n  lockstep uninstall --delete-data --yes")]
 pub struct Arguments {
     /// Also delete CRDs, Namespaces, claims, volumes and their owners, with all that is in them
@@ -29,8 +29,8 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let Arguments { delete_data, yes, input, connection } = arguments;
-    if !input.files.is_empty() || input.namespace.is_some() {
-        let finding = Finding::error("uninstall takes neither -f nor -n: it removes all that the stack installed");
+    if !input.files.is_empty() {
+        let finding = Finding::error("uninstall takes no -f: it removes all that the stack installed");
         return Err(finding.hint("give --name alone; or --only BUNDLE to remove one bundle").bad_input());
     }
     let (connection, user) = (input::connection(&connection, context), Terminal { has_agreed: yes });

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::format::{Hash, Inventory};
 use super::location::InventoryRef;
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Failure, Finding, Result, abridge};
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Gvk, Id, Json};
 
@@ -43,6 +43,22 @@ impl StoredInventory {
 
     pub fn exists(&self) -> bool {
         !self.metadata.is_null()
+    }
+
+    /// For a command that works on all of the stack, where `-n` must not pass for a limit on what it touches.
+    pub fn demand_within(&self, namespace: Option<&str>) -> Result<()> {
+        let Some(namespace) = namespace else { return Ok(()) };
+        let held = self.inventory.objects.keys().map(|id| id.namespace.as_str());
+        let others = BTreeSet::from_iter(held.filter(|other| !["", namespace].contains(other)));
+        if others.is_empty() {
+            return Ok(());
+        }
+        let InventoryRef { name, namespace: state } = &self.location;
+        let finding =
+            Finding::error(format!("-n names {namespace}, and the stack {name} has objects in {}", abridge(others, 5)));
+        Err(finding
+            .hint(format!("for all of it, pass --state-namespace {state} in place of -n; for one bundle, add --only"))
+            .bad_input())
     }
 
     /// Whether both were read, or saved, with no write in between.

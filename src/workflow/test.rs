@@ -73,7 +73,10 @@ pub async fn run(input: InputRequest, connection: &Connection, user: &impl User,
     let stop = user::stop_signal(&user.signals()?, context.began, context.timeout);
     let open = async { Session::find(prepared.connect().await?, &name, &leads, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
-    let plan = async |observer: &Observer| observer.resolve(|snapshot| Tests::plan(snapshot, &input.only)).await;
+    let plan = async |observer: &Observer| {
+        observer.snapshot().stored.demand_within(input.namespace.as_deref())?;
+        observer.resolve(|snapshot| Tests::plan(snapshot, &input.only)).await
+    };
     let Tests { stored, bundles, .. } = session.decide(user, &stop, plan).await?;
 
     let cluster = session.cluster.clone();

@@ -46,7 +46,10 @@ pub async fn run(
     let open = async { Session::find(prepared.connect().await?, &name, &leads, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
     let options = UninstallOptions { only: input.only, delete_data, allow };
-    let plan = async |observer: &Observer| observer.resolve(|snapshot| Uninstall::plan(snapshot, &options)).await;
+    let plan = async |observer: &Observer| {
+        observer.snapshot().stored.demand_within(input.namespace.as_deref())?;
+        observer.resolve(|snapshot| Uninstall::plan(snapshot, &options)).await
+    };
     let planned = session.decide(user, &stop, plan).await?;
     let summary = carry_out(&mut session, planned, &stop).await?;
     Ok(Summary { took: context.began.elapsed(), ..summary })

@@ -76,6 +76,7 @@ fn the_key_and_the_variable_place_a_new_stack_and_move_no_installed_one() {
     scene.command("install").env("LOCKSTEP_STATE_NAMESPACE", "kube-system").run().succeeds();
     scene.run("install").succeeds().stderr_has("is in kube-system");
     assert!(!scene.has(&inventory));
+    scene.run("uninstall --yes -n default").exits(2).stderr_has(&format!("has objects in {}", scene.name));
     scene.run("uninstall --yes").succeeds();
     scene.run("install").succeeds();
     assert!(scene.has(&inventory));
