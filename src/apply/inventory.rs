@@ -1,12 +1,11 @@
 //! The inventory while a run changes it.
 
 use std::cell::{RefCell, RefMut};
-use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::join_all;
 use tokio::sync::Mutex;
 
-use crate::api::ApiResult;
+use crate::api::{ApiError, ApiResult};
 use crate::cluster::Cluster;
 use crate::inventory::{Inventory, Rendering, State, StoredInventory};
 use crate::manifest::Id;
@@ -17,8 +16,8 @@ pub struct InventoryWriter {
     current: RefCell<Inventory>,
     /// As it was last saved.
     stored: Mutex<StoredInventory>,
-    /// By bundle: the renderings that the next save stores first.
-    unstored: RefCell<Vec<(String, Arc<Rendering>)>>,
+    /// The renderings that the next save stores first: see [`Inventory::refer_to`].
+    unstored: RefCell<Vec<(String, Rendering, bool)>>,
 }
 
 impl InventoryWriter {
@@ -33,8 +32,8 @@ impl InventoryWriter {
     }
 
     pub fn for_install(cluster: &Cluster, plan: &Plan) -> Self {
-        let new = plan.renderings.iter().filter_map(|(bundle, new)| Some((bundle.clone(), new.clone()?)));
-        Self { unstored: RefCell::new(new.collect()), ..Self::new(cluster, &plan.stored, ledger::widened(plan)) }
+        let unstored = RefCell::new(plan.recording.renderings(plan).collect());
+        Self { unstored, ..Self::new(cluster, &plan.stored, ledger::widened(plan)) }
     }
 
     pub fn edit(&self) -> RefMut<'_, Inventory> {
@@ -51,11 +50,19 @@ impl InventoryWriter {
 
     pub async fn save(&self) -> ApiResult<()> {
         let mut stored = self.stored.lock().await;
-        let store = async |(bundle, rendering): (String, Arc<Rendering>)| {
-            self.cluster.store_rendering(&stored.location, &rendering).await.map(|reference| (bundle, reference))
+        let store = async |(bundle, rendering, is_same): (String, Rendering, bool)| {
+            let reference = self.cluster.store_rendering(&stored.location, rendering).await?;
+            self.edit().refer_to(&bundle, &reference, is_same);
+            ApiResult::Ok(())
         };
-        let references = try_join_all(self.unstored.take().into_iter().map(store)).await?;
-        self.edit().renderings.extend(references);
+        // All of them end before a failure is reported, so that none is written after the clean-up.
+        if let Some(error) =
+            join_all(self.unstored.take().into_iter().map(store)).await.into_iter().find_map(Result::err)
+        {
+            let unsaved = self.current.borrow().clone();
+            let _ = self.cluster.sweep_renderings(&stored.location, &unsaved, &stored.inventory).await;
+            return Err(ApiError { message: format!("its revision cannot be stored: {}", error.message), ..error });
+        }
         let current = self.current.borrow().clone();
         self.cluster.save_inventory(&mut stored, current).await
     }

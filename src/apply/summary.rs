@@ -122,6 +122,8 @@ pub struct Summary {
     pub critical_path: Vec<(Id, Duration)>,
     /// By bundle: the NOTES of each chart that this run has installed for the first time.
     pub notes: BTreeMap<String, String>,
+    /// The one that the run has recorded, if it changed the stack.
+    pub revision: Option<u32>,
 }
 
 impl Summary {

@@ -1,5 +1,6 @@
 //! `lockstep install`
 
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::diagnostic::{Exit, Finding, Result};
 use crate::plan::Purpose;
 use crate::report::closing;
 use crate::workflow::install::InstallRequest;
-use crate::workflow::{self, Installed};
+use crate::workflow::{self, InputRequest, Installed};
 
 /// Check, plan, apply in dependency order, wait until all is ready, and prune
 #[derive(Args)]
@@ -40,6 +41,12 @@ pub struct Arguments {
     /// Keep running: wait for missing APIs, install, then repair drift; --timeout limits each run
     #[arg(long)]
     watch: bool,
+    /// If an upgrade fails, go back to the last good revision, and still exit with 1
+    #[arg(long, conflicts_with = "watch")]
+    rollback_on_failure: bool,
+    /// How many revisions the cluster keeps [default: the stack's keepRevisions, or 10]
+    #[arg(long, value_name = "N")]
+    keep_revisions: Option<NonZeroU16>,
     /// Write the graph page, with a timeline of the run and its critical path
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
@@ -52,7 +59,10 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    let input = input::open(&arguments.input)?;
+    let input = workflow::Input::open(InputRequest {
+        keep_revisions: arguments.keep_revisions,
+        ..input::request(&arguments.input)
+    })?;
     let folder = arguments.report.as_deref().and_then(Path::parent);
     if let Some(folder) = folder.filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
         return Err(Finding::error(format!("there is no folder {} for the report", folder.display()))
@@ -66,11 +76,12 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         sandbox_pod_start: arguments.sandbox.then(|| arguments.pod_start.unwrap_or_default()),
         sandbox_kubernetes: arguments.kubernetes.clone(),
         watches: arguments.watch,
+        rolls_back: arguments.rollback_on_failure,
         earlier: arguments.from_stack.as_ref().map(open_earlier).transpose()?,
     };
     let show = |installed: &mut Installed| {
         arguments.report.iter().for_each(|path| closing::write_page(path, installed));
-        closing::show(&installed.summary, closing::Verb::Install, context.global.output == Output::Json)
+        closing::show_install(installed, context.global.output == Output::Json)
     };
     let (connection, user) =
         (input::connection(&arguments.connection, context), Terminal { has_agreed: arguments.yes });

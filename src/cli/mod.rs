@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod context;
 mod graph;
+mod history;
 mod images;
 mod init;
 mod input;
@@ -15,6 +16,7 @@ mod options;
 mod outdated;
 mod plan;
 mod render;
+mod rollback;
 mod sandbox;
 mod schema;
 mod status;
@@ -50,6 +52,8 @@ enum Command {
     Plan(plan::Arguments),
     Diff(plan::DiffArguments),
     Status(status::Arguments),
+    History(history::Arguments),
+    Rollback(rollback::Arguments),
     Test(test::Arguments),
     Uninstall(uninstall::Arguments),
     Check(check::Arguments),
@@ -105,6 +109,8 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Plan(arguments) => plan::plan(arguments, context).await,
         Command::Diff(arguments) => plan::diff(arguments, context).await,
         Command::Status(arguments) => status::run(arguments, context).await,
+        Command::History(arguments) => history::run(arguments, context).await,
+        Command::Rollback(arguments) => rollback::run(arguments, context).await,
         Command::Test(arguments) => test::run(arguments, context).await,
         Command::Uninstall(arguments) => uninstall::run(arguments, context).await,
         Command::Check(arguments) => check::run(arguments, context).await,

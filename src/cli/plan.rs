@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::context::Context;
-use super::input;
 use super::options::{Connection, Input, Output, OwnershipFlags};
+use super::{input, rollback};
 use crate::diagnostic::{Exit, Result};
 use crate::plan::Purpose;
 use crate::report::plan::{Outcome, Preview};
@@ -41,6 +41,9 @@ pub struct DiffArguments {
     /// Compare with an earlier copy of the stack, such as a checkout of main, and use no cluster
     #[arg(long, value_name = "PATH", conflicts_with_all = ["files", "adopt", "delete_data", "from_lock"])]
     from_stack: Option<PathBuf>,
+    /// Show what a rollback to this revision would change
+    #[arg(long, value_name = "N", conflicts_with_all = ["from_lock", "from_stack"])]
+    revision: Option<u32>,
     #[command(flatten)]
     plan: Arguments,
 }
@@ -49,10 +52,15 @@ pub async fn plan(arguments: Arguments, context: &Context) -> Result<Exit> {
     show(against_cluster(&arguments, false, context).await, &arguments, context)
 }
 
-pub async fn diff(DiffArguments { from_lock, from_stack, plan }: DiffArguments, context: &Context) -> Result<Exit> {
+pub async fn diff(
+    DiffArguments { from_lock, from_stack, revision, plan }: DiffArguments,
+    context: &Context,
+) -> Result<Exit> {
     let preview = if from_lock.is_some() || from_stack.is_some() {
         let earlier = Input { stack: from_stack.or(plan.input.stack.clone()), ..plan.input.clone() };
         against_earlier(&plan.input, &earlier, from_lock.as_deref(), context).await
+    } else if revision.is_some() {
+        against_revision(revision, &plan, context).await
     } else {
         against_cluster(&plan, true, context).await
     };
@@ -64,6 +72,12 @@ async fn against_cluster(arguments: &Arguments, with_diffs: bool, context: &Cont
     let connection = input::connection(&arguments.connection, context);
     let plan = workflow::plan::run(&input::open(&arguments.input)?, options, &connection, &context.workflow()).await?;
     Ok(Preview::of_plan(&plan, with_diffs))
+}
+
+async fn against_revision(revision: Option<u32>, arguments: &Arguments, context: &Context) -> Result<Preview> {
+    let request = rollback::request(revision, &arguments.input, &arguments.ownership, Purpose::Preview)?;
+    let (input, connection) = (input::request(&arguments.input), input::connection(&arguments.connection, context));
+    Ok(Preview::of_plan(&workflow::rollback::preview(&input, &request, &connection, &context.workflow()).await?, true))
 }
 
 async fn against_earlier(input: &Input, earlier: &Input, lock: Option<&Path>, context: &Context) -> Result<Preview> {

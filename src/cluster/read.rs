@@ -85,6 +85,14 @@ impl Cluster {
         self.send(&Request::write(write).with("dryRun", "All")).await?.written(write)
     }
 
+    /// The name by which the API server knows these credentials. It tells from Kubernetes 1.28 on.
+    pub async fn user_name(&self) -> ApiResult<String> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let request = Request::new(Method::POST, ["apis", "authentication.k8s.io", "v1", "selfsubjectreviews"]);
+        let answer: Value = self.send(&request.sending_json(&review)).await?.parse()?;
+        Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().into())
+    }
+
     /// Whether the user may do this. Any part may be `*`, and an empty namespace means all of them.
     pub async fn may(&self, verb: &str, group: &str, plural: &str, namespace: &str, name: &str) -> ApiResult<bool> {
         let attributes =

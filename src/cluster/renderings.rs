@@ -14,9 +14,10 @@ use crate::manifest::{Id, Json};
 
 impl Cluster {
     /// It counts only once a saved inventory refers to it.
-    pub async fn store_rendering(&self, location: &InventoryRef, rendering: &Rendering) -> ApiResult<RenderingRef> {
+    pub async fn store_rendering(&self, location: &InventoryRef, rendering: Rendering) -> ApiResult<RenderingRef> {
         let salt = generate(&SystemRandom::new()).map_err(|_| ApiError::other("the system gave no random numbers"))?;
         let (reference, parts) = rendering.encode(location, &salt.expose());
+        drop(rendering);
         let create = async |part| {
             let create = Write { reply: Projection::Metadata, ..Write::create(&resource(), part) };
             // The conflict is with this very write, sent twice because its answer was lost.

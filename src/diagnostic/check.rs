@@ -86,6 +86,7 @@ pub enum Check {
     Unreadable,
     NotPruned,
     NotUndone,
+    NotRolledBack,
     NotInstalled,
     OrphanedFinalizer,
     OrphanedWebhook,
@@ -96,6 +97,23 @@ pub enum Check {
 impl Check {
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether it is about the step from one state of a cluster to the next, so that a waiver of it says nothing of
+    /// another step.
+    pub fn is_about_change(self) -> bool {
+        matches!(
+            self,
+            Self::SkippedMinor
+                | Self::DeadWebhook
+                | Self::CrdFieldInUse
+                | Self::CrdDowngrade
+                | Self::DeleteHook
+                | Self::GeneratedField
+                | Self::Unreadable
+                | Self::NotRolledBack
+                | Self::OrphanedWebhook
+        )
     }
 
     /// Whether it blocks in spite of a waiver, because going on could not work, or could lose data.

@@ -133,12 +133,14 @@ impl Finding {
     }
 }
 
-/// An entry of `allow`.
-#[derive(Clone, Debug)]
+/// An entry of `allow`. The inventory stores this type.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Waiver {
     pub check: String,
     /// As `Kind.group/namespace/name`, where the group may be left out. None waives the check for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
+    #[serde(skip)]
     pub place: Option<Place>,
 }
 

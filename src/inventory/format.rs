@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::num::NonZeroU16;
 
+use crate::diagnostic::Waiver;
 use crate::manifest::{Id, Json};
 use crate::stack::{Patch, ReadyWhen};
 
@@ -50,11 +52,21 @@ pub struct Inventory {
     /// The bundles whose pre-delete hooks have run, and whose post-delete hooks have not.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub leaving: BTreeSet<String>,
+    /// The oldest is first, and the present one last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<Revision>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "keepRevisions")]
+    pub keep_revisions: Option<NonZeroU16>,
 }
 
 impl Inventory {
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty() && self.patches.is_empty() && self.patched.is_empty() && self.leaving.is_empty()
+    }
+
+    /// Whether a bundle's stored rendering may have hooks for a delete or a test.
+    pub fn has_hooks(&self, bundle: &str) -> bool {
+        self.renderings.get(bundle).is_some_and(|reference| !reference.hookless)
     }
 
     /// For bundles that are gone, and have no hooks left to run.
@@ -65,7 +77,9 @@ impl Inventory {
 
     /// The stored renderings that must stay. Any other is deleted.
     pub fn rendering_refs(&self) -> BTreeSet<&RenderingRef> {
-        self.renderings.values().filter(|_| !self.is_empty()).collect()
+        let earlier =
+            self.revisions.iter().flat_map(|revision| revision.bundles.values()).flat_map(|one| &one.rendering);
+        self.renderings.values().chain(earlier).filter(|_| !self.is_empty()).collect()
     }
 }
 
@@ -74,6 +88,66 @@ impl Inventory {
 pub struct RenderingRef {
     pub hash: Hash,
     pub parts: u16,
+    /// It has no hook for a delete, a rollback or a test, so only a rollback to it has to read it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hookless: bool,
+}
+
+/// What one run applied, or set out to apply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revision {
+    pub number: u32,
+    pub outcome: RevisionOutcome,
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// `install`, `rollback` or `uninstall`.
+    pub command: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback_to: Option<u32>,
+    /// Those that the run left out are as in the last good revision.
+    pub bundles: BTreeMap<String, RevisionBundle>,
+    /// What had to be waived for these objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow: Vec<Waiver>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RevisionOutcome {
+    Succeeded,
+    Failed,
+    /// Its run is under way, or was interrupted.
+    #[default]
+    #[serde(other)]
+    Unfinished,
+}
+
+/// Who made a revision, when, and from what.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// As in RFC 3339.
+    pub time: String,
+    pub user: String,
+    /// Of the repository that holds the stack file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// Whether the stack's folder had changes that were not committed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub modified: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RevisionBundle {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<semver::Version>,
+    /// Of its objects and settings, without the values of Secrets. It spares an idle run the read of the rendering.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
+    /// None if the run left the bundle out, and no good revision had it. A rollback then leaves it as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rendering: Option<RenderingRef>,
 }
 
 /// A bundle that has been installed whole at least once.

@@ -1,6 +1,7 @@
 //! What a stack has installed: identities, uids and hashes in ConfigMaps, and manifests only in Secrets.
 
 mod format;
+mod history;
 mod location;
 pub mod rendering;
 mod search;
@@ -8,7 +9,10 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use format::{BundleRecord, Entry, Hash, Inventory, PatchEffect, PatchRecord, RenderingRef, State, Uid};
+pub use format::{
+    BundleRecord, Entry, Hash, Inventory, Origin, PatchEffect, PatchRecord, RenderingRef, Revision, RevisionBundle,
+    RevisionOutcome, State, Uid,
+};
 pub use location::{BACKUP_OF, HOOK_OF, InventoryRef, PART_OF, lease_resource, set_of};
 pub use rendering::Rendering;
 pub use search::{Leads, Sighting};

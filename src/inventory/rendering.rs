@@ -2,12 +2,12 @@
 //! never change.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::io::{BufWriter, Read};
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -16,8 +16,8 @@ use super::location::InventoryRef;
 use super::stored::{MOST_BYTES, PART_BYTES};
 use crate::diagnostic::Place;
 use crate::manifest::discovery::Resource;
-use crate::manifest::{Gvk, Id, Json, Object};
-use crate::stack::Fingerprint;
+use crate::manifest::{Gvk, Id, Json, Object, hook};
+use crate::stack::{Bundle, Fingerprint};
 
 const FORMAT: &str = "1";
 const KEY: &str = "rendering.json.gz";
@@ -40,18 +40,30 @@ pub struct Rendering {
     pub notes: String,
     /// Of a chart.
     pub fingerprint: Option<Fingerprint>,
+    pub bundle: Option<Bundle>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Wire {
+struct Wire<List> {
     namespace: String,
-    objects: Vec<WireObject>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    hooks: Vec<WireObject>,
+    objects: List,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hooks: Option<List>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     notes: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fingerprint: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    bundle: Option<Bundle>,
+}
+
+/// Written one at a time, since all their text together may be many megabytes.
+struct Streamed<'a>(&'a [Object]);
+
+impl Serialize for Streamed<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter().filter_map(WireObject::of))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,27 +126,29 @@ impl Rendering {
             one.len() == other.len() && one.iter().zip(other).all(is_same)
         };
         self.namespace == other.namespace
+            && json!(self.bundle) == json!(other.bundle)
             && is_same(&self.objects, &other.objects)
             && is_same(&self.hooks, &other.hooks)
     }
 
     /// The name is in the inventory, which more people may read. `salt` keeps them from guessing a password by it.
     pub fn encode(&self, location: &InventoryRef, salt: &[u8; 16]) -> (RenderingRef, Vec<Value>) {
-        let packed = |objects: &[Object]| objects.iter().filter_map(WireObject::of).collect();
         let wire = Wire {
             namespace: self.namespace.clone(),
-            objects: packed(&self.objects),
-            hooks: packed(&self.hooks),
+            objects: Streamed(&self.objects),
+            hooks: (!self.hooks.is_empty()).then_some(Streamed(&self.hooks)),
             notes: self.notes.clone(),
             fingerprint: self.fingerprint.clone(),
+            bundle: self.bundle.clone(),
         };
         let mut packer =
             flate2::GzBuilder::new().comment(hex::encode(salt)).write(Vec::new(), flate2::Compression::fast());
         // Neither can fail: the keys are strings, and the sink is memory.
-        let _ = packer.write_all(&serde_json::to_vec(&wire).unwrap_or_default());
+        let _ = serde_json::to_writer(BufWriter::new(&mut packer), &wire);
         let packed = packer.finish().unwrap_or_default();
         let parts = u16::try_from(packed.chunks(PART_BYTES).len()).unwrap_or(u16::MAX);
-        let reference = RenderingRef { hash: Hash::of(&packed), parts };
+        let hookless = !self.objects.iter().chain(&self.hooks).any(hook::runs_on_demand);
+        let reference = RenderingRef { hash: Hash::of(&packed), parts, hookless };
         let part = |(id, chunk): (Id, &[u8])| {
             let labels = json!({RENDERING_OF: location.name, FORMAT_LABEL: FORMAT});
             json!({
@@ -162,9 +176,16 @@ impl Rendering {
             }
             (Hash::of(&packed) == reference.hash).then_some(())?;
             flate2::read::GzDecoder::new(packed.as_slice()).take(MOST_BYTES).read_to_end(&mut text).ok()?;
-            let Wire { namespace, objects, hooks, notes, fingerprint } = serde_json::from_slice(&text).ok()?;
+            let Wire { namespace, objects, hooks, notes, fingerprint, bundle } = serde_json::from_slice(&text).ok()?;
             let opened = |objects: Vec<WireObject>| objects.into_iter().map(WireObject::open).collect::<Option<_>>();
-            Some(Self { namespace, objects: opened(objects)?, hooks: opened(hooks)?, notes, fingerprint })
+            Some(Self {
+                namespace,
+                objects: opened(objects)?,
+                hooks: opened(hooks.unwrap_or_default())?,
+                notes,
+                fingerprint,
+                bundle,
+            })
         };
         open().ok_or("it is damaged")
     }

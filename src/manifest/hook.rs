@@ -34,15 +34,16 @@ pub enum Phase {
     Post,
 }
 
-/// Whether a bundle is new to the cluster.
+/// What a run does to a bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseAction {
     Install,
     Upgrade,
+    Rollback,
 }
 
 impl ReleaseAction {
-    pub const ALL: [Self; 2] = [Self::Install, Self::Upgrade];
+    pub const ALL: [Self; 3] = [Self::Install, Self::Upgrade, Self::Rollback];
 
     fn event(self, phase: Phase) -> &'static str {
         match (phase, self) {
@@ -50,6 +51,8 @@ impl ReleaseAction {
             (Phase::Pre, Self::Upgrade) => "pre-upgrade",
             (Phase::Post, Self::Install) => "post-install",
             (Phase::Post, Self::Upgrade) => "post-upgrade",
+            (Phase::Pre, Self::Rollback) => "pre-rollback",
+            (Phase::Post, Self::Rollback) => "post-rollback",
         }
     }
 }
@@ -139,19 +142,20 @@ pub fn runs_in(object: &Object, action: ReleaseAction, phase: Phase) -> bool {
     runs_on(object, action.event(phase))
 }
 
-/// The earliest phase in which it runs for this action. Test, delete, rollback and sync hooks have none.
+/// The earliest phase in which it runs for this action. Test, delete and sync hooks have none.
 pub fn phase(object: &Object, action: ReleaseAction) -> Option<Phase> {
     [Phase::Pre, Phase::Post].into_iter().find(|phase| runs_in(object, action, *phase))
 }
 
 /// Whether this action applies it, as a hook or as an ordinary object.
 pub fn is_applied_by(object: &Object, action: ReleaseAction) -> bool {
-    !is_hook(object) || phase(object, action).is_some() || runs_on(object, SYNC)
+    !is_hook(object) || phase(object, action).is_some() || (action != ReleaseAction::Rollback && runs_on(object, SYNC))
 }
 
 /// Whether it is a Helm hook that no install or upgrade runs. Those count in no hash, and tend to have random names.
 pub fn runs_only_on_demand(object: &Object) -> bool {
-    !is_argos(object.value()) && !ReleaseAction::ALL.into_iter().any(|action| is_applied_by(object, action))
+    !is_argos(object.value())
+        && ![ReleaseAction::Install, ReleaseAction::Upgrade].into_iter().any(|action| is_applied_by(object, action))
 }
 
 /// Whether it runs on a delete, a rollback or a test.

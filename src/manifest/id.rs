@@ -28,7 +28,7 @@ impl fmt::Display for GroupKind {
 }
 
 /// A kind in one version. Parsed from `group/version/Kind`, or `v1/Kind`; shown as `group/version Kind`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, serde::Deserialize)]
 pub struct Gvk {
     pub group: String,
     pub version: String,

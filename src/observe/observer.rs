@@ -26,7 +26,7 @@ const CONVERSION_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Judgements that share an observer are futures on one task, so a `RefCell` that is not held across an await will do.
 pub struct Observer {
-    pub(super) cluster: Cluster,
+    pub cluster: Cluster,
     pub(super) snapshot: RefCell<Snapshot>,
     /// So that a query is sent once, however many judgements wait for it.
     sent: RefCell<HashMap<Query, Rc<OnceCell<()>>>>,

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::options::Options;
-use super::{hooks, members, placement};
+use super::{hooks, members, placement, rollback};
 use crate::diagnostic::{Check, Finding, Result, Severity, abridge};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
 use crate::loss::Scope;
+use crate::manifest::hook::ReleaseAction;
 use crate::manifest::{Id, Object, hook};
 use crate::snapshot::{Asking, Snapshot};
 use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
@@ -37,6 +38,7 @@ pub fn assemble(rendered: &Rendered, snapshot: &Snapshot, options: &Options) -> 
     };
     let selected = |from_helm| graph::select(build(from_helm), &options.only);
     match selected(HashSet::new()) {
+        Ok(stack) if stack.settings.rollback_to.is_some() => rollback::spare(stack, snapshot).map(Ok),
         Ok(stack) if options.adopt => {
             let is_helms = |live: &Value| live["metadata"]["annotations"]["meta.helm.sh/release-name"].is_string();
             let pairs = stack.objects.iter().zip(members::find(&stack, snapshot)?);
@@ -63,7 +65,17 @@ fn block_on_empty_files(stack: &mut Stack, inventory: &Inventory, options: &Opti
 }
 
 pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scope {
-    let held = stack.objects.iter().map(|(_, object)| object).chain(&stack.idle_hooks).chain(&stack.omitted);
+    let of_rollbacks =
+        stack.on_demand_hooks.iter().filter(|object| hook::phase(object, ReleaseAction::Rollback).is_some());
+    // A hook that a failed run left would go on showing as a failure.
+    let is_left = |hook: &Object| {
+        let is_open =
+            |entry: &Entry| entry.state == State::Pending || (hook::is_task(hook) && entry.state != State::Finished);
+        (stack.settings.rollback_to.is_some() || hook::runs_only_on_demand(hook))
+            && inventory.objects.get(&hook.id).is_some_and(is_open)
+    };
+    let hooks = stack.idle_hooks.iter().chain(of_rollbacks).filter(|hook| !is_left(hook));
+    let held = stack.objects.iter().map(|(_, object)| object).chain(hooks).chain(&stack.omitted);
     let staying = HashSet::<_>::from_iter(held.map(|object| &object.id).chain(&stack.implied).cloned());
     let is_pruned =
         |entry: &Entry| options.is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));

@@ -47,9 +47,9 @@ pub fn is_undone(snapshot: &Snapshot, object: &Object) -> bool {
     is_task(object) && members::has_no_namespace(snapshot, &object.id)
 }
 
-/// From the hashes of its objects, idle hooks included and implied Namespaces aside.
+/// From the hashes of its objects, idle hooks included, and implied Namespaces and rollback hooks aside.
 pub fn bundle_hash(members: &[(Hash, &Object)]) -> Hash {
-    let originals = members.iter().filter(|(_, object)| !hook::is_copy(object));
+    let originals = members.iter().filter(|(_, object)| !hook::is_copy(object) && !hook::runs_only_on_demand(object));
     let mut hashes = Vec::from_iter(originals.map(|(hash, _)| hash.as_str()));
     hashes.sort_unstable();
     Hash::of(hashes.concat().as_bytes())

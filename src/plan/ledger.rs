@@ -9,7 +9,7 @@ use super::planned::Plan;
 use super::removal::Removals;
 use super::step::{self, Operation, Step};
 use super::{patches, payload};
-use crate::inventory::{BundleRecord, Entry, Inventory, InventoryRef, PatchRecord, State, Uid};
+use crate::inventory::{BundleRecord, Entry, Inventory, InventoryRef, PatchRecord, RevisionOutcome, State, Uid};
 use crate::manifest::hook::{self, ReleaseAction};
 use crate::manifest::{Id, Index, Json, Object};
 use crate::readiness;
@@ -36,13 +36,23 @@ pub fn widened(plan: &Plan) -> Inventory {
         }
     }
     for (position, bundle) in plan.stack.bundles.iter().enumerate().filter(|(_, bundle)| !bundle.is_omitted) {
-        if plan.stack.actions[position] == ReleaseAction::Upgrade {
+        if plan.stack.actions[position] != ReleaseAction::Install {
             let state = &plan.bundles[position];
             let hash = (!state.hooks_due).then(|| state.hash.clone());
             inventory.bundles.entry(bundle.name.clone()).or_default().hash = hash;
         }
     }
-    inventory.renderings.retain(|name, _| !matches!(plan.renderings.get(name), Some(None)));
+    if plan.stack.settings.rollback_to.is_none() {
+        inventory.keep_revisions = plan.stack.settings.keep_revisions;
+    }
+    if let Some(revision) = &plan.recording.revision {
+        let chosen = revision
+            .bundles
+            .iter()
+            .filter(|(name, _)| plan.stack.bundle_named(name).is_some() && !is_omitted(plan, name));
+        inventory.renderings.extend(chosen.filter_map(|(name, entry)| Some((name.clone(), entry.rendering.clone()?))));
+        inventory.begin(revision.clone());
+    }
     inventory.leaving.retain(|name| plan.stack.bundle_named(name).is_none() || is_omitted(plan, name));
     inventory.patches.retain(|record| is_omitted(plan, &record.bundle));
     for step in &plan.patches {
@@ -237,4 +247,14 @@ pub fn keep_bundles(inventory: &mut Inventory, plan: &Plan) {
     };
     inventory.bundles.retain(|name, _| !is_left(name));
     inventory.forget_rendering(|name| is_left(name));
+}
+
+/// `bundles` are those that were to go.
+pub fn after_uninstall(inventory: &mut Inventory, bundles: &[String], is_whole: bool, is_done: bool) {
+    inventory.forget_rendering(|bundle| is_done && bundles.contains(bundle));
+    if !is_whole {
+        inventory.conclude(if is_done { RevisionOutcome::Succeeded } else { RevisionOutcome::Failed });
+    } else if is_done {
+        inventory.revisions.clear();
+    }
 }

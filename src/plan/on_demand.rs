@@ -127,6 +127,7 @@ impl BundleHooks {
         allow: &[Waiver],
     ) -> Asking<(Vec<Self>, Vec<Finding>)> {
         let inventory = &snapshot.stored.inventory;
+        let bundles = bundles.filter(|bundle| inventory.has_hooks(bundle));
         let renderings = snapshot::all(bundles.map(|bundle| Ok((bundle, snapshot.rendering(bundle)?))))?;
         let (mut all, mut findings) = (Vec::new(), Vec::new());
         for (bundle, rendering) in renderings {

@@ -44,11 +44,7 @@ impl Needs {
         if stored.exists() && removals.scope.staying.is_empty() && removals.scope.kept.is_empty() {
             needs.add(&maps, namespace, name, &["delete"]);
         }
-        let is_leaving = |bundle: &String| {
-            let mut entries = stored.inventory.objects.iter();
-            !entries.any(|(id, entry)| entry.bundle == *bundle && removals.scope.staying.contains(id))
-        };
-        if stored.inventory.renderings.keys().any(is_leaving) {
+        if !stored.inventory.rendering_refs().is_empty() && removals.scope.staying.is_empty() {
             needs.add(&inventory::rendering::resource(), namespace, "", &["get", "delete"]);
         }
         if stored.has_parts {
@@ -78,7 +74,7 @@ impl Needs {
         if !plan.stored.has_parts && !inventory::encode(location, &ledger::widened(plan)).1.is_empty() {
             needs.add(&inventory::resource(), &location.namespace, "", &["create", "list", "delete"]);
         }
-        if !plan.renderings.is_empty() {
+        if !plan.recording.renderings.is_empty() || plan.recording.revision.is_some() {
             needs.add(&inventory::rendering::resource(), &location.namespace, "", &["get", "create", "delete"]);
         }
         for (object, step) in plan.objects().filter(|(_, step)| step.writes()) {

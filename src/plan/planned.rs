@@ -1,16 +1,17 @@
 //! A plan: a value that says all that a run will do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::action::Action;
 use super::hooks::BundleState;
 use super::patches::PatchStep;
+use super::recording::Recording;
 use super::removal::Removals;
 use super::step::Step;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
-use crate::inventory::{Rendering, StoredInventory};
+use crate::inventory::StoredInventory;
 use crate::manifest::{Id, Index, Object, service};
 use crate::stack::Stack;
 
@@ -23,8 +24,9 @@ pub struct Plan {
     pub bundles: Vec<BundleState>,
     pub patches: Vec<PatchStep>,
     pub removals: Removals,
-    /// By bundle: the rendering that takes the stored one's place, or None if that goes and none is needed.
-    pub renderings: BTreeMap<String, Option<Arc<Rendering>>>,
+    pub recording: Recording,
+    /// Whether the bundles that have left the stack are removed.
+    pub is_pruning: bool,
     /// The inventory that the plan was made from.
     pub stored: Arc<StoredInventory>,
     /// The workloads whose replicas an autoscaler sets.
@@ -39,6 +41,11 @@ pub struct Plan {
 impl Plan {
     pub fn objects(&self) -> impl Iterator<Item = (&Object, &Step)> {
         self.stack.objects.iter().map(|(_, object)| object).zip(&self.steps)
+    }
+
+    /// Whether the run removes an installed bundle.
+    pub fn prunes(&self, bundle: &str) -> bool {
+        self.is_pruning && self.stack.bundle_named(bundle).is_none()
     }
 
     pub fn changes_anything(&self) -> bool {

@@ -1,12 +1,11 @@
 //! From a draft and the answers to its dry runs, to a plan that every check has passed.
 
-use std::collections::BTreeMap;
-
 use super::draft::Draft;
 use super::options::Purpose;
 use super::planned::Plan;
+use super::recording::Recording;
 use super::removal::Removals;
-use super::{findings, patches, renderings};
+use super::{findings, patches};
 use crate::check;
 use crate::diagnostic::{Check, Result};
 use crate::manifest::Id;
@@ -19,8 +18,9 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
     let settled = draft.settle(&Vec::from_iter(0..stack.objects.len()), snapshot);
     let others = snapshot::both(patches::plan(stack, snapshot, options), Removals::plan(snapshot, &draft.scope));
     let (settled, ((patches, refused_patches), removals)) = snapshot::both(settled, others)?;
-    let is_pruned = |name: &&String| options.is_named && options.only.is_empty() && stack.bundle_named(name).is_none();
-    let left = snapshot.stored.inventory.renderings.keys().filter(is_pruned);
+    let is_pruning = options.is_named && options.only.is_empty();
+    let left =
+        snapshot.stored.inventory.renderings.keys().filter(|name| is_pruning && stack.bundle_named(name).is_none());
     let removals = removals.with_hooks(snapshot, left, &stack.settings.allow, options.purpose == Purpose::Install)?;
     let (steps, losses) = settled.into_iter().unzip::<_, _, Vec<_>, Vec<_>>();
     let is_awaited =
@@ -34,12 +34,13 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
         bundles: draft.bundles.clone(),
         patches,
         removals,
-        renderings: BTreeMap::new(),
+        recording: Recording::default(),
+        is_pruning,
         stored: snapshot.stored.clone(),
         is_complete: true,
         warnings: Vec::new(),
     };
-    let plan = Plan { renderings: renderings::changes(&plan, snapshot)?, ..plan };
+    let plan = Plan { recording: Recording::plan(&plan, snapshot)?, ..plan };
     let findings = [findings::all(&plan, draft, snapshot)?, refused_patches, losses.concat()].concat();
     let is_complete = !findings.iter().any(|one| matches!(one.check, Some(Check::Unreadable | Check::NotPruned)));
     Ok(check::verdict(findings, &stack.settings.allow).map(|warnings| Plan { warnings, is_complete, ..plan }))

@@ -7,7 +7,7 @@ use super::on_demand::PRE_DELETE;
 use super::patches::{self, PatchStep};
 use super::permissions::{self, Needs};
 use super::removal::{Removal, Removals};
-use super::{members, rebuild};
+use super::{members, rebuild, recording};
 use crate::check;
 use crate::diagnostic::{Check, Finding, Result, abridge};
 use crate::inventory::{Entry, Inventory, State, StoredInventory};
@@ -65,6 +65,9 @@ impl UninstallOptions {
     /// The inventory without the bundles that go.
     fn intent(&self, mut inventory: Inventory, undone: &[PatchStep], removals: &Removals) -> Inventory {
         patches::record_unchanged(&mut inventory, undone);
+        if let Some(revision) = recording::without(&inventory, &self.only).filter(|_| !self.only.is_empty()) {
+            inventory.begin(revision);
+        }
         // A pre-delete hook may refuse, and its bundle is then as installed as it was.
         let may_stay =
             |name| removals.hooks.iter().any(|hooks| hooks.bundle == name && hooks.on(PRE_DELETE).count() > 0);
@@ -89,6 +92,8 @@ pub struct Uninstall {
     pub stored: Arc<StoredInventory>,
     /// To be saved before the first deletion.
     pub intent: Inventory,
+    /// False with `--only`. The intent then ends with a new revision, if the stack has any.
+    pub is_whole: bool,
     /// The bundles that go, and that have a stored rendering. That stays until their objects are gone.
     pub bundles: Vec<String>,
     /// The live patches, which are undone first.
@@ -135,6 +140,7 @@ impl Uninstall {
         Ok(check::verdict(findings, &options.allow).map(|warnings| Self {
             stored: snapshot.stored.clone(),
             intent: options.intent(inventory.clone(), &patches, &removals),
+            is_whole: options.only.is_empty(),
             bundles,
             patches,
             removals,

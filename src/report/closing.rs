@@ -1,4 +1,4 @@
-//! The closing summary of `install`, `uninstall` and `test`.
+//! The closing summary of `install`, `rollback`, `uninstall` and `test`.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -20,12 +20,39 @@ const MOST_LISTED: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Install,
+    Rollback,
     Uninstall,
     Test,
 }
 
 /// The failures on stderr, and then the summary on stdout.
 pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
+    let document = say_errors(summary);
+    if as_json { print_json(&document) } else { print(&printable(&text(summary, verb))) }
+}
+
+/// As [`show`], and then the same for any rollback. In JSON that is a field of the one document.
+pub fn show_install(Installed { summary, rollback, .. }: &Installed, as_json: bool) -> Result<()> {
+    let Some(rollback) = rollback else { return show(summary, Verb::Install, as_json) };
+    let mut document = say_errors(summary);
+    let mut lines = text(summary, Verb::Install);
+    document["rollback"] = match rollback {
+        Ok(summary) => {
+            lines += &text(summary, Verb::Rollback);
+            say_errors(summary)
+        }
+        Err(failure) => {
+            say("The rollback could not begin:");
+            failure.findings.iter().for_each(|error| say(&finding::text(error)));
+            lines += "It was not rolled back.\n";
+            json!({"result": if failure.exit == Exit::Blocked { "blocked" } else { "failed" }, "findings": failure.findings})
+        }
+    };
+    if as_json { print_json(&document) } else { print(&printable(&lines)) }
+}
+
+/// It gives the summary as JSON.
+fn say_errors(summary: &Summary) -> Value {
     let is_interrupted = matches!(summary.stop, Some(Stop::Signal(_)));
     let failures = summary.lines.iter().filter(|_| !is_interrupted).filter_map(|line| match &line.outcome {
         Outcome::Failed(failure) => {
@@ -36,15 +63,12 @@ pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
     let others = summary.findings.iter().filter(|finding| !finding.is_warning()).cloned();
     let errors: Vec<Finding> = failures.chain(others).chain(summary.stop_finding()).collect();
     errors.iter().for_each(|error| say(&finding::text(error)));
-    if as_json {
-        let warnings = summary.findings.iter().filter(|finding| finding.is_warning() && !sink::is_waived(finding));
-        return print_json(&document(summary, warnings.chain(&errors).collect()));
-    }
-    print(&printable(&text(summary, verb)))
+    let warnings = summary.findings.iter().filter(|finding| finding.is_warning() && !sink::is_waived(finding));
+    document(summary, warnings.chain(&errors).collect())
 }
 
 /// The graph page, with a timeline of the run. If it cannot be written, the summary says so.
-pub fn write_page(path: &Path, Installed { plan, timeline, summary }: &mut Installed) {
+pub fn write_page(path: &Path, Installed { plan, timeline, summary, .. }: &mut Installed) {
     if let Err(error) = std::fs::write(path, html::page(&plan.stack, &plan.graph, Some(timeline))) {
         let finding = Finding::error(format!("cannot write the report: {error}"));
         summary.findings.push(finding.at(Place::file(path.display().to_string())));
@@ -63,6 +87,9 @@ fn document(summary: &Summary, findings: Vec<&Finding>) -> Value {
         "criticalPath": summary.critical_path.iter().map(|(id, _)| id).collect::<Vec<_>>(),
         "findings": findings,
     });
+    if let Some(revision) = summary.revision {
+        document["revision"] = revision.into();
+    }
     if !summary.notes.is_empty() {
         document["notes"] = json!(summary.notes);
     }
@@ -88,10 +115,12 @@ fn text(summary: &Summary, verb: Verb) -> String {
         if parts.is_empty() || verb == Verb::Test { String::new() } else { format!(" ({})", parts.join(", ")) };
     let opening = match (summary.exit(), verb) {
         (Exit::Done, Verb::Install) => format!("Installed {} in", summary.name),
+        (Exit::Done, Verb::Rollback) => format!("Rolled back {} in", summary.name),
         (Exit::Done, Verb::Uninstall) => format!("Uninstalled {} in", summary.name),
         (Exit::Done, Verb::Test) => format!("Tested {} in", summary.name),
         (_, Verb::Test) => format!("The tests of {} stopped after", summary.name),
         (_, Verb::Install) => format!("The install of {} stopped after", summary.name),
+        (_, Verb::Rollback) => format!("The rollback of {} stopped after", summary.name),
         (_, Verb::Uninstall) => format!("The uninstall of {} stopped after", summary.name),
     };
     let [done, failed, not_started] = tally(summary);

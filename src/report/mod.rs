@@ -8,6 +8,7 @@ pub mod closing;
 mod escape;
 pub mod finding;
 pub mod graph_diagram;
+pub mod history;
 pub mod html;
 pub mod images;
 pub mod init;
@@ -22,6 +23,7 @@ pub mod progress;
 mod sink;
 pub mod status;
 pub mod summary;
+mod table;
 pub mod tools;
 mod verdict;
 

@@ -8,7 +8,7 @@ use super::answers::Snapshot;
 use super::observed::Observed;
 use super::query::{Access, Asking, all};
 use crate::api::{ApiError, ApiResult, Projection, Selector};
-use crate::inventory::{Rendering, rendering};
+use crate::inventory::{Rendering, RenderingRef, rendering};
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Gvk, Id, Json};
 
@@ -22,7 +22,14 @@ impl Snapshot {
 
     /// A bundle's stored rendering. It is absent if the inventory names none, or if a part has been deleted.
     pub fn rendering(&self, bundle: &str) -> Asking<Observed<Rendering>> {
-        let Some(reference) = self.stored.inventory.renderings.get(bundle) else { return Ok(Observed::Absent) };
+        self.stored
+            .inventory
+            .renderings
+            .get(bundle)
+            .map_or(Ok(Observed::Absent), |reference| self.rendering_at(reference))
+    }
+
+    pub fn rendering_at(&self, reference: &RenderingRef) -> Asking<Observed<Rendering>> {
         let mut parts = Vec::new();
         let get = |id: Id| self.get(&rendering::resource(), &id, Projection::Full);
         for found in all(reference.ids(&self.stored.location).map(get))? {

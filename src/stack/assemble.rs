@@ -65,8 +65,11 @@ pub fn assemble(rendered: Rendered, context: &AssembleContext<'_>) -> Stack {
             findings.extend(hook::unknown_event_of(object).map(|finding| object.blame(finding)));
             place_in_namespace(object, bundle, &scopes, context);
         }
-        let action =
-            if (context.is_installed)(bundle, objects) { ReleaseAction::Upgrade } else { ReleaseAction::Install };
+        let action = match settings.rollback_to {
+            Some(_) => ReleaseAction::Rollback,
+            None if (context.is_installed)(bundle, objects) => ReleaseAction::Upgrade,
+            None => ReleaseAction::Install,
+        };
         hooks.sort_out(objects, action, &mut findings);
         actions.push(action);
     }

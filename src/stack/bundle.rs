@@ -1,5 +1,7 @@
 //! A stack once its sources are fetched and rendered: what every later step needs to know of it.
 
+use std::num::NonZeroU16;
+
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -41,21 +43,30 @@ pub struct Settings {
     pub allow: Vec<Waiver>,
     /// The values of `valuesFromEnv`, which only `render` may show.
     pub secrets: Vec<String>,
+    pub keep_revisions: Option<NonZeroU16>,
+    /// The revision that the bundles come from, in a rollback.
+    pub rollback_to: Option<u32>,
 }
 
-#[derive(Clone, Default)]
+/// A stored rendering holds what a rollback needs of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Bundle {
     /// Distinct within the stack.
     pub name: String,
     /// Its entry in the stack file.
+    #[serde(skip)]
     pub place: Option<Place>,
     pub version: Option<Version>,
+    #[serde(skip)]
     pub upgrade: Upgrade,
     /// A release of the minor before its own, where the numbers do not tell which that is.
+    #[serde(skip)]
     pub previous_minor: Option<Version>,
     /// For objects that name none; created if nothing defines it.
     pub namespace: Option<String>,
     /// In place of `namespace` on one cluster, if that is None. It is not created.
+    #[serde(skip)]
     pub implicit_namespace: Option<String>,
     /// Those that hold for this version.
     pub requires: Vec<Requirement>,
@@ -64,13 +75,18 @@ pub struct Bundle {
     /// Whether helm has rendered it.
     pub is_chart: bool,
     /// Of a chart that has been rendered for a cluster.
+    #[serde(skip)]
     pub fingerprint: Option<Fingerprint>,
+    #[serde(skip)]
     pub novelty: Novelty,
     /// What a chart was given, and may have salted.
+    #[serde(skip)]
     pub passwords: Vec<String>,
     /// A chart's NOTES.txt, if it has been rendered for its first install.
+    #[serde(skip)]
     pub notes: String,
     /// `--only` has left it out, wholly or in part.
+    #[serde(skip)]
     pub is_omitted: bool,
     pub ready: Vec<Ready>,
     pub ignore: Vec<Ignore>,
@@ -95,13 +111,15 @@ impl Bundle {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Requirement {
     pub need: Need,
+    #[serde(skip)]
     pub place: Option<Place>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Need {
     Bundle { name: String, version: Option<VersionReq> },
     Api(Gvk),
@@ -129,7 +147,7 @@ impl Target {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ready {
     pub target: Target,
     pub when: ReadyWhen,
@@ -147,7 +165,7 @@ pub enum ReadyWhen {
     Applied,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ignore {
     pub target: Target,
     /// JSON pointers.
@@ -155,10 +173,11 @@ pub struct Ignore {
 }
 
 /// A change to someone else's object. Its target has a kind and a name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LivePatch {
     pub target: Target,
     pub patch: Patch,
+    #[serde(skip)]
     pub place: Option<Place>,
 }
 

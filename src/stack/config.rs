@@ -72,6 +72,7 @@ impl Config {
             kubernetes: file.kubernetes.map(|version| version.0.0),
             assumes: file.assumes.into_iter().map(|api| api.0).collect(),
             allow,
+            keep_revisions: file.keep_revisions,
             ..Settings::default()
         };
         let lockfile = folder.join(file.lockfile.as_deref().unwrap_or(LOCK_NAME));

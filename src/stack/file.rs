@@ -15,7 +15,7 @@ use crate::manifest::Gvk;
 
 /// A stack of Kubernetes operators and applications, for lockstep.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(title = "lockstep.yaml")]
 pub struct StackFile {
     /// The name of the install in the cluster.
@@ -36,6 +36,8 @@ pub struct StackFile {
     /// Replacements for the start of image names, such as {quay.io: registry.example.com/quay}.
     #[serde(default)]
     pub mirrors: BTreeMap<String, String>,
+    /// How many revisions the cluster keeps for a rollback. Default: 10.
+    pub keep_revisions: Option<std::num::NonZeroU16>,
     /// Checks to waive.
     #[serde(default)]
     pub allow: Vec<Allow>,

@@ -1,5 +1,6 @@
 //! The input of a command: a stack file and its lock, or `-f`.
 
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
@@ -21,6 +22,7 @@ pub struct InputRequest {
     pub namespace: Option<String>,
     pub only: Vec<String>,
     pub allow: Vec<String>,
+    pub keep_revisions: Option<NonZeroU16>,
 }
 
 impl InputRequest {
@@ -112,6 +114,7 @@ impl Input {
     pub(super) fn complete(&self, mut rendered: Rendered, context: &Context) -> Rendered {
         rendered.settings.name = self.name().map(String::from);
         rendered.settings.allow.extend(self.request.waivers());
+        rendered.settings.keep_revisions = self.request.keep_revisions.or(rendered.settings.keep_revisions);
         context.waive(&rendered.settings.allow);
         secrets::declare(&rendered, &context.events);
         rendered

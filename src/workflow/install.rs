@@ -3,15 +3,16 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use futures::FutureExt;
 use semver::Version;
 
 use super::connection::{self, Connection};
 use super::context::Context;
 use super::input::Input;
-use super::install_watch;
 use super::installer::{Installed, Installer};
 use super::session::Session;
 use super::user::{self, User};
+use super::{install_watch, rollback};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Exit, Result};
 use crate::inventory::Leads;
@@ -27,6 +28,7 @@ pub struct InstallRequest {
     /// From `--kubernetes`.
     pub sandbox_kubernetes: Option<Version>,
     pub watches: bool,
+    pub rolls_back: bool,
     /// To rehearse an upgrade: what is installed first.
     pub earlier: Option<Input>,
 }
@@ -85,7 +87,8 @@ pub async fn run(
         };
         let prepare =
             connection::stage_beside(input, (context, rendering), request.sandbox_pod_start.is_some(), connect, open);
-        let (target, session) = user::unless_stopped(&stop, prepare).await?;
+        let (target, mut session) = user::unless_stopped(&stop, prepare).await?;
+        session.folder = input.project().and_then(|project| project.config.path.parent()).map(Into::into);
         Result::Ok(Installer {
             session,
             target,
@@ -109,6 +112,13 @@ pub async fn run(
             return install_watch::run(&mut installer, &signals, show, context).await;
         }
         let mut installed = installer.install(&stop, began).await?;
+        if request.rolls_back {
+            let (Installer { session, target, .. }, Installed { plan, summary, .. }) = (&mut installer, &installed);
+            installed.rollback =
+                rollback::after_failure(session, plan, summary, target.is_rehearsal, &signals, context)
+                    .boxed_local()
+                    .await;
+        }
         show(&mut installed).map(|()| installed.summary.exit())
     };
     let result = work.await;

@@ -11,6 +11,7 @@ use crate::apply::{Run, Scheduler, Stop, Summary, cleanup};
 use crate::diagnostic::{Finding, Result};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
+use crate::inventory::{RevisionOutcome, StoredInventory};
 use crate::observe::Observer;
 use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger};
 
@@ -26,6 +27,8 @@ pub struct Installed {
     pub plan: Plan,
     pub summary: Summary,
     pub timeline: Timeline,
+    /// What `--rollback-on-failure` has come to, if it was needed.
+    pub rollback: Option<Result<Summary>>,
 }
 
 impl<U: User> Installer<'_, U> {
@@ -39,62 +42,78 @@ impl<U: User> Installer<'_, U> {
         let decided = self.session.decide(self.user, stop, make).await;
         self.revision_guard.get_mut().end_round(None);
         let plan = decided?;
-        let (summary, timeline) = self.carry_out(&plan, stop).await?;
-        Ok(Installed { plan, summary: Summary { took: began.elapsed(), ..summary }, timeline })
+        let (summary, timeline, saved) =
+            carry_out(&mut self.session, &plan, stop, self.target.is_rehearsal, self.options.adopt).await?;
+        self.revision_guard.get_mut().end_round(Some(saved));
+        Ok(Installed { plan, summary: Summary { took: began.elapsed(), ..summary }, timeline, rollback: None })
     }
+}
 
-    async fn carry_out(&mut self, plan: &Plan, stop: &StopSignal) -> Result<(Summary, Timeline)> {
-        let session = &mut self.session;
-        let (cluster, events) = (session.cluster.clone(), session.events.clone());
-        let run = Run::new(&cluster, plan, &events, self.target.is_rehearsal);
-        session.save_intent(stop, &run.inventory).await?;
-        let work = async {
-            Scheduler::new(&run).run().await;
-            events.emit(Event::Ended);
-            cleanup::close_bundles(&run).await;
-            if self.options.adopt && run.has_succeeded() {
-                cleanup::retire_helm_releases(&run).await;
-            }
-            if run.has_succeeded() && run.pruner.prune(&run.inventory).await {
-                ledger::keep_bundles(&mut run.inventory.edit(), plan);
-                return Some(run.inventory.save().await);
-            }
-            None
-        };
-        let ended = session.hold(stop.clone(), work).await;
-        events.emit(Event::Ended);
-        let open_waits = run.open_waits();
-        let saved = match ended.clone() {
-            Ok(Some(saved)) => Ok(saved),
-            Err(Stop::LeaseLost(_)) => {
-                let _ = tokio::time::timeout(session::GRACE, cleanup::abandon(&run, false)).await;
-                Ok(Ok(()))
-            }
-            _ => {
-                let _ = session.clean_up(cleanup::abandon(&run, true)).await;
-                session.clean_up(run.inventory.save()).await
-            }
-        };
-        session.release().await;
-        self.revision_guard.get_mut().end_round(Some(run.inventory.saved().await));
-        let timeline = run.timeline();
-        let summary = Summary {
-            name: plan.stored.location.name.clone(),
-            took: Duration::ZERO,
-            lines: run.lines().into_iter().chain(run.pruner.lines()).collect(),
-            findings: [plan.warnings.clone(), run.errors.take()]
-                .concat()
-                .into_iter()
-                .chain(run.pruner.unseen())
-                .chain(session::unsaved(saved))
-                .collect(),
-            stop: ended.err(),
-            open_waits,
-            notes: run.notes(),
-            critical_path: run.critical_path(&timeline),
-        };
-        Ok((summary, timeline))
+/// It also gives the inventory as it was last saved.
+pub async fn carry_out(
+    session: &mut Session,
+    plan: &Plan,
+    stop: &StopSignal,
+    is_rehearsal: bool,
+    adopts: bool,
+) -> Result<(Summary, Timeline, StoredInventory)> {
+    let (cluster, events) = (session.cluster.clone(), session.events.clone());
+    let run = Run::new(&cluster, plan, &events, is_rehearsal);
+    let revision = plan.recording.revision.as_ref().map(|revision| revision.number);
+    match revision {
+        Some(_) => session.begin_revision(stop, &run.inventory).await?,
+        None => session.save_intent(stop, &run.inventory).await?,
     }
+    let conclude = |outcome| revision.into_iter().for_each(|_| run.inventory.edit().conclude(outcome));
+    let work = async {
+        Scheduler::new(&run).run().await;
+        events.emit(Event::Ended);
+        cleanup::close_bundles(&run).await;
+        if adopts && run.has_succeeded() {
+            cleanup::retire_helm_releases(&run).await;
+        }
+        if run.has_succeeded() && run.pruner.prune(&run.inventory).await {
+            ledger::keep_bundles(&mut run.inventory.edit(), plan);
+            conclude(RevisionOutcome::Succeeded);
+            return Some(run.inventory.save().await);
+        }
+        None
+    };
+    let ended = session.hold(stop.clone(), work).await;
+    events.emit(Event::Ended);
+    let open_waits = run.open_waits();
+    let saved = match ended.clone() {
+        Ok(Some(saved)) => Ok(saved),
+        Err(Stop::LeaseLost(_)) => {
+            let _ = tokio::time::timeout(session::GRACE, cleanup::abandon(&run, false)).await;
+            Ok(Ok(()))
+        }
+        _ => {
+            let is_interrupted = matches!(ended, Err(Stop::Signal(_)));
+            conclude(if is_interrupted { RevisionOutcome::Unfinished } else { RevisionOutcome::Failed });
+            let _ = session.clean_up(cleanup::abandon(&run, true)).await;
+            session.clean_up(run.inventory.save()).await
+        }
+    };
+    session.release().await;
+    let timeline = run.timeline();
+    let summary = Summary {
+        name: plan.stored.location.name.clone(),
+        took: Duration::ZERO,
+        lines: run.lines().into_iter().chain(run.pruner.lines()).collect(),
+        findings: [plan.warnings.clone(), run.errors.take()]
+            .concat()
+            .into_iter()
+            .chain(run.pruner.unseen())
+            .chain(session::unsaved(saved))
+            .collect(),
+        stop: ended.err(),
+        open_waits,
+        notes: run.notes(),
+        critical_path: run.critical_path(&timeline),
+        revision,
+    };
+    Ok((summary, timeline, run.inventory.saved().await))
 }
 
 impl Decision for Plan {

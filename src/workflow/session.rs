@@ -1,8 +1,10 @@
 //! What `install` and `uninstall` share: they decide without writing, take the Lease, and decide again if another
 //! run came between.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::origin;
 use super::user::{self, StopSignal, User};
 use crate::api::{ApiError, ApiResult};
 use crate::apply::{self, InventoryWriter, Stop};
@@ -34,13 +36,21 @@ pub struct Session {
     lease: Lease,
     /// Read ahead, for the first decision.
     pub start: Option<Observer>,
+    /// That of the stack file, if the run installs from one.
+    pub folder: Option<PathBuf>,
 }
 
 impl Session {
     /// Waits for any other run of this stack, and reads where things stand.
     pub async fn open(cluster: Cluster, location: InventoryRef, events: &Events) -> Result<Self> {
-        let mut session =
-            Self { lease: Lease::new(&cluster, &location), cluster, events: events.clone(), location, start: None };
+        let mut session = Self {
+            lease: Lease::new(&cluster, &location),
+            cluster,
+            events: events.clone(),
+            location,
+            start: None,
+            folder: None,
+        };
         session.start = Some(session.read().await?);
         Ok(session)
     }
@@ -161,6 +171,15 @@ impl Session {
             self.release().await;
         }
         saved
+    }
+
+    /// As [`Session::save_intent`], for a run whose intent ends with a new revision.
+    pub async fn begin_revision(&mut self, stop: &StopSignal, inventory: &InventoryWriter) -> Result<()> {
+        let (cluster, folder) = (self.cluster.clone(), self.folder.clone());
+        if let Ok(origin) = self.hold(stop.clone(), origin::now(&cluster, folder.as_deref())).await {
+            inventory.edit().revisions.last_mut().into_iter().for_each(|revision| revision.origin = origin.clone());
+        }
+        self.save_intent(stop, inventory).await
     }
 
     /// For Jobs that completed between two runs, and that may delete themselves before the next.

@@ -1,6 +1,5 @@
 //! `lockstep test`
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::connection::{Connection, Identity};
@@ -11,7 +10,7 @@ use super::user::{self, User};
 use crate::apply::{HookRunner, InventoryWriter, Stop, Summary};
 use crate::diagnostic::{Exit, Failure, Finding, Result, abridge};
 use crate::event::Events;
-use crate::inventory::{State, StoredInventory};
+use crate::inventory::StoredInventory;
 use crate::observe::Observer;
 use crate::plan::on_demand::{BundleHooks, TEST};
 use crate::plan::{Item, Removals};
@@ -43,9 +42,7 @@ impl Decision for Tests {
 impl Tests {
     fn plan(snapshot: &Snapshot, only: &[String]) -> Asking<Result<Self>> {
         let StoredInventory { inventory, location, .. } = &*snapshot.stored;
-        let members = inventory.objects.values().filter(|entry| entry.state != State::Kept);
-        let holders = members.flat_map(|entry| entry.copies.iter().chain([&entry.bundle]));
-        let installed = BTreeSet::from_iter(holders.chain(inventory.renderings.keys()));
+        let installed = inventory.bundle_names();
         if installed.is_empty() {
             let finding = Finding::error(format!("no stack named {} is installed here", location.name));
             return Ok(Err(finding.hint("check --name, --context and --state-namespace").failed()));
@@ -54,7 +51,10 @@ impl Tests {
             let finding = Finding::error(format!("the stack {} has no bundle named `{name}` installed", location.name));
             return Ok(Err(finding.hint(format!("the bundles are: {}", abridge(installed, 40))).bad_input()));
         }
-        let chosen = inventory.renderings.keys().filter(|bundle| only.is_empty() || only.contains(bundle));
+        let chosen = inventory
+            .renderings
+            .keys()
+            .filter(|bundle| (only.is_empty() || only.contains(bundle)) && inventory.has_hooks(bundle));
         let bundles = snapshot::all(chosen.map(|bundle| BundleHooks::to_test(snapshot, bundle)))?;
         let bundles = Failure::collect(
             bundles.into_iter().map(|hooks| hooks.map_err(|finding| Failure::new(Exit::Failed, vec![finding]))),

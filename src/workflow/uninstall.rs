@@ -9,7 +9,7 @@ use crate::apply::{InventoryWriter, Pruner, Stop, Summary, live_patch};
 use crate::diagnostic::{Check, Finding, Result};
 use crate::event::{Event, Events};
 use crate::observe::Observer;
-use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions};
+use crate::plan::{Action, Item, Removals, Uninstall, UninstallOptions, ledger};
 
 impl Decision for Uninstall {
     fn losses(&self) -> Vec<Item<'_>> {
@@ -56,7 +56,7 @@ pub async fn run(
 }
 
 async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal) -> Result<Summary> {
-    let Uninstall { stored, intent, bundles, patches, removals, warnings } = planned;
+    let Uninstall { stored, intent, is_whole, bundles, patches, removals, warnings } = planned;
     let (cluster, events) = (session.cluster.clone(), session.events.clone());
     let mut summary = Summary { name: stored.location.name.clone(), findings: warnings, ..Summary::default() };
     if !stored.exists() {
@@ -66,8 +66,12 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
         events.warn(finding.clone());
         summary.findings.push(finding);
     }
+    summary.revision = intent.revisions.last().map(|revision| revision.number).filter(|_| !is_whole);
     let inventory = InventoryWriter::new(&cluster, &stored, intent);
-    session.save_intent(stop, &inventory).await?;
+    match summary.revision {
+        Some(_) => session.begin_revision(stop, &inventory).await?,
+        None => session.save_intent(stop, &inventory).await?,
+    }
     if !stored.exists() {
         // A run that was killed before it saved its first inventory may have stored some.
         let _ =
@@ -76,9 +80,8 @@ async fn carry_out(session: &mut Session, planned: Uninstall, stop: &StopSignal)
     let pruner = Pruner::new(&cluster, &stored, &removals, &events);
     let work = async {
         live_patch::undo(&cluster, &stored, &inventory, &patches, &mut summary.lines).await;
-        if pruner.prune(&inventory).await {
-            inventory.edit().forget_rendering(|bundle| bundles.contains(bundle));
-        }
+        let is_done = pruner.prune(&inventory).await;
+        ledger::after_uninstall(&mut inventory.edit(), &bundles, is_whole, is_done);
     };
     summary.stop = session.hold(stop.clone(), work).await.err();
     events.emit(Event::Ended);

@@ -11,11 +11,11 @@ use super::objects;
 use crate::api::ApiError;
 use crate::diagnostic::{Finding, Result};
 use crate::diff::SecretFields;
-use crate::inventory::{Entry, Inventory, PART_OF, State};
+use crate::inventory::{Entry, Inventory, PART_OF, RevisionBundle, State};
 use crate::manifest::Json;
 use crate::plan::{
     self, Draft, Item, Operation, Options, Plan, Purpose, Removals, RevisionGuard, Uninstall, UninstallOptions, ledger,
-    status,
+    rollback, status,
 };
 use crate::redact::Redactor;
 use crate::snapshot::{NotAsked, Query};
@@ -32,6 +32,10 @@ pub struct Case {
     first: Objects,
     /// What an earlier run installed.
     installed: Objects,
+    /// What a second run installed.
+    upgraded: Objects,
+    /// What a last run set out to install, before it was killed.
+    killed: Objects,
     /// What others did afterwards.
     edits: Objects,
     /// Changes to entries of the inventory.
@@ -50,7 +54,7 @@ pub struct Case {
     later: Objects,
     /// What another run installs between two rounds of `--watch`.
     another_run: Objects,
-    /// Words of the command line. `inventory` also shows what is saved before the first write.
+    /// Words of the command line. `inventory` and `history` also show what is saved before the first write.
     run: String,
     pub plan: String,
     /// For the anomaly test: the objects that no run may delete, and whose data none may change.
@@ -61,10 +65,13 @@ impl Case {
     pub fn cluster(&self) -> Model {
         let mut cluster = Model::new();
         self.first.iter().for_each(|(key, fields)| cluster.edit(key, fields));
-        if !self.installed.is_empty() {
-            let earlier = Self { ignore: self.ignore.clone(), ..Self::default() };
-            let plan = earlier.plan(&cluster, &earlier.rendered(&self.installed, "first"));
-            cluster.install(&plan.unwrap_or_else(|failure| panic!("{}: {failure:?}", self.name))).unwrap();
+        let earlier = Self { ignore: self.ignore.clone(), ..Self::default() };
+        for (stack, seed) in [(&self.installed, "first"), (&self.upgraded, "upgrade"), (&self.killed, "killed")] {
+            if !stack.is_empty() {
+                let plan = earlier.plan(&cluster, &earlier.rendered(stack, seed));
+                let plan = plan.unwrap_or_else(|failure| panic!("{}: {failure:?}", self.name));
+                if seed == "killed" { cluster.begin(&plan).map(drop) } else { cluster.install(&plan) }.unwrap();
+            }
         }
         for (key, state) in &self.other_stack {
             cluster.edit(key, &json!({"metadata": {"labels": {PART_OF: model::location("other").set_id()}}}));
@@ -126,11 +133,20 @@ impl Case {
         }
     }
 
+    fn input(&self, cluster: &Model, seed: &str) -> Result<Rendered> {
+        if !self.has("rollback") {
+            return Ok(self.rendered(self.stack.as_ref().unwrap_or(&self.installed), seed));
+        }
+        let (snapshot, number) = (&mut cluster.snapshot(), self.run.split(' ').find_map(|word| word.parse().ok()));
+        let target = rollback::target(&snapshot.stored, number)?.clone();
+        cluster.resolve(snapshot, |snapshot| rollback::restore(snapshot, &target, &self.only()))
+    }
+
     fn plan(&self, cluster: &Model, rendered: &Rendered) -> Result<Plan> {
         let options = Options {
             purpose: if self.has("plan") { Purpose::Preview } else { Purpose::Install },
             is_named: !self.has("unnamed"),
-            only: self.only(),
+            only: if self.has("rollback") { Vec::new() } else { self.only() },
             adopt: self.has("--adopt"),
             delete_data: self.has("--delete-data"),
         };
@@ -174,7 +190,7 @@ impl Case {
         if !self.another_run.is_empty() {
             cluster.install(&self.plan(cluster, &self.rendered(&self.another_run, "another"))?).unwrap();
         }
-        let plan = self.plan(cluster, &self.rendered(self.stack.as_ref().unwrap_or(&self.installed), "second"))?;
+        let plan = self.plan(cluster, &self.input(cluster, "second")?)?;
         revision_guard.admit(&plan)?;
         if !self.later.is_empty() {
             return Ok(self.review(cluster, &plan));
@@ -218,7 +234,7 @@ impl Case {
             return self.plan_uninstall(cluster).is_ok_and(|plan| cluster.uninstall(&plan).is_ok());
         }
         let seed = format!("run-{}", cluster.requests.borrow().len());
-        let plan = self.plan(cluster, &self.rendered(self.stack.as_ref().unwrap_or(&self.installed), &seed));
+        let plan = self.input(cluster, &seed).and_then(|input| self.plan(cluster, &input));
         plan.is_ok_and(|plan| cluster.install(&plan).is_ok())
     }
 
@@ -255,6 +271,18 @@ impl Case {
             ];
             let known = String::from_iter(known.into_iter().filter_map(|(word, is_set)| is_set.then_some(word)));
             lines.push(format!("entry {id} in {}: {}{known}", entry.bundle, json!(entry.state).text()));
+        }
+        for revision in intent.revisions.iter().filter(|_| self.has("history")) {
+            let source = |(name, entry): (&String, &RevisionBundle)| {
+                let mut holders = intent.revisions.iter().filter(|other| other.bundles.get(name) == Some(entry));
+                match (&entry.hash, &entry.rendering) {
+                    (None, _) => format!(" {name}=unknown"),
+                    (_, None) => format!(" {name}=new"),
+                    _ => format!(" {name}={}", holders.next().unwrap().number),
+                }
+            };
+            let bundles = String::from_iter(revision.bundles.iter().map(source));
+            lines.push(format!("revision {} {} {}:{bundles}", revision.number, revision.command, revision.outcome));
         }
         lines
     }

@@ -68,3 +68,8 @@ fn inventory() {
 fn second_look() {
     run(include_str!("cases/second_look.yaml"));
 }
+
+#[test]
+fn history() {
+    run(include_str!("cases/history.yaml"));
+}

@@ -28,6 +28,8 @@ const IMMUTABLE: [(&str, &str); 5] = [
 pub struct Model {
     pub objects: BTreeMap<Id, Value>,
     pub inventory: Inventory,
+    /// The Secrets that hold its renderings.
+    pub renderings: BTreeMap<Id, Value>,
     /// The inventory of the stack `other`.
     pub other: Inventory,
     /// API groups that do not answer.
@@ -103,8 +105,8 @@ impl Model {
         let sent = self.request(query.to_string());
         match query {
             Query::Get(get) => {
-                let found =
-                    sent.map(|()| self.objects.get(&get.id).map(|live| Arc::new(projected(live, get.projection))));
+                let live = self.objects.get(&get.id).or(self.renderings.get(&get.id));
+                let found = sent.map(|()| live.map(|live| Arc::new(projected(live, get.projection))));
                 snapshot.record_get(get, Observed::of(found));
             }
             Query::List(list) => {

@@ -6,7 +6,7 @@ use super::model::Model;
 use crate::api::MANAGER;
 use crate::api::{ApiError, Projection, Write};
 use crate::diagnostic::Finding;
-use crate::inventory::{Inventory, State};
+use crate::inventory::{Inventory, RevisionOutcome, State};
 use crate::loss::{Gate, Permit};
 use crate::manifest::{Id, Object, hook};
 use crate::plan::{self, Operation, Plan, Precondition, Removals, Step, Uninstall, backup, ledger};
@@ -37,10 +37,22 @@ impl Model {
         }
     }
 
+    /// Stores the renderings, and saves the intent.
+    pub fn begin(&mut self, plan: &Plan) -> Ended<Inventory> {
+        let (mut inventory, location) = (ledger::widened(plan), &plan.stored.location);
+        for (bundle, rendering, is_same) in plan.recording.renderings(plan) {
+            self.request(format!("store {bundle}")).map_err(failed)?;
+            let (reference, parts) = rendering.encode(location, &[0; 16]);
+            self.renderings.extend(reference.ids(location).zip(parts));
+            inventory.refer_to(&bundle, &reference, is_same);
+        }
+        self.save(&inventory).map_err(failed).map(|()| inventory)
+    }
+
     pub fn install(&mut self, plan: &Plan) -> Ended {
-        let (mut start, mut inventory) = (self.snapshot(), ledger::widened(plan));
+        let mut start = self.snapshot();
         start.stored = plan.stored.clone();
-        self.save(&inventory).map_err(failed)?;
+        let mut inventory = self.begin(plan)?;
         let mut work = || {
             for index in plan.graph.order() {
                 self.apply(&start, plan, &plan.stack.objects[index], &plan.steps[index], &mut inventory)?;
@@ -51,6 +63,9 @@ impl Model {
             Ok(())
         };
         let ended = work();
+        if plan.recording.revision.is_some() {
+            inventory.conclude(if ended.is_ok() { RevisionOutcome::Succeeded } else { RevisionOutcome::Failed });
+        }
         self.save(&inventory).map_err(failed).and(ended)
     }
 

@@ -24,6 +24,7 @@ enum Scenario {
     Adoption,
     PasswordIsReplaced,
     Migration,
+    Rollback,
     MigrationLosesField,
     ScaleDown,
     FieldIsDropped,
@@ -35,12 +36,13 @@ enum Scenario {
 
 use Scenario::*;
 
-const SCENARIOS: [(Scenario, i32); 12] = [
+const SCENARIOS: [(Scenario, i32); 13] = [
     (AllLeaves, 0),
     (Uninstall, 0),
     (Adoption, 0),
     (PasswordIsReplaced, 0),
     (Migration, 0),
+    (Rollback, 0),
     (MigrationLosesField, 3),
     (ScaleDown, 3),
     (FieldIsDropped, 3),
@@ -78,7 +80,7 @@ fn write_stack(scene: &Scene, folder: &str, scenario: Option<Scenario>) {
     let login = scene.secret("login", json!({if is(PasswordIsDropped) { "renamed" } else { "password" }: random}));
     let mut chart = vec![with(login, kind(is(PasswordIsReplaced)))];
     chart.extend(is(Adoption).then(|| scene.secret("theirs", json!({"password": random}))));
-    if is(AllLeaves) {
+    if is(AllLeaves) || is(Rollback) {
         (site, chart) = (
             vec![with(scene.config_map("new"), json!({"metadata": {"namespace": "default", "name": scene.name}}))],
             Vec::new(),
@@ -108,7 +110,11 @@ impl Trial {
         let scene = Scene::named(unique("anomaly"), cluster.as_another_user());
         write_stack(&scene, "before", None);
         write_stack(&scene, "after", Some(scenario));
-        scene.run("install --stack before").succeeds();
+        if scenario == Rollback {
+            // It goes back to a revision that lacks nearly all.
+            scene.run("install --stack after").succeeds();
+        }
+        scene.run("install --stack before --yes").succeeds();
         let neighbour = Scene::named(unique("neighbour"), cluster.as_another_user());
         neighbour.install(&[scene.config_map("neighbour")], "").succeeds();
         scene
@@ -148,6 +154,7 @@ impl Trial {
 
     fn run(&self, proxy: &Proxy) -> Run {
         let words = match self.scenario {
+            Rollback => format!("rollback 1 --name {}", self.scene.name),
             Uninstall => format!("uninstall --name {}", self.scene.name),
             Adoption | AdoptionOverwrites | AdoptionFromNeighbour => "install --stack after --adopt".into(),
             _ => "install --stack after".into(),
@@ -159,7 +166,7 @@ impl Trial {
         if self.scenario == Adoption {
             self.scene.cluster.delete(&self.scene.at("secret theirs"));
         }
-        self.scene.run("install --stack before --yes").succeeds();
+        self.scene.run("install --stack before --yes --keep-revisions 1000").succeeds();
         if self.scenario == Adoption {
             self.create_theirs();
         } else if self.scenario == Migration {

@@ -16,10 +16,12 @@ enum Operation {
     Install,
     Upgrade,
     Migration,
+    Rollback,
     Uninstall,
 }
 
-const OPERATIONS: [Operation; 4] = [Operation::Install, Operation::Upgrade, Operation::Migration, Operation::Uninstall];
+const OPERATIONS: [Operation; 5] =
+    [Operation::Install, Operation::Upgrade, Operation::Migration, Operation::Rollback, Operation::Uninstall];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
@@ -32,7 +34,7 @@ enum Trouble {
 fn version(scene: &Scene, second: bool) -> Vec<Value> {
     let release = if second { "two" } else { "one" };
     let image = format!("registry.example/app:{release}");
-    let hook = annotated(objects::job(&scene.name, "hook"), "helm.sh/hook", "post-install,post-upgrade");
+    let hook = annotated(objects::job(&scene.name, "hook"), "helm.sh/hook", "post-install,post-upgrade,post-rollback");
     let labels = json!({"release": release});
     let mut stack = vec![
         objects::namespace(&scene.name),
@@ -70,7 +72,11 @@ fn prepare(scene: &Scene, operation: Operation) -> impl Fn() -> Invocation {
     } else if operation != Operation::Install {
         scene.install(&version(scene, false), "").succeeds();
     }
+    if operation == Operation::Rollback {
+        scene.install(&version(scene, true), "--yes").succeeds();
+    }
     move || match operation {
+        Operation::Rollback => scene.command(&format!("rollback 1 --yes --name {}", scene.name)),
         Operation::Uninstall => scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)),
         Operation::Migration => scene.installing(&migrated, ""),
         _ => scene.installing(&version(scene, operation == Operation::Upgrade), "--yes"),
@@ -112,6 +118,7 @@ fn state(scene: &Scene) -> BTreeMap<String, String> {
     if state.values().any(|value| value == "true") {
         let listed = scene.by_name("status -o json").succeeds().json()["objects"].to_string();
         state.insert("inventory".into(), listed.replace(&scene.name, "NAME"));
+        state.insert("history".into(), scene.history().join(", "));
     }
     state
 }
@@ -180,7 +187,9 @@ fn converges(cluster: &Cluster, trouble: Trouble, operations: &[Operation], seed
 
 #[test]
 fn a_few_kills() {
-    converges(&Cluster::shared(), Trouble::Kill, &OPERATIONS, &[1, 2, 4]);
+    // Most of a case is waiting for a Lease to expire.
+    let some = |operation| converges(&Cluster::shared(), Trouble::Kill, &[operation], &[1, 4]);
+    std::thread::scope(|scope| OPERATIONS.into_iter().for_each(|one| drop(scope.spawn(move || some(one)))));
 }
 
 #[test]

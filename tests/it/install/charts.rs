@@ -43,10 +43,6 @@ impl Scene {
         let path = format!("{}:{}", self.work.path("broken").display(), programs::search_path().display());
         self.command(words).env("PATH", path).run()
     }
-
-    fn stored_renderings(&self) -> usize {
-        self.cluster.list(&format!("secrets -n kube-system -l lockstep.dev/rendering-of={}", self.name)).len()
-    }
 }
 
 #[test]
@@ -60,11 +56,11 @@ fn a_chart_that_keeps_its_password_is_obeyed_and_an_idle_run_needs_no_helm() {
 
     scene.charts(&[("app", LOGIN, json!({"edition": "two"}))]).run("install").succeeds();
     assert_eq!(scene.get("configmap facts")["data"], with(facts, json!({"edition": "two", "upgrade": "true"})));
-    assert_eq!((scene.get("secret login")["data"].clone(), scene.stored_renderings()), (password, 1));
+    assert_eq!((scene.get("secret login")["data"].clone(), scene.stored_renderings().len()), (password, 2));
     scene.run_without_helm("plan --check").succeeds();
 
     scene.by_name("uninstall --yes").succeeds().stdout_has("it holds the only copy of password");
-    assert_eq!(scene.stored_renderings(), 0);
+    assert_eq!(scene.stored_renderings().len(), 0);
 }
 
 #[test]

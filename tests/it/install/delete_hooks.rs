@@ -10,7 +10,7 @@ fn hook(object: Value, events: &str) -> Value {
     annotated(object, "helm.sh/hook", events)
 }
 
-fn failing(job: Value) -> Value {
+pub fn failing(job: Value) -> Value {
     with(controlled(job, "start", "never"), json!({"spec": {"activeDeadlineSeconds": 1}}))
 }
 

@@ -29,6 +29,7 @@ mod readiness;
 mod recovery;
 mod removal;
 mod replacement;
+mod rollback;
 mod rollouts;
 mod staying;
 mod upgrades;

@@ -104,3 +104,8 @@
 - <<: *cluster
   name: an uninstall
   run: uninstall
+
+- <<: *cluster
+  name: a rollback
+  upgraded: {<<: *installed, ConfigMap/since: {}, Claim/since: {}, Secret/since: {stringData: {password: RANDOM}}}
+  run: rollback 1

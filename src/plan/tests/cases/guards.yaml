@@ -132,7 +132,7 @@
   stack: {Deployment/web: {}}
   fails: &forbidden {"may * *": 403, may patch deployments: 403, may delete secrets: 403}
   plan: |
-    blocked [permissions] these credentials lack permissions that the run needs; delete secrets in shop; patch deployments.apps in shop
+    blocked [permissions] these credentials lack permissions that the run needs; delete secrets in kube-system; delete secrets in shop; patch deployments.apps in shop
 
 - name: and only warn in a preview
   stack: {Deployment/web: {}}
@@ -140,7 +140,7 @@
   run: plan
   plan: |
     create Deployment.apps/shop/web (server)
-    warning [permissions] these credentials lack permissions that `install` would need; patch deployments.apps in shop
+    warning [permissions] these credentials lack permissions that `install` would need; delete secrets in kube-system; patch deployments.apps in shop
 
 - name: the inventory needs its Namespace
   first: {Namespace/kube-system: null}
