@@ -11,6 +11,7 @@ mod images;
 mod init;
 mod input;
 mod install;
+mod list;
 mod lock;
 mod options;
 mod outdated;
@@ -52,6 +53,7 @@ enum Command {
     Plan(plan::Arguments),
     Diff(plan::DiffArguments),
     Status(status::Arguments),
+    List(list::Arguments),
     History(history::Arguments),
     Rollback(rollback::Arguments),
     Test(test::Arguments),
@@ -109,6 +111,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Plan(arguments) => plan::plan(arguments, context).await,
         Command::Diff(arguments) => plan::diff(arguments, context).await,
         Command::Status(arguments) => status::run(arguments, context).await,
+        Command::List(arguments) => list::run(arguments, context).await,
         Command::History(arguments) => history::run(arguments, context).await,
         Command::Rollback(arguments) => rollback::run(arguments, context).await,
         Command::Test(arguments) => test::run(arguments, context).await,

@@ -102,3 +102,13 @@ fn an_inventory_lasts_while_a_post_delete_hook_is_still_to_run() {
     inventory.forget_rendering(|bundle| bundle == "shop");
     assert!(inventory.is_empty());
 }
+
+/// The samples must never be edited.
+#[test]
+fn revisions_and_the_settings_of_a_stored_bundle_open_whole() {
+    let sample: Value = serde_json::from_str(include_str!("../../tests/formats/inventory-1-revisions.json")).unwrap();
+    let inventory: Inventory = serde_json::from_value(sample.clone()).unwrap();
+    assert_eq!((json!(inventory), inventory.rendering_refs().len()), (sample, 2));
+    let sample: Value = serde_json::from_str(include_str!("../../tests/formats/rendering-1-bundle.json")).unwrap();
+    assert_eq!(json!(serde_json::from_value::<crate::stack::Bundle>(sample.clone()).unwrap()), sample);
+}

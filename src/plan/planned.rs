@@ -6,12 +6,11 @@ use std::sync::Arc;
 use super::action::Action;
 use super::hooks::BundleState;
 use super::patches::PatchStep;
-use super::recording::Recording;
 use super::removal::Removals;
 use super::step::Step;
 use crate::diagnostic::Finding;
 use crate::graph::Graph;
-use crate::inventory::StoredInventory;
+use crate::inventory::{Revision, StoredInventory};
 use crate::manifest::{Id, Index, Object, service};
 use crate::stack::Stack;
 
@@ -36,6 +35,14 @@ pub struct Plan {
     /// False if anything could not be read or pruned, whether or not the warning about it is waived.
     pub is_complete: bool,
     pub warnings: Vec<Finding>,
+}
+
+#[derive(Default)]
+pub struct Recording {
+    /// The bundles whose renderings are stored, each with whether it has the content of the one before.
+    pub renderings: Vec<(usize, bool)>,
+    /// Its bundles lack the renderings that are still to be stored.
+    pub revision: Option<Revision>,
 }
 
 impl Plan {

@@ -2,8 +2,7 @@
 
 use super::draft::Draft;
 use super::options::Purpose;
-use super::planned::Plan;
-use super::recording::Recording;
+use super::planned::{Plan, Recording};
 use super::removal::Removals;
 use super::{findings, patches};
 use crate::check;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::planned::Plan;
+use super::planned::{Plan, Recording};
 use super::renderings;
 use crate::api::Projection;
 use crate::diagnostic::{Check, Waiver};
@@ -13,14 +13,6 @@ use crate::manifest::{Object, hook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::desired;
 use crate::stack::Bundle;
-
-#[derive(Default)]
-pub struct Recording {
-    /// The bundles whose renderings are stored, each with whether it has the content of the one before.
-    pub renderings: Vec<(usize, bool)>,
-    /// Its bundles lack the renderings that are still to be stored.
-    pub revision: Option<Revision>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Change {

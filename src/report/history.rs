@@ -47,3 +47,41 @@ fn changes(before: Option<&Revision>, Revision { bundles, .. }: &Revision) -> St
     let gone = before.into_iter().flat_map(|before| before.bundles.keys()).filter(|name| !bundles.contains_key(*name));
     abridge(changed.chain(gone.map(|name| format!("{name} removed"))), 6)
 }
+
+pub fn stacks_json(stacks: &[StoredInventory]) -> Value {
+    let stack = |StoredInventory { location, inventory, .. }: &StoredInventory| {
+        json!({
+            "name": location.name, "namespace": location.namespace, "objects": inventory.objects.len(),
+            "bundles": inventory.bundle_names(), "revision": inventory.revisions.last().map(revision),
+        })
+    };
+    json!({"stacks": Vec::from_iter(stacks.iter().map(stack))})
+}
+
+pub fn stacks_text(stacks: &[StoredInventory]) -> String {
+    let row = |stored: &StoredInventory| {
+        let StoredInventory { location, inventory, .. } = stored;
+        let present = |part: fn(&Revision) -> String| inventory.revisions.last().map_or_else(|| "-".into(), part);
+        let bundles = match inventory.bundle_names() {
+            _ if !stored.exists() => "(unreadable)".into(),
+            names if names.is_empty() => "(only kept data)".into(),
+            names => abridge(names, 4),
+        };
+        [
+            location.name.clone(),
+            location.namespace.clone(),
+            present(|one| one.number.to_string()),
+            present(|one| one.origin.time.clone()),
+            present(|one| one.outcome.to_string()),
+            inventory.objects.len().to_string(),
+            bundles,
+        ]
+    };
+    match stacks {
+        [] => "No stack was found.\n".into(),
+        _ => table::text(
+            ["NAME", "STATE IN", "REVISION", "TIME", "OUTCOME", "OBJECTS", "BUNDLES"],
+            stacks.iter().map(row),
+        ),
+    }
+}

@@ -14,6 +14,7 @@ mod input;
 pub mod install;
 mod install_watch;
 mod installer;
+pub mod list;
 pub mod lock;
 mod origin;
 pub mod outdated;

@@ -9,7 +9,7 @@ use super::user::{self, Signals, User};
 use super::{secrets, status};
 use crate::apply::{Stop, Summary};
 use crate::diagnostic::{Check, Exit, Failure, Finding, Result, Waiver};
-use crate::inventory::Revision;
+use crate::inventory::{Leads, Revision};
 use crate::observe::{self, Observer};
 use crate::plan::{Item, Options, Plan, Purpose, rollback};
 
@@ -26,10 +26,8 @@ impl RollbackRequest {
         if !stored.exists() {
             // This says why it cannot be read, if that is so.
             observer.cluster.read_inventory(&stored.location).await?;
-            return Err(Failure {
-                exit: Exit::Failed,
-                ..status::not_installed(&observer.cluster, &stored.location).await
-            });
+            let absence = status::not_installed(&observer.cluster, &stored.location.name, &Leads::default()).await;
+            return Err(Failure { exit: Exit::Failed, ..absence });
         }
         let target = rollback::target(&stored, self.revision)?;
         context.events.notice(format!("Going to {}.", described(target)));
@@ -54,14 +52,18 @@ pub async fn run(
     context: &Context,
 ) -> Result<Summary> {
     let events = &context.events;
-    let Identity { location, guard, allow } = connection.identify(input)?;
+    let Identity { name, leads, guard, allow } = connection.identify(input)?;
     let prepared = connection.prepare(guard.as_deref(), events).await?;
-    events.notice(format!("Rolling back {} in {}", location.name, prepared.endpoint()));
+    events.notice(format!("Rolling back {name} in {}", prepared.endpoint()));
     let stop = user::stop_signal(&user.signals()?, context.began, context.timeout);
-    let open = async { Session::open(prepared.connect().await?, location, events).await };
+    let open = async { Session::find(prepared.connect().await?, &name, &leads, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
     let is_rehearsal = connection::is_sandbox(session.cluster.endpoint());
-    let plan = session.decide(user, &stop, async |observer| request.plan(observer, &allow, context).await).await?;
+    let make = async |observer: &Observer| {
+        observer.snapshot().stored.demand_within(input.namespace.as_deref())?;
+        request.plan(observer, &allow, context).await
+    };
+    let plan = session.decide(user, &stop, make).await?;
     let (summary, ..) = installer::carry_out(&mut session, &plan, &stop, is_rehearsal, request.options.adopt).await?;
     Ok(Summary { took: context.began.elapsed(), ..summary })
 }
@@ -72,9 +74,8 @@ pub async fn preview(
     connection: &Connection,
     context: &Context,
 ) -> Result<Plan> {
-    let Identity { location, guard, allow } = connection.identify(input)?;
     let work = async {
-        let cluster = connection.prepare(guard.as_deref(), &context.events).await?.connect().await?;
+        let (cluster, Identity { allow, .. }, location) = status::find(input, connection, context).await?;
         context.events.notice(format!("Comparing with {}", cluster.endpoint()));
         request.plan(&observe::start(&cluster, &location).await?, &allow, context).await
     };

@@ -260,7 +260,8 @@ fn no_secret_leaves_but_through_render() {
     trial.crash();
     trial.fail_on_bad_input();
     trial.in_each_format("history", 0).stdout_has("failed");
-    trial.in_each_format("diff --revision 1", 0).stdout_has("+  plain: \"(hidden)\"");
+    trial.in_each_format("diff --revision 1", 0).stdout_has("+  plain: \"(hidden, after)\"");
+    trial.in_each_format("list", 0);
     trial.in_each_format("rollback 1 --yes", 0);
     trial.in_each_format("uninstall", 3);
     trial.in_each_format("uninstall --yes --delete-data", 0);

@@ -156,8 +156,15 @@ fn a_secrets_values_reach_no_output_and_no_inventory() {
     let scene = Scene::new();
     let stack = |value: &str| [scene.secret("keys", json!({"password": value}))];
     scene.install(&stack("hunter2-first"), "-v -o json").succeeds().never_says("hunter2");
-    let inventory =
-        || scene.cluster.get(&format!("configmap lockstep-{} -n kube-system", scene.name))["binaryData"].clone();
+    // The name of a stored rendering is salted.
+    let inventory = || {
+        let all = super::compatibility::live_inventory(&scene.cluster, &scene.name);
+        json!([
+            all["objects"],
+            all["bundles"],
+            all["revisions"].as_array().unwrap().last().unwrap()["bundles"]["site"]["hash"].as_str().unwrap()
+        ])
+    };
     let before = inventory();
     scene.install(&stack("hunter2-second"), "-v").succeeds().stdout_has("1 updated").never_says("hunter2");
     assert_eq!(inventory(), before, "not even a hash may depend on the value");

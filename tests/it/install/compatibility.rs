@@ -35,8 +35,8 @@ fn recorded(file: &str) -> Value {
     serde_json::from_slice(&std::fs::read(in_repository(SAMPLE).join(file)).unwrap()).unwrap()
 }
 
-fn live_inventory(cluster: &Cluster) -> Value {
-    let parent = cluster.get("configmap lockstep-stored -n kube-system");
+pub fn live_inventory(cluster: &Cluster, name: &str) -> Value {
+    let parent = cluster.get(&format!("configmap lockstep-{name} -n kube-system"));
     let packed = BASE64_STANDARD.decode(parent["binaryData"][INVENTORY_KEY].as_str().unwrap()).unwrap();
     serde_json::from_reader(GzDecoder::new(&packed[..])).unwrap()
 }
@@ -98,7 +98,7 @@ fn a_new_install_stores_the_hashes_of_the_released_one() {
     let scene = Scene::named("stored".into(), Cluster::shared());
     check_out(&scene.work);
     scene.run("install").succeeds();
-    assert_eq!(hashes(&live_inventory(&scene.cluster)), hashes(&recorded("inventory.json")));
+    assert_eq!(hashes(&live_inventory(&scene.cluster, "stored")), hashes(&recorded("inventory.json")));
 }
 
 #[test]
@@ -117,8 +117,8 @@ fn what_the_release_installed_is_left_as_it_is() {
     for words in ["lock --check", "plan --check", "status", "install", "plan --check"] {
         scene.run(words).succeeds();
     }
-    // The chart's rendering is stored once.
+    assert_eq!(scene.history(), ["1 install succeeded"]);
     assert_eq!(scene.cluster.audit().writes().filter(|request| !request.name.starts_with("lockstep-stored")), []);
     assert_eq!(state(), before);
-    assert_eq!(hashes(&live_inventory(&scene.cluster)), hashes(&recorded("inventory.json")));
+    assert_eq!(hashes(&live_inventory(&scene.cluster, "stored")), hashes(&recorded("inventory.json")));
 }

@@ -137,7 +137,7 @@ fn what_a_pod_wrote_is_left_out_if_a_secret_that_it_names_cannot_be_read() {
         {"apiGroups": ["apps", "autoscaling", "coordination.k8s.io"], "resources": ["*"], "verbs": ["*"]},
         {"apiGroups": [""], "resources": ["configmaps", "namespaces", "pods", "pods/log", "events"], "verbs": ["*"]},
     ]);
-    let account = scene.cluster.as_account(all_but_secrets);
+    let account = scene.cluster.as_account(all_but_secrets).with_revisions();
     let web = controlled(stuck(&scene, "web"), "log", &format!("token t0p-s3cret\n{MISSING}"));
     let web = with_pod(web, json!({"volumes": [{"name": "keys", "secret": {"secretName": "theirs"}}]}));
     let running = scene.installing(&[web], "").on(&account).spawn();

@@ -186,13 +186,16 @@ fn large_crds_install_and_the_inventory_stays_small() {
 fn a_binding_follows_its_role_and_a_workload_its_class_for_an_installer_with_few_rights() {
     let scene = Scene::new();
     let rule = |group, resources| json!({"apiGroups": [group], "resources": resources, "verbs": ["get", "create", "patch", "update", "delete"]});
-    let limited = scene.cluster.as_account(json!([
-        rule("", json!(["configmaps"])),
-        rule("apps", json!(["deployments"])),
-        rule("scheduling.k8s.io", json!(["priorityclasses"])),
-        rule("coordination.k8s.io", json!(["leases"])),
-        rule("rbac.authorization.k8s.io", json!(["roles", "rolebindings"])),
-    ]));
+    let limited = scene
+        .cluster
+        .as_account(json!([
+            rule("", json!(["configmaps"])),
+            rule("apps", json!(["deployments"])),
+            rule("scheduling.k8s.io", json!(["priorityclasses"])),
+            rule("coordination.k8s.io", json!(["leases"])),
+            rule("rbac.authorization.k8s.io", json!(["roles", "rolebindings"])),
+        ]))
+        .with_revisions();
     let rbac = |kind, rest| with(object("rbac.authorization.k8s.io/v1", kind, &scene.name, "reader"), rest);
     let class = unique("class");
     let stack = [

@@ -80,9 +80,9 @@ fn a_run_that_is_killed_as_it_patches_can_still_be_undone() {
     scene.cluster.apply_objects(&[scene.config_map("theirs")]);
     patching(&scene, "site", &[]).run("install").succeeds();
     patching(&scene, "site", &[("ConfigMap", json!({"data": {"colour": "red"}}))]);
-    // The Lease, the intent, the effect, and then the patch.
+    // The Lease, the rendering, the intent, the effect, and then the patch.
     let proxy = Proxy::start(&scene.cluster);
-    proxy.kill_at_write(4, Moment::After, scene.work.lockstep("install").on(&proxy));
+    proxy.kill_at_write(5, Moment::After, scene.work.lockstep("install").on(&proxy));
     assert_eq!(scene.get("configmap theirs")["data"]["colour"], "red");
     scene.cluster.delete(&format!("lease lockstep-{} -n kube-system", scene.name));
     scene.run("uninstall --yes").succeeds();

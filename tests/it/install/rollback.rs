@@ -58,7 +58,9 @@ fn a_rollback_needs_only_the_name_and_keeps_what_the_newer_crd_stores() {
     }
     scene.cluster.apply_objects(&[with(scene.custom("Widget", "theirs"), json!({"spec": {"depth": 3}}))]);
 
-    scene.by_name("diff --revision 1").succeeds().stdout_has("+        image: registry.example/app:one");
+    let listed = scene.run(&format!("list -n {} -o json", scene.name)).succeeds().json()["stacks"].take();
+    assert_eq!(json!([listed[0]["name"], listed[0]["revision"]["number"], listed[1]]), json!([scene.name, 2, null]));
+    scene.by_name("diff --revision 1").succeeds().stdout_has("+      - image: registry.example/app:one");
     scene.by_name("rollback").exits(3).stderr_has("[needs-confirmation]");
     scene.by_name("rollback --yes").succeeds().stderr_has("these CRDs stay as they are");
     assert_eq!(state(), first);

@@ -69,6 +69,16 @@ impl Cluster {
         Self::with_credentials(self.sandbox.clone(), user, |credentials| *credentials = json!({"token": token.trim()}))
     }
 
+    /// An account that may also store revisions.
+    pub fn with_revisions(self) -> Self {
+        let name = unique("revisions");
+        self.kubectl(&format!("create role {name} -n kube-system --verb get,create,delete --resource secrets"))
+            .succeeds();
+        self.kubectl(&format!("create rolebinding {name} -n kube-system --role {name} --user {}", self.user))
+            .succeeds();
+        self
+    }
+
     fn administrator(sandbox: Arc<Sandbox>) -> Self {
         let user = unique("tester");
         Self::with_credentials(sandbox, user.clone(), |credentials| {
