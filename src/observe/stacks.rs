@@ -73,9 +73,11 @@ pub async fn locate(cluster: &Cluster, name: &str, leads: &Leads) -> Result<Loca
                     format!("its state is not in {}, and other namespaces cannot be searched", abridge(searched, 10))
                 }
             };
-            Located::Unseen(
-                finding.note(note).hint("name its namespace with -n, or that of its state with --state-namespace"),
-            )
+            let hint = match leads.namespaces.is_empty() {
+                true => "name its namespace with -n, or that of its state with --state-namespace",
+                false => "if you know where its state would be, say so with --state-namespace",
+            };
+            Located::Unseen(finding.note(note).hint(hint))
         }
         (None, _) => Located::Absent,
     })
@@ -83,10 +85,15 @@ pub async fn locate(cluster: &Cluster, name: &str, leads: &Leads) -> Result<Loca
 
 /// Where a stack's state is, or else where it would go.
 pub async fn locate_or_place(cluster: &Cluster, name: &str, leads: &Leads) -> Result<InventoryRef> {
-    match locate(cluster, name, leads).await? {
-        Located::At(location) => Ok(location),
-        Located::Absent | Located::Unseen(_) => place(cluster, name, leads).await,
+    if let Located::At(location) = locate(cluster, name, leads).await? {
+        return Ok(location);
     }
+    let location = place(cluster, name, leads).await?;
+    if location.namespace != leads.first() {
+        let (chosen, closed) = (&location.namespace, leads.first());
+        cluster.events().notice(format!("The state of {name} goes to {chosen}, since {closed} does not take it."));
+    }
+    Ok(location)
 }
 
 /// The first place that takes both an inventory and a Lease. Failing that, the one that is nearest to it, for the
@@ -111,10 +118,5 @@ pub async fn place(cluster: &Cluster, name: &str, leads: &Leads) -> Result<Inven
             break;
         }
     }
-    let location = best.1;
-    if location.namespace != leads.first() {
-        let (chosen, closed) = (&location.namespace, leads.first());
-        cluster.events().notice(format!("The state of {name} goes to {chosen}, since {closed} does not take it."));
-    }
-    Ok(location)
+    Ok(best.1)
 }

@@ -24,7 +24,7 @@ pub fn without_rewriter(live: &Value) -> Option<Value> {
     (others.len() < fields::entries(live).len()).then(|| others.into())
 }
 
-/// Helm's manager is the file name of the program that it runs in, such as `helm3` or Flux's `helm-controller`.
+/// As a library, Helm writes under the name of the program that it runs in, such as Flux's `helm-controller`.
 pub(super) fn is_helm(manager: &str) -> bool {
     manager.starts_with("helm") || manager.starts_with("terraform-provider-helm")
 }

@@ -98,7 +98,7 @@ fn a_repeated_variable_goes_only_if_nothing_quotes_it() {
 fn adoption_takes_helms_fields_whatever_program_it_ran_in() {
     let release = json!({"f:annotations": {"f:meta.helm.sh/release-name": {}}});
     for (manager, metadata, is_taken) in [
-        ("helm3", json!({}), true),
+        ("helm", json!({}), true),
         ("helm-controller", json!({}), true),
         ("terraform-provider-helm_v2.17.0_x5", json!({}), true),
         ("pulumi-resource-kubernetes", release.clone(), true),
