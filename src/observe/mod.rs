@@ -12,4 +12,4 @@ pub use informers::{Informers, ObjectState, Tracker, Update};
 pub use logs::crash_log;
 pub use observer::{Observer, afresh};
 pub use planning::{guess, plan, start};
-pub use stacks::{Located, locate, locate_or_place, place, visible_stacks};
+pub use stacks::{Located, Visible, locate, locate_or_place, place, visible_stacks};

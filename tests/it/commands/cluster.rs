@@ -114,3 +114,26 @@ fn uninstall() {
     transcript.run_both("uninstall --yes");
     transcript.assert_matches("uninstall");
 }
+
+#[test]
+fn history_and_rollback() {
+    let scene = scene("undone");
+    let mut transcript = Transcript::on(&scene.work, &scene.cluster);
+    transcript.mask(r"\d{4}-\d\d-\d\dT[\d:]+Z", "[date]");
+    scene.run("install").succeeds();
+    transcript.run_both("rollback --yes");
+    change_stack(&scene.work);
+    scene.run("install --yes").succeeds();
+    transcript.run_both("rollback");
+    transcript.run("rollback 7");
+    transcript.run("rollback --only nothing");
+    transcript.assert_matches("rollback_refused");
+
+    transcript.run("diff --revision 1");
+    transcript.run("rollback --yes");
+    transcript.assert_matches("rollback");
+
+    transcript.run_both("history");
+    transcript.run_both("list -n undone");
+    transcript.assert_matches("history");
+}
