@@ -20,13 +20,19 @@ use crate::observe::Observer;
 use crate::plan::{self, helm_release, ledger};
 use crate::snapshot::LiveObject;
 
-/// Honours `hook-delete-policy`, then records each bundle that is whole. In that order, a kill in between only
-/// makes the hooks run again.
-pub async fn close_bundles(run: &Run<'_>) {
-    let mut is_whole: Vec<bool> = run.plan.stack.bundles.iter().map(|bundle| !bundle.is_omitted).collect();
+/// For each bundle, whether all its objects are done.
+pub fn whole_bundles(run: &Run<'_>) -> Vec<bool> {
+    let mut is_whole = Vec::from_iter(run.plan.stack.bundles.iter().map(|bundle| !bundle.is_omitted));
     for (index, object) in run.plan.stack.objects.iter() {
         is_whole[object.bundle] &= run.outcome(index).is_some_and(|outcome| outcome.is_good());
     }
+    is_whole
+}
+
+/// Honours `hook-delete-policy`, then records each bundle that is whole. In that order, a kill in between only
+/// makes the hooks run again.
+pub async fn close_bundles(run: &Run<'_>) {
+    let is_whole = whole_bundles(run);
     let due = |(index, object): (Index, &Object)| {
         let has_failed = matches!(run.outcome(index), Some(Outcome::Failed(_)));
         let is_due = (has_failed || is_whole[object.bundle]) && hook::is_deleted_after(object, !has_failed);

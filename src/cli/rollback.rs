@@ -17,6 +17,7 @@ use crate::workflow::{self, rollback::RollbackRequest};
 #[command(after_help = "Examples:\n  lockstep rollback --name demo\n  lockstep rollback 4 --only database")]
 pub struct Arguments {
     /// A number from `lockstep history` [default: the last good revision before the present one]
+    #[arg(value_parser = number)]
     revision: Option<u32>,
     /// Delete and replace without asking
     #[arg(short, long)]
@@ -27,6 +28,10 @@ pub struct Arguments {
     ownership: OwnershipFlags,
     #[command(flatten)]
     connection: Connection,
+}
+
+fn number(text: &str) -> std::result::Result<u32, &'static str> {
+    text.parse().or(Err("a revision is a number; the stack's name goes after --name"))
 }
 
 pub fn request(

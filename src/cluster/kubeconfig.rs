@@ -10,6 +10,7 @@ use secrecy::ExposeSecret;
 use super::{proxy, tls};
 use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
 use crate::redact;
+use crate::tools::http::is_loopback;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -155,6 +156,9 @@ fn configure(mut cluster: Cluster, mut user: AuthInfo) -> std::result::Result<Co
     // To kubectl that is plain HTTP, over which it sends no credentials.
     if !url.contains("://") {
         (url, user) = (format!("http://{url}"), AuthInfo::default());
+    }
+    if url.starts_with("http://") && !is_loopback(&url) {
+        user = AuthInfo::default();
     }
     let mut config = Config::new(url.parse().map_err(|error| format!("its server is no URL: {error}"))?);
     config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url, |name| std::env::var(name).ok())?;

@@ -1,33 +1,17 @@
-//! TLS settings that take the certificates which Go takes, and rustls by itself does not.
+//! The TLS settings for an API server.
 
 use std::sync::Arc;
 
 use kube::Config;
 use kube::client::ConfigExt;
 use kube::config::AuthInfo;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, Error, InconsistentKeys, RootCertStore, SignatureScheme,
-};
+use rustls::client::WebPkiServerVerifier;
+use rustls::pki_types::CertificateDer;
+use rustls::{ClientConfig, RootCertStore};
 
 use super::error::describe;
-
-/// A client's certificate chain and its key, in PEM.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Identity {
-    pub certificate: Vec<u8>,
-    pub key: Vec<u8>,
-}
-
-pub fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, &'static str> {
-    let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
-    all.ok().filter(|all| !all.is_empty()).ok_or("is no certificate in PEM")
-}
+pub use crate::tools::tls::{Identity, certificates};
+use crate::tools::tls::{Verifier, present};
 
 pub fn settings(config: &Config, identity: Option<&Identity>) -> Result<ClientConfig, String> {
     let mut anonymous = config.clone();
@@ -41,73 +25,7 @@ pub fn settings(config: &Config, identity: Option<&Identity>) -> Result<ClientCo
         roots.add_parsable_certificates(trusted.clone());
         let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), settings.crypto_provider().clone());
         let usual = usual.build().map_err(|error| format!("the certificate authority cannot be used: {error}"))?;
-        settings.dangerous().set_certificate_verifier(Arc::new(Verifier { usual, trusted }));
+        settings.dangerous().set_certificate_verifier(Arc::new(Verifier { usual, trusted, trusts_all: false }));
     }
-    if let Some(Identity { certificate, key }) = identity {
-        let chain = certificates(certificate).map_err(|cause| format!("the client certificate {cause}"))?;
-        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the client key is no unencrypted key in PEM")?;
-        let key = settings.crypto_provider().key_provider.load_private_key(key);
-        let pair = CertifiedKey::new(chain, key.map_err(|error| format!("the client key cannot be used: {error}"))?);
-        // rustls cannot read a certificate of X.509 version 1, as MicroK8s issues. Only the server has to.
-        if pair.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
-            return Err("the client key does not belong to the client certificate".into());
-        }
-        settings.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(pair));
-    }
-    Ok(settings)
-}
-
-/// Also takes a server whose own certificate is one of the trusted ones.
-#[derive(Debug)]
-struct Verifier {
-    usual: Arc<WebPkiServerVerifier>,
-    trusted: Vec<CertificateDer<'static>>,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        // Both of these come after the check of the dates, and before that of the name.
-        let is_about_issuer = |error: &CertificateError| match error {
-            CertificateError::Other(other) => format!("{other:?}").contains("CaUsedAsEndEntity"),
-            other => *other == CertificateError::UnknownIssuer,
-        };
-        match self.usual.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            Err(Error::InvalidCertificate(error))
-                if is_about_issuer(&error) && self.trusted.iter().any(|trusted| trusted == certificate) =>
-            {
-                verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
-                Ok(ServerCertVerified::assertion())
-            }
-            verdict => verdict,
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls12_signature(message, certificate, signed)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls13_signature(message, certificate, signed)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
-    }
+    identity.map_or(Ok(()), |identity| present(&mut settings, identity)).map(|()| settings)
 }

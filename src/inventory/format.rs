@@ -105,8 +105,11 @@ pub struct Revision {
     pub command: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u32>,
-    /// Those that the run left out are as in the last good revision.
+    /// Those that the run left out are as they were when they were last ready.
     pub bundles: BTreeMap<String, RevisionBundle>,
+    /// The bundles that became ready, if the run did not succeed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ready: BTreeSet<String>,
     /// What had to be waived for these objects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow: Vec<Waiver>,
@@ -145,7 +148,7 @@ pub struct RevisionBundle {
     /// Of its objects and settings, without the values of Secrets. It spares an idle run the read of the rendering.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,
-    /// None if the run left the bundle out, and no good revision had it. A rollback then leaves it as it is.
+    /// None if the run left the bundle out, and it had never been ready. A rollback then leaves it as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rendering: Option<RenderingRef>,
 }
@@ -185,6 +188,9 @@ pub struct Entry {
     /// A Namespace that was there before. It is never deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
+    /// It was there before lockstep took it over, so no rollback removes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready: Option<ReadyWhen>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

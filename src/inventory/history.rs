@@ -34,9 +34,12 @@ impl Inventory {
     }
 
     /// Every installed bundle, for the revision of a run that leaves some of them out.
-    pub fn bundles_as_last_good(&self) -> BTreeMap<String, RevisionBundle> {
-        let as_good = |name: &String| self.last_good().and_then(|good| good.bundles.get(name)).cloned();
-        self.bundle_names().into_iter().map(|name| (name.clone(), as_good(name).unwrap_or_default())).collect()
+    pub fn bundles_as_last_ready(&self) -> BTreeMap<String, RevisionBundle> {
+        let as_ready = |name: &String| {
+            let revision = self.revisions.iter().rfind(|revision| revision.is_good() || revision.ready.contains(name));
+            revision.and_then(|revision| revision.bundles.get(name)).cloned()
+        };
+        self.bundle_names().into_iter().map(|name| (name.clone(), as_ready(name).unwrap_or_default())).collect()
     }
 
     /// One with the present one's number is another try at that.
@@ -62,7 +65,10 @@ impl Inventory {
 
     /// Ends the present revision. Only now do the oldest go, so that a run that cannot begin costs none.
     pub fn conclude(&mut self, outcome: RevisionOutcome) {
-        self.revisions.last_mut().into_iter().for_each(|present| present.outcome = outcome);
+        if let Some(present) = self.revisions.last_mut() {
+            present.outcome = outcome;
+            present.ready.retain(|_| outcome != RevisionOutcome::Succeeded);
+        }
         let most = self.keep_revisions.map_or(KEPT_BY_DEFAULT, NonZeroU16::get);
         let (good, next) = (self.last_good().map(|good| good.number), self.next_number());
         self.revisions

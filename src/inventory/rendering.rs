@@ -76,6 +76,8 @@ struct WireObject {
     generated: BTreeMap<String, Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     secret_fields: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    chosen_keys: Vec<String>,
 }
 
 impl WireObject {
@@ -87,6 +89,7 @@ impl WireObject {
             place: object.place.clone(),
             generated: object.generated.iter().map(with_second).collect(),
             secret_fields: object.secret_fields.clone(),
+            chosen_keys: object.chosen_keys.clone(),
         })
     }
 
@@ -100,6 +103,7 @@ impl WireObject {
             object.second_rendering = Some(Arc::new(second));
         }
         (object.generated, object.secret_fields) = (self.generated.into_keys().collect(), self.secret_fields);
+        object.chosen_keys = self.chosen_keys;
         Some(object)
     }
 }

@@ -20,6 +20,8 @@ pub struct Leads {
     pub preferred: Option<String>,
     /// Those of `-n` and of the bundles.
     pub namespaces: BTreeSet<String>,
+    /// Those of the stack file.
+    pub bundles: BTreeSet<String>,
 }
 
 /// An installed stack, as the metadata of its inventory shows it.
@@ -46,9 +48,31 @@ impl Leads {
         self.required.as_deref().or(self.preferred.as_deref())
     }
 
-    /// Where to look first. A stack that is there is the one that is meant.
+    /// Where to look first.
     pub fn first(&self) -> &str {
         self.chosen().unwrap_or(USUAL)
+    }
+
+    /// Whether a stack that is there is the one that is meant, whatever others have its name.
+    pub fn is_sure_of(&self, first: &Sighting) -> bool {
+        self.chosen().is_some() || self.is_related(first)
+    }
+
+    fn is_related(&self, stack: &Sighting) -> bool {
+        self.namespaces.is_empty() || !self.namespaces.is_disjoint(&stack.namespaces)
+    }
+
+    /// Whether only a search leads there.
+    pub fn is_guess(&self, InventoryRef { namespace, .. }: &InventoryRef) -> bool {
+        namespace != self.first() && namespace != USUAL && !self.namespaces.iter().eq([namespace])
+    }
+
+    /// A stack that only a search has found may be another team's, unless it `shares` something with the input.
+    pub fn confirm(&self, location: &InventoryRef, shares: bool, what: &str) -> Result<()> {
+        if shares || !self.is_guess(location) {
+            return Ok(());
+        }
+        Err(may_be_another(location, &format!("no {what} of this one")).bad_input())
     }
 
     pub fn admits(&self, location: &InventoryRef) -> bool {
@@ -75,38 +99,44 @@ impl Leads {
     pub fn pick(&self, namesakes: &[Sighting], own: &str) -> Result<Option<InventoryRef>> {
         let with = |holds: &dyn Fn(&Sighting) -> bool| Vec::from_iter(namesakes.iter().filter(|one| holds(one)));
         let is_in = |one: &Sighting, namespace: &str| one.location.namespace == namespace;
-        let related = with(&|one| self.namespaces.is_empty() || !self.namespaces.is_disjoint(&one.namespaces));
-        let mut ranks = vec![with(&|one| is_in(one, self.first()))];
+        let related = with(&|one| self.is_related(one));
+        let mut ranks = vec![with(&|one| is_in(one, self.first()) && self.is_sure_of(one))];
         if self.required.is_none() {
             let beside = with(&|one| self.namespaces.contains(&one.location.namespace));
             let at_hand = with(&|one| self.namespaces.is_empty() && is_in(one, own));
-            ranks.extend([with(&|one| is_in(one, USUAL)), beside, at_hand, related.clone()]);
+            let usual = |is_related| with(&|one| is_in(one, USUAL) && self.is_related(one) == is_related);
+            ranks.extend([usual(true), beside, at_hand, related.clone(), usual(false)]);
         }
         if let Some([only]) = ranks.iter().find(|rank| !rank.is_empty()).map(Vec::as_slice) {
             return Ok(Some(only.location.clone()));
         }
         let others = if self.required.is_some() || !related.is_empty() { related } else { with(&|_| true) };
-        let Some(Sighting { location: InventoryRef { name, namespace }, .. }) = others.first() else { return Ok(None) };
+        let Some(Sighting { location: location @ InventoryRef { name, .. }, .. }) = others.first() else {
+            return Ok(None);
+        };
         let places = abridge(others.iter().map(|one| &one.location.namespace), 10);
         let (message, hint) = match (&self.required, others.len()) {
             (Some(required), _) => (
                 format!("the stack {name} has its state in {places}, and --state-namespace names {required}"),
-                "leave out --state-namespace, or choose another --name for another stack".into(),
+                "leave out --state-namespace, or choose another --name for another stack",
             ),
-            (None, 1) => (
-                format!(
-                    "a stack named {name} has its state in {namespace}, and nothing in {}",
-                    abridge(&self.namespaces, 3)
-                ),
-                format!("if that is this stack, pass --state-namespace {namespace}; if not, choose another --name"),
-            ),
+            (None, 1) => {
+                return Err(
+                    may_be_another(location, &format!("nothing in {}", abridge(&self.namespaces, 3))).bad_input()
+                );
+            }
             (None, _) => (
                 format!("several stacks are named {name}, with their state in {places}"),
-                "name one with --state-namespace".into(),
+                "name one with --state-namespace",
             ),
         };
         Err(Finding::error(message).hint(hint).bad_input())
     }
+}
+
+fn may_be_another(InventoryRef { name, namespace }: &InventoryRef, has: &str) -> Finding {
+    Finding::error(format!("a stack named {name} has its state in {namespace}, and {has}"))
+        .hint(format!("if that is this stack, pass --state-namespace {namespace}; if not, choose another --name"))
 }
 
 #[cfg(test)]
@@ -119,7 +149,8 @@ mod tests {
     fn leads(words: &str) -> Leads {
         let all =
             |start: &'static str| words.split(", ").filter_map(move |word| word.strip_prefix(start)).map(String::from);
-        Leads { required: all("flag ").next(), preferred: all("key ").next(), namespaces: all("-n ").collect() }
+        let (required, preferred) = (all("flag ").next(), all("key ").next());
+        Leads { required, preferred, namespaces: all("-n ").collect(), ..Leads::default() }
     }
 
     fn parent(state: &str, objects: &str) -> Value {
@@ -136,6 +167,8 @@ mod tests {
             ("ops:a", "-n a", "ops"),
             ("kube-system:a", "key ops, -n b", "kube-system"),
             ("kube-system:a a:a", "-n a", "kube-system"),
+            ("kube-system:b a:a", "-n a", "a"),
+            ("kube-system:b", "-n a", "kube-system"),
             ("kube-system:a ops:a", "key ops", "ops"),
             ("a:a b:b", "-n b", "b"),
             ("a:a own:own", "", "own"),

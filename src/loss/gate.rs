@@ -13,7 +13,7 @@ use super::scope::Scope;
 use super::users::Users;
 use crate::api::ApiError;
 use crate::diagnostic::{abridge, count};
-use crate::inventory::{self, BACKUP_OF, InventoryRef};
+use crate::inventory::{self, BACKUP_OF, InventoryRef, Sighting};
 use crate::manifest::hook;
 use crate::manifest::{Id, Json, selector};
 use crate::readiness::rollout;
@@ -155,8 +155,11 @@ fn own_refusal(snapshot: &Snapshot, scope: &Scope, object: &LiveObject) -> Optio
         && hook::is_hook_value(live)
         && !(id.is_job() || id.is("", "Pod"))
         && inventory.objects.get(id).is_some_and(|entry| scope.charts.contains(&entry.bundle));
+    let is_older =
+        scope.is_rollback && scope.leaving.contains(id) && inventory.objects.get(id).is_some_and(|entry| entry.adopted);
+    let reason = || data::reason(object, inventory).or(is_older.then(|| "it was there before it was adopted".into()));
     (is_left_hook.then_some(Refusal::Marked("as a hook, and its chart stays")))
-        .or_else(|| refusal_for(scope, object, data::reason(object, inventory)))
+        .or_else(|| refusal_for(scope, object, reason()))
 }
 
 fn refusal_for(scope: &Scope, object: &LiveObject, reason: Option<String>) -> Option<Refusal> {
@@ -199,6 +202,8 @@ fn protection(snapshot: &Snapshot, scope: &Scope, taken: &LiveObject) -> Option<
         Some("is still in the stack".into())
     } else if scope.kept.contains(&taken.id) {
         Some("is kept".into())
+    } else if let Some(other) = Sighting::of(&taken.live).filter(|other| other.location != snapshot.stored.location) {
+        Some(format!("is the inventory of the stack {}", other.location.name))
     } else {
         let is_foreign = !["", &snapshot.stored.location.set_id()].contains(&inventory::set_of(&taken.live));
         is_foreign.then(|| "belongs to another stack".into())

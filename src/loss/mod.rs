@@ -18,4 +18,4 @@ pub use overwrite::{Loss, Successor, overwrite, regeneration};
 pub use refusal::Refusal;
 pub use scale::ordinals;
 pub use scope::Scope;
-pub use secrets::lost_keys;
+pub use secrets::{lost_keys, was_given};

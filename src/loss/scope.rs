@@ -16,6 +16,7 @@ pub struct Scope {
     /// The bundles that the stack still has, and that are charts.
     pub charts: BTreeSet<String>,
     pub delete_data: bool,
+    pub is_rollback: bool,
     /// Namespaces whose pods the run may yet end, so that they hold nothing back for now.
     pub changing_namespaces: BTreeSet<String>,
     /// The uids of objects that are deleted afterwards. Their pods hold nothing back.

@@ -47,6 +47,7 @@ pub async fn locate(cluster: &Cluster, name: &str, leads: &Leads) -> Result<Loca
     let unreadable = |error: ApiError| error.finding(&format!("cannot read the inventory of {name}")).failed();
     match cluster.get(&inventory::resource(), &first.namespace, &first.object_name(), Projection::Metadata).await {
         Ok(None) => {}
+        Ok(Some(parent)) if Sighting::of(&parent).is_some_and(|there| !leads.is_sure_of(&there)) => {}
         Err(error) if error.is(403) && leads.required.is_none() => {}
         Err(error) if !error.is(403) => return Err(unreadable(error)),
         _ => return Ok(Located::At(first)),
@@ -54,11 +55,18 @@ pub async fn locate(cluster: &Cluster, name: &str, leads: &Leads) -> Result<Loca
     let Visible { stacks, searched } = visible_stacks(cluster, Some(name), leads).await.map_err(unreadable)?;
     Ok(match (leads.pick(&stacks, &cluster.endpoint().namespace)?, searched) {
         (Some(location), _) => {
+            let (found, preferred) = (&location.namespace, &first.namespace);
             if leads.preferred.is_some() && location != first {
-                let (found, preferred) = (&location.namespace, &first.namespace);
                 cluster
                     .events()
                     .notice(format!("The state of {name} is in {found}, not {preferred}, and stays there."));
+            } else if leads.is_guess(&location) {
+                cluster.events().notice(format!("The state of {name} is in {found}."));
+            }
+            if leads.is_guess(&location) && !leads.bundles.is_empty() {
+                let objects = cluster.read_inventory(&location).await?.inventory.objects;
+                let shares = objects.is_empty() || objects.values().any(|entry| leads.bundles.contains(&entry.bundle));
+                leads.confirm(&location, shares, "bundle")?;
             }
             Located::At(location)
         }
@@ -85,8 +93,12 @@ pub async fn locate(cluster: &Cluster, name: &str, leads: &Leads) -> Result<Loca
 
 /// Where a stack's state is, or else where it would go.
 pub async fn locate_or_place(cluster: &Cluster, name: &str, leads: &Leads) -> Result<InventoryRef> {
-    if let Located::At(location) = locate(cluster, name, leads).await? {
-        return Ok(location);
+    match locate(cluster, name, leads).await? {
+        Located::At(location) => return Ok(location),
+        Located::Unseen(Finding { notes, .. }) => {
+            cluster.events().notice(format!("{name} is taken for a new stack: {}.", notes.join("; ")));
+        }
+        Located::Absent => {}
     }
     let location = place(cluster, name, leads).await?;
     if location.namespace != leads.first() {

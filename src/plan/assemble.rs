@@ -85,6 +85,7 @@ pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scop
         staying: Arc::new(staying),
         charts: stack.bundles.iter().filter(|bundle| bundle.is_chart).map(|bundle| bundle.name.clone()).collect(),
         delete_data: options.delete_data,
+        is_rollback: stack.settings.rollback_to.is_some(),
         ..Scope::default()
     }
 }

@@ -65,6 +65,6 @@ fn missing_state_namespace(snapshot: &Snapshot) -> Option<Finding> {
             Check::MissingNamespace,
             format!("the Namespace {namespace}, for the inventory, does not exist"),
         )
-        .hint("create it, or choose another --state-namespace")
+        .hint("create it first, even if a bundle defines it; or choose another with `stateNamespace` or --state-namespace")
     })
 }

@@ -123,10 +123,11 @@ fn intent(plan: &Plan, index: Index, step: &Step, known: Option<&Entry>) -> Entr
     let uid = step.found.live().map(Uid::of);
     match step.operation {
         Operation::Create | Operation::Replace(_) => {
-            Entry { state: State::Pending, uid: None, hash: None, fields: None, ..entry }
+            let adopted = entry.adopted && uid.is_some();
+            Entry { state: State::Pending, uid: None, hash: None, fields: None, adopted, ..entry }
         }
         // What is being adopted is not ours until the write has happened.
-        Operation::Adopt(_) => Entry { uid: None, hash: None, fields: None, ..entry },
+        Operation::Adopt(_) => Entry { uid: None, hash: None, fields: None, adopted: true, ..entry },
         Operation::Update(_) | Operation::Reclaim => Entry { uid: uid.or(entry.uid), hash: None, ..entry },
         Operation::Unchanged if step.is_shared => Entry { uid, hash: Some(step.payload.hash.clone()), ..entry },
         // A finished Job that is gone stands for the new manifest as it did for the old.
@@ -221,6 +222,14 @@ pub fn bundle_installed(inventory: &mut Inventory, plan: &Plan, position: usize)
             hash: Some(plan.bundles[position].hash.clone()),
         },
     );
+}
+
+/// For a run that did not succeed. `is_whole` is by bundle.
+pub fn became_ready(inventory: &mut Inventory, plan: &Plan, is_whole: &[bool]) {
+    if let Some(present) = inventory.revisions.last_mut().filter(|_| plan.recording.revision.is_some()) {
+        let whole = plan.stack.bundles.iter().zip(is_whole).filter(|(_, is_whole)| **is_whole);
+        present.ready.extend(whole.map(|(bundle, _)| bundle.name.clone()));
+    }
 }
 
 /// After pruning. The deleted objects have been taken out one by one.

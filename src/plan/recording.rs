@@ -32,14 +32,20 @@ impl Recording {
             return Ok(Self { renderings: Vec::new(), revision });
         }
         let hashes = Vec::from_iter(chosen.iter().map(|position| hash(plan, *position)));
-        let changes =
-            snapshot::all(chosen.iter().zip(&hashes).map(|(position, hash)| change(plan, *position, hash, snapshot)))?;
-        let entries = chosen.iter().zip(hashes).zip(&changes).map(|((position, hash), change)| {
-            let Bundle { name, version, .. } = &bundles[*position];
-            let rendering = inventory.renderings.get(name).filter(|_| *change != Change::New).cloned();
-            (name.clone(), RevisionBundle { version: version.clone(), hash: Some(hash), rendering })
-        });
-        let revision = revision(plan, entries.collect());
+        let judge = |is_thorough: bool| -> Asking<_> {
+            let change = |(position, hash): (&usize, _)| change(plan, *position, hash, is_thorough, snapshot);
+            let changes = snapshot::all(chosen.iter().zip(&hashes).map(change))?;
+            let entries = chosen.iter().zip(&hashes).zip(&changes).map(|((position, hash), change)| {
+                let Bundle { name, version, .. } = &bundles[*position];
+                let rendering = inventory.renderings.get(name).filter(|_| *change != Change::New).cloned();
+                (name.clone(), RevisionBundle { version: version.clone(), hash: Some(hash.clone()), rendering })
+            });
+            Ok((revision(plan, entries.collect()), changes))
+        };
+        let (revision, changes) = match judge(false)? {
+            (Some(_), _) => judge(true)?,
+            idle => idle,
+        };
         // A revision must not begin with a part missing.
         let to_store = |(position, change): (&usize, Change)| {
             let is_lost = match inventory.renderings.get(&bundles[*position].name) {
@@ -63,18 +69,17 @@ impl Recording {
 /// None if the stack stays as the present revision has it. A run after one that failed is another try at the same.
 fn revision(plan: &Plan, chosen: BTreeMap<String, RevisionBundle>) -> Option<Revision> {
     let (inventory, settings) = (&plan.stored.inventory, &plan.stack.settings);
-    let mut bundles = inventory.bundles_as_last_good();
+    let mut bundles = inventory.bundles_as_last_ready();
     bundles.retain(|name, _| !plan.prunes(name));
     bundles.extend(chosen.clone());
     if let Some(present) = inventory.revisions.last() {
-        let is_partial = bundles.len() > chosen.len();
-        if present.bundles == bundles {
-            return Some(Revision { outcome: Default::default(), ..present.clone() }).filter(|_| !present.is_good());
-        } else if is_partial
-            && present.bundles.keys().all(|name| bundles.contains_key(name))
-            && chosen.iter().all(|(name, entry)| present.bundles.get(name) == Some(entry))
-        {
+        let is_applied = chosen.iter().all(|(name, entry)| entry.rendering.as_ref() == inventory.renderings.get(name));
+        let is_same = present.bundles.keys().all(|name| bundles.contains_key(name))
+            && chosen.iter().all(|(name, entry)| present.bundles.get(name) == Some(entry));
+        if present.is_good() && is_same && is_applied {
             return None;
+        } else if !present.is_good() && present.bundles == bundles {
+            return Some(Revision { outcome: Default::default(), ..present.clone() });
         }
     }
     let is_lasting = |waiver: &&Waiver| waiver.check.parse().is_ok_and(|check: Check| !check.is_about_change());
@@ -83,8 +88,10 @@ fn revision(plan: &Plan, chosen: BTreeMap<String, RevisionBundle>) -> Option<Rev
     allow.sort_by(|one, other| (&one.check, &one.object).cmp(&(&other.check, &other.object)));
     allow.dedup();
     let command = if settings.rollback_to.is_some() { "rollback" } else { "install" }.into();
+    let target = settings.rollback_to.and_then(|number| inventory.revision(number));
     Some(Revision {
         number: inventory.next_number(),
+        origin: target.map(|target| target.origin.clone()).unwrap_or_default(),
         command,
         rollback_to: settings.rollback_to,
         bundles,
@@ -95,7 +102,7 @@ fn revision(plan: &Plan, chosen: BTreeMap<String, RevisionBundle>) -> Option<Rev
 
 /// For a run that removes some of the bundles, and no others.
 pub fn without(inventory: &Inventory, removed: &[String]) -> Option<Revision> {
-    let (mut bundles, present) = (inventory.bundles_as_last_good(), inventory.revisions.last()?);
+    let (mut bundles, present) = (inventory.bundles_as_last_ready(), inventory.revisions.last()?);
     bundles.retain(|name, _| !removed.contains(name));
     let number = if present.bundles == bundles { present.number } else { inventory.next_number() };
     Some(Revision { number, command: "uninstall".into(), bundles, allow: present.allow.clone(), ..Revision::default() })
@@ -116,7 +123,8 @@ fn hash(plan: &Plan, position: usize) -> Hash {
     Hash::of(json!([plan.bundles[position].hash, others, bundle]).to_string().as_bytes())
 }
 
-fn change(plan: &Plan, position: usize, hash: &Hash, snapshot: &Snapshot) -> Asking<Change> {
+/// `is_thorough` is for a run that records a revision anyway.
+fn change(plan: &Plan, position: usize, hash: &Hash, is_thorough: bool, snapshot: &Snapshot) -> Asking<Change> {
     let (inventory, bundle) = (&plan.stored.inventory, &plan.stack.bundles[position]);
     let fits = |entry: &RevisionBundle| {
         entry.hash.as_ref() == Some(hash) && entry.rendering.as_ref() == inventory.renderings.get(&bundle.name)
@@ -126,10 +134,12 @@ fn change(plan: &Plan, position: usize, hash: &Hash, snapshot: &Snapshot) -> Ask
     else {
         return Ok(Change::New);
     };
-    // No hash covers the values of a Secret. They are the stored ones if those were applied, and are still live.
+    // No hash covers the values of a Secret. They are the stored ones if those were applied, and are still live,
+    // unless someone has made the same change in the input and in the cluster.
     let mut members = plan.objects().filter(|(object, _)| object.bundles().any(|holder| holder == position));
     let is_doubtful = !present.is_good()
-        || members.any(|(object, step)| object.id.is_secret() && (step.writes() || hook::is_hook(object)))
+        || members
+            .any(|(object, step)| object.id.is_secret() && (is_thorough || step.writes() || hook::is_hook(object)))
         || waiting_hooks(plan, position).any(|hook| hook.id.is_secret())
         || plan.patches.iter().any(|step| step.bundle == bundle.name && step.id.is_secret() && step.action.is_change());
     if !is_doubtful && !bundle.is_chart {

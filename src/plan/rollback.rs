@@ -1,15 +1,16 @@
 //! A revision as the input of an ordinary plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
 use crate::api::Projection;
-use crate::diagnostic::{Check, Exit, Failure, Finding, Place, Result, abridge};
+use crate::diagnostic::{Check, Failure, Finding, Place, Result, abridge};
 use crate::inventory::{Entry, Inventory, Rendering, Revision, StoredInventory};
 use crate::loss;
 use crate::manifest::crd::Crd;
-use crate::manifest::{Gvk, Id, Json, Object, Objects, service};
+use crate::manifest::hook::ReleaseAction;
+use crate::manifest::{Gvk, Id, Json, Object, Objects, hook, service};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::desired;
 use crate::stack::{Bundle, Novelty, Rendered, Settings, Stack};
@@ -66,12 +67,14 @@ pub fn restore(snapshot: &Snapshot, revision: &Revision, only: &[String]) -> Ask
         let finding = Finding::error(format!(
             "revision {number} cannot be read: the rendering of {name} is in {secrets}, and {cause}"
         ));
-        Ok(Err(Failure::new(
-            Exit::Failed,
-            vec![finding.hint("nothing was changed; choose another revision, or install from the files")],
-        )))
+        let hint = match snapshot.rendering_at(reference)?.error().is_some_and(|error| error.is(403)) {
+            true => "nothing was changed; ask for `get` on the Secrets there",
+            false => "nothing was changed; choose another revision, or install from the files",
+        };
+        Ok(Err(finding.hint(hint).failed()))
     };
     Ok(Failure::collect(snapshot::all(chosen.map(open))?).map(|mut bundles| {
+        drop_moved(&mut bundles, inventory);
         let stays = |name: &&String| !only.is_empty() || revision.bundles.contains_key(*name);
         let is_restored = |name: &String| bundles.iter().any(|(bundle, _)| bundle.name == *name);
         let others =
@@ -87,13 +90,45 @@ pub fn restore(snapshot: &Snapshot, revision: &Revision, only: &[String]) -> Ask
     }))
 }
 
-/// A Secret keeps the passwords that have been generated since, of which there is no other copy.
+/// A run with `--only` may leave an object in the renderings of two bundles, of which the inventory knows the right one.
+fn drop_moved(bundles: &mut [(Bundle, Vec<Object>)], inventory: &Inventory) {
+    let mut holders = BTreeMap::<_, Vec<_>>::new();
+    for (bundle, objects) in bundles.iter() {
+        objects
+            .iter()
+            .filter(|one| !hook::is_hook(one))
+            .for_each(|one| holders.entry(&one.id).or_default().push((&bundle.name, one)));
+    }
+    holders.retain(|_, all| all.iter().any(|(_, one)| !one.same_content(all[0].1)));
+    let right = |(id, all): (&Id, Vec<(&String, &Object)>)| {
+        let recorded =
+            all.iter().find(|(name, _)| inventory.objects.get(id).is_some_and(|entry| entry.bundle == **name));
+        (id.clone(), recorded.unwrap_or(&all[0]).0.clone())
+    };
+    let right = BTreeMap::from_iter(holders.into_iter().map(right));
+    for (bundle, objects) in bundles {
+        objects.retain(|object| right.get(&object.id).is_none_or(|name| *name == bundle.name));
+    }
+}
+
+/// For an install that is to roll back if it fails.
+pub fn demand_way_back(snapshot: &Snapshot) -> Asking<Result<()>> {
+    let Some(good) = snapshot.stored.inventory.last_good() else { return Ok(Ok(())) };
+    Ok(restore(snapshot, good, &[])?.map(drop).map_err(|mut failure| {
+        let hint = "nothing was changed; to go on with no way back, leave out --rollback-on-failure";
+        failure.findings.iter_mut().for_each(|finding| finding.hint = Some(hint.into()));
+        failure
+    }))
+}
+
+/// A Secret keeps the passwords that have been generated since, of which there is no other copy. One that the user
+/// had chosen comes back.
 fn with_generated_keys(snapshot: &Snapshot, mut object: Object) -> Asking<Object> {
     let entry =
         snapshot.stored.inventory.objects.get(&object.id).filter(|entry| entry.generated && object.id.is_secret());
     let Some(entry) = entry else { return Ok(object) };
     let Observed::Present(live) = snapshot.object(&object.id, "", Projection::Full)? else { return Ok(object) };
-    let known = desired::generated_keys(&object);
+    let known = [desired::generated_keys(&object), object.chosen_keys.clone()].concat();
     for key in entry.generated_keys.iter().filter(|key| !known.contains(key) && live["data"][*key].is_string()) {
         object.edit(|value| {
             value.remove_at(&format!("/stringData/{key}"));
@@ -108,6 +143,7 @@ fn with_generated_keys(snapshot: &Snapshot, mut object: Object) -> Asking<Object
 /// volumes that have changed since. An older schema would erase stored fields, and a claim cannot shrink.
 pub(super) fn spare(mut stack: Stack, snapshot: &Snapshot) -> Asking<Stack> {
     let inventory = &snapshot.stored.inventory;
+    stack = with_lasting_hooks(stack, inventory);
     let mut omitted = held_by_omitted(&stack, inventory);
     let has_changed = |object: &&Object| {
         let is_other = |entry: &Entry| entry.hash != Some(desired::hash(object));
@@ -143,6 +179,27 @@ pub(super) fn spare(mut stack: Stack, snapshot: &Snapshot) -> Asking<Stack> {
     stack.objects = Objects::new(objects.collect());
     stack.omitted = omitted.into_values().collect();
     Ok(stack)
+}
+
+/// A hook that runs nothing and stays, such as a ConfigMap, is configuration too. One that is only for an install comes
+/// back only with its bundle.
+fn with_lasting_hooks(mut stack: Stack, inventory: &Inventory) -> Stack {
+    let mut seen = BTreeSet::from_iter(stack.objects.iter().map(|(_, object)| object.id.clone()));
+    let is_lasting = |object: &mut Object| {
+        let action = match inventory.bundles.contains_key(&stack.bundles[object.bundle].name) {
+            true => inventory.objects.contains_key(&object.id).then_some(ReleaseAction::Upgrade),
+            false => Some(ReleaseAction::Install),
+        };
+        !hook::is_task(object)
+            && !hook::is_deleted_after(object, true)
+            && action.is_some_and(|action| hook::is_applied_by(object, action))
+            && seen.insert(object.id.clone())
+    };
+    let lasting = Vec::from_iter(stack.idle_hooks.extract_if(.., is_lasting));
+    if !lasting.is_empty() {
+        stack.objects = Objects::new([std::mem::take(&mut stack.objects).into_vec(), lasting].concat());
+    }
+    stack
 }
 
 /// By name alone.

@@ -31,12 +31,15 @@ fn login_files() -> impl Iterator<Item = PathBuf> {
     docker.into_iter().chain(podman).chain(helm_file("HELM_REGISTRY_CONFIG", "registry/config.json"))
 }
 
-/// For an image's full name. It may run a credential helper. The error names a helper that failed, and never repeats
-/// its output.
+/// For an image's full name. It may run a credential helper. The error names a helper or a file that failed, and
+/// never quotes it.
 pub fn for_registry(name: &str) -> Result<Option<DockerCredential>, String> {
-    let files = login_files().filter_map(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
     let mut outcome = Ok(None);
-    for mut file in files {
+    for (bytes, path) in login_files().filter_map(|path| Some((std::fs::read(&path).ok()?, path))) {
+        let Ok(mut file) = serde_json::from_slice(&bytes) else {
+            outcome = Err(format!("{} is no JSON, so its logins were not used", path.display()));
+            continue;
+        };
         drop_empty_text(&mut file);
         for server in servers(name, &file) {
             match docker_credential::get_credential_from_reader(file.to_string().as_bytes(), &server) {
@@ -60,7 +63,7 @@ pub fn for_registry(name: &str) -> Result<Option<DockerCredential>, String> {
 /// To Docker, an empty setting is one that is not there.
 fn drop_empty_text(value: &mut Value) {
     if let Value::Object(map) = value {
-        map.retain(|_, value| value != "");
+        map.retain(|_, value| value != "" && !value.is_null());
         map.values_mut().for_each(drop_empty_text);
     }
 }

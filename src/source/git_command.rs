@@ -66,6 +66,7 @@ pub fn unreachable(remote: &Remote, said: String) -> Failure {
     }
     let hint = match is_any(&said, &REFUSED) {
         true => "check the address, and give git credentials that need no prompt: a credential helper or an SSH agent",
+        false if is_any(&said, &["error: 429"]) => "the host limits requests: wait and run it again, or log in to it",
         false => "check the address and your network: `git ls-remote` must work on it",
     };
     Finding::error(format!("cannot read the repository {}", remote.shown)).note(said).hint(hint).outage()

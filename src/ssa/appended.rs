@@ -83,12 +83,21 @@ pub fn is_only_added_to(id: &Id, field: &Field, live: &Value, own: &OwnItems) ->
     lists(id, live).iter().any(|list| list.field == *field && list.is_undisturbed(live) && holds_ours(list))
 }
 
+/// With no record of our own items, these are all that can be told from them.
+fn is_known_addition(item: &Value) -> bool {
+    let key = item["key"].text();
+    item["name"].text().contains("-dockercfg-") || key.starts_with("kubernetes.azure.com/") || key == "control-plane"
+}
+
 /// Edits `desired` so that applying it keeps the platform's additions. `own` is of the last apply.
 pub fn keep_additions(id: &Id, desired: &mut Value, live: &Value, own: &OwnItems) {
     for list in lists(id, desired).iter().filter(|list| list.is_undisturbed(live)) {
-        let Some(before) = own.get(&list.field.to_string()) else { continue };
+        let before = own.get(&list.field.to_string());
         let wanted = Vec::from_iter(list.items(desired).iter().map(hash));
-        let is_added = |item: &&Value| !before.contains(&hash(item)) && !wanted.contains(&hash(item));
+        let is_added = |item: &&Value| {
+            before.map_or_else(|| is_known_addition(item), |ours| !ours.contains(&hash(item)))
+                && !wanted.contains(&hash(item))
+        };
         let staying = list.items(live).iter().filter(|item| is_added(item) || wanted.contains(&hash(item)));
         if !staying.clone().any(|item| is_added(&item)) {
             continue;
@@ -138,6 +147,13 @@ mod tests {
             keep_additions(&id, &mut desired, &live, &own);
             assert_eq!(desired, account(sent, ""), "{live}");
         }
+    }
+
+    #[test]
+    fn with_no_record_only_what_is_known_for_the_platforms_is_kept() {
+        let (id, mut desired) = (Id::core("ServiceAccount", "shop", "web"), account("new", ""));
+        keep_additions(&id, &mut desired, &account("old web-dockercfg-x7k2p", OPENSHIFT), &OwnItems::new());
+        assert_eq!(desired, account("new web-dockercfg-x7k2p", ""));
     }
 
     #[test]

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use reqwest::Client;
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, Identity};
+use rustls::ClientConfig;
+use rustls::crypto::CryptoProvider;
 use url::{Host, Url};
 
 use super::retry::Fault;
+use super::tls::{self, Identity, Verifier};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -48,20 +51,32 @@ pub(super) fn client(url: &str, tls: &Tls) -> Result<Client, Fault> {
 }
 
 fn build(tls: &Tls, is_direct: bool) -> Result<Client, String> {
-    let read = |file: &Path| std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()));
-    let mut builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() };
-    if let Some(file) = &tls.authorities {
-        let found = Certificate::from_pem_bundle(&read(file)?).ok().filter(|found| !found.is_empty());
-        builder = builder.tls_certs_merge(found.ok_or_else(|| format!("{} holds no certificate", file.display()))?);
+    let mut builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() }.user_agent(USER_AGENT);
+    if *tls != Tls::default() {
+        builder = builder.tls_backend_preconfigured(settings(tls)?);
     }
-    if let Some([certificate, key]) = &tls.identity {
-        let unusable = |_| format!("{} and {} are no certificate and key", certificate.display(), key.display());
-        builder =
-            builder.identity(Identity::from_pem(&[read(certificate)?, read(key)?].join(&b'\n')).map_err(unusable)?);
-    }
-    let builder = builder.tls_danger_accept_invalid_certs(tls.skips_verifying).user_agent(USER_AGENT);
     let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
     builder.redirect(Policy::none()).build().map_err(|error| causes(&error))
+}
+
+fn settings(Tls { authorities, identity, skips_verifying, .. }: &Tls) -> Result<ClientConfig, String> {
+    let read = |file: &Path| std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()));
+    let open =
+        |file: &Path| tls::certificates(&read(file)?).map_err(|_| format!("{} holds no certificate", file.display()));
+    let trusted = authorities.as_deref().map(open).transpose()?.unwrap_or_default();
+    let provider = CryptoProvider::get_default().cloned().ok_or("TLS has not been set up")?;
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder = builder.map_err(|error| causes(&error))?;
+    let usual =
+        rustls_platform_verifier::Verifier::new_with_extra_roots(trusted.clone(), builder.crypto_provider().clone());
+    let verifier =
+        Verifier { usual: Arc::new(usual.map_err(|error| causes(&error))?), trusted, trusts_all: *skips_verifying };
+    let mut settings = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth();
+    if let Some([certificate, key]) = identity {
+        let identity = Identity { certificate: read(certificate)?, key: read(key)? };
+        tls::present(&mut settings, &identity).map_err(|cause| format!("{}: {cause}", certificate.display()))?;
+    }
+    Ok(settings)
 }
 
 pub(super) fn causes(error: &dyn Error) -> String {

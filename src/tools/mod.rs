@@ -12,6 +12,7 @@ pub mod program;
 pub mod retry;
 mod store;
 mod throttle;
+pub mod tls;
 mod tool;
 
 pub use find::{cached, find, find_version};

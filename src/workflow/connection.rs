@@ -102,6 +102,7 @@ impl Connection {
             required: self.state_namespace.clone(),
             preferred: variable.or_else(|| config?.state_namespace.clone()),
             namespaces: of_bundles.chain(namespace.map(String::from)).collect(),
+            bundles: config.iter().flat_map(|config| &config.bundles).map(|bundle| bundle.name.clone()).collect(),
         }
     }
 
@@ -119,6 +120,12 @@ impl Connection {
         let read = || Config::parse(&path, &project::read_stack(&path)?, &files::read);
         if !input.files.is_empty() {
             return Ok(None);
+        }
+        if name.is_none() && input.stack.is_none() && path.symlink_metadata().is_err() {
+            let finding = Finding::error(format!("there is no stack file {}", path.display()));
+            return Err(finding
+                .hint("name the installed stack with --name; `lockstep list` shows the names")
+                .bad_input());
         }
         if name.is_none() || input.stack.is_some() {
             return read().map(Some);
@@ -156,6 +163,7 @@ pub fn is_sandbox(endpoint: &Endpoint) -> bool {
 pub struct Target<'a> {
     input: &'a Input,
     context: &'a Context,
+    leads: &'a Leads,
     pub staged: Staged<'a>,
     /// In a sandbox, where no operator acts.
     pub is_rehearsal: bool,
@@ -176,13 +184,18 @@ impl Target<'_> {
     pub async fn plan(&self, observer: &Observer, options: &Options) -> Result<Plan> {
         let destination = Destination { reader: observer, options, is_rehearsal: self.is_rehearsal };
         let rendered = self.input.complete(self.staged.for_target(&destination).boxed_local().await?, self.context);
-        observe::plan(observer, &rendered, options).await
+        let plan = observe::plan(observer, &rendered, options).await?;
+        let installed = &plan.stored.inventory.objects;
+        let own = plan.objects().map(|(object, _)| object).chain(&plan.stack.omitted).map(|object| &object.id);
+        let shares = own.filter(|id| !id.is_namespace()).any(|id| installed.contains_key(id));
+        let shares = shares || installed.is_empty() || !options.is_named;
+        self.leads.confirm(&plan.stored.location, shares, "object").map(|()| plan)
     }
 }
 
 /// Reads the input while `meanwhile` talks to the cluster. A fault in the input goes before any other.
 pub async fn stage_beside<'a, T>(
-    input: &'a Input,
+    (input, leads): (&'a Input, &'a Leads),
     (context, rendering): (&'a Context, &'a RenderContext),
     is_own_sandbox: bool,
     connect: impl Future<Output = Result<Cluster>>,
@@ -196,5 +209,5 @@ pub async fn stage_beside<'a, T>(
     let (other, staged) =
         tokio::try_join!(other.map(Ok::<Result<_>, Failure>), input.stage(rendering, context).boxed_local())?;
     let (is_rehearsal, other) = other?;
-    Ok((Target { input, context, staged, is_rehearsal }, other))
+    Ok((Target { input, context, leads, staged, is_rehearsal }, other))
 }

@@ -85,14 +85,20 @@ pub async fn run(
             let location = observe::locate_or_place(&cluster, &name, &leads).await?;
             Session::open(cluster, location, events).await
         };
-        let prepare =
-            connection::stage_beside(input, (context, rendering), request.sandbox_pod_start.is_some(), connect, open);
+        let prepare = connection::stage_beside(
+            (input, &leads),
+            (context, rendering),
+            request.sandbox_pod_start.is_some(),
+            connect,
+            open,
+        );
         let (target, mut session) = user::unless_stopped(&stop, prepare).await?;
         session.folder = input.project().and_then(|project| project.config.path.parent()).map(Into::into);
         Result::Ok(Installer {
             session,
             target,
             options: request.options.clone(),
+            rolls_back: request.rolls_back,
             user,
             revision_guard: RefCell::default(),
         })

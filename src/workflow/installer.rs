@@ -13,12 +13,14 @@ use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
 use crate::inventory::{RevisionOutcome, StoredInventory};
 use crate::observe::Observer;
-use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger};
+use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger, rollback};
 
 pub struct Installer<'a, U> {
     pub session: Session,
     pub target: Target<'a>,
     pub options: Options,
+    /// With `--rollback-on-failure`.
+    pub rolls_back: bool,
     pub user: &'a U,
     pub revision_guard: RefCell<RevisionGuard>,
 }
@@ -37,6 +39,9 @@ impl<U: User> Installer<'_, U> {
         let make = async |observer: &Observer| {
             self.revision_guard.borrow_mut().read(&observer.snapshot().stored);
             let plan = self.target.plan(observer, &self.options).await?;
+            if self.rolls_back && plan.recording.revision.is_some() {
+                observer.resolve(rollback::demand_way_back).await?;
+            }
             self.revision_guard.borrow().admit(&plan).map(|()| plan)
         };
         let decided = self.session.decide(self.user, stop, make).await;
@@ -90,6 +95,7 @@ pub async fn carry_out(
         }
         _ => {
             let is_interrupted = matches!(ended, Err(Stop::Signal(_)));
+            ledger::became_ready(&mut run.inventory.edit(), plan, &cleanup::whole_bundles(&run));
             conclude(if is_interrupted { RevisionOutcome::Unfinished } else { RevisionOutcome::Failed });
             let _ = session.clean_up(cleanup::abandon(&run, true)).await;
             session.clean_up(run.inventory.save()).await

@@ -22,7 +22,7 @@ pub async fn run(input: &Input, options: Options, connection: &Connection, conte
             None => Ok((None, cluster)),
         };
         let (target, (observer, cluster)) =
-            connection::stage_beside(input, (context, &rendering), false, connect, start).await?;
+            connection::stage_beside((input, &leads), (context, &rendering), false, connect, start).await?;
         context.events.notice(format!("Comparing with {}", cluster.endpoint()));
         let observer = match observer {
             Some(observer) => observer,

@@ -35,7 +35,21 @@ impl RollbackRequest {
         rendered.settings.allow.extend(allow.iter().cloned());
         context.waive(&rendered.settings.allow);
         secrets::declare(&rendered, &context.events);
-        observe::plan(observer, &rendered, &Options { only: Vec::new(), ..self.options.clone() }).await
+        let plan = observe::plan(observer, &rendered, &Options { only: Vec::new(), ..self.options.clone() }).await;
+        let note =
+            "a revision cannot be edited: choose another, leave this bundle out with --only, or install from the files";
+        let plan = plan.map_err(|mut failure| {
+            let is_in_input = |finding: &&mut Finding| finding.place.is_some() && !finding.is_warning();
+            failure.findings.iter_mut().filter(is_in_input).for_each(|finding| finding.notes.push(note.into()));
+            failure
+        })?;
+        if plan.recording.revision.is_none() {
+            let number = target.number;
+            context
+                .events
+                .notice(format!("That is the present content. To go further back, name a revision before {number}."));
+        }
+        Ok(plan)
     }
 }
 

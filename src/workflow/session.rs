@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::cluster::lease::Lease;
 use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::event::Events;
-use crate::inventory::{InventoryRef, Leads, State, Uid};
+use crate::inventory::{InventoryRef, Leads, Origin, Revision, State, Uid};
 use crate::manifest::Id;
 use crate::observe::{self, Located, Observer};
 use crate::plan::{Item, Removals, ledger};
@@ -176,8 +176,12 @@ impl Session {
     /// As [`Session::save_intent`], for a run whose intent ends with a new revision.
     pub async fn begin_revision(&mut self, stop: &StopSignal, inventory: &InventoryWriter) -> Result<()> {
         let (cluster, folder) = (self.cluster.clone(), self.folder.clone());
-        if let Ok(origin) = self.hold(stop.clone(), origin::now(&cluster, folder.as_deref())).await {
-            inventory.edit().revisions.last_mut().into_iter().for_each(|revision| revision.origin = origin.clone());
+        if let Ok(origin) = self.hold(stop.clone(), origin::now(&cluster, folder.as_deref())).await
+            && let Some(Revision { origin: earlier, rollback_to, .. }) = inventory.edit().revisions.last_mut()
+        {
+            // A rollback brings back the commit of its target.
+            let source = if rollback_to.is_some() { earlier.clone() } else { origin.clone() };
+            *earlier = Origin { commit: source.commit, modified: source.modified, ..origin };
         }
         self.save_intent(stop, inventory).await
     }

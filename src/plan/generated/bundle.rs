@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fields::{self, Member};
 use crate::inventory::{Entry, Hash, Inventory};
+use crate::loss;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Id, Json, Object};
 use crate::plan::payload::{Generated, Payload};
@@ -23,6 +24,25 @@ fn is_interrupted(inventory: &Inventory, object: &Object) -> bool {
     installed(inventory, object).is_some_and(|entry| entry.hash.is_none())
 }
 
+/// For a rollback: the live object with the revision's own random values where a later one has put a given value.
+/// None if there is no such field.
+fn with_own_values(object: &Object, entry: &Entry, live: &Value) -> Option<Value> {
+    let (manifest, mut restored) = (desired::manifest(object), None);
+    for written in &object.generated {
+        let pointer = desired::folded(&object.id, written);
+        let is_given = match pointer.strip_prefix("/data/").filter(|_| object.id.is_secret()) {
+            Some(key) => loss::was_given(entry, key),
+            None => entry.secret_fields.as_ref().is_some_and(|fields| !fields.contains(written)),
+        };
+        if let Some(own) = manifest.pointer(&pointer).filter(|_| is_given)
+            && let Some(slot) = restored.get_or_insert_with(|| live.clone()).pointer_mut(&pointer)
+        {
+            *slot = own.clone();
+        }
+    }
+    restored
+}
+
 pub fn with_live_values(
     stack: &Stack,
     inventory: &Inventory,
@@ -34,9 +54,17 @@ pub fn with_live_values(
         if objects.iter().all(|(_, object)| object.generated.is_empty()) {
             continue;
         }
-        let members = Vec::from_iter(objects.iter().map(|(index, object)| Member {
+        let restored = |(index, object): &(usize, &Object)| {
+            with_own_values(object, inventory.objects.get(&object.id)?, Observed::live(&found[*index])?)
+        };
+        let mut restored =
+            Vec::from_iter(objects.iter().filter(|_| stack.settings.rollback_to.is_some()).map(restored));
+        if !objects.iter().zip(&restored).any(|((_, object), restored)| object.id.is_secret() && restored.is_some()) {
+            restored = vec![None; objects.len()];
+        }
+        let members = Vec::from_iter(objects.iter().zip(&restored).map(|((index, object), restored)| Member {
             object,
-            live: found[*index].live(),
+            live: restored.as_ref().or(found[*index].live()),
             is_interrupted: is_interrupted(inventory, object),
         }));
         let is_unknown =

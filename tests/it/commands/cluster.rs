@@ -120,6 +120,7 @@ fn history_and_rollback() {
     let scene = scene("undone");
     let mut transcript = Transcript::on(&scene.work, &scene.cluster);
     transcript.mask(r"\d{4}-\d\d-\d\dT[\d:]+Z", "[date]");
+    transcript.mask(r"tester-\d+", "[user]");
     scene.run("install").succeeds();
     transcript.run_both("rollback --yes");
     change_stack(&scene.work);

@@ -44,13 +44,31 @@ fn the_admin_of_one_namespace_needs_no_flag_but_that_namespace() {
 #[test]
 fn a_tenant_that_may_not_read_its_namespace_shares_a_stack_with_an_administrator() {
     let scene = Scene::new();
-    scene.cluster.kubectl(&scene.at("create role tenant --verb * --resource configmaps,leases.coordination.k8s.io"));
+    scene
+        .cluster
+        .kubectl(&scene.at("create role tenant --verb * --resource configmaps,secrets,leases.coordination.k8s.io"));
     let (flags, stack) = (tenant(&scene, "--role tenant"), [scene.config_map("settings")]);
     scene.install(&stack, &flags).succeeds().never_says("[unreadable]");
     scene.install(&stack, &format!("-n {}", scene.name)).succeeds();
     assert!(!scene.cluster.exists(&format!("configmap lockstep-{} -n kube-system", scene.name)));
     assert_eq!(scene.writes_of(|| drop(scene.install(&stack, &flags).succeeds())).lines(), [""; 0]);
     scene.by_name(&format!("status {flags}")).succeeds();
+}
+
+#[test]
+fn a_tenants_stack_is_not_taken_for_another_of_its_name() {
+    let scene = Scene::new();
+    let (flags, elsewhere) = (tenant(&scene, "--clusterrole admin"), [objects::config_map("default", &scene.name)]);
+    scene.install(&[scene.config_map("theirs")], &flags).succeeds();
+    scene.install(&elsewhere, "--yes").exits(2).stderr_has("and no object of this one");
+    scene
+        .bundles(&[("other", &elsewhere, json!({}))])
+        .run("uninstall --yes")
+        .exits(2)
+        .stderr_has("no bundle of this one");
+    scene.install(&elsewhere, "--state-namespace kube-system -n default").succeeds();
+    scene.install(&[scene.config_map("newer")], &format!("--yes -n {}", scene.name)).succeeds();
+    assert!(scene.cluster.exists(&format!("configmap {} -n default", scene.name)) && !scene.has("configmap theirs"));
 }
 
 #[test]

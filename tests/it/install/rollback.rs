@@ -132,4 +132,45 @@ fn a_revision_that_cannot_be_stored_or_read_costs_nothing() {
     stored.iter().for_each(|name| scene.cluster.delete(&format!("secret {name} -n kube-system")));
     let writes = scene.writes_of(|| drop(scene.by_name("rollback --yes").exits(1).stderr_has("it has been deleted")));
     assert_eq!((writes.len(), &scene.get("configmap app")["data"]["edition"]), (0, &json!("three")));
+    scene.install(&scene.edition("five"), "--rollback-on-failure").exits(1).stderr_has("with no way back");
+    assert_eq!(scene.get("configmap app")["data"]["edition"], "three");
+}
+
+#[test]
+fn a_bundle_that_became_ready_in_a_failed_run_is_not_taken_back_with_another() {
+    let scene = Scene::new();
+    let stack = |database: &str, web: &str| {
+        let check = annotated(objects::job(&scene.name, "check"), "helm.sh/hook", "post-upgrade");
+        let of = |name, edition| with(scene.config_map(name), json!({"data": {"edition": edition}}));
+        let web = [of("web", web), if web == "bad" { failing(check) } else { check }];
+        scene.bundles(&[("database", &[of("database", database)], json!({})), ("web", &web, json!({}))])
+    };
+    stack("one", "one").run("install").succeeds();
+    stack("two", "bad").run("install --yes").exits(1);
+    stack("two", "three").run("install --yes --only web").succeeds();
+    stack("two", "bad").run("install --yes --rollback-on-failure").exits(1).stdout_has("Rolled back");
+    let edition = |name: &str| scene.get(&format!("configmap {name}"))["data"]["edition"].clone();
+    assert_eq!([edition("database"), edition("web")], ["two", "three"]);
+}
+
+#[test]
+fn a_revision_has_the_secret_that_was_changed_alike_in_the_input_and_by_hand() {
+    let scene = Scene::new();
+    let stack = |key: &str, edition: &str| {
+        let login = [scene.secret("login", json!({"key": key}))];
+        scene
+            .bundles(&[("login", &login, json!({})), ("web", &scene.edition(edition), json!({}))])
+            .run("install")
+            .succeeds()
+    };
+    stack("leaked", "one");
+    scene.work.write("fix.json", scene.secret("login", json!({"key": "rotated"})).to_string());
+    scene
+        .cluster
+        .kubectl(&format!("apply --server-side --force-conflicts -f {}", scene.work.path("fix.json").display()));
+    for edition in ["one", "two", "three"] {
+        stack("rotated", edition);
+    }
+    scene.by_name("rollback --yes").succeeds();
+    assert_eq!(scene.get("secret login")["data"]["key"], "cm90YXRlZA==");
 }

@@ -187,3 +187,37 @@
   plan: |
     reclaim ConfigMap/shop/a
     forget Job.batch/shop/migrate
+
+- name: a hook that runs nothing is configuration, and comes back
+  installed: {ConfigMap/a: {}, ConfigMap/hook: {hook: "pre-install,pre-upgrade", data: {edition: one}}}
+  upgraded: {ConfigMap/a: {}, ConfigMap/hook: {hook: "pre-install,pre-upgrade", data: {edition: two}}}
+  run: rollback
+  plan: |
+    unchanged ConfigMap/shop/a
+    update ConfigMap/shop/hook (server)
+
+- name: so does one of a bundle that had left
+  installed: {ConfigMap/a: {}, ConfigMap/b: {bundle: other}, ConfigMap/hook: {bundle: other, hook: pre-install}}
+  upgraded: {ConfigMap/a: {}}
+  run: rollback
+  plan: |
+    unchanged ConfigMap/shop/a
+    create ConfigMap/shop/b (server)
+    create ConfigMap/shop/hook (server)
+
+- name: what was adopted since is older than the revision, and stays
+  installed: {ConfigMap/a: {}}
+  upgraded: {ConfigMap/a: {}, ConfigMap/made: {}, ConfigMap/older: {}}
+  entries: {ConfigMap/older: {adopted: true}}
+  run: rollback
+  plan: |
+    unchanged ConfigMap/shop/a
+    delete ConfigMap/shop/made with consent
+    keep ConfigMap/shop/older; it was there before it was adopted; --delete-data deletes it
+
+- name: a generated password comes back in place of one that was given since
+  installed: {Secret/login: {stringData: {password: RANDOM}}}
+  upgraded: {Secret/login: {stringData: {password: given}}}
+  run: rollback
+  plan: |
+    update Secret/shop/login (server)
