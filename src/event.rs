@@ -23,6 +23,12 @@ pub enum Event {
         key: String,
         text: String,
     },
+    /// How many of a task's bytes have been sent.
+    Transferred {
+        key: String,
+        done: u64,
+        total: u64,
+    },
     TaskEnded {
         key: String,
     },

@@ -18,6 +18,7 @@ impl Context {
     pub fn workflow(&self) -> workflow::Context {
         workflow::Context {
             offline: self.global.offline,
+            vendor: self.global.vendor.clone(),
             began: Instant::now(),
             timeout: self.global.timeout,
             events: self.events.clone(),

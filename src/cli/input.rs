@@ -8,7 +8,7 @@ use crate::workflow::{self, InputRequest};
 
 pub fn request(input: &Input) -> InputRequest {
     let Input { stack, files, name, namespace, only, allow } = input.clone();
-    InputRequest { stack, files, name, namespace, only, allow, keep_revisions: None }
+    InputRequest { stack: stack.into_iter().next(), files, name, namespace, only, allow, keep_revisions: None }
 }
 
 /// Reads the stack file and its lock, and fetches nothing.

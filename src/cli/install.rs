@@ -70,7 +70,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
             .bad_input());
     }
     let open_earlier =
-        |path: &PathBuf| input::open(&Input { stack: Some(path.clone()), only: Vec::new(), ..arguments.input.clone() });
+        |path: &PathBuf| input::open(&Input { stack: vec![path.clone()], only: Vec::new(), ..arguments.input.clone() });
     let request = InstallRequest {
         options: input::plan_options(&arguments.input, &arguments.ownership, Purpose::Install),
         sandbox_pod_start: arguments.sandbox.then(|| arguments.pod_start.unwrap_or_default()),

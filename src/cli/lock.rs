@@ -12,19 +12,28 @@ use crate::workflow::lock::{self, SummaryFile};
 
 /// Pin what is not pinned yet, and keep the other pins
 #[derive(Args)]
-#[command(after_help = "Examples:\n  lockstep lock\n  lockstep lock --check")]
+#[command(after_help = "Examples:\n  lockstep lock\n  lockstep lock --check\n  lockstep lock --stack prod --from dev")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
     /// The stack file, or its folder [default: ./lockstep.yaml]
     #[arg(long, global = true, value_name = "PATH")]
     stack: Option<PathBuf>,
-    /// Write nothing, and exit 4 if the lock is missing or stale
+    /// Take the pins of this stack's lock, and nothing newer
+    #[arg(long, value_name = "PATH")]
+    from: Option<PathBuf>,
+    /// With --from: the bundles to take [default: all]
+    #[arg(value_name = "BUNDLE", requires = "from")]
+    promoted: Vec<String>,
+    /// Write nothing, and exit 4 if the lock is missing or stale, or if --from would change it
     #[arg(long, conflicts_with = "summary")]
     check: bool,
     /// Ask no registry: images that have no digest yet are recorded as unpinned
     #[arg(long, global = true)]
     skip_images: bool,
+    /// Look images up at their `mirrors`, not at their own registries
+    #[arg(long, global = true, conflicts_with = "skip_images")]
+    use_mirrors: bool,
     /// Write what changed to this file, as Markdown for a pull request
     #[arg(long, global = true, value_name = "FILE")]
     summary: Option<PathBuf>,
@@ -44,12 +53,12 @@ enum Action {
 }
 
 pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
-    match (arguments.check, &arguments.action) {
-        (true, None) => check(arguments.stack, context).await,
-        (true, Some(_)) => {
-            Err(Finding::error("--check does not go with `update`").hint("run: lockstep lock --check").bad_input())
-        }
-        (false, _) => write(&arguments, context).await,
+    let refuse = |flag: &str| Finding::error(format!("{flag} does not go with `update`"));
+    match (arguments.check, &arguments.from, &arguments.action) {
+        (_, Some(_), Some(_)) => Err(refuse("--from").hint("update that stack, and then promote from it").bad_input()),
+        (true, _, Some(_)) => Err(refuse("--check").hint("run: lockstep lock --check").bad_input()),
+        (true, None, None) => check(arguments.stack, context).await,
+        _ => resolve(&arguments, context).await,
     }
 }
 
@@ -63,11 +72,14 @@ async fn check(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
+async fn resolve(arguments: &Arguments, context: &Context) -> Result<Exit> {
     let options = lock::Options {
         stack: arguments.stack.as_deref(),
         moving: arguments.action.as_ref().map(|Action::Update { bundles }| bundles.as_slice()),
+        from: arguments.from.as_deref().map(|stack| (stack, arguments.promoted.as_slice())),
+        is_check: arguments.check,
         skips_images: arguments.skip_images,
+        uses_mirrors: arguments.use_mirrors,
         summary: arguments.summary.as_deref().map(|path| SummaryFile { path, format: report::summary::markdown }),
     };
     let locked = lock::run(&options, &context.workflow()).await?;
@@ -76,5 +88,5 @@ async fn write(arguments: &Arguments, context: &Context) -> Result<Exit> {
         Output::Json => report::print_json(&report::lock::json(&locked))?,
         _ => report::print(&report::lock::text(&locked))?,
     }
-    Ok(Exit::Done)
+    Ok(if locked.is_check && locked.has_changed { Exit::OutOfDate } else { Exit::Done })
 }

@@ -4,6 +4,7 @@ mod add;
 mod catalog;
 mod check;
 mod completions;
+mod config;
 mod context;
 mod graph;
 mod history;
@@ -27,6 +28,7 @@ mod tests;
 mod tools;
 mod uninstall;
 mod user;
+mod vendor;
 mod why;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -65,6 +67,8 @@ enum Command {
     Images(images::Arguments),
     Lock(lock::Arguments),
     Outdated(outdated::Arguments),
+    Vendor(vendor::Arguments),
+    Config(config::Arguments),
     Init(init::Arguments),
     Add(add::Arguments),
     Catalog(catalog::Arguments),
@@ -123,6 +127,8 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Images(arguments) => images::run(arguments, context).await,
         Command::Lock(arguments) => lock::run(arguments, context).await,
         Command::Outdated(arguments) => outdated::run(arguments, context).await,
+        Command::Vendor(arguments) => vendor::run(arguments, context).await,
+        Command::Config(arguments) => config::run(arguments, context).await,
         Command::Init(arguments) => init::run(arguments, context),
         Command::Add(arguments) => add::run(arguments, context).await,
         Command::Catalog(arguments) => catalog::run(arguments, context),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
 use semver::Version;
 
 use crate::stack::range::KubernetesVersion;
@@ -26,8 +26,11 @@ pub struct Global {
     /// Take sources and programs from the cache only
     #[arg(long, global = true)]
     pub offline: bool,
+    /// Also take sources from this folder, which `lockstep vendor` wrote
+    #[arg(long, global = true, env = "LOCKSTEP_VENDOR", hide_env_values = true, value_name = "DIR")]
+    pub vendor: Option<PathBuf>,
     /// Also show each object and each retry; twice, trace each request and decision
-    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
 }
 
@@ -44,8 +47,8 @@ pub enum Output {
 #[command(next_help_heading = "Input")]
 pub struct Input {
     /// The stack file, or its folder [default: ./lockstep.yaml]
-    #[arg(long, value_name = "PATH", conflicts_with = "files")]
-    pub stack: Option<PathBuf>,
+    #[arg(long, value_name = "PATH", conflicts_with = "files", action = ArgAction::Set)]
+    pub stack: Vec<PathBuf>,
     /// A file, folder or URL of manifests, or - for stdin; each is one bundle
     #[arg(short = 'f', long = "filename", value_name = "FILE|DIR|URL|-")]
     pub files: Vec<String>,

@@ -57,7 +57,8 @@ pub async fn diff(
     context: &Context,
 ) -> Result<Exit> {
     let preview = if from_lock.is_some() || from_stack.is_some() {
-        let earlier = Input { stack: from_stack.or(plan.input.stack.clone()), ..plan.input.clone() };
+        let earlier =
+            Input { stack: from_stack.into_iter().chain(plan.input.stack.clone()).collect(), ..plan.input.clone() };
         against_earlier(&plan.input, &earlier, from_lock.as_deref(), context).await
     } else if revision.is_some() {
         against_revision(revision, &plan, context).await

@@ -67,6 +67,8 @@ pub enum Check {
     FloatingBase,
     ImageInText,
     ImageUnused,
+    NotMirrored,
+    NotPromoted,
     ChartCapabilities,
     // The plan and the run
     Rejected,
@@ -131,6 +133,7 @@ impl Check {
                 | Self::RendererDrift
                 | Self::SourceChanged
                 | Self::ReleaseMissing
+                | Self::NotPromoted
                 | Self::ImageMissing
                 | Self::ImagePairing
                 | Self::NotOurs

@@ -19,6 +19,7 @@ mod scalar;
 pub mod selector;
 pub mod service;
 mod service_port;
+pub mod sops;
 mod split;
 #[cfg(test)]
 mod tests;

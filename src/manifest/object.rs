@@ -21,8 +21,10 @@ pub struct Object {
     pub generated: Vec<String>,
     /// If there are such values: a second rendering, which shows the parts of each that are random.
     pub second_rendering: Option<Arc<Object>>,
-    /// JSON pointers to values that a chart makes from `valuesFromEnv`.
+    /// JSON pointers to what was decrypted, or made from a secret value.
     pub secret_fields: Vec<String>,
+    /// It has placeholders where its file is encrypted.
+    pub is_masked: bool,
     /// The keys of a chart's Secret whose values are among those that the user gave the chart.
     pub chosen_keys: Vec<String>,
     /// The content, except that a CRD's schemas are null here: see [`Object::full`].
@@ -65,6 +67,7 @@ impl Object {
             generated: Vec::new(),
             second_rendering: None,
             secret_fields: Vec::new(),
+            is_masked: false,
             chosen_keys: Vec::new(),
             value,
             schemas,

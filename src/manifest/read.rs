@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::object::Origin;
 use super::split::{self, Document};
 use super::yaml::{self, Parsed, Problem};
-use super::{Gvk, Json, Object, builtin, hook, scalar, text};
+use super::{Gvk, Json, Object, builtin, hook, scalar, sops, text};
 use crate::diagnostic::{Check, Exit, Failure, Finding, Place, Result};
 
 pub const MOST_BYTES: usize = 256 << 20;
@@ -20,13 +20,13 @@ const MOST_ERRORS: usize = 20;
 /// Limits are checked after each batch of documents, so that a hostile file is refused early.
 const BATCH: usize = 128;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Manifests {
     pub objects: Vec<Object>,
     pub warnings: Vec<Finding>,
 }
 
-/// Reads YAML or JSON manifests. `file` is how messages name the input.
+/// Reads YAML or JSON manifests. `file` is how messages name the input. What SOPS has encrypted gets placeholders.
 pub fn read(file: &str, bytes: &[u8]) -> Result<Manifests> {
     let (objects, warnings) = each_document(file, bytes, objects)?;
     Ok(Manifests { objects, warnings })
@@ -132,7 +132,11 @@ fn is_list(value: &Value) -> bool {
     listing && (value["items"].is_array() || value["items"].is_null())
 }
 
-fn objects(file: &Arc<str>, document: &Document<'_>, parsed: Parsed) -> Outcome<Vec<Object>> {
+fn objects(file: &Arc<str>, document: &Document<'_>, mut parsed: Parsed) -> Outcome<Vec<Object>> {
+    let (has_ciphertext, place) =
+        (document.text.contains(sops::MARK), |line| Place::line(file.clone(), document.offset + line));
+    let is_masked =
+        has_ciphertext && sops::mask_manifest(&mut parsed.value).map_err(|one| one.at(place(parsed.line)))?;
     let mut lines: HashMap<String, usize> = HashMap::new();
     if is_list(&parsed.value) {
         // As deep as the items of a list in a list.
@@ -158,7 +162,11 @@ fn objects(file: &Arc<str>, document: &Document<'_>, parsed: Parsed) -> Outcome<
             continue;
         }
         hook::give_name(&mut value);
-        let mut object = Object::new(value, Place::line(file.clone(), document.offset + line))?;
+        if has_ciphertext {
+            sops::refuse_ciphertext(&value).map_err(|finding| finding.at(place(line)))?;
+        }
+        let mut object = Object::new(value, place(line))?;
+        object.is_masked = is_masked;
         // CRDs are most of a stack's bytes, and messages about them need no more than their first line.
         if !object.id.is_crd() {
             let text = text.get_or_insert_with(|| document.text.into()).clone();

@@ -209,7 +209,7 @@ impl Adapter<'_> {
         let (chart, mut bundle) = (self.chart, self.described(&attempt, novelty));
         let Attempt { mut objects, release, answers, .. } = attempt;
         let pinned = chart.pinned(&self.sees).await?;
-        let is_private = !chart.secrets.is_empty() || answers.values().any(Option::is_some);
+        let is_private = chart.has_secrets() || answers.values().any(Option::is_some);
         let wants_notes = is_first && self.destination.options.purpose == Purpose::Install;
         let has_random = objects.iter().any(|object| !object.generated.is_empty());
         let (public, notes) = tokio::join!(

@@ -11,6 +11,7 @@ use crate::diagnostic::{Finding, Result};
 use crate::manifest::{MOST_BYTES, hook};
 use crate::source::cache;
 use crate::source::files::{self, Text};
+use crate::source::sops::Encrypted;
 
 const MOST_DEPTH: usize = 16;
 /// A chart without such a word cannot depend on what it stands for.
@@ -143,6 +144,12 @@ impl Contents {
                 (is_in("templates") || !is_in("crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
             self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
             self.has_notes |= name == Path::new("templates/NOTES.txt");
+        }
+        if name.ends_with("values.yaml")
+            && Encrypted::recognise(&Text { name: String::new(), bytes: bytes.clone() }).is_some()
+        {
+            let cause = "is encrypted, and helm would read it as it is; move it out, and name it under `valuesFiles`";
+            return Err(io::Error::other(format!("its {} {cause}", name.display())));
         }
         if name.starts_with("crds") && files::is_manifest(name) {
             self.crds.push(Text { name: name.display().to_string(), bytes });

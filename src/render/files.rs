@@ -6,9 +6,9 @@ use futures::future::join_all;
 
 use super::apis::{self, ApiSet};
 use super::input::RenderInput;
-use super::names;
 use super::renderers::RenderContext;
 use super::target::Staged;
+use super::{decrypted, names};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::lockfile::Pin;
 use crate::manifest::{self, Json, Manifests};
@@ -105,18 +105,18 @@ async fn read(argument: &str, context: &RenderContext) -> Result<Manifests> {
             return Err(Finding::error(format!("--offline forbids downloading {name}")).hint(hint).bad_input());
         }
         let bytes = http::get(argument, context.events()).await?;
-        return blocking(move || files::parse(vec![Text { name, bytes }])).await;
+        return decrypted::parse(vec![Text { name, bytes }], context).await;
     }
-    let path: PathBuf = argument.into();
-    blocking(move || {
-        if path == Path::new("-") {
+    let (path, is_stdin) = (PathBuf::from(argument), argument == "-");
+    let texts = blocking(move || {
+        if is_stdin {
             let bytes = files::read_bounded(std::io::stdin()).map_err(|error| files::unreadable("stdin", &error))?;
-            return files::parse(vec![Text { name: "stdin".into(), bytes }]);
+            return Ok(vec![Text { name: "stdin".into(), bytes }]);
         }
-        let texts = files::texts(&files::list(&path)?, |file| file.display().to_string())?;
-        let empty = Vec::from_iter(texts.iter().filter_map(Text::emptiness));
-        let Manifests { objects, warnings } = files::parse(texts)?;
-        Ok(Manifests { objects, warnings: [warnings, empty].concat() })
+        files::texts(&files::list(&path)?, |file| file.display().to_string())
     })
-    .await
+    .await?;
+    let empty = Vec::from_iter(texts.iter().filter(|_| !is_stdin).filter_map(Text::emptiness));
+    let Manifests { objects, warnings } = decrypted::parse(texts, context).await?;
+    Ok(Manifests { objects, warnings: [warnings, empty].concat() })
 }

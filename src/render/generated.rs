@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::diagnostic::Finding;
-use crate::manifest::{Json, Object, Step, hook, pointer};
+use crate::manifest::{Id, Json, Object, Step, hook, pointer};
 use crate::source::cache;
 use crate::ssa::desired;
 
@@ -46,12 +46,22 @@ pub fn mark_secret_fields(objects: &mut [Object], with_placeholders: &[Object]) 
     for object in objects {
         let (real, mut pointers) = (object.value(), BTreeSet::new());
         // An object that only the real values bring is secret throughout.
-        let other = by_id.get(&object.id).copied().unwrap_or(&Value::Null);
+        let namesake =
+            || with_placeholders.iter().find(|other| differ_in_suffix(&object.id, &other.id)).map(Object::value);
+        let other = by_id.get(&object.id).copied().or_else(namesake).unwrap_or(&Value::Null);
         for (key, value) in real.entries().filter(|(key, _)| !matches!(*key, "apiVersion" | "kind")) {
             differences(value, &other[key], &mut vec![Step::Key(key)], &mut pointers);
         }
+        pointers.remove("/metadata/name");
         object.secret_fields = pointers.into_iter().collect();
     }
+}
+
+/// kustomize ends the name of what it generates with a hash of the content.
+fn differ_in_suffix(one: &Id, other: &Id) -> bool {
+    let [stem, other_stem] =
+        [one, other].map(|id| id.name.rsplit_once('-').filter(|(_, hash)| hash.len() == 10).map(|(stem, _)| stem));
+    (&one.kind, &one.namespace) == (&other.kind, &other.namespace) && stem.is_some() && stem == other_stem
 }
 
 /// Marks the keys of a Secret that its chart made at random in `first`, and has now taken from `live`. There is still

@@ -135,7 +135,7 @@ fn write_kubeconfig(home: &Path, stub: &Stub<'_, '_>) -> io::Result<()> {
         "kind": "Config",
         "current-context": "stub",
         "contexts": [{"name": "stub", "context": {"cluster": "stub"}}],
-        "clusters": [{"name": "stub", "cluster": {"server": stub.url()?}}],
+        "clusters": [{"name": "stub", "cluster": {"server": stub.server.url}}],
     });
     // Only its owner can read a temporary file.
     let mut file = tempfile::NamedTempFile::new_in(home)?;

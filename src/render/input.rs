@@ -7,13 +7,13 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
-use super::generated;
 use super::helm::Release;
 use super::project::Project;
 use super::release::{self, PreparedChart};
 use super::renderers::RenderContext;
 use super::root::Root;
 use super::subcharts::{self, Subcharts};
+use super::{decrypted, generated, values};
 use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{DependencyPin, Pin, RendererPin, SourcePin, short};
 use crate::manifest::{Manifests, Object, write};
@@ -40,6 +40,8 @@ pub struct RenderInput {
     pub relock: Option<String>,
     /// The version of helm or kustomize to render with. With None, it is this machine's.
     pub renderer_version: Option<Version>,
+    /// Whether manifests and kustomizations get the real values of their encrypted files. That is never cached.
+    pub decrypts: bool,
 }
 
 pub struct RenderOutput {
@@ -50,6 +52,8 @@ pub struct RenderOutput {
     pub chart: Option<PreparedChart>,
     /// Those that went into it.
     pub dependencies: Vec<DependencyPin>,
+    /// Whether manifests or a kustomization have placeholders for their encrypted values.
+    pub is_masked: bool,
 }
 
 impl RenderInput {
@@ -72,7 +76,7 @@ impl RenderInput {
             recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
-        let input = Self { origin, recipe, pin, kubernetes, relock: None, renderer_version: None };
+        let input = Self { origin, recipe, pin, kubernetes, relock: None, renderer_version: None, decrypts: false };
         Self { renderer_version: input.renderer_version_in(&input.pin), ..input }
     }
 
@@ -111,7 +115,7 @@ impl RenderInput {
 
     /// A hash of everything in the stack that decides the pin, except the source.
     pub fn inputs(&self, sees: &ApiSet) -> Result<String> {
-        let of_chart = |chart: &Chart| Ok(json!([release::values(chart)?, self.kubernetes, sees]));
+        let of_chart = |chart: &Chart| Ok(json!([values::public(chart)?, self.kubernetes, sees]));
         let chart = self.recipe.chart().map(of_chart).transpose();
         Ok(cache::sha256(write::json(&json!([self.recipe.fingerprint(), chart?])).as_bytes()))
     }
@@ -132,6 +136,7 @@ impl RenderInput {
             // The lock vouches for a tree that renders as it says, so only any other is read in full.
             if let (Origin::Git { remote, .. }, Some(commit), Some(locked)) =
                 (&self.origin, self.pin.source.commit(), self.pin.rendered())
+                && !self.decrypts
                 && !output.as_ref().is_ok_and(|output| output.hash.as_deref() == Some(locked))
                 && git.was_damaged(commit).await?
             {
@@ -201,7 +206,8 @@ impl RenderInput {
             failure.findings.dedup();
             failure
         })?;
-        let texts: Vec<Text> = texts.into_iter().flatten().collect();
+        let texts = Vec::from_iter(texts.into_iter().flatten());
+        let texts = if self.decrypts { decrypted::texts(texts, context).await? } else { texts };
         // What a commit holds is as upstream meant it.
         let unvouched = texts.iter().filter(|text| self.is_local() || stack::is_url(&text.name));
         let empty = Vec::from_iter(unvouched.filter_map(Text::emptiness));
@@ -242,7 +248,7 @@ impl RenderInput {
             namespace: self.recipe.bundle.namespace.clone().unwrap_or_default(),
             kubernetes: self.kubernetes.clone(),
             apis: ApiSet::new(),
-            values: release::values(chart)?,
+            values: values::public(chart)?,
             is_upgrade: false,
             is_far_ahead: false,
         };
@@ -291,7 +297,8 @@ impl RenderInput {
         blocking(move || {
             let Manifests { objects, warnings } = read()?;
             let hash = (!is_local).then(|| generated::hash(&objects));
-            Ok(RenderOutput { hash, objects, warnings, chart: None, dependencies: Vec::new() })
+            let is_masked = objects.iter().any(|object| object.is_masked);
+            Ok(RenderOutput { hash, objects, warnings, chart: None, dependencies: Vec::new(), is_masked })
         })
         .await
     }

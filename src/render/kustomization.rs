@@ -10,8 +10,9 @@ use super::root::Root;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{self, Json, Step, pointer};
 use crate::source::files;
-use crate::source::worktree::{Read, normal};
+use crate::source::worktree::Read;
 use crate::stack::is_url;
+use crate::stack::validate::normal;
 
 /// The keys that can name a folder. kustomize itself keeps files within their kustomization's folder.
 const FOLDER_KEYS: [&str; 6] = ["resources", "bases", "components", "generators", "transformers", "validators"];

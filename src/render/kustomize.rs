@@ -1,4 +1,4 @@
-//! Builds a kustomization. If it names anything remote, that is fetched at its pin and kustomize runs on a copy.
+//! Builds a kustomization. If it names anything remote or encrypted, kustomize runs on a copy that names what stands for it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,12 +12,15 @@ use super::chart::Contents;
 use super::kustomization::{self, Entry, Kustomization};
 use super::renderers::RenderContext;
 use super::root::Root;
+use super::served::Served;
 use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::lockfile::short;
 use crate::manifest::{self, Json, write};
 use crate::redact;
 use crate::source::charts::Address;
 use crate::source::dependencies::Dependencies;
+use crate::source::files::Text;
+use crate::source::sops::Encrypted;
 use crate::source::{blocking, cache, files, unpack};
 use crate::stack::is_url;
 use crate::tools::{Tool, http, program};
@@ -43,6 +46,8 @@ pub struct Build<'a> {
     /// Each copy, and how messages name what it is a copy of.
     copies: Vec<(PathBuf, String)>,
     pub has_charts: bool,
+    decrypts: bool,
+    served: Served,
 }
 
 /// The kustomizations of one source, and where that is copied to.
@@ -65,14 +70,19 @@ impl<'a> Build<'a> {
         all: Vec<Kustomization>,
         root: &Root,
         kubernetes: &'a Version,
+        decrypts: bool,
         dependencies: &'a Dependencies<'a>,
         context: &'a RenderContext,
     ) -> Result<Self> {
         let folder = all.first().map(|first| first.folder().to_owned()).unwrap_or_default();
-        let mut build = Self { context, dependencies, kubernetes, folder, copies: Vec::new(), has_charts: false };
+        let (copies, has_charts, served) = Default::default();
+        let mut build = Self { context, dependencies, kubernetes, folder, copies, has_charts, decrypts, served };
         let remote = remote(&all);
         // With no pins, kustomize fetches by itself.
-        if all.iter().all(|one| one.charts().is_empty()) && (remote.is_empty() || dependencies.are_unlocked()) {
+        let is_plain = |one: &Kustomization| {
+            one.charts().is_empty() && one.entries().iter().all(|entry| encrypted(one, entry, root).is_none())
+        };
+        if all.iter().all(is_plain) && (remote.is_empty() || dependencies.are_unlocked()) {
             remote.iter().try_for_each(|base| context.sources.network.require_online(base))?;
             return refuse_pointers(&all, root).map(|()| build);
         }
@@ -101,24 +111,22 @@ impl<'a> Build<'a> {
     async fn copy(&mut self, one: &Kustomization, source: &Source, scratch: &Path) -> Result<Vec<Source>> {
         let (folder, mut content, mut bases) = (source.copy_of(one.folder()), one.content.clone(), Vec::new());
         copy(one.folder(), &folder).await?;
-        for entry in one.entries().into_iter().filter(|entry| entry.is_remote(one.folder())) {
-            let path = match self.file(&entry).await? {
-                Some(bytes) => {
-                    let address = entry.text.split(['?', '#']).next().unwrap_or(entry.text);
-                    let name = Path::new(address).file_name().unwrap_or("file".as_ref());
-                    let path = Path::new(".remote").join(cache::sha256(&bytes)).join(name);
-                    store(&folder.join(&path), &bytes).map(|()| path)?
-                }
-                None => {
-                    let (base, inside) = self.base(entry.text, scratch).await?;
-                    let up = folder.strip_prefix(scratch).unwrap_or(&folder).components().map(|_| Path::new(".."));
-                    let path = up.chain(inside.strip_prefix(scratch)).collect();
-                    bases.push(base);
-                    path
-                }
+        for entry in one.entries() {
+            let written = match encrypted(one, &entry, &source.root) {
+                Some(file) => self.serve(&entry, &file).await?,
+                None if !entry.is_remote(one.folder()) => continue,
+                None => match self.file(&entry).await? {
+                    Some(bytes) => self.keep(&entry, bytes, &folder).await?,
+                    None => {
+                        let (base, inside) = self.base(entry.text, scratch).await?;
+                        let up = folder.strip_prefix(scratch).unwrap_or(&folder).components().map(|_| Path::new(".."));
+                        bases.push(base);
+                        PathBuf::from_iter(up.chain(inside.strip_prefix(scratch))).display().to_string()
+                    }
+                },
             };
             if let Some(value) = content.pointer_mut(&entry.pointer) {
-                *value = format!("{}{}", entry.prefix, path.display()).into();
+                *value = written.into();
             }
         }
         for (position, chart) in one.charts().iter().enumerate() {
@@ -130,6 +138,28 @@ impl<'a> Build<'a> {
             content.set(&["helmGlobals", "chartHome"], home.display().to_string().into());
         }
         store(&source.copy_of(&one.file), write::json(&content).as_bytes()).map(|()| bases)
+    }
+
+    async fn serve(&mut self, entry: &Entry<'_>, file: &Encrypted) -> Result<String> {
+        self.served.add(entry, file, self.decrypts.then_some(self.context)).await
+    }
+
+    pub fn has_encrypted_files(&self) -> bool {
+        !self.served.is_empty()
+    }
+
+    /// Puts a remote file into the copy, and gives the entry that names it there.
+    async fn keep(&mut self, entry: &Entry<'_>, bytes: Vec<u8>, folder: &Path) -> Result<String> {
+        let (address, text) =
+            (entry.text.split(['?', '#']).next().unwrap_or(entry.text), Text { name: redact::url(entry.text), bytes });
+        if let Some(file) = Encrypted::recognise(&text) {
+            return self
+                .serve(&Entry { pointer: entry.pointer.clone(), text: &redact::url(address), ..*entry }, &file)
+                .await;
+        }
+        let name = Path::new(address).file_name().unwrap_or("file".as_ref());
+        let path = Path::new(".remote").join(cache::sha256(&text.bytes)).join(name);
+        store(&folder.join(&path), &text.bytes).map(|()| format!("{}{}", entry.prefix, path.display()))
     }
 
     /// As in kustomize, an address that could be either is a file if it gives manifests.
@@ -227,12 +257,23 @@ impl<'a> Build<'a> {
             command.args(["--enable-helm", "--helm-command"]).arg(renderers.path(Tool::Helm, None).await?);
         }
         let _permit = program::processor().await;
-        program::run(&mut command, &[]).await?.map_err(|said| {
+        let output = self.served.during(program::run(&mut command, &[])).await?.map_err(|said| {
             let said = self.copies.iter().fold(said, |said, (copy, name)| said.replace(&*copy.to_string_lossy(), name));
-            let finding = Finding::error(format!("kustomize cannot build {shown}")).note(said);
+            let finding = Finding::error(format!("kustomize cannot build {shown}")).note(match self.decrypts {
+                true => "that is so only with its files decrypted, and the cause could quote a secret".into(),
+                false => self.served.renamed(&said),
+            });
             finding.hint("correct the kustomization, or put the kustomize that it was written for on PATH").bad_input()
-        })
+        })?;
+        Ok(if self.served.is_empty() { output } else { self.served.renamed(&String::from_utf8_lossy(&output)).into() })
     }
+}
+
+/// The file that an entry names, if it is encrypted. kustomize refuses one outside the kustomization's folder.
+fn encrypted(one: &Kustomization, entry: &Entry<'_>, root: &Root) -> Option<Encrypted> {
+    let path = one.folder().join(entry.text).canonicalize().ok()?;
+    let bytes = (path.starts_with(one.folder()) && path.is_file()).then(|| files::read(&path))?.ok()?;
+    Encrypted::recognise(&Text { name: root.show(&path), bytes })
 }
 
 fn refuse_pointers(all: &[Kustomization], root: &Root) -> Result<()> {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use super::decrypted::read_output;
 use super::input::{RenderInput, RenderOutput, remember};
 use super::kustomize::{self, Build};
 use super::renderers::RenderContext;
 use super::{generated, kustomization};
 use crate::diagnostic::{Finding, Result};
-use crate::manifest;
 use crate::source::files;
 use crate::tools::Tool;
 
@@ -33,25 +33,36 @@ impl RenderInput {
             key.push(json!([self.pin.dependencies, self.kubernetes]));
         }
         let (key, used) = (Value::Array(key), self.pin.dependencies.clone());
-        if let Some(output) = self.recall(&key, &name, manifest::read).await {
+        if context.recalls
+            && !self.decrypts
+            && let Some(output) = self.recall(&key, &name, read_output).await
+        {
             return self.not_empty(RenderOutput { dependencies: used, ..output });
         }
         let _task = context.events().task(format!("building {}", self.name()));
-        let build = Build::prepare(all, &root, &self.kubernetes, &dependencies, context).await?;
-        let text = build.run(&shown, locked).await?;
-        // A chart may make values anew each time.
-        let again = if build.has_charts { Some(build.run(&shown, locked).await?) } else { None };
+        let build = Build::prepare(all, &root, &self.kubernetes, self.decrypts, &dependencies, context).await?;
+        let run_twice = async {
+            let text = build.run(&shown, locked).await?;
+            // A chart may make values anew each time.
+            Ok(Ok([text, if build.has_charts { build.run(&shown, locked).await? } else { Vec::new() }]))
+        };
+        let source = folder.canonicalize().ok().filter(|_| self.is_local()).map(|folder| folder.display().to_string());
+        let [text, again] =
+            context.renderers.once(json!([key, source, self.decrypts]), run_twice).await?.unwrap_or_default();
+        let (again, is_masked) = (build.has_charts.then_some(again), build.has_encrypted_files());
         let (bytes, known) = (text.clone(), self.pin.output.as_ref().map(|locked| locked.generated.clone()));
         let read = move || {
-            let mut manifests = manifest::read(&name, &bytes)?;
+            let mut manifests = read_output(&name, &bytes)?;
             if let Some(again) = again {
-                let again = manifest::read(&name, &again)?.objects;
+                let again = read_output(&name, &again)?.objects;
                 generated::mark(&mut manifests.objects, &again, &known.unwrap_or_default())
                     .map_err(Finding::bad_input)?;
             }
             Ok(manifests)
         };
-        let mut output = remember(&key, &text, self.finish(read).await?);
+        let output = self.finish(read).await?;
+        // From the cache, it would not show that there is anything to decrypt.
+        let mut output = if is_masked { RenderOutput { is_masked, ..output } } else { remember(&key, &text, output) };
         output.warnings.extend(warnings);
         self.not_empty(RenderOutput { dependencies: dependencies.into_used(), ..output })
     }

@@ -1,6 +1,7 @@
 //! The first stage: a stack exactly as its lock has it. Nothing here resolves a tag.
 
 use futures::future::join_all;
+use semver::Version;
 
 use super::apis::{self, ApiSet};
 use super::helm::Release;
@@ -8,7 +9,7 @@ use super::input::{RenderInput, RenderOutput};
 use super::project::Project;
 use super::renderers::RenderContext;
 use super::stale::{self, Stale};
-use super::{images, order};
+use super::{generated, images, order};
 use crate::diagnostic::{Check, Failure, Finding, Result};
 use crate::lockfile::{Lockfile, Pin, RendererPin};
 use crate::manifest::Object;
@@ -18,7 +19,7 @@ use crate::stack::image_refs::ImageRefs;
 use crate::stack::recipe::Renderer;
 use crate::stack::{Bundle, Rendered, edit};
 
-/// The same for every cluster, and free of secrets: each `valuesFromEnv` is a placeholder.
+/// The same for every cluster, and free of secrets: each of those is a placeholder.
 pub(super) struct PinnedBundle {
     pub bundle: Bundle,
     /// Patched, and with their images pinned.
@@ -27,6 +28,8 @@ pub(super) struct PinnedBundle {
     /// A chart's CRDs, as helm gave them.
     pub crds: Vec<Object>,
     pub defines: ApiSet,
+    /// Whether its manifests or its kustomization have encrypted files.
+    is_masked: bool,
 }
 
 /// Renders every bundle from its pin, or from the cache, and checks the result against the lock.
@@ -71,9 +74,35 @@ pub(super) async fn render(
             images::rewrite(&refs, &mut objects, &input.pin.images, &project.config.mirrors);
             warnings.extend(images::warnings(&refs, &input.recipe.bundle, &objects, &input.pin.images));
         }
-        Ok(PinnedBundle { bundle: input.recipe.bundle.clone(), objects, warnings, crds, defines })
+        Ok(PinnedBundle {
+            bundle: input.recipe.bundle.clone(),
+            objects,
+            warnings,
+            crds,
+            defines,
+            is_masked: output.is_masked,
+        })
     };
     Ok(join_all(inputs.iter().zip(order::render_all(inputs, context, known).await?).map(verify)).await)
+}
+
+/// A bundle that is no chart, with the real values of its encrypted files.
+pub(super) async fn decrypted(
+    project: Option<&Project>,
+    input: &RenderInput,
+    masked: PinnedBundle,
+    context: &RenderContext,
+) -> Result<PinnedBundle> {
+    if !masked.is_masked {
+        return Ok(masked);
+    }
+    let mut objects = RenderInput { decrypts: true, ..input.clone() }.render(context, &ApiSet::new()).await?.objects;
+    if let Some(project) = project {
+        edit::apply(&input.recipe, &mut objects, false)?;
+        pin_images(project, input, &mut objects, &input.kubernetes)?;
+    }
+    generated::mark_secret_fields(&mut objects, &masked.objects);
+    Ok(PinnedBundle { objects, ..masked })
 }
 
 /// For an input that does not render as the lock says. That is right only if `-n` is the cause, which `lock` never
@@ -141,7 +170,11 @@ pub(super) fn pin_for_target(
     let mut recipe = input.recipe.clone();
     recipe.edits.retain(|one| objects.iter().any(|object| edit::is_target(&input.recipe, one, object)));
     edit::apply(&recipe, objects, false)?;
-    let (refs, pins) = (ImageRefs::find(objects, &recipe.images), &input.pin.images);
+    pin_images(project, input, objects, &release.kubernetes)
+}
+
+fn pin_images(project: &Project, input: &RenderInput, objects: &mut [Object], kubernetes: &Version) -> Result<()> {
+    let (refs, pins) = (ImageRefs::find(objects, &input.recipe.images), &input.pin.images);
     let missing = refs
         .wanted
         .iter()
@@ -149,7 +182,7 @@ pub(super) fn pin_for_target(
     let missing = Vec::from_iter(missing.map(|wanted| wanted.image.to_string()));
     // A bundle that was locked with `--skip-images` has no digest to miss.
     if !missing.is_empty() && !pins.iter().any(|pin| pin.unpinned) {
-        let stale = Stale::TargetImages { images: missing, kubernetes: release.kubernetes.clone() };
+        let stale = Stale::TargetImages { images: missing, kubernetes: kubernetes.clone() };
         return Err(stale.finding(&project.config, input.name()).blocks());
     }
     images::rewrite(&refs, objects, pins, &project.config.mirrors);

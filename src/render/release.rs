@@ -1,4 +1,4 @@
-//! Renders a chart: its values, its secrets, and what it generates.
+//! Renders a chart: its objects, what it generates, and its notes.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -9,19 +9,17 @@ use serde_json::{Value, json};
 use super::apis::{self, ApiSet};
 use super::chart::Contents;
 use super::complaint;
+use super::decrypted::read_output;
 use super::generated::{self, Generated};
 use super::helm::{Product, Release};
-use super::renderers::{RenderContext, Renderers};
+use super::renderers::{Outputs, Renderers};
 use super::stub::Finder;
-use crate::diagnostic::{Finding, Place, Result};
-use crate::manifest::{self, Gvk, Json, Manifests, Object, hook};
+use crate::diagnostic::{Finding, Result};
+use crate::manifest::sops::PLACEHOLDER;
+use crate::manifest::{Gvk, Manifests, Object, hook};
 use crate::redact::HIDDEN;
 use crate::source::{blocking, files};
-use crate::stack::recipe::{Chart, Recipe, Values};
 use crate::tools::program::Completed;
-
-/// Stands for each secret value in the rendering that the lock knows. It passes as a name and as base64.
-const PLACEHOLDER: &str = "lockstepplaceholder0";
 
 /// A chart that is ready to render.
 pub struct PreparedChart {
@@ -35,65 +33,6 @@ pub struct PreparedChart {
     /// The kinds that its templates spell out.
     kinds: ApiSet,
     pub(super) contents: Contents,
-}
-
-/// The files and inline values as one map, as helm would merge them, with placeholders for the secrets.
-pub fn values(chart: &Chart) -> Result<Value> {
-    let mut all = json!({});
-    for values in &chart.values {
-        match values {
-            Values::Inline(values) => merge(&mut all, values),
-            Values::File(path) => {
-                let name = path.display().to_string();
-                for document in manifest::read_values(&name, &files::read(path)?)? {
-                    if !document.is_object() {
-                        return Err(Finding::error("this is not a map of values")
-                            .at(Place::file(name))
-                            .hint("write it as a chart's values.yaml")
-                            .bad_input());
-                    }
-                    merge(&mut all, &document);
-                }
-            }
-        }
-    }
-    chart.secrets.keys().for_each(|path| set(&mut all, path, PLACEHOLDER));
-    Ok(all)
-}
-
-/// A null stays, since it tells helm to drop one of the chart's defaults.
-fn merge(below: &mut Value, above: &Value) {
-    if !below.is_object() || !above.is_object() {
-        return *below = above.clone();
-    }
-    above.entries().for_each(|(key, value)| merge(&mut below[key], value));
-}
-
-/// As in `helm --set`, a dot parts keys and `\.` is a dot within one.
-fn set(values: &mut Value, path: &str, value: &str) {
-    let keys: Vec<String> = path.replace("\\.", "\0").split('.').map(|key| key.replace('\0', ".")).collect();
-    values.set(&keys.iter().map(String::as_str).collect::<Vec<&str>>(), value.into());
-}
-
-/// The values with the real secrets in place of the placeholders, and those secrets.
-pub fn with_secrets(values: &Value, recipe: &Recipe, context: &RenderContext) -> Result<(Value, Vec<String>)> {
-    let (mut values, mut secrets) = (values.clone(), Vec::new());
-    for (path, variable) in recipe.chart().iter().flat_map(|chart| &chart.secrets) {
-        // CI systems give a secret that does not exist as an empty variable.
-        let Some(secret) = std::env::var(variable).ok().filter(|secret| !secret.is_empty()) else {
-            if context.is_rehearsal {
-                context.events().notice(format!("{variable} is not set, so the rehearsal uses a placeholder."));
-                continue;
-            }
-            return Err(Finding::error(format!("the environment variable {variable} is not set, or is empty"))
-                .note(format!("`valuesFromEnv` takes {path} from it"))
-                .hint(format!("export {variable}"))
-                .bad_input());
-        };
-        set(&mut values, path, &secret);
-        secrets.push(secret);
-    }
-    Ok((values, secrets))
 }
 
 impl PreparedChart {
@@ -150,7 +89,11 @@ impl PreparedChart {
         known: Option<&Generated>,
     ) -> Result<(Manifests, Vec<u8>)> {
         let release = Release { apis: self.offline_apis(sees), ..self.release.clone() };
-        let outputs = self.run_twice(renderers, &release, None, known.is_none_or(|known| !known.is_empty())).await?;
+        let Release { helm, name, namespace, kubernetes, apis, values, .. } = &release;
+        let apis = self.asks_a_cluster().then_some(apis);
+        let key = json!([self.contents.digest(), helm, name, namespace, kubernetes, apis, values]);
+        let may_vary = known.is_none_or(|known| !known.is_empty());
+        let outputs = renderers.once(key, self.run_twice(renderers, &release, None, may_vary)).await?;
         let [output, again] = outputs.map_err(|said| {
             let mut failure = complaint::open(&self.bundle, &said);
             let note = "the chart has lookups, and must also render while they find nothing, as they do for the lock";
@@ -184,7 +127,7 @@ impl PreparedChart {
         };
         blocking(move || {
             let read = |output: &[u8]| -> Result<(Vec<_>, Vec<_>)> {
-                Ok(manifest::read(&name, output)?.objects.into_iter().partition(hook::runs_only_on_demand))
+                Ok(read_output(&name, output)?.objects.into_iter().partition(hook::runs_only_on_demand))
             };
             let (mut hooks, mut objects) = read(&output)?;
             if again != output {
@@ -202,7 +145,7 @@ impl PreparedChart {
     pub async fn render_once(&self, renderers: &Renderers, release: &Release) -> Result<Vec<Object>> {
         let output = self.run(renderers, release, None).await?.map_err(|said| complaint::open(&self.bundle, &said))?;
         let name = self.name();
-        blocking(move || Ok(manifest::read(&name, &output)?.objects)).await
+        blocking(move || Ok(read_output(&name, &output)?.objects)).await
     }
 
     /// What the chart makes besides the objects that the lock knows: on an upgrade, and as hooks for a delete or a
@@ -248,7 +191,7 @@ impl PreparedChart {
         release: &Release,
         finder: Option<Finder<'_>>,
         may_vary: bool,
-    ) -> Result<std::result::Result<[Vec<u8>; 2], String>> {
+    ) -> Result<Outputs> {
         let other = Release { is_far_ahead: self.contents.reads_the_clock(), ..release.clone() };
         let (output, again) = if may_vary && other.is_far_ahead {
             let output = self.run(renderers, release, finder).await?;
@@ -271,7 +214,7 @@ impl PreparedChart {
             .is_err_and(|said| said.contains("unable to build") || said.contains("to continue with install"))
             && let Ok(output) = renderers.helm(release).await?
         {
-            manifest::read(&self.name(), &output)?;
+            read_output(&self.name(), &output)?;
         }
         Ok(completed)
     }
@@ -290,7 +233,7 @@ fn spelt_kinds(templates: &str) -> ApiSet {
 
 /// Without the hooks that run only on demand: they tend to have random names, and the lock's hash leaves them out.
 pub fn parse(name: &str, output: &[u8]) -> Result<Manifests> {
-    let mut manifests = manifest::read(name, output)?;
+    let mut manifests = read_output(name, output)?;
     manifests.objects.retain(|object| !hook::runs_only_on_demand(object));
     Ok(manifests)
 }

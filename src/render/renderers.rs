@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use semver::Version;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::diagnostic::Result;
-use crate::event::Events;
+use crate::event::{Event, Events};
+use crate::source::sops::Encrypted;
 use crate::source::worktree::Worktree;
 use crate::source::{Memo, Network, Sources, files};
 use crate::stack::range;
@@ -18,26 +20,76 @@ use crate::tools::{self, Tool, program};
 /// The first that sends a chart's lookups to a server without installing anything.
 pub(super) const OLDEST_HELM: Version = Version::new(3, 13, 0);
 
+/// Whether `valuesFromEnv` and encrypted files get their real values, where a command asks for those.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrets {
+    Required,
+    /// As in a rehearsal: what cannot be had keeps its placeholder.
+    WhereKnown,
+    Placeholders,
+}
+
+/// Two outputs of a renderer for the same input, or what it said.
+pub(super) type Outputs = std::result::Result<[Vec<u8>; 2], String>;
+
 /// What one run renders from, and with.
 pub struct RenderContext {
     pub sources: Sources,
     pub renderers: Renderers,
-    /// A `valuesFromEnv` whose variable is not set then keeps its placeholder.
-    pub(super) is_rehearsal: bool,
+    pub(super) secrets: Secrets,
+    /// Whether an earlier run's output is taken from the cache. Its sources are then not read.
+    pub(super) recalls: bool,
+    /// By the encrypted text.
+    decrypted: Memo<String, Option<Vec<u8>>>,
     /// Working copies, which last as long as this.
     folders: Mutex<Vec<TempDir>>,
 }
 
 impl RenderContext {
-    pub fn new(offline: bool, events: &Events) -> Self {
-        let sources = Sources::new(offline, events);
-        let renderers =
-            Renderers { network: sources.network.clone(), paths: Memo::default(), versions: Memo::default() };
-        Self { sources, renderers, is_rehearsal: false, folders: Mutex::default() }
+    pub fn new(sources: Sources) -> Self {
+        let (network, (paths, versions, decrypted, folders)) = (sources.network.clone(), Default::default());
+        let renderers = Renderers { network, paths, versions, outputs: None };
+        Self { sources, renderers, secrets: Secrets::Required, recalls: true, decrypted, folders }
     }
 
-    pub fn rehearsing(self, is_rehearsal: bool) -> Self {
-        Self { is_rehearsal, ..self }
+    pub fn with(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
+    }
+
+    pub fn reading_all(self) -> Self {
+        Self { recalls: false, ..self }
+    }
+
+    /// For a run with several stacks. It costs the memory of each output.
+    pub fn remembering(mut self, remembers: bool) -> Self {
+        self.renderers.outputs = remembers.then(Memo::default);
+        self
+    }
+
+    /// The plain text, whose values are hidden from now on. None if the file is to keep its placeholders.
+    pub(super) async fn decrypt(&self, file: &Encrypted) -> Result<Option<Vec<u8>>> {
+        let (events, is_required) = (self.events(), self.secrets == Secrets::Required);
+        let decrypt = async {
+            // It is not fetched for a rehearsal: who has no sops is unlikely to have a key.
+            let plain = match tools::find(Tool::Sops, self.sources.network.offline || !is_required, events).await {
+                Ok(sops) => file.decrypt(&sops).await?,
+                Err(failure) if is_required => return Err(failure.noting(&format!("{} is encrypted", file.name))),
+                Err(_) => None,
+            };
+            match &plain {
+                Some(plain) => events.emit(Event::Secrets(file.secrets(plain))),
+                None if is_required => return Err(file.no_key()),
+                None => {
+                    events.notice(format!("There is no key for {}, so the rehearsal uses placeholders.", file.name))
+                }
+            }
+            Ok(plain)
+        };
+        if self.secrets == Secrets::Placeholders {
+            Ok(None)
+        } else {
+            self.decrypted.get(file.text.clone(), decrypt).await
+        }
     }
 
     /// A new folder for a working copy. It is not in the cache, since files beside the stack may hold secrets.
@@ -70,9 +122,18 @@ pub struct Renderers {
     pub(super) network: Network,
     paths: Memo<(Tool, Option<Version>), PathBuf>,
     versions: Memo<PathBuf, String>,
+    outputs: Option<Memo<String, Outputs>>,
 }
 
 impl Renderers {
+    /// `key` is all that the outputs depend on.
+    pub(super) async fn once(&self, key: Value, render: impl Future<Output = Result<Outputs>>) -> Result<Outputs> {
+        match &self.outputs {
+            Some(outputs) => outputs.get(key.to_string(), render).await,
+            None => Box::pin(render).await,
+        }
+    }
+
     pub(super) async fn path(&self, tool: Tool, locked: Option<&Version>) -> Result<PathBuf> {
         let own = || self.paths.get((tool, None), tools::find(tool, self.network.offline, &self.network.events));
         let Some(locked) = usable(tool, locked) else { return own().await };

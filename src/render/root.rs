@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::source::worktree::normal;
+use crate::stack::validate::normal;
 
 #[derive(Clone)]
 pub struct Root {

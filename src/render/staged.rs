@@ -10,9 +10,10 @@ use super::helm::Release;
 use super::input::RenderInput;
 use super::pinned::{self, PinnedBundle};
 use super::project::Project;
-use super::release::{self, PreparedChart};
+use super::release::PreparedChart;
 use super::renderers::RenderContext;
 use super::stub::Finder;
+use super::values::{self, Private};
 use crate::diagnostic::{Failure, Finding, Result, abridge};
 use crate::manifest::{Json, Object, Step, hook, write};
 use crate::source::cache;
@@ -26,6 +27,8 @@ pub struct StagedChart<'a> {
     /// With the real secrets.
     values: Value,
     pub secrets: Vec<String>,
+    /// The variables and the files that its secrets came from.
+    origins: Vec<String>,
     /// See [`crate::stack::Fingerprint::inputs`].
     pub inputs: String,
     /// As the lock has it. None for a chart of `-f` that renders only for a cluster.
@@ -36,8 +39,8 @@ impl<'a> StagedChart<'a> {
     pub async fn new(project: Option<&'a Project>, input: RenderInput, context: &'a RenderContext) -> Result<Self> {
         let chart = input.recipe.chart().cloned().unwrap_or_default();
         let (prepared, _) = input.prepare(context, &chart).await.map_err(|failure| input.blame(failure))?;
-        let (values, secrets) = release::with_secrets(&prepared.release.values, &input.recipe, context)
-            .map_err(|failure| input.blame(failure))?;
+        let Private { values, secrets, origins } =
+            values::private(&chart, context).await.map_err(|failure| input.blame(failure))?;
         let mirrored = |name: &str| project.map(|project| project.config.mirrors.apply(name));
         let images = Vec::from_iter(input.pin.images.iter().map(|pin| json!([pin, mirrored(&pin.name)])));
         let recipe = input.recipe.fingerprint();
@@ -46,7 +49,11 @@ impl<'a> StagedChart<'a> {
         let all =
             json!([prepared.contents.digest(), prepared.release.name, values, recipe, input.pin.rendered(), images]);
         let inputs = cache::sha256(write::json(&all).as_bytes());
-        Ok(Self { project, context, input, prepared, values, secrets, inputs, pinned: OnceCell::new() })
+        Ok(Self { project, context, input, prepared, values, secrets, origins, inputs, pinned: OnceCell::new() })
+    }
+
+    pub fn has_secrets(&self) -> bool {
+        !self.origins.is_empty()
     }
 
     pub fn has_lock(&self) -> bool {
@@ -85,12 +92,12 @@ impl<'a> StagedChart<'a> {
         let (release, name) = (Release { values: self.values.clone(), ..release.clone() }, self.input.name());
         let _task = self.context.events().task(format!("rendering {name} for the cluster"));
         let rendered = self.prepared.render_all(&self.context.renderers, &release, finder).await;
-        let variables = abridge(self.input.recipe.chart().iter().flat_map(|chart| chart.secrets.values()), 5);
-        let given = match (self.secrets.is_empty(), has_found()) {
-            (true, false) => None,
-            (true, true) => Some("what its lookups found".into()),
-            (false, false) => Some(format!("the values of {variables}")),
-            (false, true) => Some(format!("the values of {variables} and what its lookups found")),
+        let origins = abridge(&self.origins, 5);
+        let given = match (self.has_secrets(), has_found()) {
+            (false, false) => None,
+            (false, true) => Some("what its lookups found".into()),
+            (true, false) => Some(format!("the values of {origins}")),
+            (true, true) => Some(format!("the values of {origins} and what its lookups found")),
         };
         let failure = match (rendered, given) {
             (Ok(Ok(objects)), _) if objects.iter().all(hook::runs_only_on_demand) => self.input.emptiness(),

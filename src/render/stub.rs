@@ -2,26 +2,19 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::io;
 
 use bytes::Bytes;
-use futures::StreamExt;
 use futures::future::LocalBoxFuture;
-use futures::stream::FuturesUnordered;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
-use ring::rand::{SystemRandom, generate};
 use semver::Version;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
 use super::apis::ApiSet;
+use super::loopback::Loopback;
 use crate::stack::Lookup;
 
 /// The object or the list that a chart is to find. A lookup of a kind that is not served comes with no kind.
@@ -30,9 +23,7 @@ pub type Finder<'a> = &'a dyn Fn(Lookup) -> LocalBoxFuture<'a, Option<Value>>;
 /// For one run of helm, whose requests come in a fixed order: the version, discovery, each lookup after a read of its
 /// group version, discovery again if a rendered kind was not in it, and then the rendered objects.
 pub struct Stub<'a, 'f> {
-    listener: TcpListener,
-    /// The first segment of every path. Over plain HTTP, helm sends no token in a header.
-    token: String,
+    pub server: Loopback,
     kubernetes: &'a Version,
     apis: &'a ApiSet,
     /// Helm refuses to print a kind that is not served, so these are once the chart has been told of `apis`.
@@ -50,32 +41,12 @@ impl<'a, 'f> Stub<'a, 'f> {
         rendered: &'a ApiSet,
         finder: Option<Finder<'f>>,
     ) -> io::Result<Self> {
-        let token = generate::<[u8; 24]>(&SystemRandom::new()).map_err(|_| io::Error::other("no random numbers"))?;
-        let (listener, token) = (TcpListener::bind("127.0.0.1:0").await?, hex::encode(token.expose()));
         let (has_told_apis, expected) = Default::default();
-        Ok(Self { listener, token, kubernetes, apis, rendered, finder, has_told_apis, expected })
+        Ok(Self { server: Loopback::bind().await?, kubernetes, apis, rendered, finder, has_told_apis, expected })
     }
 
-    pub fn url(&self) -> io::Result<String> {
-        Ok(format!("http://{}/{}", self.listener.local_addr()?, self.token))
-    }
-
-    /// Ends only if no more connections can be taken.
     pub async fn serve(&self) -> io::Error {
-        let mut connections = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => {
-                        let service = service_fn(|request| async move { Ok::<_, Infallible>(self.reply(request).await) });
-                        connections.push(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
-                    }
-                    Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                    Err(error) => return error,
-                },
-                Some(_) = connections.next() => {}
-            }
-        }
+        self.server.serve(|request| self.reply(request)).await
     }
 
     async fn reply(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
@@ -87,7 +58,7 @@ impl<'a, 'f> Stub<'a, 'f> {
         let mut content_type = "application/json".to_owned();
         let answer = match segments.split_first() {
             _ if request.method() != Method::GET => Err(StatusCode::METHOD_NOT_ALLOWED),
-            Some((token, path)) if *token == self.token => match path {
+            Some((token, path)) if *token == self.server.token => match path {
                 ["version"] => {
                     let (major, minor) = (self.kubernetes.major.to_string(), self.kubernetes.minor.to_string());
                     Ok(json!({"major": major, "minor": minor, "gitVersion": format!("v{}", self.kubernetes)}))

@@ -11,9 +11,10 @@ use crate::diagnostic::{Check, Failure, Finding, Place, Result};
 use crate::manifest::typed::Document;
 use crate::source::charts::{self, Address};
 use crate::source::dependencies::Dependencies;
-use crate::source::worktree::{Read, normal};
+use crate::source::worktree::Read;
 use crate::source::{blocking, files};
 use crate::stack::constraint;
+use crate::stack::validate::normal;
 use crate::tools::{Tool, program};
 
 const MOST_DEPTH: usize = 16;

@@ -51,8 +51,14 @@ impl<'a> Staged<'a> {
     ) -> Result<Self> {
         let (charts, others) = inputs.into_iter().partition::<Vec<_>, _>(|input| input.recipe.chart().is_some());
         let charts = join_all(charts.into_iter().map(|input| StagedChart::new(project, input, context)));
-        let (others, charts) = tokio::join!(pinned::render(project, &others, &apis, context), charts);
-        let (others, charts) = (Failure::collect(others?), Failure::collect(charts));
+        let render = async {
+            let masked = pinned::render(project, &others, &apis, context).await?;
+            let decrypt =
+                async |(input, masked): (_, Result<_>)| pinned::decrypted(project, input, masked?, context).await;
+            Failure::collect(join_all(others.iter().zip(masked).map(decrypt)).await)
+        };
+        let (others, charts) = tokio::join!(render, charts);
+        let charts = Failure::collect(charts);
         Failure::collect(
             [others.as_ref().err(), charts.as_ref().err()].into_iter().flatten().cloned().map(Err::<(), _>),
         )?;
@@ -78,7 +84,7 @@ impl<'a> Staged<'a> {
                 chart.pinned.get().into_iter().flatten().flat_map(|one| one.warnings.clone()),
             );
             let mut objects = pinned.to_vec();
-            if !chart.secrets.is_empty() {
+            if chart.has_secrets() {
                 objects = chart
                     .render(
                         &Release { apis: chart.prepared.offline_apis(&sees), ..chart.prepared.release.clone() },
@@ -203,7 +209,7 @@ impl<'a> Staged<'a> {
         Ok(rendered)
     }
 
-    /// The values of `valuesFromEnv`.
+    /// The secret values that its charts are given.
     pub fn secrets(&self) -> Vec<String> {
         self.charts.iter().flat_map(|chart| chart.secrets.clone()).collect()
     }

@@ -2,22 +2,28 @@
 
 use serde_json::{Value, json};
 
-use crate::diagnostic::{Finding, count};
-use crate::stack::Stack;
+use super::printable;
+use crate::diagnostic::count;
+use crate::workflow::check::Checked;
 
-pub fn json(stack: &Stack, warnings: &[Finding]) -> Value {
-    json!({"result": "passed", "objects": stack.objects.len(), "findings": warnings})
+pub fn json(all: &[Checked]) -> Value {
+    let objects = all.iter().map(|one| one.objects).sum::<usize>();
+    let findings = Vec::from_iter(all.iter().flat_map(|one| &one.findings));
+    let mut document = json!({"result": "passed", "objects": objects, "findings": findings});
+    if all.len() > 1 {
+        document["stacks"] = json!(all);
+    }
+    document
 }
 
-pub fn text(stack: &Stack, warnings: &[Finding]) -> String {
-    let outcome = if warnings.is_empty() {
-        "no findings".into()
-    } else {
-        format!("nothing blocks, {}", count(warnings.len(), "warning"))
+pub fn text(all: &[Checked]) -> String {
+    let line = |Checked { stack, objects, bundles, findings }: &Checked| {
+        let outcome = match findings.len() {
+            0 => "no findings".into(),
+            warnings => format!("nothing blocks, {}", count(warnings, "warning")),
+        };
+        let whose = if all.len() > 1 { format!(" of {stack}") } else { String::new() };
+        format!("Checked {} in {}{whose}: {outcome}.\n", count(*objects, "object"), count(*bundles, "bundle"))
     };
-    format!(
-        "Checked {} in {}: {outcome}.\n",
-        count(stack.objects.len(), "object"),
-        count(stack.bundles.len(), "bundle")
-    )
+    printable(&String::from_iter(all.iter().map(line)))
 }

@@ -16,9 +16,10 @@ pub fn current_json() -> Value {
     json!({"result": "current"})
 }
 
-pub fn json(Locked { config, is_written, changes, held, excluded, warnings, .. }: &Locked) -> Value {
+pub fn json(Locked { config, has_changed, is_check, changes, held, excluded, warnings, .. }: &Locked) -> Value {
+    let changed = if *is_check { "out-of-date" } else { "written" };
     json!({
-        "result": if *is_written { "written" } else { "current" },
+        "result": if *has_changed { changed } else { "current" },
         "lockfile": config.lockfile.display().to_string(),
         "changes": changes,
         "held": held,
@@ -30,7 +31,11 @@ pub fn json(Locked { config, is_written, changes, held, excluded, warnings, .. }
 pub fn text(locked: &Locked) -> String {
     let path = locked.config.lockfile.display();
     let mut text = changes_text(&locked.changes) + &held_text(&locked.held, &locked.excluded);
-    text += &if locked.is_written { format!("Wrote {path}.\n") } else { format!("{path} is unchanged.\n") };
+    text += &match (locked.has_changed, locked.is_check) {
+        (true, false) => format!("Wrote {path}.\n"),
+        (true, true) => format!("That is what would change in {path}. Nothing was written.\n"),
+        (false, _) => format!("{path} is unchanged.\n"),
+    };
     if locked.unpinned > 0 {
         let (images, command) = (count(locked.unpinned, "image"), locked.config.command("lock"));
         text += &format!("It has no digest for {images}: run `{command}` where the registries can be reached.\n");
@@ -82,7 +87,10 @@ fn changes_text(changes: &[Change]) -> String {
     for change in changes {
         let name = &change.bundle;
         text += &match (change.before.as_ref().map(source), change.after.as_ref().map(source)) {
-            (Some(before), Some(after)) if before == after => format!("updated {name} {after}\n"),
+            (Some(before), Some(after)) if before == after => match change.new_address() {
+                Some(address) => format!("updated {name} {after}, now from {address}\n"),
+                None => format!("updated {name} {after}\n"),
+            },
             (Some(before), Some(after)) => format!("updated {name} {before} -> {after}\n"),
             (None, after) => format!("locked {name} {}\n", after.unwrap_or_default()),
             (Some(_), None) => format!("removed {name}\n"),

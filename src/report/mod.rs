@@ -5,6 +5,7 @@ mod annotations;
 pub mod catalog;
 pub mod check;
 pub mod closing;
+pub mod config;
 mod escape;
 pub mod finding;
 pub mod graph_diagram;
@@ -25,6 +26,7 @@ pub mod status;
 pub mod summary;
 mod table;
 pub mod tools;
+pub mod vendor;
 mod verdict;
 
 pub use escape::printable;

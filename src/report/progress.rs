@@ -62,6 +62,7 @@ impl Screen {
             Event::Detail(_) | Event::Trace(_) | Event::Secrets(_) | Event::Names(_) | Event::Waivers(_) => {}
             Event::Warning(warning) => self.line(&finding::text(&warning)),
             Event::TaskStarted { key, text } => self.start_task(key, printable(&text)),
+            Event::Transferred { key, done, total } => self.transfer(&key, done, total),
             Event::TaskEnded { key } => self.tasks.remove(&key).iter().for_each(ProgressBar::finish_and_clear),
             Event::Started { bundles } => self.start_bundles(bundles),
             Event::Step { bundle, object, state } => self.step(bundle, object, state),
@@ -78,8 +79,16 @@ impl Screen {
 
     fn add(&self, length: usize, template: &str) -> ProgressBar {
         let Some(bars) = &self.bars else { return ProgressBar::hidden() };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        bars.add(ProgressBar::new(length as u64).with_style(style.progress_chars("=> ")))
+        bars.add(ProgressBar::new(length as u64).with_style(style(template)))
+    }
+
+    fn transfer(&self, key: &str, done: u64, total: u64) {
+        let Some(bar) = self.tasks.get(key) else { return };
+        if bar.length() != Some(total) {
+            bar.set_style(style("[{bar:16.cyan}] {bytes:>10}/{total_bytes:10} {wide_msg}"));
+            bar.set_length(total);
+        }
+        bar.set_position(done);
     }
 
     fn start_task(&mut self, key: String, text: String) {
@@ -118,6 +127,10 @@ impl Screen {
             self.line(&text);
         }
     }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ")
 }
 
 impl BundleLine {

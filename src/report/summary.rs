@@ -1,5 +1,7 @@
 //! What a new lock changes, as the body of a pull request. All text from upstream is in code spans.
 
+use std::path::PathBuf;
+
 use super::lock::{folded, message};
 use super::plan_markdown::span;
 use super::verdict;
@@ -16,7 +18,9 @@ const MOST_ITEMS: usize = 40;
 
 pub fn markdown(locked: &Locked, objects: &[Comparison]) -> String {
     let Locked { changes, held, excluded, warnings, .. } = locked;
-    let mut text = format!("## Lockfile update\n\n{}", verdict::markdown(locked, objects));
+    let promotion = |from: &PathBuf| format!("Promotion from {}", span(&from.display().to_string()));
+    let title = locked.from.as_ref().map_or_else(|| "Lockfile update".into(), promotion);
+    let mut text = format!("## {title}\n\n{}", verdict::markdown(locked, objects));
     if !changes.is_empty() {
         text += "\n| Bundle | Before | After |\n|---|---|---|\n";
     }

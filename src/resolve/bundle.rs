@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::build::{Builder, Built};
 use super::candidates::{self, Candidate, Listing};
 use super::choose::{Choice, Choices, Pick};
-use super::moved;
 use super::request::LockRequest;
 use super::search::Search;
+use super::{moved, promote};
 use crate::check;
 use crate::diagnostic::{Check, Exit, Failure, Finding, Result, count};
 use crate::lockfile::Pin;
@@ -23,6 +23,8 @@ const MOST_REASONS: usize = 5;
 pub struct BundleResolver<'a> {
     pub definition: &'a Definition,
     pub old: Option<&'a Pin>,
+    /// Another stack's pin, which is then the only choice.
+    promoted: Option<&'a Pin>,
     /// With a candidate for each choice. The last is the old pin, if the stack still allows it.
     pub listing: Listing,
     pub keeps_old: bool,
@@ -41,19 +43,21 @@ impl<'a> BundleResolver<'a> {
     pub async fn new(
         project: &'a Project,
         definition: &'a Definition,
+        old: Option<&'a Pin>,
+        promoted: Option<&'a Pin>,
         request: &LockRequest<'_>,
         context: &RenderContext,
     ) -> Result<Self> {
-        let old = project.locked.as_ref().and_then(|lock| lock.bundles.get(&definition.name));
         let allowed = old.map(|old| &old.source).filter(|old| stale::of_source(definition, old).is_none());
-        let mut listing = match allowed.is_none() || request.moves(&definition.name) {
+        let mut listing = match promoted.is_none() && (allowed.is_none() || request.moves(&definition.name)) {
             true => candidates::list(definition, allowed, &context.sources, request.skips_images)
                 .await
                 .map_err(|failure| stack::placed(failure, &definition.place))?,
             false => Listing::default(),
         };
         let allowed = allowed.filter(|_| !listing.is_withdrawn);
-        listing.candidates.extend(allowed.map(|old| Candidate::of(&definition.origin, old)));
+        let last = promoted.map(|promoted| &promoted.source).or(allowed);
+        listing.candidates.extend(last.map(|source| Candidate::of(&definition.origin, source)));
         let has_range =
             matches!(definition.origin, Origin::Chart { .. } | Origin::Git { selector: Selector::Range(_), .. });
         let is_waived = |check: Check| {
@@ -66,6 +70,7 @@ impl<'a> BundleResolver<'a> {
             bundle.requires.retain(|requirement| !(is_waived(Check::Requires) && is_absent(&requirement.need)));
             let is_locked = allowed.is_some_and(|old| old.version() == candidate.version());
             bundle.previous_minor = match candidate.version().filter(|_| bundle.upgrade == Upgrade::Minor) {
+                Some(_) if promoted.is_some() => promoted.and_then(|pin| pin.previous_minor.clone()),
                 Some(_) if is_locked => old.and_then(|old| old.previous_minor.clone()),
                 version => version.and_then(|version| listing.previous_minor(version)),
             };
@@ -75,9 +80,10 @@ impl<'a> BundleResolver<'a> {
         let mut resolver = Self {
             definition,
             old,
+            promoted,
             search: Search::new(listing.candidates.len()),
             listing,
-            keeps_old: allowed.is_some(),
+            keeps_old: allowed.is_some() && promoted.is_none(),
             choices,
             built: BTreeMap::new(),
             advised_against: BTreeMap::new(),
@@ -88,7 +94,10 @@ impl<'a> BundleResolver<'a> {
             resolver.predecessor().and_then(|old| old.source.version()).filter(|_| !is_waived(Check::SkippedMinor))
         {
             let skip = |(position, choice): (usize, &Choice)| {
-                let hint = "install what the lock has, and update again";
+                let hint = match promoted {
+                    Some(_) => "first promote from a checkout whose lock has the release in between",
+                    None => "install what the lock has, and update again",
+                };
                 Some((position, vec![check::skipped_minor(&choice.bundle, from)?.hint(hint)]))
             };
             resolver.advised_against = resolver.choices.all.iter().enumerate().filter_map(skip).collect();
@@ -125,7 +134,7 @@ impl<'a> BundleResolver<'a> {
     pub fn apis(&self, choice: usize) -> ApiSet {
         match self.built.get(&choice) {
             Some((Ok(built), _)) => built.apis.clone(),
-            _ => self.old.map(Pin::apis).unwrap_or_default(),
+            _ => self.promoted.or(self.old).map(Pin::apis).unwrap_or_default(),
         }
     }
 
@@ -134,7 +143,8 @@ impl<'a> BundleResolver<'a> {
     }
 
     pub fn as_due(&self, position: usize) -> Due {
-        let has_unknown_apis = self.built.is_empty() && self.old.is_none_or(|old| old.output.is_none());
+        let has_unknown_apis =
+            self.built.is_empty() && self.promoted.or(self.old).is_none_or(|old| old.output.is_none());
         Due { position, is_chart: self.definition.has_chart(), has_unknown_apis }
     }
 
@@ -152,7 +162,7 @@ impl<'a> BundleResolver<'a> {
             project,
             context,
             definition: self.definition,
-            old: self.old,
+            old: self.promoted.or(self.old),
             refreshes,
             is_named,
             skips_images: request.skips_images,
@@ -160,6 +170,9 @@ impl<'a> BundleResolver<'a> {
         let building = async {
             let mut built = builder.build(&self.listing.candidates[choice], sees).await?;
             built.pin.previous_minor = self.bundle(choice).previous_minor.clone();
+            if let Some(old) = self.old.filter(|old| self.promoted.is_some() && promote::is_alike(old, &built.pin)) {
+                built.pin = old.clone();
+            }
             let old = self.old.filter(|_| self.keeps_old && refreshes && !is_named);
             let moved = old.map(|old| moved::releases(&project.config, &self.definition.name, old, &built.pin));
             moved.filter(|moved| !moved.is_empty()).map_or(Ok(built), |moved| Err(Failure::new(Exit::Blocked, moved)))
@@ -203,7 +216,7 @@ impl<'a> BundleResolver<'a> {
 
     /// For a bundle that has no choice left. It says whether there are any again.
     pub fn force(&mut self) -> bool {
-        if self.is_forced || self.advised_against.is_empty() {
+        if self.is_forced || self.promoted.is_some() || self.advised_against.is_empty() {
             return false;
         }
         self.is_forced = true;

@@ -57,6 +57,14 @@ pub fn list(project: &Project, resolution: &Resolution) -> Vec<Change> {
 }
 
 impl Change {
+    pub fn new_address(&self) -> Option<&str> {
+        self.after
+            .as_ref()?
+            .source
+            .address()
+            .filter(|new| self.before.as_ref().is_some_and(|old| old.source.address() != Some(new)))
+    }
+
     /// The dependencies that only the old pin has, and those that only the new one has.
     pub fn dependencies(&self) -> [Vec<&DependencyPin>; 2] {
         let [old, new] = [&self.before, &self.after].map(|pin| pin.as_ref().map_or(&[][..], |pin| &pin.dependencies));

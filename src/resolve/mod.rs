@@ -8,6 +8,8 @@ mod choose;
 mod images;
 mod moved;
 mod pairing;
+mod promote;
+mod relocate;
 mod request;
 mod search;
 mod trial;

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::bundle::BundleResolver;
 use super::choose::{self, Choices, Pick};
-use super::moved;
-pub use super::request::LockRequest;
+pub use super::request::{LockRequest, Promotion};
 use super::trial::{self, Member};
+use super::{moved, promote, relocate};
 use crate::diagnostic::{Check, Failure, Finding, Result, nearest};
 use crate::lockfile::{Lockfile, Pin};
 use crate::render::apis::{self, ApiSet};
@@ -47,9 +47,29 @@ pub struct Excluded {
 }
 
 pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &RenderContext) -> Result<Resolution> {
-    Failure::collect(request.moving.unwrap_or_default().iter().map(|name| known(project, name)))?;
-    let starting =
-        project.config.bundles.iter().map(|definition| BundleResolver::new(project, definition, request, context));
+    let named = request.moving.or(request.promotion.as_ref().map(|promotion| promotion.bundles));
+    Failure::collect(named.unwrap_or_default().iter().map(|name| known(project, name)))?;
+    let (old, warnings) = relocate::locked(project, &context.sources).await?;
+    let promoted = match &request.promotion {
+        Some(promotion) => promote::pins(project, &old, promotion, &context.sources).await?,
+        None => BTreeMap::new(),
+    };
+    let mut resolution = search(project, [&old, &promoted], request, context).await?;
+    resolution.warnings.extend(warnings);
+    Ok(resolution)
+}
+
+/// `pins` are the old ones, and those that are promoted.
+async fn search(
+    project: &Project,
+    pins: [&BTreeMap<String, Pin>; 2],
+    request: &LockRequest<'_>,
+    context: &RenderContext,
+) -> Result<Resolution> {
+    let starting = project.config.bundles.iter().map(|definition| {
+        let [old, promoted] = pins.map(|pins| pins.get(&definition.name));
+        BundleResolver::new(project, definition, old, promoted, request, context)
+    });
     let mut resolvers = Failure::collect(join_all(starting).await)?;
     let (settings, mut locked) = (&project.config.settings, None);
     let built_in: ApiSet = apis::built_in(&apis::kubernetes(settings)).collect();

@@ -149,7 +149,7 @@ impl Charts {
 
     /// A pinned archive, in the cache.
     pub async fn archive(&self, address: Address<'_>, version: &str, sha256: &str) -> Result<PathBuf> {
-        if cache::file(sha256)?.is_none() {
+        if self.network.file(sha256)?.is_none() {
             self.network.require_online(&format!("{} {version}", address.shown()))?;
             let found = match address.image()? {
                 Some(name) => self.pull(address, &name, version, sha256).await?,
@@ -165,7 +165,7 @@ impl Charts {
     /// The sha256 of the archive under a tag in a registry.
     async fn layer(&self, address: Address<'_>, name: &str, version: &str) -> Result<String> {
         let digest =
-            self.registry.digest(name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
+            self.registry.digest_at(name, &version.replace('+', "_")).await?.ok_or_else(|| address.lacks(version))?;
         let manifest = self.registry.document(name, "manifests", &digest).await?;
         let mut found = archive_in(&manifest);
         for entry in manifest["manifests"].items() {

@@ -33,7 +33,7 @@ impl Downloads {
 
     /// The content of a pinned URL.
     pub async fn pinned(&self, url: &str, sha256: &str) -> Result<Vec<u8>> {
-        if let Some(bytes) = cache::file(sha256)? {
+        if let Some(bytes) = self.network.file(sha256)? {
             return Ok(bytes);
         }
         let found = self.fetch(url).await?.ok_or_else(|| http::missing(url).bad_input())?;

@@ -19,7 +19,8 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 /// What `lockstep init` writes, which may well lie among manifests.
 const OWN_FILES: [&str; 2] = [config::FILE_NAME, config::SCHEMA_NAME];
 
-/// Text that holds manifests, and how messages name it.
+/// A file's content, and how messages name it.
+#[derive(Clone)]
 pub struct Text {
     pub name: String,
     pub bytes: Vec<u8>,

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tempfile::TempDir;
-
 use super::gaps::{self, Gap};
 use super::git_command::{git, is_out_of_space, is_transient, local, unreachable};
 use super::git_settings::{self, Settings};
+use super::network::not_as_locked;
+use super::pack::Scratch;
 use super::refs::{self, Refs};
 use super::{Memo, Network, blocking, cache, git_login, seal, unpack};
-use crate::diagnostic::{Finding, Result, abridge, nearest};
+use crate::diagnostic::{Failure, Finding, Result, abridge, nearest};
 use crate::lockfile::short;
 use crate::redact;
 use crate::stack::definition::Remote;
@@ -53,6 +53,7 @@ pub struct Git {
     settings: Memo<(), Settings>,
     /// By commit.
     damaged: Memo<String, bool>,
+    vendored: Memo<String, Tree>,
 }
 
 impl Git {
@@ -63,6 +64,7 @@ impl Git {
             trees: Memo::default(),
             settings: Memo::default(),
             damaged: Memo::default(),
+            vendored: Memo::default(),
         }
     }
 
@@ -151,22 +153,26 @@ impl Git {
 
     /// As [`Git::tree`], for a caller that checks what it reads against the lock.
     pub async fn unverified_tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
+        self.network.used().insert(commit.into(), Some(remote.clone()));
         let root = cache::path("git", commit)?;
         if root.is_dir() { Ok(Tree { commit: commit.into(), root }) } else { self.tree(remote, commit).await }
     }
 
     /// The tree of a commit that the repository is known to have. It may have been cached from a mirror.
     pub async fn tree(&self, remote: &Remote, commit: &str) -> Result<Tree> {
+        self.network.used().insert(commit.into(), Some(remote.clone()));
         let root = cache::path("git", commit)?;
         if !self.was_damaged(commit).await? && root.is_dir() {
             return Ok(Tree { commit: commit.into(), root });
         }
-        self.find_tree(remote, commit).await?.ok_or_else(|| {
-            let finding = Finding::error(format!("{} has no commit {commit}", remote.shown));
-            finding
-                .hint("if its history was rewritten, move the pin by naming its bundle: lockstep lock update BUNDLE")
-                .bad_input()
-        })
+        let Some(pack) = self.network.vendored(commit, true) else {
+            return self.find_tree(remote, commit).await?.ok_or_else(|| lacks(remote, commit));
+        };
+        let unpack = async {
+            let scratch = Scratch::from_pack(&pack, commit).await?.ok_or_else(|| not_as_locked(&pack))?;
+            export(scratch, commit.into()).await
+        };
+        self.vendored.get(commit.into(), unpack).await
     }
 
     /// None if this repository lacks the commit, whatever the cache has from others.
@@ -198,15 +204,24 @@ impl Git {
         {
             return Ok(Some(Tree { commit: commit.into(), root }));
         }
+        let Some((scratch, commit)) = self.fetch_commit(remote, commit, claim).await? else { return Ok(None) };
+        let _permit = program::processor().await;
+        cache::store("origins", &origin(remote, &commit), &[])?;
+        export(scratch, commit).await.map(Some)
+    }
+
+    /// A repository that holds the commit, and its whole hash.
+    pub(super) async fn fetch_commit(
+        &self,
+        remote: &Remote,
+        commit: &str,
+        claim: Claim,
+    ) -> Result<Option<(Scratch, String)>> {
         let what = format!("{} at {}", remote.shown, short(commit));
         self.network.require_online(&what)?;
         let _task = self.network.events.task(format!("fetching {what}"));
-        let scratch = cache::scratch()?;
-        let repository = scratch.path().join("repository");
-        // An old git refuses `--object-format`, and passes over the variable.
-        let format = [("GIT_DEFAULT_HASH", if commit.len() == 64 { "sha256" } else { "sha1" })];
-        local(git(None).envs(format).args(["init", "--quiet", "--bare", "--template="]).arg(&repository)).await?;
-        let address = address(remote);
+        let (scratch, address) = (Scratch::new(commit).await?, address(remote));
+        let repository = scratch.repository.clone();
         let shallow = ["fetch", "--quiet", "--no-tags", "--depth=1", "--", &address, commit];
         let is_whole = matches!(commit.len(), 40 | 64);
         let needs_history = !is_whole
@@ -223,12 +238,14 @@ impl Git {
         let found =
             program::run(git(Some(&repository)).args(["rev-parse", "--verify", &format!("{commit}^{{commit}}")]), &[])
                 .await?;
-        let Ok(found) = found else { return Ok(None) };
-        let commit: String = String::from_utf8_lossy(&found).trim().into();
-        let _permit = program::processor().await;
-        cache::store("origins", &origin(remote, &commit), &[])?;
-        export(scratch, repository, commit).await.map(Some)
+        Ok(found.ok().map(|found| (scratch, String::from_utf8_lossy(&found).trim().into())))
     }
+}
+
+pub(super) fn lacks(remote: &Remote, commit: &str) -> Failure {
+    Finding::error(format!("{} has no commit {commit}", remote.shown))
+        .hint("if its history was rewritten, move the pin by naming its bundle: lockstep lock update BUNDLE")
+        .bad_input()
 }
 
 /// The name of the empty entry which says that a repository had a commit.
@@ -245,7 +262,7 @@ async fn settings_for(repository: &Path) -> Result<Settings> {
     Ok(git_settings::lacking(&here, &there))
 }
 
-async fn export(scratch: TempDir, repository: PathBuf, commit: String) -> Result<Tree> {
+async fn export(Scratch { folder: scratch, repository }: Scratch, commit: String) -> Result<Tree> {
     let (archive, files) = (scratch.path().join("archive"), scratch.path().join("files"));
     let info = repository.join("info");
     std::fs::create_dir_all(&info)

@@ -14,13 +14,17 @@ mod git_command;
 mod git_login;
 mod git_settings;
 mod network;
+mod pack;
 pub mod refs;
 pub mod registry;
 mod seal;
+pub mod sops;
 mod task;
 pub mod unpack;
+pub mod vendor;
 pub mod worktree;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::event::Events;
@@ -41,8 +45,8 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn new(offline: bool, events: &Events) -> Self {
-        let network = Network::new(offline, events);
+    pub fn new(offline: bool, vendor: Option<PathBuf>, events: &Events) -> Self {
+        let network = Network::new(offline, vendor, events);
         let (downloads, registry) = (Arc::new(Downloads::new(&network)), Arc::new(Registry::new(&network)));
         let charts = Charts::new(&network, &downloads, &registry);
         Self { git: Git::new(&network), downloads, registry, charts, network }

@@ -11,6 +11,7 @@ use super::{blocking, cache, files, unpack};
 use crate::diagnostic::{Failure, Finding, Result};
 use crate::redact;
 use crate::stack::definition::Remote;
+use crate::stack::validate::normal;
 
 /// Submodules may hold each other.
 const MOST_ROUNDS: usize = 32;
@@ -137,17 +138,6 @@ impl Read {
             matches!(self, Self::Manifests(read, _) if !normal(read).starts_with(path) && !files::is_manifest(path));
         self.covers(path, gap) && !is_other
     }
-}
-
-/// Without `.` and `..`, by its text alone.
-pub fn normal(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part != Component::ParentDir || normal.ends_with("..") || !normal.pop() {
-            normal.push(part);
-        }
-    }
-    normal
 }
 
 fn lost_link(owner: &Remote, gap: &Gap) -> Failure {

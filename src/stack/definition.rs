@@ -6,6 +6,7 @@ use semver::Version;
 
 use super::bundle::Bundle;
 use super::file::{Entry, Helm, ImageRule};
+use super::layers::name_of;
 use super::range::{Range, TagPattern, VERSION};
 use super::recipe::{Recipe, Renderer};
 use super::validate::{self, FROM_IMAGE};
@@ -70,7 +71,7 @@ impl Definition {
     pub(super) fn new(entries: Vec<Entry>) -> Result<Self> {
         let place = entries.last().and_then(|entry| entry.place.clone()).unwrap_or_else(|| Place::file("stack"));
         let refuse = |cause: String, hint: &str| Finding::error(cause).at(place.clone()).hint(hint).bad_input();
-        let name = (entries.iter().rev().find_map(|entry| entry.name.clone()))
+        let name = (name_of(&entries).map(String::from))
             .ok_or_else(|| refuse("this bundle has no name".into(), "add `name`, or `use` a built-in bundle"))?;
         if !validate::is_name(&name) {
             return Err(refuse(format!("`{name}` is no valid bundle name"), validate::NAME_HINT));

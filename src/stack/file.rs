@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::range::{KubernetesVersion, Range, TagPattern};
@@ -14,13 +14,15 @@ use crate::diagnostic::Place;
 use crate::manifest::Gvk;
 
 /// A stack of Kubernetes operators and applications, for lockstep.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(title = "lockstep.yaml")]
 pub struct StackFile {
+    /// Another stack file, or its folder. This one inherits all its keys but `lockfile` and `context`.
+    pub extends: Option<String>,
     /// The name of the install in the cluster.
     pub name: Option<String>,
-    /// The lockfile, relative to this file. Default: lockstep.lock.
+    /// The lockfile, relative to this file. Default: lockstep.lock, or NAME.lock for a NAME.yaml that has `extends`.
     pub lockfile: Option<String>,
     /// The kubeconfig context to use in place of the current one.
     pub context: Option<String>,
@@ -47,7 +49,7 @@ pub struct StackFile {
     pub bundles: Vec<Entry>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Allow {
     /// The name of the check, which its findings show in brackets.
@@ -60,7 +62,7 @@ pub struct Allow {
 }
 
 /// One bundle: a source, a way to render it, and what it needs.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Entry {
     /// A built-in bundle, or the path of a bundle file. The other keys override it.
@@ -68,6 +70,8 @@ pub struct Entry {
     pub base: Option<String>,
     /// Distinct within the stack: lower-case letters, digits and dashes.
     pub name: Option<String>,
+    /// False leaves the bundle out of the stack.
+    pub enabled: Option<bool>,
     /// One line on what it is.
     pub description: Option<String>,
     /// A repository, as any URL that git takes.
@@ -120,7 +124,7 @@ pub struct Entry {
 }
 
 /// How far one install may move a bundle.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Upgrade {
     #[default]
@@ -129,7 +133,7 @@ pub enum Upgrade {
 }
 
 /// A Helm chart.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Helm {
     /// A chart repository: https://... or oci://...
@@ -143,12 +147,12 @@ pub struct Helm {
     /// Files of values, relative to this file.
     #[serde(default)]
     pub values_files: Vec<String>,
-    /// Secret values: each dotted path with the environment variable that holds it.
+    /// Secret values: each path, as `helm --set` spells it, with the environment variable that holds it.
     #[serde(default)]
     pub values_from_env: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ImageRule {
     /// Without a tag, such as quay.io/team/operator.
@@ -163,7 +167,7 @@ pub struct ImageRule {
 }
 
 /// One of `bundle`, `api` and `kubernetes`.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Require {
     /// Another bundle of the stack.
@@ -181,7 +185,7 @@ pub struct Require {
 }
 
 /// Picks objects. A part that is left out matches anything.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Selection {
     pub group: Option<String>,
@@ -191,7 +195,7 @@ pub struct Selection {
 }
 
 /// One of `condition`, `field` with `equals`, and `wait: false`.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadyRule {
     pub target: Selection,
@@ -205,7 +209,7 @@ pub struct ReadyRule {
     pub wait: Option<bool>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IgnoreRule {
     pub target: Selection,
@@ -214,7 +218,7 @@ pub struct IgnoreRule {
 }
 
 /// One of `merge`, `json` and `delete: true`.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PatchRule {
     pub target: Selection,
@@ -233,7 +237,7 @@ pub struct PatchRule {
 }
 
 /// A value that is meant for Kubernetes or Helm. It is filled in afterwards, from their reading of the YAML.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub struct Free(pub Value);
 
 impl<'de> Deserialize<'de> for Free {
@@ -242,31 +246,37 @@ impl<'de> Deserialize<'de> for Free {
     }
 }
 
-/// A scalar with a syntax of its own.
+/// A scalar with a syntax of its own, and its text.
 #[derive(Clone)]
-pub struct Parsed<T>(pub T);
+pub struct Parsed<T>(pub T, String);
+
+impl<T> Serialize for Parsed<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.1)
+    }
+}
 
 impl<'de, T: std::str::FromStr<Err = String>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // An error has the scalar's line only if it is raised in the visitor.
         struct Parser<T>(std::marker::PhantomData<T>);
         impl<T: std::str::FromStr<Err = String>> Visitor<'_> for Parser<T> {
-            type Value = T;
+            type Value = Parsed<T>;
 
             fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 out.write_str("a string")
             }
 
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-                text.trim().parse().map_err(E::custom)
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Parsed<T>, E> {
+                text.trim().parse().map(|parsed| Parsed(parsed, text.into())).map_err(E::custom)
             }
         }
-        deserializer.deserialize_str(Parser(std::marker::PhantomData)).map(Self)
+        deserializer.deserialize_str(Parser(std::marker::PhantomData))
     }
 }
 
 /// One string, or a list of them.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct Paths(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Paths {

@@ -130,6 +130,10 @@ impl Mirrors {
         is_start(from) && is_start(to)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The name under the mirror with the longest match, or else as it is.
     pub fn apply(&self, name: &str) -> String {
         let full = full_name(name);

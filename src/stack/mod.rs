@@ -14,9 +14,12 @@ mod hooks;
 pub mod image;
 pub mod image_refs;
 mod image_text;
+mod layers;
+pub mod merged;
 pub mod range;
 pub mod recipe;
 pub mod validate;
+pub mod values;
 
 pub use crate::diagnostic::Waiver;
 pub use assemble::{AssembleContext, Stack, assemble};

@@ -1,11 +1,12 @@
 //! What the types of the stack file cannot say: which keys go together, and what their text may hold.
 
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
 use super::file::{Entry, Helm, ImageRule, PatchRule, ReadyRule, Require};
 use super::image::Image;
+use super::values;
 use crate::diagnostic::{Exit, Failure, Finding, Place, Result};
 use crate::manifest::Json;
 use crate::manifest::typed::{Document, Lines};
@@ -29,6 +30,17 @@ pub fn is_name(text: &str) -> bool {
 /// A commit's hash, whole or shortened.
 pub fn is_commit(text: &str) -> bool {
     (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Without `.` and `..`, by its text alone.
+pub fn normal(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part != Component::ParentDir || normal.ends_with("..") || !normal.pop() {
+            normal.push(part);
+        }
+    }
+    normal
 }
 
 /// Gives a place to the findings that have none.
@@ -155,6 +167,7 @@ impl Validator<'_> {
         let fixed = [
             ("use", entry.base.is_some()),
             ("name", entry.name.is_some()),
+            ("enabled", entry.enabled.is_some()),
             ("git", entry.git.is_some()),
             ("version", entry.version.is_some()),
             ("ref", entry.reference.is_some()),
@@ -204,6 +217,9 @@ impl Validator<'_> {
             );
         }
         for (path, variable) in &helm.values_from_env {
+            let hint = r"write it like auth.password or receivers[0].url, with `\` before a dot or a bracket in a key";
+            let cause = format!("`{path}` is no path of a value");
+            self.demand(values::is_path(path), &format!("{at}/valuesFromEnv"), cause, hint);
             let is_variable =
                 !variable.is_empty() && variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
             let cause = format!("`{path}` is not followed by the name of an environment variable");

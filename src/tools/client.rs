@@ -41,22 +41,28 @@ pub fn is_loopback(url: &str) -> bool {
 }
 
 /// Made on first use, since loading the system's certificates takes longer than most commands. Loopback needs no proxy.
-pub(super) fn client(url: &str, tls: &Tls) -> Result<Client, Fault> {
-    static CLIENTS: Mutex<BTreeMap<(Tls, bool), Result<Client, String>>> = Mutex::new(BTreeMap::new());
+/// One that `uploads` waits for its answer for as long as that takes.
+pub(super) fn client(url: &str, tls: &Tls, uploads: bool) -> Result<Client, Fault> {
+    type Key = (Tls, bool, bool);
+    static CLIENTS: Mutex<BTreeMap<Key, Result<Client, String>>> = Mutex::new(BTreeMap::new());
     let is_own = Url::parse(url).is_ok_and(|url| url.origin().ascii_serialization() == tls.origin);
     let tls = if is_own { tls.clone() } else { Tls { authorities: tls.authorities.clone(), ..Tls::default() } };
     let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (Tls { origin: String::new(), ..tls }, is_loopback(url));
-    clients.entry(key).or_insert_with_key(|(tls, is_direct)| build(tls, *is_direct)).clone().map_err(Fault::Permanent)
+    let key = (Tls { origin: String::new(), ..tls }, is_loopback(url), uploads);
+    clients
+        .entry(key)
+        .or_insert_with_key(|(tls, is_direct, _)| build(tls, *is_direct, uploads))
+        .clone()
+        .map_err(Fault::Permanent)
 }
 
-fn build(tls: &Tls, is_direct: bool) -> Result<Client, String> {
+fn build(tls: &Tls, is_direct: bool, uploads: bool) -> Result<Client, String> {
     let mut builder = if is_direct { Client::builder().no_proxy() } else { Client::builder() }.user_agent(USER_AGENT);
     if *tls != Tls::default() {
         builder = builder.tls_backend_preconfigured(settings(tls)?);
     }
-    let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
-    builder.redirect(Policy::none()).build().map_err(|error| causes(&error))
+    let builder = if uploads { builder } else { builder.read_timeout(READ_TIMEOUT) };
+    builder.connect_timeout(CONNECT_TIMEOUT).redirect(Policy::none()).build().map_err(|error| causes(&error))
 }
 
 fn settings(Tls { authorities, identity, skips_verifying, .. }: &Tls) -> Result<ClientConfig, String> {

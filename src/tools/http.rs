@@ -58,7 +58,7 @@ pub async fn find<T, F: Future<Output = std::result::Result<T, Fault>>>(
 }
 
 pub fn request(method: Method, url: &str) -> std::result::Result<RequestBuilder, Fault> {
-    Ok(client(url, &Tls::default())?.request(method, url))
+    Ok(client(url, &Tls::default(), false)?.request(method, url))
 }
 
 /// Follows redirects, and gives credentials, in a header or in a body, only to the origin that was asked.
@@ -67,7 +67,7 @@ pub async fn send(request: RequestBuilder, options: &Options, events: &Events) -
     let request = options.accept.into_iter().fold(request, |request, types| request.header(ACCEPT, types));
     let mut request = request.build().map_err(fault)?;
     for _ in 0..=MOST_REDIRECTS {
-        let client = client(request.url().as_str(), &options.tls)?;
+        let client = client(request.url().as_str(), &options.tls, false)?;
         let once = || async {
             let copy = request.try_clone().ok_or_else(|| Fault::Permanent("the request cannot be repeated".into()))?;
             let response = client.execute(copy).await;
@@ -87,6 +87,15 @@ pub async fn send(request: RequestBuilder, options: &Options, events: &Events) -
         *request.url_mut() = target;
     }
     Err(Fault::Permanent("too many redirects".into()))
+}
+
+/// Sends a request whose body is a stream. That cannot be repeated, so it follows no redirect.
+pub async fn upload(request: RequestBuilder, events: &Events) -> std::result::Result<Response, Fault> {
+    let request = request.build().map_err(fault)?;
+    let url = request.url().clone();
+    let response = client(url.as_str(), &Tls::default(), true)?.execute(request).await.map_err(fault)?;
+    events.trace(format!("PUT {}: {}", redact::url(url.as_str()), response.status().as_u16()));
+    Ok(response)
 }
 
 fn redirect_target(response: &Response) -> Option<Url> {

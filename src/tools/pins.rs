@@ -45,6 +45,7 @@ pub fn package(tool: Tool) -> Package {
         Tool::Helm3 => ("kubernetes-helm", "3.19.0", &[Tool::Helm3]),
         Tool::Kustomize => ("kustomize", "5.8.1", &[Tool::Kustomize]),
         Tool::Crane => ("crane", "0.21.6", &[Tool::Crane]),
+        Tool::Sops => ("go-sops", "3.13.1", &[Tool::Sops]),
     };
     Package { name, version: version.into(), conda_version: (tool == Tool::Etcd).then_some("3.4.16"), tools }
 }
@@ -82,6 +83,10 @@ pub fn release(tool: Tool, version: &str, system: &str, processor: &str) -> Opti
             let address = format!("dl.k8s.io/release/v{version}/bin/{os}/{arch}/{name}");
             Release { checksums: format!("{address}.sha256"), address, member: None }
         }
+        Tool::Sops => {
+            let stem = format!("github.com/getsops/sops/releases/download/v{version}/sops-v{version}");
+            Release { address: format!("{stem}.{os}.{arch}"), checksums: format!("{stem}.checksums.txt"), member: None }
+        }
         Tool::Etcd => {
             let stem = format!("etcd-v{version}-{os}-{arch}");
             let folder = format!("github.com/etcd-io/etcd/releases/download/v{version}");
@@ -116,7 +121,7 @@ mod tests {
     fn a_mac_has_renderers_but_no_control_plane() {
         let published: Vec<Tool> =
             Tool::ALL.into_iter().filter(|tool| release(*tool, "1.0.0", "macos", "aarch64").is_some()).collect();
-        assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Helm3]);
+        assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Sops, Tool::Helm3]);
     }
 
     #[test]

@@ -1,8 +1,8 @@
-//! Runs git, helm and kustomize.
+//! Runs git, helm, kustomize and sops.
 
 use std::ffi::OsStr;
 use std::io;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::sync::LazyLock;
 
 use tokio::io::AsyncWriteExt;
@@ -39,7 +39,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
+pub async fn output(command: &mut Command, input: &[u8]) -> Result<Output> {
     let name: String = command.as_std().get_program().to_string_lossy().into();
     let cannot_run = |error: io::Error| {
         Finding::error(format!("cannot run {name}: {error}")).hint("install it, and put it on PATH").failed()
@@ -53,7 +53,11 @@ pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
             let _ = stdin.write_all(input).await;
         }
     };
-    let output = tokio::join!(feed, child.wait_with_output()).1.map_err(cannot_run)?;
+    tokio::join!(feed, child.wait_with_output()).1.map_err(cannot_run)
+}
+
+pub async fn run(command: &mut Command, input: &[u8]) -> Result<Completed> {
+    let output = output(command, input).await?;
     if output.status.success() {
         return Ok(Ok(output.stdout));
     }

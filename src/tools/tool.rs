@@ -9,12 +9,13 @@ pub enum Tool {
     Helm,
     Kustomize,
     Crane,
+    Sops,
     /// For trying charts with the older Helm too. It is fetched only by name.
     Helm3,
 }
 
 impl Tool {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -22,6 +23,7 @@ impl Tool {
         Self::Helm,
         Self::Kustomize,
         Self::Crane,
+        Self::Sops,
         Self::Helm3,
     ];
 
@@ -40,6 +42,7 @@ impl Tool {
             Self::Helm => "helm",
             Self::Kustomize => "kustomize",
             Self::Crane => "crane",
+            Self::Sops => "sops",
             Self::Helm3 => "helm3",
         }
     }

@@ -1,5 +1,6 @@
 //! What every command is given.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::apply::Stop;
@@ -10,6 +11,7 @@ use crate::source::Sources;
 
 pub struct Context {
     pub offline: bool,
+    pub vendor: Option<PathBuf>,
     pub began: Instant,
     /// The limit for the whole run, from when it began.
     pub timeout: Duration,
@@ -18,11 +20,11 @@ pub struct Context {
 
 impl Context {
     pub(super) fn sources(&self) -> Sources {
-        Sources::new(self.offline, &self.events)
+        Sources::new(self.offline, self.vendor.clone(), &self.events)
     }
 
     pub(super) fn rendering(&self) -> RenderContext {
-        RenderContext::new(self.offline, &self.events)
+        RenderContext::new(self.sources())
     }
 
     fn deadline(&self) -> tokio::time::Instant {
@@ -67,7 +69,8 @@ mod tests {
     #[tokio::test]
     async fn a_later_phase_has_only_the_time_that_is_left() {
         let timeout = Duration::from_millis(20);
-        let context = Context { offline: true, began: Instant::now(), timeout, events: Events::new(drop) };
+        let context =
+            Context { offline: true, vendor: None, began: Instant::now(), timeout, events: Events::new(drop) };
         assert!(context.fetch_in_time(pending::<Result<()>>()).await.is_err());
         assert!(context.fetch_in_time(pending::<Result<()>>()).now_or_never().is_some());
         assert!(context.in_time(pending::<Result<()>>()).now_or_never().is_some());

@@ -9,7 +9,7 @@ use crate::diagnostic::{Finding, Result};
 use crate::event::Event;
 use crate::graph;
 use crate::render::older::{self, Older};
-use crate::render::{self, Project, RenderContext, Staged, files};
+use crate::render::{self, Project, RenderContext, Secrets, Staged, files};
 use crate::stack::config::Config;
 use crate::stack::{self, AssembleContext, Rendered, Stack, Waiver, validate};
 
@@ -70,8 +70,19 @@ impl Input {
 
     /// With placeholders for secret values, so that it needs none and no finding can quote one.
     pub async fn pinned(&self, context: &Context) -> Result<Rendered> {
-        let Some(project) = &self.project else { return self.with_secrets(context).await };
-        Ok(self.complete(context.fetch_in_time(render::pinned(project, &context.rendering())).await?, context))
+        self.pinned_in(&context.rendering(), context).await
+    }
+
+    pub(super) async fn pinned_in(&self, rendering: &RenderContext, context: &Context) -> Result<Rendered> {
+        let render = async {
+            match &self.project {
+                Some(project) => render::pinned(project, rendering).await,
+                None => {
+                    self.stage(&context.rendering().with(Secrets::Placeholders), context).await?.for_no_cluster().await
+                }
+            }
+        };
+        Ok(self.complete(context.fetch_in_time(render).await?, context))
     }
 
     /// As [`Input::pinned`], with the real secrets.

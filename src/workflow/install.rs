@@ -18,6 +18,7 @@ use crate::diagnostic::{Exit, Result};
 use crate::inventory::Leads;
 use crate::observe;
 use crate::plan::Options;
+use crate::render::Secrets;
 use crate::sandbox::{self, Sandbox};
 use crate::tools::Kubernetes;
 
@@ -56,7 +57,8 @@ pub async fn run(
     };
     let signals = user.signals()?;
     let stop = user::stop_signal(&signals, began, context.timeout);
-    let (mut own_sandbox, rendering) = (None, &context.rendering().rehearsing(request.sandbox_pod_start.is_some()));
+    let secrets = if request.sandbox_pod_start.is_some() { Secrets::WhereKnown } else { Secrets::Required };
+    let (mut own_sandbox, rendering) = (None, &context.rendering().with(secrets));
     let of_stack = input.config().and_then(|config| config.settings.kubernetes.as_ref());
     let kubernetes = Kubernetes::of(request.sandbox_kubernetes.as_ref(), of_stack);
     let earlier = request.earlier.as_ref();

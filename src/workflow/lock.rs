@@ -11,7 +11,7 @@ use crate::check;
 use crate::diagnostic::{Exit, Failure, Finding, Result, count};
 use crate::event::Events;
 use crate::resolve::changes::{self, Change, Comparison};
-use crate::resolve::update::{self, Excluded, HeldBack, LockRequest};
+use crate::resolve::update::{self, Excluded, HeldBack, LockRequest, Promotion};
 use crate::stack::Rendered;
 use crate::stack::config::Config;
 use crate::tools;
@@ -20,7 +20,12 @@ pub struct Options<'a> {
     pub stack: Option<&'a Path>,
     /// The bundles whose pins move: all if it is empty, none if it is None.
     pub moving: Option<&'a [String]>,
+    /// The stack whose pins are taken, and for which bundles: all if there is none.
+    pub from: Option<(&'a Path, &'a [String])>,
+    /// Nothing is written.
+    pub is_check: bool,
     pub skips_images: bool,
+    pub uses_mirrors: bool,
     pub summary: Option<SummaryFile<'a>>,
 }
 
@@ -32,8 +37,11 @@ pub struct SummaryFile<'a> {
 
 pub struct Locked {
     pub config: Config,
-    /// False if the lockfile was left as it is.
-    pub is_written: bool,
+    /// Whether the new lock differs from the old.
+    pub has_changed: bool,
+    pub is_check: bool,
+    /// The stack file that it was promoted from.
+    pub from: Option<PathBuf>,
     pub changes: Vec<Change>,
     pub held: Vec<HeldBack>,
     pub excluded: Vec<Excluded>,
@@ -52,7 +60,13 @@ pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
         context.events.notice(format!("Going on with the {digests} that the last run resolved before it met a limit."));
     }
     let declare = |rendered: &Rendered| secrets::declare(rendered, &context.events);
-    let request = LockRequest { moving: options.moving, skips_images: options.skips_images, declare: &declare };
+    if options.uses_mirrors {
+        rendering.sources.registry.mirrors.get_or_init(|| project.config.mirrors.clone());
+    }
+    let from = options.from.map(|(stack, _)| project::open(Some(stack), None)).transpose()?;
+    let promotion = from.as_ref().zip(options.from).map(|(from, (_, bundles))| Promotion { from, bundles });
+    let request =
+        LockRequest { moving: options.moving, promotion, skips_images: options.skips_images, declare: &declare };
     let resolution = context.fetch_in_time(update::resolve(&project, &request, &rendering)).await;
     // After a block, the user may push another image before they try again.
     if resolution.as_ref().is_err_and(|failure| failure.exit != Exit::Blocked) && tools::has_met_limit() {
@@ -70,7 +84,9 @@ pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
         None => Vec::new(),
     };
     let locked = Locked {
-        is_written: project.locked.as_ref() != Some(&resolution.lock),
+        is_check: options.is_check,
+        from: from.map(|from| from.config.path),
+        has_changed: project.locked.as_ref() != Some(&resolution.lock),
         unpinned: resolution.lock.bundles.values().flat_map(|pin| &pin.images).filter(|image| image.unpinned).count(),
         config: project.config,
         changes,
@@ -82,7 +98,7 @@ pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
     if let Some(SummaryFile { path, format }) = &options.summary {
         project::write(path, &format(&locked, &comparisons))?;
     }
-    if locked.is_written {
+    if locked.has_changed && !options.is_check {
         project::write(&locked.config.lockfile, &resolution.lock.to_yaml()?)?;
     }
     context.warn(&locked.warnings);

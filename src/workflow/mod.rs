@@ -3,11 +3,13 @@
 pub mod add;
 pub mod catalog;
 pub mod check;
+pub mod config;
 mod connection;
 mod context;
 pub mod diff;
 pub mod graph;
 pub mod history;
+pub mod image_copy;
 pub mod images;
 pub mod init;
 mod input;
@@ -32,6 +34,7 @@ pub mod test;
 pub mod tools;
 pub mod uninstall;
 mod user;
+pub mod vendor;
 pub mod why;
 
 pub use connection::Connection;

@@ -32,8 +32,10 @@ pub async fn run(
     context: &Context,
 ) -> Result<Vec<Standing>> {
     let declare = |rendered: &Rendered| secrets::declare(rendered, &context.events);
-    let (project, request) =
-        (project::open(stack, None)?, LockRequest { moving: Some(bundles), skips_images, declare: &declare });
+    let (project, request) = (
+        project::open(stack, None)?,
+        LockRequest { moving: Some(bundles), promotion: None, skips_images, declare: &declare },
+    );
     let mut resolution = context.fetch_in_time(update::resolve(&project, &request, &context.rendering())).await?;
     let mut all = Vec::new();
     for bundle in resolution.lock.bundles.keys().filter(|name| bundles.is_empty() || bundles.contains(name)) {

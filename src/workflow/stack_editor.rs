@@ -48,7 +48,12 @@ impl StackEditor {
             )
         };
         let config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
-        let name = config.bundles.get(self.config.bundles.len()).ok_or_else(by_hand)?.name.clone();
+        let added = config.bundles.iter().find(|bundle| self.config.bundle(&bundle.name).is_none());
+        let inherited = || {
+            let finding = Finding::error(format!("{} inherits a bundle of that name", path.display()));
+            finding.hint("give the new one another name; to change the inherited one, add an entry by hand").bad_input()
+        };
+        let name = added.ok_or_else(inherited)?.name.clone();
         *self = Self { config, text };
         Ok(name)
     }

@@ -1,14 +1,14 @@
 //! Requests to a registry, and the logins that it asks for.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use docker_credential::DockerCredential;
 use http_auth::ChallengeParser;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, WWW_AUTHENTICATE};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION, WWW_AUTHENTICATE};
+use reqwest::{Body, Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -40,11 +40,34 @@ pub struct Answer {
     status: StatusCode,
     headers: HeaderMap,
     pub body: Vec<u8>,
+    /// In place of the body, for a [`Payload::Streamed`].
+    pub stream: Option<Response>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    None,
+    /// A body to send, with its media type.
+    Sent(&'a str, &'a [u8]),
+    /// The answer's body is too large to hold.
+    Streamed,
 }
 
 impl Answer {
+    /// Its status, with what the registry says of the cause.
+    fn cause(&self) -> String {
+        cause(self.status, &self.body)
+    }
+
     pub fn header(&self, name: impl reqwest::header::AsHeaderName) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or("")
+    }
+}
+
+fn cause(status: StatusCode, body: &[u8]) -> String {
+    match json(body)["errors"][0]["message"].text() {
+        "" => format!("the registry answered {status}"),
+        message => format!("the registry answered {status}: {message}"),
     }
 }
 
@@ -57,11 +80,15 @@ fn denied(name: &str, status: StatusCode) -> Failure {
     refuse(name, format!("the registry answered {status}"), &hint)
 }
 
+fn api_host(name: &str) -> &str {
+    Some(image::split(name).0).filter(|host| *host != DOCKER_HUB).unwrap_or("registry-1.docker.io")
+}
+
 pub struct Client {
     network: Network,
-    /// By image name.
-    sessions: Mutex<BTreeMap<String, Session>>,
-    authorizations: Memo<(String, u32), String>,
+    /// By image name, and by whether they are for writing.
+    sessions: Mutex<BTreeMap<(String, bool), Session>>,
+    authorizations: Memo<((String, bool), u32), String>,
 }
 
 impl Client {
@@ -71,11 +98,24 @@ impl Client {
 
     /// `name` is an image's full name, and `path` is below its repository. None if the registry has no such thing.
     pub async fn call(&self, name: &str, method: Method, path: &str) -> Result<Option<Answer>> {
+        self.call_with(name, method, path, Payload::None).await
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, BTreeMap<(String, bool), Session>> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn call_with(
+        &self,
+        name: &str,
+        method: Method,
+        path: &str,
+        payload: Payload<'_>,
+    ) -> Result<Option<Answer>> {
         self.network.require_online(name)?;
-        let (host, repository) = image::split(name);
-        let host = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
-        let sessions = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut session = sessions().get(name).cloned().unwrap_or_default();
+        let (host, repository) = (api_host(name), image::split(name).1);
+        let key = (name.to_owned(), !method.is_safe());
+        let mut session = self.sessions().get(&key).cloned().unwrap_or_default();
         let mut has_logged_in = false;
         loop {
             let is_plain = !session.wants_tls && http::is_loopback(&format!("http://{host}"));
@@ -83,41 +123,80 @@ impl Client {
             let prepare = |request: RequestBuilder| {
                 authorized(request.header(ACCEPT, MANIFEST_TYPES), session.authorization.as_deref())
             };
-            let mut answer = self.send(name, &method, &url, prepare).await?;
+            let mut answer = self.send(name, &method, &url, payload, prepare).await?;
             let is_elsewhere = Url::parse(&url).is_ok_and(|asked| asked.origin() != answer.url.origin());
             if is_elsewhere && answer.status == StatusCode::UNAUTHORIZED {
-                answer = self.retry_anonymously(name, &method, &answer, is_plain).await?;
+                answer = self.retry_anonymously(name, &method, payload, &answer, is_plain).await?;
             }
             match answer.status {
                 status if status.is_success() => return Ok(Some(answer)),
                 StatusCode::NOT_FOUND => return Ok(None),
-                StatusCode::BAD_REQUEST if is_plain => session.wants_tls = true,
+                StatusCode::BAD_REQUEST if is_plain && json(&answer.body).is_null() => session.wants_tls = true,
                 StatusCode::UNAUTHORIZED if !has_logged_in => {
-                    let login = self.log_in(name, answer.header(WWW_AUTHENTICATE), is_plain);
-                    session.authorization = Some(self.authorizations.get((name.into(), session.logins), login).await?);
+                    let login = self.log_in(name, &method, answer.header(WWW_AUTHENTICATE), is_plain);
+                    session.authorization = Some(self.authorizations.get((key.clone(), session.logins), login).await?);
                     session.logins += 1;
                     has_logged_in = true;
                 }
                 status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => return Err(denied(name, status)),
-                status => return Err(refuse(name, format!("the registry answered {status}"), "check the name")),
+                _ => return Err(refuse(name, answer.cause(), "check the name")),
             }
-            sessions().insert(name.into(), session.clone());
+            self.sessions().insert(key.clone(), session.clone());
+        }
+    }
+
+    /// Completes an upload. `started` is the answer to the POST that began it.
+    pub async fn upload(
+        &self,
+        name: &str,
+        started: &Answer,
+        digest: &str,
+        size: u64,
+        content: Body,
+    ) -> std::result::Result<(), Fault> {
+        let is_safe = |url: &Url| url.scheme() == "https" || url.origin() == started.url.origin();
+        let url = started.url.join(started.header(LOCATION)).ok().filter(is_safe);
+        let mut url = url.ok_or_else(|| Fault::Permanent("the registry names no https address to upload to".into()))?;
+        url.query_pairs_mut().append_pair("digest", digest);
+        let registry = Url::parse(&format!("{}://{}", url.scheme(), api_host(name)));
+        let is_own = registry.is_ok_and(|registry| registry.origin() == url.origin());
+        let session = self.sessions().get(&(name.into(), true)).cloned().filter(|_| is_own).unwrap_or_default();
+        let request = authorized(http::request(Method::PUT, url.as_str())?, session.authorization.as_deref());
+        let request = request.header(CONTENT_TYPE, "application/octet-stream").header(CONTENT_LENGTH, size);
+        let response = http::upload(request.body(content), &self.network.events).await?;
+        let status = response.status();
+        let cause = cause(status, &http::body(response).await?);
+        match status {
+            _ if status.is_success() => Ok(()),
+            // The token may have expired meanwhile. The next POST renews it, and waits if it must.
+            StatusCode::UNAUTHORIZED | StatusCode::TOO_MANY_REQUESTS => Err(Fault::Transient(cause)),
+            _ if status.is_server_error() => Err(Fault::Transient(cause)),
+            _ => Err(Fault::Permanent(cause)),
         }
     }
 
     /// For a challenge from a host that the registry redirected to. The user's credentials are not for that host,
     /// nor for the realm that it names.
-    async fn retry_anonymously(&self, name: &str, method: &Method, refusal: &Answer, is_plain: bool) -> Result<Answer> {
+    async fn retry_anonymously(
+        &self,
+        name: &str,
+        method: &Method,
+        payload: Payload<'_>,
+        refusal: &Answer,
+        is_plain: bool,
+    ) -> Result<Answer> {
         let denied = |status: StatusCode| {
             let cause =
                 format!("it redirects to {}, which answered {status}", refusal.url.origin().ascii_serialization());
             refuse(name, cause, "check the name; a private image must be named by the registry that holds it")
         };
-        let authorization =
-            self.authorization(name, refusal.header(WWW_AUTHENTICATE), None, is_plain).await?.map_err(denied)?;
+        let authorization = self
+            .authorization(name, method, refusal.header(WWW_AUTHENTICATE), None, is_plain)
+            .await?
+            .map_err(denied)?;
         let prepare =
             |request: RequestBuilder| request.header(ACCEPT, MANIFEST_TYPES).header(AUTHORIZATION, &authorization);
-        let answer = self.send(name, method, refusal.url.as_str(), prepare).await?;
+        let answer = self.send(name, method, refusal.url.as_str(), payload, prepare).await?;
         match answer.status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(denied(answer.status)),
             _ => Ok(answer),
@@ -129,15 +208,23 @@ impl Client {
         name: &str,
         method: &Method,
         url: &str,
+        payload: Payload<'_>,
         prepare: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Answer> {
         let once = || async {
-            let request = prepare(http::request(method.clone(), url)?);
+            let mut request = prepare(http::request(method.clone(), url)?);
+            if let Payload::Sent(media_type, body) = payload {
+                request =
+                    request.header(CONTENT_TYPE, media_type).header(CONTENT_LENGTH, body.len()).body(body.to_vec());
+            }
             let response = http::send(request, &http::Options::default(), &self.network.events).await?;
             let (url, status, headers) = (response.url().clone(), response.status(), response.headers().clone());
             match http::refusal(status) {
                 transient @ Fault::Transient(_) => Err(transient),
-                _ => Ok(Answer { url, status, headers, body: http::body(response).await? }),
+                _ if status.is_success() && matches!(payload, Payload::Streamed) => {
+                    Ok(Answer { url, status, headers, body: Vec::new(), stream: Some(response) })
+                }
+                _ => Ok(Answer { url, status, headers, body: http::body(response).await?, stream: None }),
             }
         };
         retry(name, &self.network.events, once).await.map_err(|fault| match fault {
@@ -153,7 +240,7 @@ impl Client {
     }
 
     /// Answers the registry's own challenge with the user's credentials for it.
-    async fn log_in(&self, name: &str, challenge: &str, is_plain: bool) -> Result<String> {
+    async fn log_in(&self, name: &str, method: &Method, challenge: &str, is_plain: bool) -> Result<String> {
         let owned = name.to_owned();
         let (credential, trouble) = blocking(move || Ok(credentials::for_registry(&owned)))
             .await?
@@ -163,13 +250,14 @@ impl Client {
             failure.findings.iter_mut().for_each(|finding| finding.notes.extend(trouble.clone()));
             failure
         };
-        self.authorization(name, challenge, credential, is_plain).await?.map_err(denied)
+        self.authorization(name, method, challenge, credential, is_plain).await?.map_err(denied)
     }
 
     /// The value for the Authorization header, or the status with which it was refused.
     async fn authorization(
         &self,
         name: &str,
+        method: &Method,
         challenge: &str,
         credential: Option<DockerCredential>,
         is_plain: bool,
@@ -192,7 +280,8 @@ impl Client {
                 )
             })?;
         // Behind a gateway, the repository may have another name.
-        let usual = format!("repository:{}:pull", image::split(name).1);
+        let usual =
+            format!("repository:{}:{}", image::split(name).1, if method.is_safe() { "pull" } else { "pull,push" });
         let scope = parameters.get("scope").filter(|scope| !scope.is_empty()).unwrap_or(&usual);
         let pairs: Vec<(&str, &str)> = parameters
             .get("service")
@@ -204,13 +293,14 @@ impl Client {
             let grant = [("grant_type", "refresh_token"), ("client_id", "lockstep"), ("refresh_token", token)];
             let form =
                 url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).extend_pairs(grant).finish();
-            let prepare = |request: RequestBuilder| {
-                request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form.clone())
-            };
-            self.send(name, &Method::POST, realm.as_str(), prepare).await?
+            let form = Payload::Sent("application/x-www-form-urlencoded", form.as_bytes());
+            self.send(name, &Method::POST, realm.as_str(), form, |request| request).await?
         } else {
             realm.query_pairs_mut().extend_pairs(pairs);
-            self.send(name, &Method::GET, realm.as_str(), |request| authorized(request, basic.as_deref())).await?
+            self.send(name, &Method::GET, realm.as_str(), Payload::None, |request| {
+                authorized(request, basic.as_deref())
+            })
+            .await?
         };
         let body = json(&answer.body);
         match body["token"].text_or(body["access_token"].text()) {

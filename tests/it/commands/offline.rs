@@ -70,3 +70,21 @@ fn diff_from_another_stack() {
     transcript.run("diff --from-lock missing.lock");
     transcript.assert_matches("diff_offline");
 }
+
+#[test]
+fn environments() {
+    let work = workspace();
+    let bundles =
+        "  - {name: site, enabled: false}\n  - name: operator\n    ready: [{target: {kind: Job}, wait: false}]\n";
+    work.write("prod/lockstep.yaml", format!("extends: ..\ncontext: prod\nbundles:\n{bundles}"));
+    let mut transcript = Transcript::new(&work);
+    transcript.run_both("config --stack prod");
+    transcript.run("check --stack . --stack prod");
+    transcript.run("lock --stack prod --from . --check");
+    transcript.run("lock --stack prod --from .");
+    transcript.run("lock --stack prod --from . nothing");
+    transcript.run_both("check --stack . --stack prod");
+    transcript.run_both("vendor sources");
+    transcript.run("images --copy");
+    transcript.assert_matches("environments");
+}

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::diagnosis::{MISSING, set_status};
 use super::{Scene, with_pod};
-use crate::lock::wrapped;
+use crate::lock::{sops, wrapped};
 use crate::preview::forget_secret_fields;
 use crate::support::git::Repository;
 use crate::support::objects::{self, controlled};
@@ -19,7 +19,7 @@ use crate::support::web::Web;
 use crate::support::{Invocation, Run};
 
 /// The ways in whose secrets the input holds. The stack is installed with one edition of each, and then another.
-const IN_INPUT: [&str; 4] = ["values", "valuesfile", "variable", "manifest"];
+const IN_INPUT: [&str; 5] = ["values", "valuesfile", "variable", "manifest", "encrypted"];
 const ELSEWHERE: [&str; 7] = ["live", "unpatched", "patch", "log", "termination", "login", "query"];
 
 const CHART: &str = r#"
@@ -29,7 +29,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: settings}
 data:
-  copy: "--inline={{ .Values.inline }} --filed={{ .Values.filed }}"
+  copy: "--inline={{ .Values.inline }} --filed={{ .Values.filed }} --encrypted={{ .Values.encrypted }}"
   {{- with .Values.variable }}
   plain: "{{ . }}"
   encoded: "{{ print "me:" . | b64enc }}"
@@ -111,10 +111,11 @@ impl Trial {
         self.edition = edition;
         let Scene { work, name, .. } = &self.scene;
         work.write("values.yaml", json!({"filed": canary("valuesfile", edition)}).to_string());
+        sops::encrypt(work, "secrets.yaml", format!("encrypted: {}", canary("encrypted", edition)), "");
         let own = self.scene.secret("own", json!({"key": canary("manifest", edition)}));
         work.write("site.yaml", objects::stream(&[&[own], more].concat()));
         let helm = json!({
-            "chart": "chart", "values": {"inline": canary("values", edition)}, "valuesFiles": ["values.yaml"],
+            "chart": "chart", "values": {"inline": canary("values", edition)}, "valuesFiles": ["values.yaml", "secrets.yaml"],
             "valuesFromEnv": if has_variable { json!({"variable": "VARIABLE"}) } else { json!({}) },
         });
         let url = self.with_credentials(&format!("/extra.yaml?token={}", canary("query", 0)));
@@ -133,7 +134,7 @@ impl Trial {
     fn command(&mut self, words: &str) -> Invocation {
         self.commands.extend(words.split(' ').next().map(String::from));
         let command = self.scene.command(&format!("-vv {words}")).env("PATH", &self.path).env("GITHUB_ACTIONS", "true");
-        command.env("VARIABLE", canary("variable", self.edition))
+        command.env("VARIABLE", canary("variable", self.edition)).env("SOPS_AGE_KEY", sops::KEY)
     }
 
     fn inventory(&self) -> Vec<u8> {
@@ -181,6 +182,8 @@ impl Trial {
         for words in ["check", "graph", "why own", "images", "lock --check", "lock update --skip-images", "outdated"] {
             self.in_each_format(words, 0);
         }
+        self.in_each_format("config", 0).stdout_has("inline: ");
+        self.in_each_format("vendor out/sources", 0);
         for format in ["dot", "mermaid", "html"] {
             self.run(&format!("graph --format {format}"), 0);
         }

@@ -158,8 +158,12 @@ fn what_helm_can_fetch_is_fetched() {
 
 #[test]
 fn a_private_authority_and_a_client_certificate_are_those_of_helm_repo_add() {
+    [false, true].into_iter().for_each(read_over_tls);
+}
+
+fn read_over_tls(is_own_authority: bool) {
     let (work, files) = (Workspace::new(), Web::new());
-    let mut parameters = CertificateParams::default();
+    let mut parameters = CertificateParams::new(["127.0.0.1".into()]).unwrap();
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     parameters.distinguished_name.push(rcgen::DnType::CommonName, "authority");
     let authority = CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap();
@@ -173,9 +177,10 @@ fn a_private_authority_and_a_client_certificate_are_those_of_helm_repo_add() {
     #[allow(deprecated, reason = "ring is the only provider linked")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
+    let (served, served_key) = if is_own_authority { (authority.der(), authority.key()) } else { (certificate.der(), &key) };
     let config = (ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap())
         .with_client_cert_verifier(verifier)
-        .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
+        .with_single_cert(vec![served.clone()], PrivateKeyDer::Pkcs8(served_key.serialize_der().into()));
     let (config, listener) = (Arc::new(config.unwrap()), TcpListener::bind("127.0.0.1:0").unwrap());
     let (repo, plain) = (format!("https://{}/tls", listener.local_addr().unwrap()), files.address.clone());
     std::thread::spawn(move || {

@@ -1,0 +1,3 @@
+replicas: 1
+logLevel: info
+password: only-for-tests

@@ -1,0 +1,6 @@
+extends: ../base
+bundles:
+  - name: web
+    namespace: shop-dev
+    helm:
+      values: {logLevel: debug}
