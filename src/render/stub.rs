@@ -159,13 +159,13 @@ mod tests {
         let finder = |lookup: Lookup| async move { Some(json!(lookup)) }.boxed_local();
         let stub = Stub::bind(&version, &apis, &apis, Some(&finder)).await.unwrap();
         let send = async |method: &str, path: String| {
-            let mut stream = TcpStream::connect(stub.listener.local_addr().unwrap()).await.unwrap();
+            let mut stream = TcpStream::connect(stub.server.url.split('/').nth(2).unwrap()).await.unwrap();
             stream.write_all(format!("{method} {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
             let mut reply = String::new();
             stream.read_to_string(&mut reply).await.unwrap();
             reply
         };
-        let (token, secret) = (&stub.token, "api/v1/namespaces/shop/secret/login");
+        let (token, secret) = (&stub.server.token, "api/v1/namespaces/shop/secret/login");
         let talk = async {
             send("GET", format!("/{token}/api/v1?timeout=32s")).await;
             assert!(send("GET", format!("/{secret}")).await.contains(" 401 "));

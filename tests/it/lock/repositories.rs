@@ -177,7 +177,8 @@ fn read_over_tls(is_own_authority: bool) {
     #[allow(deprecated, reason = "ring is the only provider linked")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
-    let (served, served_key) = if is_own_authority { (authority.der(), authority.key()) } else { (certificate.der(), &key) };
+    let (served, served_key) =
+        if is_own_authority { (authority.der(), authority.key()) } else { (certificate.der(), &key) };
     let config = (ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap())
         .with_client_cert_verifier(verifier)
         .with_single_cert(vec![served.clone()], PrivateKeyDer::Pkcs8(served_key.serialize_der().into()));
