@@ -58,7 +58,7 @@ impl Plan {
 }
 
 fn fewest<'a>(refusal: &str, copies: u64, leaving: impl Iterator<Item = &'a LiveObject>) -> Vec<Id> {
-    let [requested, used, limited] = ["requested: ", "used: ", "limited: "].map(|label| amounts(refusal, label));
+    let [requested, used, limited] = [", requested: ", ", used: ", ", limited: "].map(|label| amounts(refusal, label));
     let short = |(resource, amount): (&&'_ str, &i128)| {
         Some((
             resource.to_string(),
@@ -140,7 +140,7 @@ mod tests {
         let leaving = [deployment("worker", 1, "500m"), deployment("web", 3, "500m")];
         let chosen = |resource: &str, [requested, used, limited]: [&str; 3], copies| {
             let refusal = format!(
-                "exceeded quota: team, requested: {resource}={requested}, used: {resource}={used}, limited: {resource}={limited}"
+                "its pods are refused: exceeded quota: team, requested: {resource}={requested}, used: {resource}={used}, limited: {resource}={limited}"
             );
             Vec::from_iter(fewest(&refusal, copies, leaving.iter()).into_iter().map(|id| id.name)).join(" ")
         };

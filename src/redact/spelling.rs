@@ -45,9 +45,12 @@ fn within_base64(value: &str, offset: usize) -> String {
     encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6].into()
 }
 
-/// What a program may quote of a file or a flag: one line, or what a line assigns.
+/// What a program may quote of a file or a flag: one line, or what a line or a word assigns.
 pub fn parts(value: &str) -> impl Iterator<Item = &str> {
-    let assigned = value.lines().filter_map(|line| Some(line.split_once('=')?.1.trim().trim_matches(['"', '\''])));
+    let assigned = value
+        .lines()
+        .chain(value.split_whitespace())
+        .filter_map(|line| Some(line.split_once('=')?.1.trim().trim_matches(['"', '\''])));
     value
         .lines()
         .map(str::trim)

@@ -76,6 +76,17 @@ fn a_successor_gets_the_node_port_and_the_quota_that_its_predecessor_holds() {
 }
 
 #[test]
+fn a_renamed_workload_gets_the_pods_that_a_quota_allows() {
+    let scene = Scene::new();
+    scene.cluster.apply_objects(&[with(
+        object("v1", "ResourceQuota", &scene.name, "few"),
+        json!({"spec": {"hard": {"pods": "1"}}}),
+    )]);
+    scene.install(&[scene.deployment("old")], "").succeeds();
+    scene.install(&[scene.deployment("new")], "--yes").succeeds().stderr_has("it holds what its successor needs");
+}
+
+#[test]
 fn pruning_takes_no_more_requests_beside_many_claims_than_beside_few() {
     let requests = |claims: usize| {
         let scene = Scene::new();

@@ -174,3 +174,27 @@ fn a_revision_has_the_secret_that_was_changed_alike_in_the_input_and_by_hand() {
     scene.by_name("rollback --yes").succeeds();
     assert_eq!(scene.get("secret login")["data"]["key"], "cm90YXRlZA==");
 }
+
+#[test]
+fn a_password_that_was_given_then_or_since_goes_back() {
+    let scene = Scene::new();
+    scene.work.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    let data = "data: {key: {{ .Values.password | default (randAlphaNum 12) | b64enc | quote }}}";
+    scene
+        .work
+        .write("chart/templates/a.yaml", format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: login}}\n{data}"));
+    let live = || scene.get("secret login")["data"]["key"].clone();
+    let install = |password: &str| {
+        let bundle = json!({"name": "app", "namespace": scene.name, "helm": {"chart": "chart", "values": {"password": password}}});
+        scene.work.write("lockstep.yaml", json!({"name": scene.name, "bundles": [bundle]}).to_string());
+        scene.run("lock").succeeds();
+        scene.run("install --yes").succeeds();
+        live()
+    };
+    let [generated, first, second, kept] = ["", "first", "second", ""].map(install);
+    assert_eq!(kept, second);
+    for (revision, expected) in [(2, first), (1, generated), (3, second)] {
+        scene.by_name(&format!("rollback {revision} --yes")).succeeds();
+        assert_eq!(live(), expected, "{revision}");
+    }
+}

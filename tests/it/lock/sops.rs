@@ -83,7 +83,7 @@ fn secrets_arrive_by_every_way_and_only_an_install_needs_the_key() {
     ];
     let bundles = bundles.map(|bundle| objects::with(bundle, json!({"namespace": scene.name})));
     work.write("lockstep.yaml", json!({"name": scene.name, "bundles": bundles}).to_string());
-    for words in ["lock", "check", "graph", "images", "check -f plain.yaml -f site"] {
+    for words in ["lock", "check", "graph", "images", &format!("check -f plain.yaml -f site -n {}", scene.name)] {
         run(work, words).succeeds().never_says("ENC[");
     }
     let writes = scene.writes_of(|| {

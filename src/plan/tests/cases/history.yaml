@@ -214,10 +214,3 @@
     unchanged ConfigMap/shop/a
     delete ConfigMap/shop/made with consent
     keep ConfigMap/shop/older; it was there before it was adopted; --delete-data deletes it
-
-- name: a generated password comes back in place of one that was given since
-  installed: {Secret/login: {stringData: {password: RANDOM}}}
-  upgraded: {Secret/login: {stringData: {password: given}}}
-  run: rollback
-  plan: |
-    update Secret/shop/login (server)
