@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::Path;
 
-use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use url::Url;
 
@@ -82,6 +82,7 @@ pub async fn send(request: RequestBuilder, options: &Options, events: &Events) -
         }
         if target.origin() != request.url().origin() {
             request.headers_mut().remove(AUTHORIZATION);
+            request.headers_mut().remove(CONTENT_LENGTH);
             *request.body_mut() = None;
         }
         *request.url_mut() = target;

@@ -75,7 +75,7 @@ fn diff_from_another_stack() {
 fn environments() {
     let work = workspace();
     let bundles =
-        "  - {name: site, enabled: false}\n  - name: operator\n    ready: [{target: {kind: Job}, wait: false}]\n";
+        "  - {name: site, enabled: false}\n  - name: operator\n    ready: [{target: {kind: Secret}, wait: false}]\n";
     work.write("prod/lockstep.yaml", format!("extends: ..\ncontext: prod\nbundles:\n{bundles}"));
     let mut transcript = Transcript::new(&work);
     transcript.run_both("config --stack prod");
