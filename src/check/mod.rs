@@ -4,6 +4,7 @@
 mod admission;
 mod apis;
 mod callers;
+mod ciphertext;
 mod crd_fields;
 mod crd_risks;
 mod crd_upgrade;
@@ -45,6 +46,7 @@ type Judge = fn(&Stack, Option<&Live>) -> Vec<Finding>;
 const CHECKS: &[Judge] = &[
     schema::check,
     apis::check,
+    ciphertext::check,
     crd_upgrade::check,
     dead_webhook::check,
     deadlock::check,

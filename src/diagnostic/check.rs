@@ -46,6 +46,7 @@ pub enum Check {
     InvalidValue,
     DuplicateEntry,
     TooLarge,
+    Ciphertext,
     // CRD upgrades
     CrdStoredVersion,
     CrdScope,

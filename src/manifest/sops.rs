@@ -19,6 +19,11 @@ fn is_for_operator(document: &Value) -> bool {
     document["kind"] == "SopsSecret" && document["apiVersion"].text().starts_with("isindir.github.com/")
 }
 
+/// Whether a text holds an encrypted file. Each ends with a MAC, which is encrypted as a value is.
+pub fn is_in(text: &str) -> bool {
+    text.contains(MARK) && text.contains("==,type:str]")
+}
+
 /// The type of the plain value, if this is an encrypted one.
 fn type_of(value: &Value) -> Option<&str> {
     Some(value.as_str()?.strip_prefix(MARK)?.strip_suffix(']')?.rsplit_once(",type:")?.1)
@@ -64,8 +69,9 @@ pub fn mask(document: &mut Value) -> bool {
                 *value = match type_of(value) {
                     None => return,
                     Some("int" | "float") => 1.into(),
-                    // What a switch turns on may have images, which the lock must then hold.
-                    Some("bool") => true.into(),
+                    // A switch decides which objects and images there are. Ciphertext is as long as its plain text,
+                    // and of `True` and `False` only the first leaves two signs of padding.
+                    Some("bool") => value.text().contains("==,iv:").into(),
                     Some("time") => "2000-01-01T00:00:00Z".into(),
                     Some(_) => text_for(key, parent == "data").into(),
                 }

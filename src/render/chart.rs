@@ -39,6 +39,8 @@ pub struct Contents {
     pub text: String,
     /// The files that only point into Git LFS.
     pointers: Vec<PathBuf>,
+    /// A `values.yaml` that SOPS has encrypted.
+    encrypted: Option<PathBuf>,
     /// Those of [`TELLING`] that are in any file, since a template may render another file as one.
     pub words: BTreeSet<&'static str>,
     pub has_notes: bool,
@@ -60,6 +62,11 @@ impl Contents {
             false => std::fs::File::open(chart).and_then(|mut file| contents.archive(&mut file, Path::new(""), 0)),
         };
         read.map_err(|error| files::unreadable(format!("the chart {shown}"), &error))?;
+        if let Some(file) = &contents.encrypted {
+            let message =
+                format!("{} in the chart {shown} is encrypted, and helm would read it as it is", file.display());
+            return Err(Finding::error(message).hint("rename it, and name it under `valuesFiles`").bad_input());
+        }
         match contents.pointers.iter().find(|file| contents.may_read(file)) {
             Some(file) => Err(files::lfs_pointer(format!("{} in the chart {shown}", file.display()))),
             None => Ok(contents),
@@ -145,11 +152,10 @@ impl Contents {
             self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
             self.has_notes |= name == Path::new("templates/NOTES.txt");
         }
-        if name.ends_with("values.yaml")
-            && Encrypted::recognise(&Text { name: String::new(), bytes: bytes.clone() }).is_some()
-        {
-            let cause = "is encrypted, and helm would read it as it is; move it out, and name it under `valuesFiles`";
-            return Err(io::Error::other(format!("its {} {cause}", name.display())));
+        let is_defaults =
+            name.ends_with("values.yaml") && name.ancestors().nth(2).is_none_or(|above| above.ends_with("charts"));
+        if is_defaults && Encrypted::recognise(&Text { name: String::new(), bytes: bytes.clone() }).is_some() {
+            self.encrypted = Some(name.into());
         }
         if name.starts_with("crds") && files::is_manifest(name) {
             self.crds.push(Text { name: name.display().to_string(), bytes });

@@ -16,6 +16,21 @@ fn cause(said: &str) -> String {
     if lines.is_empty() { said.into() } else { lines.replacen("Error: ", "", 1) }
 }
 
+/// Whether only the values at these JSON pointers fail the chart's schema. Helm names each from its own subchart on, as
+/// `- at '/a/b': ...` or as `- a.b: ...`.
+pub fn is_only_about(said: &str, pointers: &[&String]) -> bool {
+    let faults =
+        said.lines().filter_map(|line| line.trim_start().strip_prefix("- ")).filter(|fault| !fault.ends_with("failed"));
+    let path = |fault: &str| match fault.strip_prefix("at '") {
+        Some(rest) => rest.split('\'').next().unwrap_or("").to_owned(),
+        None => format!("/{}", fault.split(':').next().unwrap_or("").replace('.', "/")),
+    };
+    let paths = Vec::from_iter(faults.map(path));
+    said.contains("specifications of the schema")
+        && !paths.is_empty()
+        && paths.iter().all(|path| !path.is_empty() && pointers.iter().any(|pointer| pointer.ends_with(path)))
+}
+
 /// For a rendering that was given nothing secret.
 pub fn open(bundle: &str, said: &str) -> Failure {
     let hint = if said.contains("missing in charts/") {

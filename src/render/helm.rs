@@ -35,6 +35,8 @@ pub struct Release {
     pub is_upgrade: bool,
     /// Shows up a date, which a wait could not.
     pub is_far_ahead: bool,
+    /// Only Helm 3.16 and later can.
+    pub skips_schema: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,6 +104,7 @@ impl Renderers {
         // Values go through stdin: secret ones must be neither on a command line nor on disk.
         command.args(["--values=-".into(), format!("--namespace={}", release.namespace)]);
         command.args(release.is_upgrade.then_some("--is-upgrade"));
+        command.args(release.skips_schema.then_some("--skip-schema-validation"));
         // With debugging on, helm prints what it rendered, Secrets included, when it fails.
         let is_withheld =
             |name: &str| name.starts_with("HELM_KUBE") || ["HELM_DEBUG", "KUBERNETES_SERVICE_HOST"].contains(&name);

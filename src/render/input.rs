@@ -251,13 +251,15 @@ impl RenderInput {
             values: values::public(chart)?,
             is_upgrade: false,
             is_far_ahead: false,
+            skips_schema: false,
         };
-        Ok((PreparedChart::new(release, self.name().into(), shown).await?, dependencies.into_used()))
+        let placeholders = values::placeholders(chart, &release.values);
+        Ok((PreparedChart::new(release, placeholders, self.name().into(), shown).await?, dependencies.into_used()))
     }
 
     async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
         let (prepared, dependencies) = self.prepare(context, chart).await?;
-        let _task = context.events().task(format!("rendering {}", self.name()));
+        let _task = context.task(format!("rendering {}", self.name()));
         let inputs = self.inputs(sees)?;
         let key = json!([
             context.renderers.identity(Tool::Helm, self.renderer_version.as_ref()).await?,

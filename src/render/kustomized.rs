@@ -39,7 +39,7 @@ impl RenderInput {
         {
             return self.not_empty(RenderOutput { dependencies: used, ..output });
         }
-        let _task = context.events().task(format!("building {}", self.name()));
+        let _task = context.task(format!("building {}", self.name()));
         let build = Build::prepare(all, &root, &self.kubernetes, self.decrypts, &dependencies, context).await?;
         let run_twice = async {
             let text = build.run(&shown, locked).await?;

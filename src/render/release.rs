@@ -25,6 +25,8 @@ use crate::tools::program::Completed;
 pub struct PreparedChart {
     /// For a first install, with placeholders for the secrets and with no APIs.
     pub release: Release,
+    /// JSON pointers to those placeholders.
+    placeholders: Vec<String>,
     pub bundle: String,
     /// The APIs of its `crds/`. Helm installs those before it renders, so the chart sees them.
     pub(super) crds: ApiSet,
@@ -36,13 +38,14 @@ pub struct PreparedChart {
 }
 
 impl PreparedChart {
-    pub async fn new(mut release: Release, bundle: String, shown: String) -> Result<Self> {
+    pub async fn new(mut release: Release, placeholders: Vec<String>, bundle: String, shown: String) -> Result<Self> {
         blocking(move || {
             let mut contents = Contents::read(&release.chart, &shown)?;
             release.chart = release.chart.canonicalize().map_err(|error| files::unreadable(&shown, &error))?;
             let (crds, inner) = (std::mem::take(&mut contents.crds), std::mem::take(&mut contents.inner_crds));
             let mut prepared = Self {
                 release,
+                placeholders,
                 bundle,
                 crds: ApiSet::new(),
                 inner_crds: ApiSet::new(),
@@ -203,7 +206,25 @@ impl PreparedChart {
         Ok(output.and_then(|output| Ok([output, again?])))
     }
 
+    /// A placeholder need not meet the chart's schema. All other values must.
     async fn run(&self, renderers: &Renderers, release: &Release, finder: Option<Finder<'_>>) -> Result<Completed> {
+        let is_kept = |pointer: &&String| release.values.pointer(pointer) == self.release.values.pointer(pointer);
+        match self.run_helm(renderers, release, finder).await? {
+            Err(said) if complaint::is_only_about(&said, &Vec::from_iter(self.placeholders.iter().filter(is_kept))) => {
+                let again =
+                    self.run_helm(renderers, &Release { skips_schema: true, ..release.clone() }, finder).await?;
+                Ok(again.map_err(|now| if now.contains("unknown flag") { said } else { now }))
+            }
+            completed => Ok(completed),
+        }
+    }
+
+    async fn run_helm(
+        &self,
+        renderers: &Renderers,
+        release: &Release,
+        finder: Option<Finder<'_>>,
+    ) -> Result<Completed> {
         if !self.mentions(&["APIVersions"]) && (finder.is_none() || !self.asks_a_cluster()) {
             return renderers.helm(release).await;
         }

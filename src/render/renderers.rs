@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::diagnostic::Result;
-use crate::event::{Event, Events};
+use crate::event::{Event, Events, Task};
 use crate::source::sops::Encrypted;
 use crate::source::worktree::Worktree;
 use crate::source::{Memo, Network, Sources, files};
@@ -110,6 +110,11 @@ impl RenderContext {
 
     fn keep(&self, folder: TempDir) {
         self.folders.lock().unwrap_or_else(PoisonError::into_inner).push(folder);
+    }
+
+    /// With several stacks, most of this work has been done already.
+    pub(super) fn task(&self, text: String) -> Option<Task> {
+        self.renderers.outputs.is_none().then(|| self.events().task(text))
     }
 
     pub fn events(&self) -> &Events {

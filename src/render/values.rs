@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::renderers::{RenderContext, Secrets};
 use crate::diagnostic::{Finding, Place, Result};
-use crate::manifest::{self, sops};
+use crate::manifest::{self, Json, sops};
 use crate::source::files::{self, Text};
 use crate::source::sops::{Encrypted, Format};
 use crate::stack::recipe::{Chart, Values};
@@ -33,6 +33,20 @@ pub fn public(chart: &Chart) -> Result<Value> {
     }
     chart.secrets.keys().for_each(|path| set(&mut all, path, sops::PLACEHOLDER));
     sops::refuse_ciphertext(&all).map(|()| all).map_err(Finding::bad_input)
+}
+
+/// JSON pointers to the placeholders in `public`.
+pub fn placeholders(chart: &Chart, public: &Value) -> Vec<String> {
+    let files = chart
+        .values
+        .iter()
+        .filter_map(|one| if let Values::File(path) = one { Encrypted::recognise(&read(path).ok()?) } else { None });
+    let mut found = Vec::new();
+    for document in files.flat_map(|file| file.documents).chain([public.clone()]) {
+        let is_secret = |text: &str| text == sops::PLACEHOLDER || text.starts_with(sops::MARK);
+        document.walk(&mut |path, value| found.extend(is_secret(value.text()).then(|| manifest::pointer(path))));
+    }
+    found
 }
 
 pub async fn private(chart: &Chart, context: &RenderContext) -> Result<Private> {

@@ -51,11 +51,15 @@ pub async fn resolve(project: &Project, request: &LockRequest<'_>, context: &Ren
     Failure::collect(named.unwrap_or_default().iter().map(|name| known(project, name)))?;
     let (old, warnings) = relocate::locked(project, &context.sources).await?;
     let promoted = match &request.promotion {
-        Some(promotion) => promote::pins(project, &old, promotion, &context.sources).await?,
+        Some(promotion) => promote::pins(project, &old, promotion, context).await?,
         None => BTreeMap::new(),
     };
     let mut resolution = search(project, [&old, &promoted], request, context).await?;
-    resolution.warnings.extend(warnings);
+    let untested = project.config.bundles.iter().filter(|_| request.promotion.is_some()).filter_map(|definition| {
+        let [pin, old, promoted] = [&resolution.lock.bundles, &old, &promoted].map(|pins| pins.get(&definition.name));
+        promote::untested(definition, pin?, [old, promoted])
+    });
+    resolution.warnings.extend([warnings, untested.collect()].concat());
     Ok(resolution)
 }
 

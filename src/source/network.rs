@@ -65,6 +65,7 @@ impl Network {
             return Ok(());
         }
         let hint = match &self.vendor {
+            Some(folder) if !folder.is_dir() => format!("there is no folder {}: correct --vendor", folder.display()),
             Some(folder) => {
                 format!("{} lacks it: run `lockstep vendor` for this stack and this lock", folder.display())
             }

@@ -147,9 +147,9 @@ pub struct Helm {
     /// Files of values, relative to this file.
     #[serde(default)]
     pub values_files: Vec<String>,
-    /// Secret values: each path, as `helm --set` spells it, with the environment variable that holds it.
+    /// Secret values: each path, as `helm --set` spells it, with the environment variable that holds it. Null drops an inherited one.
     #[serde(default)]
-    pub values_from_env: BTreeMap<String, String>,
+    pub values_from_env: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]

@@ -84,7 +84,10 @@ fn drop_defaults(value: &mut Value) {
             key => !(value.is_null() || (ADDED.contains(&key) && *value == json!([]))),
         });
     }
-    children(value).into_iter().filter(|(key, _)| !FREE.contains(key)).for_each(|(_, child)| drop_defaults(child));
+    children(value)
+        .into_iter()
+        .filter(|(key, _)| !FREE.contains(key) && *key != "valuesFromEnv")
+        .for_each(|(_, child)| drop_defaults(child));
 }
 
 /// An empty map stays one, so that it merges as the value does.
@@ -135,12 +138,15 @@ enum Part {
 
 /// Hides the credentials in URLs, what is named like a credential, and what goes into a Secret.
 fn hide(value: &mut Value, key: &str, part: Part, secrets: &[String]) {
-    if let Some(text) = value.as_str() {
+    if let Some(text) = value.as_str().map(String::from).or(value.as_number().map(ToString::to_string)).as_deref() {
         let is_in = |secret: &String| secret == text || (text.len() >= SHORTEST_WITHIN_TEXT && secret.contains(text));
         let is_secret = part == Part::Secret
             || (part == Part::Values && secrets.iter().any(is_in))
             || redact::may_hold_credential(&json!({key: redact::text(text)}));
-        return *value = if is_secret { HIDDEN.into() } else { redact::text(text) }.into();
+        if is_secret || value.is_string() {
+            *value = if is_secret { HIDDEN.into() } else { redact::text(text) }.into();
+        }
+        return;
     }
     let patches_secret = value["target"]["kind"] == "Secret";
     let is_credential = redact::may_hold_credential(&json!({"name": value["name"], "value": value["value"]}));

@@ -121,7 +121,10 @@ impl Recipe {
         chart.release = helm.release_name.clone().or(chart.release);
         chart.values.extend(helm.values_files.iter().map(|file| Values::File(layer.folder.join(file))));
         chart.values.extend(helm.values.iter().map(|values| Values::Inline(values.0.clone())));
-        chart.secrets.extend(helm.values_from_env.clone());
+        for (path, variable) in &helm.values_from_env {
+            chart.secrets.remove(path);
+            chart.secrets.extend(variable.clone().map(|variable| (path.clone(), variable)));
+        }
         self.renderer = Renderer::Helm(chart);
     }
 

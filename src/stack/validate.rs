@@ -216,7 +216,9 @@ impl Validator<'_> {
                 "write it as in a values.yaml",
             );
         }
-        for (path, variable) in &helm.values_from_env {
+        for (path, variable) in
+            helm.values_from_env.iter().filter_map(|(path, variable)| Some((path, variable.as_ref()?)))
+        {
             let hint = r"write it like auth.password or receivers[0].url, with `\` before a dot or a bracket in a key";
             let cause = format!("`{path}` is no path of a value");
             self.demand(values::is_path(path), &format!("{at}/valuesFromEnv"), cause, hint);

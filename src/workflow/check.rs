@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::input::{Input, InputRequest};
 use crate::check;
-use crate::diagnostic::{Failure, Finding, Result};
+use crate::diagnostic::{Failure, Finding, Result, abridge};
 use crate::graph::Graph;
 use crate::render::RenderContext;
 
@@ -31,6 +31,10 @@ pub async fn run(requests: Vec<InputRequest>, context: &Context) -> Result<Vec<C
         let note = format!("in the stack {name}");
         let result = one(name, request, &rendering, context).await;
         results.push(result.map_err(|failure| if are_several { failure.noting(&note) } else { failure }));
+    }
+    let passed = Vec::from_iter(results.iter().flatten().map(|checked| &checked.stack));
+    if (1..results.len()).contains(&passed.len()) {
+        context.events.notice(format!("Nothing blocks in {}.", abridge(passed, 20)));
     }
     Failure::collect(results)
 }

@@ -26,6 +26,9 @@ pub async fn run(input: &Input, context: &Context) -> Result<Vec<MirroredImage>>
         let hint = "say where in a stack file, such as mirrors: {quay.io: registry.example.com/quay}";
         return Err(Finding::error("there are no `mirrors` to copy the images to").hint(hint).bad_input());
     };
+    if context.offline {
+        return Err(Finding::error("--copy needs the registries").hint("leave out --offline").bad_input());
+    }
     let is_mirrored = |one: &ListedImage| full_name(&one.image.name) != full_name(&one.source.name);
     let mut all = images::run(input, false, context).await?;
     all.dedup_by(|later, earlier| later.image == earlier.image);
@@ -56,6 +59,9 @@ pub async fn run(input: &Input, context: &Context) -> Result<Vec<MirroredImage>>
         Ok(MirroredImage { listed, outcome })
     };
     let copying = stream::iter(mirrored).map(copy).buffered(MOST_AT_ONCE).collect::<Vec<_>>();
-    let stopped = |failure: Failure| failure.noting("what has been copied stays, and the next run goes on from there");
+    let stopped = |mut failure: Failure| {
+        failure.findings.dedup();
+        failure.noting("what has been copied stays, and the next run goes on from there")
+    };
     context.in_time(async { Failure::collect(copying.await) }).await.map_err(stopped)
 }

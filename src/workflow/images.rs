@@ -104,7 +104,8 @@ async fn verify(images: &[ListedImage], sources: &Sources) -> Result<Vec<Finding
                 format!("its registry has no image {image}, which bundle {bundle} uses"),
             );
             return Ok(Some(
-                finding.hint("copy it to the mirror if you use one; otherwise move the pin: lockstep lock update"),
+                finding
+                    .hint("for a mirror, run `lockstep images --copy`; otherwise move the pin: lockstep lock update"),
             ));
         }
         let Some((tag, digest)) = image.tag.as_ref().zip(image.digest.as_ref()).filter(|_| tagged != image.digest)

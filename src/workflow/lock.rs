@@ -10,6 +10,7 @@ use super::{project, secrets};
 use crate::check;
 use crate::diagnostic::{Exit, Failure, Finding, Result, count};
 use crate::event::Events;
+use crate::render::Project;
 use crate::resolve::changes::{self, Change, Comparison};
 use crate::resolve::update::{self, Excluded, HeldBack, LockRequest, Promotion};
 use crate::stack::Rendered;
@@ -64,6 +65,11 @@ pub async fn run(options: &Options<'_>, context: &Context) -> Result<Locked> {
         rendering.sources.registry.mirrors.get_or_init(|| project.config.mirrors.clone());
     }
     let from = options.from.map(|(stack, _)| project::open(Some(stack), None)).transpose()?;
+    let real = |project: &Project| project.config.lockfile.canonicalize().ok();
+    if from.as_ref().and_then(real).is_some_and(|theirs| Some(theirs) == real(&project)) {
+        let finding = Finding::error(format!("both stacks have the lock {}", lockfile.display()));
+        return Err(finding.hint("name another stack after --from, or give each its own `lockfile`").bad_input());
+    }
     let promotion = from.as_ref().zip(options.from).map(|(from, (_, bundles))| Promotion { from, bundles });
     let request =
         LockRequest { moving: options.moving, promotion, skips_images: options.skips_images, declare: &declare };

@@ -32,7 +32,7 @@ fn an_environment_inherits_and_overrides_and_has_its_own_lock_and_context() {
         .iter()
         .for_each(|file| drop(work.write(&format!("{file}.yaml"), note(&file[5..], file))));
     let base = "name: shop\ncontext: laptop\nlockfile: shared.lock\nkubernetes: 1.30\nbundles:\n\
-        - {name: web, helm: {chart: chart, valuesFiles: [values.yaml], values: {c: inline, password: sesame}}}\n\
+        - {name: web, helm: {chart: chart, valuesFiles: [values.yaml], values: {c: inline, password: sesame, token: 48151623}}}\n\
         - {name: debug, manifests: debug.yaml}\n- {name: spare, manifests: spare.yaml, enabled: false}\n";
     work.write("base/lockstep.yaml", base);
     let bundles = json!([
@@ -48,7 +48,8 @@ fn an_environment_inherits_and_overrides_and_has_its_own_lock_and_context() {
         json!({"web": "base prod inline", "spare": "base/spare", "own": "prod/own"})
     );
 
-    let config = run(&work, "config --stack prod -o json").succeeds().never_says("sesame").json();
+    let config =
+        run(&work, "config --stack prod -o json").succeeds().never_says("sesame").never_says("48151623").json();
     let (stack, files) = (&config["stack"], &config["files"]);
     assert_eq!(
         json!([stack["name"], stack["kubernetes"], stack["context"], stack["lockfile"]]),
@@ -135,6 +136,31 @@ fn a_promotion_takes_what_was_tested_and_nothing_newer() {
     run(&work, "lock --stack prod --from dev --summary body.md").succeeds();
     assert_eq!(pin(&work, "prod", "app"), pin(&work, "dev", "app"));
     assert!(work.read("body.md").starts_with("## Promotion from `dev/lockstep.yaml`"));
+}
+
+#[test]
+fn a_promotion_moves_nothing_that_only_its_own_stack_has_and_takes_no_stale_lock() {
+    let work = Workspace::new();
+    let (registry, base) = (Registry::new(&work), upstream(&work, "base", &[]));
+    base.write("kustomization.yaml", "resources: [a.yaml]").write("a.yaml", note("base", "tested")).commit();
+    let run_image =
+        |tag: &str| work.write("dev/site/a.yaml", running("app", &format!("{}/app:{tag}", registry.host)).to_string());
+    let digests = ["1", "2"].map(|tag| registry.push(&format!("app:{tag}"), Value::Null));
+    run_image("1");
+    work.write("dev/site/kustomization.yaml", "resources: [a.yaml]");
+    work.write("prod/site/kustomization.yaml", format!("resources: [../../dev/site, '{}?ref=main']", base.url()));
+    write(&work, "dev/lockstep.yaml", json!({"bundles": [{"name": "app", "kustomize": "site"}]}));
+    write(&work, "prod/lockstep.yaml", json!({"extends": "../dev", "bundles": [{"name": "app", "kustomize": "site"}]}));
+    run(&work, "lock --stack dev").succeeds();
+    run(&work, "lock --stack dev --from dev").exits(2).stderr_has("both stacks have the lock");
+    run(&work, "lock --stack prod --from dev").succeeds().stderr_has("that the other stack has not locked: file://");
+    base.write("a.yaml", note("base", "newer")).commit();
+    std::fs::remove_file(work.path("dev/lockstep.lock")).unwrap();
+    run(&work, "lock --stack dev --skip-images").succeeds();
+    run(&work, "lock --stack prod --from dev --skip-images --check").succeeds();
+    run_image("2");
+    run(&work, "lock --stack prod --from dev").exits(3).stderr_has("lockstep lock --stack dev");
+    assert_eq!(pin(&work, "prod", "app")["images"][0]["digest"], digests[0]);
 }
 
 #[test]

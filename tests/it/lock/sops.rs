@@ -137,6 +137,12 @@ fn what_cannot_be_decrypted_or_read_is_named_with_its_cure_and_never_installed()
     work.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
     work.write("chart/templates/a.yaml", &sound);
     refused("render -f chart", "comes out of the renderer still encrypted");
+    encrypt(&work, "chart/key.pem", "Sesame", "");
+    work.write(
+        "chart/templates/a.yaml",
+        secret("a", "{{ .Files.Get \"key.pem\" | b64enc }}").replace("stringData", "data"),
+    );
+    run(&work, "check -f chart").exits(3).stderr_has("[ciphertext]");
     encrypt(&work, "chart/values.yaml", "password: Sesame", "");
     refused("render -f chart", "name it under `valuesFiles`");
     encrypt(&work, "site/key.pem", "Sesame", "");
@@ -160,4 +166,37 @@ fn a_variable_sets_an_item_of_a_list_as_helm_does() {
     let helm = work.command(programs::path("helm")).args(["template", "chart", "-f", "values.json", "--set"]);
     let helms = serde_yaml::from_str::<Value>(&helm.arg(format!("{path}=token")).run().succeeds().stdout).unwrap();
     assert_eq!(ours["objects"][0]["stringData"], helms["stringData"]);
+}
+
+#[test]
+fn the_lock_sees_each_switch_and_holds_no_placeholder_to_the_charts_schema() {
+    let work = Workspace::new();
+    work.write("chart/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    let pod = super::running("app", "example.com/app:{{ .Values.external }}-{{ .Values.metrics }}");
+    work.write("chart/templates/a.yaml", pod.to_string());
+    let rules = json!({"password": {"minLength": 32}, "token": {"pattern": "^x"}, "port": {"minimum": 1024}, "size": {"type": "number"}});
+    work.write("chart/values.schema.json", json!({"properties": rules}).to_string());
+    let lock = |port: u16, size: Value| {
+        encrypt(
+            &work,
+            "secrets.yaml",
+            json!({"external": false, "metrics": true, "password": "a".repeat(32), "port": port}).to_string(),
+            "",
+        );
+        let helm = json!({"chart": "chart", "valuesFiles": ["secrets.yaml"], "values": {"size": size}, "valuesFromEnv": {"token": "TOKEN"}});
+        stack(&work, json!([{"name": "app", "helm": helm}]));
+        run(&work, "lock --skip-images")
+    };
+    let render = || with_key(work.lockstep("render")).env("TOKEN", "x1").run();
+    lock(5432, json!("large")).exits(2).stderr_has("size");
+    lock(5432, json!(1)).succeeds().stdout_has("false-true");
+    render().succeeds();
+    lock(80, json!(1)).succeeds();
+    render().exits(2).stderr_has("values.schema.json");
+    work.write(
+        "prod.yaml",
+        "{extends: lockstep.yaml, bundles: [{name: app, helm: {valuesFromEnv: {token: null}, values: {port: 8080}}}]}",
+    );
+    run(&work, "lock --stack prod.yaml --skip-images").succeeds();
+    with_key(work.lockstep("render --stack prod.yaml")).run().succeeds();
 }
