@@ -34,7 +34,7 @@ pub async fn run(requests: Vec<InputRequest>, context: &Context) -> Result<Vec<C
     }
     let passed = Vec::from_iter(results.iter().flatten().map(|checked| &checked.stack));
     if (1..results.len()).contains(&passed.len()) {
-        context.events.notice(format!("Nothing blocks in {}.", abridge(passed, 20)));
+        context.events.notice(format!("These stacks pass: {}", abridge(passed, 20)));
     }
     Failure::collect(results)
 }
