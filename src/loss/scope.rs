@@ -1,7 +1,9 @@
 //! What a run removes and what it leaves, as far as that bears on one deletion.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use crate::manifest::Id;
 
@@ -11,6 +13,8 @@ pub struct Scope {
     pub leaving: BTreeSet<Id>,
     /// What the stack still holds.
     pub staying: Arc<HashSet<Id>>,
+    /// The manifests of the webhook configurations and APIServices that are applied before anything is pruned.
+    pub callers: Arc<HashMap<Id, Value>>,
     /// What has left the stack, and stays all the same.
     pub kept: HashSet<Id>,
     /// The bundles that the stack still has, and that are charts.

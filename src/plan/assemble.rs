@@ -13,6 +13,7 @@ use crate::loss::Scope;
 use crate::manifest::hook::ReleaseAction;
 use crate::manifest::{Id, Object, hook};
 use crate::snapshot::{Asking, Snapshot};
+use crate::ssa::desired;
 use crate::stack::{self, AssembleContext, Bundle, Rendered, Stack};
 use crate::{check, graph};
 
@@ -80,9 +81,12 @@ pub fn to_prune(stack: &Stack, inventory: &Inventory, options: &Options) -> Scop
     let is_pruned =
         |entry: &Entry| options.is_named && (options.only.is_empty() || options.only.contains(&entry.bundle));
     let leaving = inventory.objects.iter().filter(|(id, entry)| !staying.contains(*id) && is_pruned(entry));
+    let callers =
+        stack.objects.iter().filter(|(_, object)| object.id.is_webhook_configuration() || object.id.is_api_service());
     Scope {
         leaving: leaving.map(|(id, _)| id.clone()).collect(),
         staying: Arc::new(staying),
+        callers: Arc::new(callers.map(|(_, object)| (object.id.clone(), desired::manifest(object))).collect()),
         charts: stack.bundles.iter().filter(|bundle| bundle.is_chart).map(|bundle| bundle.name.clone()).collect(),
         delete_data: options.delete_data,
         is_rollback: stack.settings.rollback_to.is_some(),

@@ -231,6 +231,24 @@
   plan: |
     blocked [orphaned-webhook] ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard is left behind with no backend: it calls Service/shop/guard; the API server then rejects every write that it matches
 
+- name: a webhook that the run points elsewhere lets its old Service go
+  installed: {Webhook/guard: {}, Service/guard: {}}
+  stack:
+    Webhook/guard: {webhooks: [{name: new.example.com, clientConfig: {service: {namespace: shop, name: renamed}}}]}
+    Service/renamed: {}
+    Deployment/renamed: {}
+  plan: |
+    create Deployment.apps/shop/renamed (server)
+    create Service/shop/renamed (server)
+    update ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard (server)
+    delete Service/shop/guard with consent
+
+- name: but not while the stack's webhook still calls it
+  installed: {Webhook/guard: {}, Service/guard: {}}
+  stack: {Webhook/guard: {}}
+  plan: |
+    blocked [orphaned-webhook] ValidatingWebhookConfiguration.admissionregistration.k8s.io/guard is left behind with no backend: it calls Service/shop/guard; the API server then rejects every write that it matches
+
 - name: a CRD that the flag would not delete either says why
   installed: {CRD: {fields: [size]}, Widget/one: {}}
   stack: {Widget/one: {}}
