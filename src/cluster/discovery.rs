@@ -13,7 +13,9 @@ use crate::api::ApiResult;
 use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{Gvk, Json};
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+/// Kubernetes 1.29 has the same document as `v2beta1`.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 impl Cluster {
     pub(super) async fn read_version(&self) -> ApiResult<Version> {
