@@ -54,6 +54,9 @@ fn finding(stack: &Stack, live: Option<&Live>, api: &Gvk) -> Option<Finding> {
 
 /// What to do about an API that nothing provides.
 pub fn how_to_provide(stack: &Stack, live: Option<&Live>, api: &Gvk) -> String {
+    if builtin::find(&api.group, &api.kind).is_some() {
+        return "it is part of Kubernetes: use a release that has it switched on".into();
+    }
     if let Some(meant) = misspelt(stack, live, api) {
         return format!("did you mean {meant}?");
     }

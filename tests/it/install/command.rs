@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::Scene;
-use crate::support::objects::{self, controlled, object, with};
+use crate::support::objects::{self, controlled, with};
 
 #[test]
 fn it_names_the_cluster_and_writes_plain_lines_when_there_is_no_terminal() {
@@ -103,10 +103,9 @@ fn an_object_saved_from_another_cluster_installs() {
 #[test]
 fn the_servers_warnings_are_shown() {
     let scene = Scene::new();
-    scene
-        .install(&[object("v1", "Endpoints", &scene.name, "old")], "")
-        .succeeds()
-        .stderr_has("v1 Endpoints is deprecated");
+    let pod = json!({"spec": {"nodeSelector": {"beta.kubernetes.io/os": "linux"}}});
+    let web = with(scene.deployment("web"), json!({"spec": {"replicas": 0, "template": pod}}));
+    scene.install(&[web], "").succeeds().stderr_has("deprecated since v1.14");
 }
 
 #[test]

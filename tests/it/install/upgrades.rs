@@ -44,6 +44,10 @@ fn a_policy_that_changes_goes_before_what_it_guards() {
             with(scene.config_map("guarded"), json!({"data": {"release": number}})),
         ]
     };
+    if !scene.cluster.kubectl("api-resources --api-group admissionregistration.k8s.io").stdout.contains("Policy") {
+        scene.install(&release("one"), "").exits(3).stderr_has("it is part of Kubernetes");
+        return;
+    }
     scene.install(&release("one"), "").succeeds();
     let probe = scene.at(r#"patch configmap guarded --dry-run=server -p {"data":{"release":"x"}}"#);
     eventually("the policy is in force", || scene.cluster.kubectl_command(&probe).run().code != 0);
