@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::placement::placed_id;
 use super::{generated, rebuild};
-use crate::api::{ApiError, ApiResult, MANAGER, Projection, Selector};
+use crate::api::{ApiError, ApiResult, Projection, Selector};
 use crate::inventory::{Hash, PART_OF, Rendering};
 use crate::manifest::{Gvk, Id, Json, Object, hook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
-use crate::ssa::{self, desired, fields};
+use crate::ssa::{self, desired};
 use crate::stack::{Bundle, Lookup};
 
 /// The stack around one chart.
@@ -103,7 +103,7 @@ pub fn answer(
         };
         object.set_namespace(&id.namespace);
         let manifest = object.with_schemas(desired::manifest(&object));
-        let after = found.get(&id).map(|live| ssa::predict(live, &manifest, fields::applied_by(live, MANAGER)));
+        let after = found.get(&id).map(|live| ssa::after_apply(live, &manifest));
         found.insert(id, after.unwrap_or(manifest));
     }
     let mut found = found.into_values().map(|mut object| {

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use crate::api::{MANAGER, Projection, Selector};
+use crate::api::{Projection, Selector};
 use crate::diagnostic::{Check, Finding};
 use crate::inventory;
 use crate::loss::Scope;
 use crate::manifest::builtin::ADMISSION;
 use crate::manifest::{GroupKind, Id, service, webhook};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
-use crate::ssa::{self, fields};
+use crate::ssa;
 
 const CALLERS: [(&str, &str); 3] = [
     (ADMISSION, "MutatingWebhookConfiguration"),
@@ -44,8 +44,7 @@ pub fn find(snapshot: &Snapshot, scope: &Scope, deleted: &HashSet<&Id>) -> Askin
     for (resource, listed) in resources.into_iter().zip(lists) {
         for caller in listed.unwrap_or_default().iter().map(|live| LiveObject::new(resource, live.clone())) {
             let LiveObject { id, live, .. } = &caller;
-            let applied =
-                scope.callers.get(id).map(|manifest| ssa::predict(live, manifest, fields::applied_by(live, MANAGER)));
+            let applied = scope.callers.get(id).map(|manifest| ssa::after_apply(live, manifest));
             let live = applied.as_ref().unwrap_or(live);
             let services = Vec::from_iter(service::called_by_value(id, live).into_iter().map(|port| port.service));
             let Some(service) = services.iter().find(|service| goes(service) && !deleted.contains(id)) else {

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::ownership::{self, Owner};
 use super::planned::Plan;
 use super::{hooks, members, step};
-use crate::api::{MANAGER, Projection, Selector};
+use crate::api::{Projection, Selector};
 use crate::diagnostic::{Check, Finding, abridge};
 use crate::inventory::{BundleRecord, Entry, Inventory, State, StoredInventory, Uid};
 use crate::manifest::discovery::Resource;
 use crate::manifest::{Id, Object, hook};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
-use crate::ssa::{self, desired, fields};
+use crate::ssa::{self, desired};
 use crate::stack::Stack;
 use crate::{loss, readiness};
 
@@ -96,7 +96,7 @@ pub fn is_as_applied(object: &Object, random: &[String], live: &Value) -> bool {
     for pointer in random.iter().map(|pointer| desired::folded(&object.id, pointer)) {
         live.pointer(&pointer).into_iter().for_each(|value| desired::put(&mut manifest, &pointer, value.clone()));
     }
-    ssa::is_equivalent(live, &ssa::predict(live, &manifest, fields::applied_by(live, MANAGER)))
+    ssa::is_equivalent(live, &ssa::after_apply(live, &manifest))
 }
 
 /// The keys of a Secret that may have been made at random: all whose values the input does not give.

@@ -132,7 +132,7 @@ pub fn put(value: &mut Value, pointer: &str, field: Value) {
 
 /// For a Job with no [`task_hash`] on record: whether the live one does what the manifest says.
 pub fn is_same_task(object: &Object, live: &Value) -> bool {
-    let after = super::predict::predict(live, &manifest(object), super::fields::applied_by(live, crate::api::MANAGER));
+    let after = super::predict::after_apply(live, &manifest(object));
     let mut with_new_task = live.clone();
     for part in [&["spec", "template", "spec"][..], &["spec", "template", "metadata", "annotations"]] {
         let new = part.iter().fold(&after, |value, key| &value[key]);

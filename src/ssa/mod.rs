@@ -19,5 +19,5 @@ mod tests;
 
 pub use comparable::{comparable, fold_string_data, is_equivalent};
 pub use ignored::{IgnoredFields, filled_keys, has_injected_ca};
-pub use predict::predict;
+pub use predict::{after_apply, predict};
 pub use quantity::nanos;

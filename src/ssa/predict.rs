@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{comparable, defaults, fields, quantity};
+use crate::api::MANAGER;
 use crate::manifest::{Gvk, Json, builtin};
 
 /// The fields that are quantities, or maps of them.
@@ -59,6 +60,11 @@ pub fn predict(live: &Value, desired: &Value, owned: &Value) -> Value {
         is_atomic: false,
     };
     merge(live, &desired, at)
+}
+
+/// The same, for an object whose fields lockstep owns under its usual manager.
+pub fn after_apply(live: &Value, desired: &Value) -> Value {
+    predict(live, desired, fields::applied_by(live, MANAGER))
 }
 
 fn is_leaf(set: &Value) -> bool {
