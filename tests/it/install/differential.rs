@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::Scene;
+use crate::support::objects::has_condition;
 use crate::support::workspace::in_repository;
 use crate::support::{Invocation, programs};
 
@@ -44,7 +45,7 @@ impl Side {
             for crd in
                 applied.lines().filter_map(|name| name.strip_prefix("customresourcedefinition.apiextensions.k8s.io/"))
             {
-                scene.cluster.kubectl(&format!("wait --for condition=Established crd/{crd}")).succeeds();
+                scene.cluster.wait_for(&format!("crd {crd}"), |live| has_condition(live, "Established"));
                 kinds += &format!(",{crd}");
             }
         }
