@@ -5,6 +5,8 @@ mod resolve;
 mod rules;
 mod samples;
 
+use std::sync::LazyLock;
+
 use resolve::Crate;
 use rules::Violations;
 
@@ -12,8 +14,9 @@ use crate::support::workspace::in_repository;
 
 #[track_caller]
 fn assert_holds(rule: fn(&Crate) -> Violations) {
-    let source = Crate::read(&|file| std::fs::read_to_string(in_repository("src").join(file)).ok());
-    let lines = Vec::from_iter(rule(&source).iter().map(ToString::to_string));
+    static SOURCE: LazyLock<Crate> =
+        LazyLock::new(|| Crate::read(&|file| std::fs::read_to_string(in_repository("src").join(file)).ok()));
+    let lines = Vec::from_iter(rule(&SOURCE).iter().map(ToString::to_string));
     assert!(lines.is_empty(), "the rule is broken in {} places:\n{}", lines.len(), lines.join("\n"));
 }
 
