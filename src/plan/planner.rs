@@ -39,7 +39,7 @@ pub fn plan(draft: &Draft, snapshot: &Snapshot) -> Asking<Result<Plan>> {
         is_complete: true,
         warnings: Vec::new(),
     };
-    let plan = Plan { recording: Recording::plan(&plan, snapshot)?, ..plan };
+    let plan = Plan { recording: Recording::plan(&plan, snapshot, options.purpose)?, ..plan };
     let findings = [findings::all(&plan, draft, snapshot)?, refused_patches, losses.concat()].concat();
     let is_complete = !findings.iter().any(|one| matches!(one.check, Some(Check::Unreadable | Check::NotPruned)));
     Ok(check::verdict(findings, &stack.settings.allow).map(|warnings| Plan { warnings, is_complete, ..plan }))

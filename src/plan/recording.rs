@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
+use super::options::Purpose;
 use super::planned::{Plan, Recording};
 use super::renderings;
 use crate::api::Projection;
@@ -23,7 +24,7 @@ enum Change {
 }
 
 impl Recording {
-    pub fn plan(plan: &Plan, snapshot: &Snapshot) -> Asking<Self> {
+    pub fn plan(plan: &Plan, snapshot: &Snapshot, purpose: Purpose) -> Asking<Self> {
         let (inventory, bundles) = (&plan.stored.inventory, &plan.stack.bundles);
         let chosen = Vec::from_iter((0..bundles.len()).filter(|position| !bundles[*position].is_omitted));
         if let Some(target) = plan.stack.settings.rollback_to.and_then(|number| inventory.revision(number)) {
@@ -43,6 +44,8 @@ impl Recording {
             Ok((revision(plan, entries.collect()), changes))
         };
         let (revision, changes) = match judge(false)? {
+            // A preview stores nothing, so it need not fetch the stored renderings to see which of them could stay.
+            (revision @ Some(_), _) if purpose == Purpose::Preview => return Ok(Self { revision, ..Self::default() }),
             (Some(_), _) => judge(true)?,
             idle => idle,
         };

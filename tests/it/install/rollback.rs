@@ -198,3 +198,19 @@ fn a_password_that_was_given_then_or_since_goes_back() {
         assert_eq!(live(), expected, "{revision}");
     }
 }
+
+#[test]
+fn a_preview_does_not_fetch_the_stored_rendering_of_plain_manifests() {
+    let scene = Scene::new();
+    let login = [scene.secret("login", json!({"key": "unchanged"}))];
+    let stack = |edition| scene.bundles(&[("login", &login, json!({})), ("web", &scene.edition(edition), json!({}))]);
+    stack("one").run("install").succeeds();
+    let stored = scene.stored_renderings();
+    let fetches = |words| {
+        let proxy = Proxy::start(&scene.cluster);
+        stack("two").command(words).on(&proxy).run().succeeds();
+        proxy.calls().iter().filter(|call| stored.iter().any(|name| call.uri.contains(name))).count()
+    };
+    assert_eq!([fetches("plan"), fetches("diff")], [0, 0]);
+    assert_ne!(fetches("install --yes"), 0);
+}
