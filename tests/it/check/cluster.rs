@@ -23,9 +23,7 @@ fn group() -> String {
 
 fn establish(cluster: &Cluster, crd: &Value) {
     cluster.apply_objects(std::slice::from_ref(crd));
-    cluster.wait_for(&format!("crd {}", crd["metadata"]["name"].as_str().unwrap()), |crd| {
-        objects::has_condition(crd, "Established")
-    });
+    cluster.wait_for_crd(crd["metadata"]["name"].as_str().unwrap());
 }
 
 /// A CRD that lockstep has installed, with `instances` that someone else made.

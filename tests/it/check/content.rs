@@ -82,7 +82,7 @@ fn check_and_the_server_agree() {
         }),
     );
     cluster.apply_objects(std::slice::from_ref(&crd));
-    cluster.wait_for(&format!("crd widgets.{group}"), |crd| objects::has_condition(crd, "Established"));
+    cluster.wait_for_crd(&format!("widgets.{group}"));
     let custom = |spec: Value| widget(&group, "one", spec);
     let web = |pointer: &str, value: Value| set(objects::deployment("default", "web"), pointer, value);
     let container = |key: &str, value: Value| web(&format!("/spec/template/spec/containers/0/{key}"), value);

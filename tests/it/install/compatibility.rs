@@ -60,9 +60,7 @@ fn restore(scene: &Scene) {
         entry["uid"] = live["metadata"]["uid"].clone();
         match kind {
             "Namespace" => eventually("the namespace has its account", || scene.has("serviceaccount default")),
-            "CustomResourceDefinition" => {
-                drop(cluster.wait_for(&format!("crd {name}"), |crd| has_condition(crd, "Established")))
-            }
+            "CustomResourceDefinition" => cluster.wait_for_crd(name),
             "Job" => drop(cluster.wait_for(&scene.at(&format!("job {name}")), |job| has_condition(job, "Complete"))),
             "Deployment" => drop(cluster.kubectl(&scene.at(&format!("rollout status deployment {name}")))),
             _ => {}

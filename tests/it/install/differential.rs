@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::Scene;
-use crate::support::objects::has_condition;
 use crate::support::workspace::in_repository;
 use crate::support::{Invocation, programs};
 
@@ -45,7 +44,7 @@ impl Side {
             for crd in
                 applied.lines().filter_map(|name| name.strip_prefix("customresourcedefinition.apiextensions.k8s.io/"))
             {
-                scene.cluster.wait_for(&format!("crd {crd}"), |live| has_condition(live, "Established"));
+                scene.cluster.wait_for_crd(crd);
                 kinds += &format!(",{crd}");
             }
         }

@@ -139,9 +139,7 @@ impl Scene {
     /// Makes a CRD as someone else would, outside the stack.
     pub fn define(&self, crd: Value) {
         self.cluster.apply_objects(std::slice::from_ref(&crd));
-        self.cluster.wait_for(&format!("crd {}", crd["metadata"]["name"].as_str().unwrap()), |crd| {
-            objects::has_condition(crd, "Established")
-        });
+        self.cluster.wait_for_crd(crd["metadata"]["name"].as_str().unwrap());
     }
 
     pub fn config_map(&self, name: &str) -> Value {

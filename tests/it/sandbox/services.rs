@@ -126,7 +126,7 @@ fn conversion_and_aggregated_apis_work_once_their_pod_is_ready() {
     };
     let apis = [api("secure.example", false), api("insecure.example", true)];
     cluster.apply_objects(&[crd, objects::service("default", "operator")]);
-    cluster.wait_for("crd widgets.shop.example", |crd| has_condition(crd, "Established"));
+    cluster.wait_for_crd("widgets.shop.example");
     cluster.apply_objects(&apis);
     let unavailable = |api: &Value| api["status"]["conditions"][0]["status"] == "False";
     cluster.wait_for("apiservice v1.secure.example", unavailable);

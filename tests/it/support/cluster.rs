@@ -187,6 +187,12 @@ impl Cluster {
         object
     }
 
+    /// `kubectl wait` would fail on a CRD that has no conditions yet.
+    #[track_caller]
+    pub fn wait_for_crd(&self, name: &str) {
+        self.wait_for(&format!("crd {name}"), |crd| objects::has_condition(crd, "Established"));
+    }
+
     /// Kills the API server. The sandbox starts it again on the same port.
     pub fn kill_api_server(&self) {
         let old = self.api_server_pid();
