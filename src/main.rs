@@ -7,6 +7,7 @@ mod diagnostic;
 mod diff;
 mod event;
 mod graph;
+mod interop;
 mod inventory;
 mod lockfile;
 mod loss;

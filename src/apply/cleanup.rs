@@ -9,11 +9,11 @@ use super::deletion;
 use super::diagnose::Diagnosis;
 use super::run::{AppliedObject, Run};
 use super::summary::Outcome;
-use crate::api::{ApiResult, Projection};
+use crate::api::{ApiError, ApiResult, Projection};
 use crate::cluster::write;
 use crate::diagnostic::Finding;
 use crate::inventory::State;
-use crate::loss::{Gate, Refusal, Scope};
+use crate::loss::{Gate, Permit, Refusal, Scope};
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, hook};
 use crate::observe::Observer;
@@ -77,8 +77,10 @@ pub async fn retire_helm_releases(run: &Run<'_>) {
     for release in run.observe(|now| helm_release::releases(run.plan, now)).await {
         let Ok(records) = &release.retirement else { continue };
         let retire = async {
-            for record in records {
-                write::send(run.cluster, record).await?;
+            for helm_release::Record { original, copy } in records {
+                let copy = write::send(run.cluster, copy).await?.object;
+                let judge = async |now: &LiveObject| Permit::to_retire(now, &copy).ok_or("Helm is at work on it");
+                deletion::delete(run.cluster, original, judge, &drop).await?.map_err(ApiError::other)?;
             }
             ApiResult::Ok(())
         };
@@ -89,7 +91,7 @@ pub async fn retire_helm_releases(run: &Run<'_>) {
                 release.command_to_restore()
             )),
             Err(error) => {
-                let warning = release.warning(&format!("its record cannot be changed: {}", error.message));
+                let warning = release.warning(&format!("its record cannot be moved: {}", error.message));
                 run.events.warn(warning.clone());
                 run.errors.borrow_mut().push(warning);
             }

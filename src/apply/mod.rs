@@ -9,6 +9,7 @@ mod delete_hooks;
 mod deletion;
 mod dependencies;
 mod diagnose;
+mod disowning;
 mod failure_window;
 mod follower;
 mod head_start;

@@ -10,11 +10,11 @@ use futures::future::join_all;
 use tokio::time::sleep;
 
 use super::delete_hooks::DeleteHooks;
-use super::deletion;
 use super::hook_runner::HookRunner;
 use super::inventory::InventoryWriter;
 use super::patience::Patience;
 use super::summary::{Line, OpenWait, Outcome};
+use super::{deletion, disowning};
 use crate::api::{ApiError, ApiResult};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Finding, Severity, count};
@@ -23,7 +23,7 @@ use crate::inventory::StoredInventory;
 use crate::loss::{Gate, Permit, Refusal};
 use crate::manifest::Id;
 use crate::observe::{self, Observer};
-use crate::plan::{Action, Removal, Removals, ledger};
+use crate::plan::{Action, Disowned, Removal, Removals, ledger};
 use crate::snapshot::LiveObject;
 
 /// How long a webhook that is down may hold up a deletion. Nothing that is left to do would bring it back.
@@ -74,12 +74,15 @@ impl<'a> Pruner<'a> {
         let new = reviewed.findings.iter().filter(|finding| !self.planned.findings.contains(finding));
         new.for_each(|finding| self.events.warn(Finding { severity: Severity::Warning, ..finding.clone() }));
         reviewed.items().for_each(|item| self.events.trace(format!("{}, on a second look", item.decision())));
-        let batches = reviewed.batches();
+        let (batches, disowned) = (reviewed.batches(), reviewed.disowned.clone());
         self.current.replace(reviewed);
         let mut sizes = BTreeMap::<_, usize>::new();
         batches.iter().flatten().for_each(|removal| *sizes.entry(removal.bundle.clone()).or_default() += 1);
         self.bars.replace(sizes.keys().cloned().collect());
         self.events.emit(Event::Started { bundles: Vec::from_iter(sizes) });
+        if join_all(disowned.iter().map(|one| self.disown(one, inventory))).await.contains(&false) {
+            return false;
+        }
         let mut hooks = DeleteHooks::new(&self.hooks, self.planned);
         for (position, batch) in batches.iter().enumerate() {
             if !(hooks.run_due(&batches[position..], inventory).await
@@ -95,6 +98,20 @@ impl<'a> Pruner<'a> {
         let leftovers = observe::afresh(self.cluster, self.stored, |now| self.current.borrow().leftovers(now)).await;
         let is_new = |removal: &Removal| !self.current.borrow().scope.kept.contains(&removal.object.id);
         self.delete_batch(&Vec::from_iter(leftovers.into_iter().filter(is_new)), &[], inventory).await
+    }
+
+    async fn disown(&self, disowned: &Disowned, inventory: &InventoryWriter) -> bool {
+        let id = &disowned.object.id;
+        let outcome = match disowning::disown(self.cluster, disowned, &self.stored.location).await {
+            Ok(()) => {
+                inventory.forget(id);
+                Outcome::Orphaned(disowned.note())
+            }
+            Err(error) => Outcome::Failed(Box::new(error.finding("its marks cannot be removed").about(id))),
+        };
+        let is_good = outcome.is_good();
+        self.states.borrow_mut().insert(id.clone(), Err(outcome));
+        is_good
     }
 
     /// Deletes these before their turn, since they hold what a new object needs. True if any was still to be deleted.
@@ -216,6 +233,11 @@ impl<'a> Pruner<'a> {
             Line { id: id.clone(), bundle: bundle.into(), action, outcome }
         };
         let mut lines = self.hooks.lines();
+        for item in self.current.borrow().disowned_items() {
+            let unstarted = || Err(Outcome::NotStarted("the run has failed or stopped".into()));
+            let state = states.remove(item.id).unwrap_or_else(unstarted);
+            lines.push(Line { action: Action::Orphan, ..line(item.id, item.bundle, state) });
+        }
         for item in self.current.borrow().items() {
             let unstarted = match item.action {
                 Action::Keep => Outcome::Kept(item.notes.join("; ")),

@@ -15,6 +15,8 @@ pub enum Outcome {
     /// Only a real operator could have ended the wait. Says why.
     NotRehearsed(String),
     Deleted,
+    /// Says why, unless that was asked for.
+    Orphaned(Option<String>),
     /// Says why.
     Kept(String),
     Failed(Box<Finding>),
@@ -34,6 +36,7 @@ impl Outcome {
             Self::Applied => "applied",
             Self::NotRehearsed(_) => "not-rehearsed",
             Self::Deleted => "deleted",
+            Self::Orphaned(_) => "orphaned",
             Self::Kept(_) => "kept",
             Self::Failed(_) => "failed",
             Self::NotStarted(_) => "not-started",
@@ -43,6 +46,7 @@ impl Outcome {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::NotRehearsed(reason) | Self::Kept(reason) | Self::NotStarted(reason) => Some(reason),
+            Self::Orphaned(reason) => reason.as_deref(),
             Self::Failed(finding) => Some(&finding.message),
             Self::Ready | Self::Applied | Self::Deleted => None,
         }

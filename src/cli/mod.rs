@@ -9,6 +9,7 @@ mod context;
 mod graph;
 mod history;
 mod images;
+mod import;
 mod init;
 mod input;
 mod install;
@@ -71,6 +72,7 @@ enum Command {
     Config(config::Arguments),
     Init(init::Arguments),
     Add(add::Arguments),
+    Import(import::Arguments),
     Catalog(catalog::Arguments),
     Schema(schema::Arguments),
     Sandbox(sandbox::Arguments),
@@ -131,6 +133,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Config(arguments) => config::run(arguments, context).await,
         Command::Init(arguments) => init::run(arguments, context),
         Command::Add(arguments) => add::run(arguments, context).await,
+        Command::Import(arguments) => import::run(arguments, context).await,
         Command::Catalog(arguments) => catalog::run(arguments, context),
         Command::Schema(arguments) => schema::run(arguments),
         Command::Sandbox(arguments) => sandbox::run(arguments, context).await,

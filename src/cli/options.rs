@@ -66,7 +66,7 @@ pub struct Input {
     pub allow: Vec<String>,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
     /// Where the stack's state is [default: wherever it is found; for a new stack, kube-system if that takes it]
@@ -90,7 +90,7 @@ pub struct Connection {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Existing objects")]
 pub struct OwnershipFlags {
-    /// Take over objects that kubectl or Helm installed
+    /// Take over objects that kubectl, Helm, Argo CD or Flux installed
     #[arg(long)]
     pub adopt: bool,
     /// Allow CRDs, Namespaces, claims, volumes and their owners to be deleted or replaced

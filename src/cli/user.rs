@@ -6,7 +6,7 @@ use futures::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::diagnostic::{Check, Finding, Result, count};
-use crate::plan::Item;
+use crate::plan::{Action, Item};
 use crate::report::{self, closing};
 use crate::workflow::{Signals, User};
 
@@ -31,10 +31,12 @@ impl User for Terminal {
     async fn confirm(&self, losses: &[Item<'_>]) -> Result<()> {
         let lines = closing::losses(losses);
         let share = if losses.iter().any(|item| item.is_lossy) { "all or part of " } else { "" };
-        let refusal = Finding::blocked(
-            Check::NeedsConfirmation,
-            format!("this run would delete or replace {share}{}", count(losses.len(), "object")),
-        );
+        let objects = count(losses.len(), "object");
+        let message = match losses.iter().all(|item| item.action == Action::Orphan) {
+            true => format!("this run would forget {objects}, and leave them running"),
+            false => format!("this run would delete or replace {share}{objects}"),
+        };
+        let refusal = Finding::blocked(Check::NeedsConfirmation, message);
         let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
         if !self.has_agreed && !can_ask {
             return Err(Finding { notes: lines, ..refusal }

@@ -71,6 +71,9 @@ pub enum Check {
     NotMirrored,
     NotPromoted,
     ChartCapabilities,
+    // Import and export
+    NotImported,
+    NotExported,
     // The plan and the run
     Rejected,
     DeleteHook,
@@ -83,6 +86,7 @@ pub enum Check {
     NeedsConfirmation,
     Superseded,
     StillNeeded,
+    StillManaged,
     HelmRelease,
     GeneratedField,
     NotCompared,
@@ -115,6 +119,7 @@ impl Check {
                 | Self::GeneratedField
                 | Self::Unreadable
                 | Self::NotRolledBack
+                | Self::StillManaged
                 | Self::OrphanedWebhook
         )
     }

@@ -4,6 +4,7 @@ pub mod grants;
 mod mask;
 mod outline;
 mod places;
+mod restarts;
 pub mod schemas;
 mod stacks;
 
@@ -15,6 +16,7 @@ use crate::redact::Redactor;
 use crate::ssa;
 use outline::Outline;
 pub use places::SecretFields;
+pub use restarts::restarts;
 pub use stacks::{Pair, pairs};
 
 const CONTEXT_LINES: usize = 3;

@@ -214,6 +214,9 @@ pub struct Entry {
     /// in what lockstep 0.1.0 wrote.
     #[serde(default, skip_serializing_if = "Option::is_none", rename = "secretFields")]
     pub secret_fields: Option<Vec<String>>,
+    /// The digests that the last apply left out, since to write them would have restarted pods for nothing.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty", rename = "deferredPins")]
+    pub deferred_pins: BTreeSet<String>,
 }
 
 impl Entry {

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::data;
 use super::dependents::Dependents;
 use super::overwrite::Successor;
 use super::refusal::Refusal;
 use super::scope::Scope;
 use super::users::Users;
+use super::{data, owners};
 use crate::api::ApiError;
 use crate::diagnostic::{abridge, count};
 use crate::inventory::{self, BACKUP_OF, InventoryRef, Sighting};
@@ -18,6 +18,7 @@ use crate::manifest::hook;
 use crate::manifest::{Id, Json, selector};
 use crate::readiness::rollout;
 use crate::snapshot::{self, Asking, LiveObject, Snapshot};
+use crate::ssa::tracking;
 
 /// Allows the deletion of one object, for as long as it has the uid and the resourceVersion that were judged.
 pub struct Permit {
@@ -64,6 +65,12 @@ impl Permit {
     pub fn to_discard(backup: &LiveObject, location: &InventoryRef) -> Option<Self> {
         let is_ours = backup.id.is_secret() && backup.live["metadata"]["labels"][BACKUP_OF] == location.set_id();
         is_ours.then(|| Self::alone(backup, Propagation::Background))
+    }
+
+    /// For Helm's record of a release, once `copy` holds the same.
+    pub fn to_retire(record: &LiveObject, copy: &Value) -> Option<Self> {
+        let is_copied = record.live["data"] == copy["data"] && copy["metadata"]["uid"] != record.uid();
+        (record.id.is_secret() && is_copied).then(|| Self::alone(record, Propagation::Background))
     }
 
     fn alone(object: &LiveObject, propagation: Propagation) -> Self {
@@ -159,6 +166,7 @@ fn own_refusal(snapshot: &Snapshot, scope: &Scope, object: &LiveObject) -> Optio
         scope.is_rollback && scope.leaving.contains(id) && inventory.objects.get(id).is_some_and(|entry| entry.adopted);
     let reason = || data::reason(object, inventory).or(is_older.then(|| "it was there before it was adopted".into()));
     (is_left_hook.then_some(Refusal::Marked("as a hook, and its chart stays")))
+        .or_else(|| tracking::other_tool(live).filter(|_| scope.leaving.contains(id)).map(Refusal::TakenOver))
         .or_else(|| refusal_for(scope, object, reason()))
 }
 
@@ -194,12 +202,14 @@ fn cascade(snapshot: &Snapshot, scope: &Scope, dependents: &Dependents, object: 
     Ok(refusal.map_or_else(|| Ok(Permit { takes, ..Permit::alone(object, Propagation::Background) }), Err))
 }
 
-/// Why not even `--delete-data` may take this along.
+/// Why not even `--delete-data` may take this along. What has an owner may only have a copy of that one's marks.
 fn protection(snapshot: &Snapshot, scope: &Scope, taken: &LiveObject) -> Option<String> {
     if let Some(mark) = data::keep_mark(&taken.live) {
         Some(format!("is marked {mark}"))
     } else if scope.staying.contains(&taken.id) {
         Some("is still in the stack".into())
+    } else if let Some(tool) = tracking::other_tool(&taken.live).filter(|_| !owners::has_owner(&taken.live)) {
+        Some(format!("{tool} manages"))
     } else if scope.kept.contains(&taken.id) {
         Some("is kept".into())
     } else if let Some(other) = Sighting::of(&taken.live).filter(|other| other.location != snapshot.stored.location) {

@@ -12,10 +12,10 @@ mod scope;
 mod secrets;
 mod users;
 
-pub use data::{KEEP_MARKS, has_operator_finalizer, is_data, keep_mark};
+pub use data::{KEEP_MARKS, has_operator_finalizer, is_data, is_harmless, keep_mark};
 pub use gate::{Gate, Permit, Propagation};
 pub use overwrite::{Loss, Successor, overwrite, regeneration};
 pub use refusal::Refusal;
-pub use scale::ordinals;
+pub use scale::{claims_scaled_away, ordinals};
 pub use scope::Scope;
 pub use secrets::{lost_keys, was_given};

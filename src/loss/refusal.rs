@@ -10,6 +10,8 @@ use crate::manifest::Id;
 pub enum Refusal {
     /// Names the keep mark, which no flag overrides.
     Marked(&'static str),
+    /// Names the tool that has it now.
+    TakenOver(&'static str),
     /// Says why it is data. `--delete-data` overrides this.
     Data(String),
     /// It would take along an object that must stay. Says why that must.
@@ -26,6 +28,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Marked(mark) => write!(out, "it is marked {mark}"),
+            Self::TakenOver(tool) => write!(out, "{tool} has taken it over"),
             Self::Data(reason) => write!(out, "{reason}"),
             Self::Takes(id, reason) => write!(out, "it would take {id} with it, which {reason}"),
             Self::Unseen(error) => write!(out, "what it holds or serves cannot be listed: {}", error.message),

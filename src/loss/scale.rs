@@ -32,7 +32,7 @@ pub fn scale_down(snapshot: &Snapshot, id: &Id, before: &Value, after: &Value) -
 }
 
 /// The claims of the pods that a StatefulSet has now and will not have afterwards, if it deletes those.
-fn claims_scaled_away(id: &Id, before: &Value, after: &Value) -> Vec<String> {
+pub fn claims_scaled_away(id: &Id, before: &Value, after: &Value) -> Vec<String> {
     const MOST: usize = 1000;
     if !id.is("apps", "StatefulSet") || after["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Delete"
     {

@@ -8,7 +8,7 @@ use crate::diagnostic::{Check, Finding, nearest};
 const HELM: &str = "helm.sh/hook";
 const ARGO: &str = "argocd.argoproj.io/hook";
 /// On a copy that lockstep makes of a hook: the events that it runs on.
-const COPY: &str = "lockstep.dev/copy-for";
+pub const COPY: &str = "lockstep.dev/copy-for";
 
 const EVENTS: [&str; 12] = [
     "pre-install",

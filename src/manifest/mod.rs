@@ -33,6 +33,6 @@ pub use id::{GroupKind, Gvk, Id};
 pub use json::{Json, Step, pointer};
 pub use migration::Migration;
 pub use object::Object;
-pub use objects::{Index, Objects};
+pub use objects::{Index, Objects, scale_target};
 pub use read::{MOST_BYTES, MOST_OBJECTS, Manifests, read, read_values};
 pub use service_port::ServicePort;

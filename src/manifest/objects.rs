@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::crd::Crd;
 use super::discovery::Resource;
 use super::pod::Pod;
-use super::{GroupKind, Id, Json, Object, builtin, selector};
+use super::{GroupKind, Gvk, Id, Json, Object, builtin, selector};
 
 /// A position in [`Objects`].
 pub type Index = usize;
@@ -102,6 +102,12 @@ impl Objects {
         indexes.iter().filter_map(|index| Some((*index, Pod::of(&self.objects[*index])?)))
     }
 
+    /// Each autoscaler, with the workload whose replicas it sets.
+    pub fn scale_targets(&self) -> impl Iterator<Item = (Id, Id)> {
+        let all = self.of_kind("autoscaling", "HorizontalPodAutoscaler").chain(self.of_kind("keda.sh", "ScaledObject"));
+        all.map(|(_, one)| (one.id.clone(), scale_target(one.value())))
+    }
+
     pub fn webhook_configurations(&self) -> impl Iterator<Item = (Index, &Object)> + Clone {
         let of_kind = |kind: &str| self.of_kind(builtin::ADMISSION, kind);
         of_kind("MutatingWebhookConfiguration").chain(of_kind("ValidatingWebhookConfiguration"))
@@ -131,4 +137,10 @@ impl std::ops::Index<Index> for Objects {
     fn index(&self, index: Index) -> &Object {
         &self.objects[index]
     }
+}
+
+pub fn scale_target(autoscaler: &Value) -> Id {
+    let target = &autoscaler["spec"]["scaleTargetRef"];
+    let api = Gvk::new(target["apiVersion"].text_or("apps/v1"), target["kind"].text_or("Deployment"));
+    Id::new(&api.group, &api.kind, autoscaler["metadata"]["namespace"].text(), target["name"].text())
 }

@@ -12,6 +12,8 @@ pub enum Action {
     /// Change someone else's object.
     Patch,
     Delete,
+    /// Forget it, and leave it running without the stack's marks.
+    Orphan,
     /// It has left the stack, and stays because it holds data.
     Keep,
     Unchanged,
@@ -33,6 +35,7 @@ impl Action {
             Self::Replace => ("replace", "replaced"),
             Self::Patch => ("patch", "patched"),
             Self::Delete => ("delete", "deleted"),
+            Self::Orphan => ("orphan", "orphaned"),
             Self::Keep => ("keep", "kept"),
             Self::Unchanged => ("unchanged", "unchanged"),
         }

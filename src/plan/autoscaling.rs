@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::api::{MANAGER, Projection, Selector};
-use crate::manifest::{GroupKind, Gvk, Id, Json, Objects};
+use crate::manifest::{GroupKind, Id, Objects, scale_target};
 use crate::snapshot::{self, Asking, Observed, Snapshot};
 use crate::ssa::fields::Field;
 
@@ -22,8 +22,7 @@ impl Autoscalers {
     pub fn read<'a>(snapshot: &'a Snapshot, objects: impl Iterator<Item = &'a Id>) -> Asking<Self> {
         let kind = GroupKind::new("autoscaling", "HorizontalPodAutoscaler");
         let list = |namespace: &str| snapshot.list_kind(&kind, Selector::within(namespace), Projection::Full);
-        let with_target =
-            |one: &Arc<Value>| (Id::of(&kind, one), scale_target(one["metadata"]["namespace"].text(), one));
+        let with_target = |one: &Arc<Value>| (Id::of(&kind, one), scale_target(one));
         if let Ok(all) = list("")? {
             return Ok(Self { targets: all.iter().map(with_target).collect(), known_in: None });
         }
@@ -40,9 +39,7 @@ impl Autoscalers {
     /// Those that there will be after the run: with the stack's own, and without those that leave.
     pub fn after(mut self, objects: &Objects, leaving: &BTreeSet<Id>) -> Self {
         self.targets.retain(|(autoscaler, _)| !leaving.contains(autoscaler));
-        let own =
-            objects.of_kind("autoscaling", "HorizontalPodAutoscaler").chain(objects.of_kind("keda.sh", "ScaledObject"));
-        self.targets.extend(own.map(|(_, one)| (one.id.clone(), scale_target(&one.id.namespace, one.value()))));
+        self.targets.extend(objects.scale_targets());
         self
     }
 
@@ -61,10 +58,4 @@ impl Autoscalers {
         let unsure = objects.filter(|(id, found)| self.may_scale(id, found)).map(|(id, _)| id.clone());
         self.targets.iter().map(|(_, target)| target.clone()).chain(unsure).collect()
     }
-}
-
-fn scale_target(namespace: &str, autoscaler: &Value) -> Id {
-    let target = &autoscaler["spec"]["scaleTargetRef"];
-    let api = Gvk::new(target["apiVersion"].text_or("apps/v1"), target["kind"].text_or("Deployment"));
-    Id::new(&api.group, &api.kind, namespace, target["name"].text())
 }

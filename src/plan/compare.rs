@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::action::Validation;
+use super::deferral::DeferredPins;
 use super::ownership;
 use super::reason::Reason;
 use super::rewrite::{self, Rewrite};
@@ -84,6 +85,8 @@ impl Comparison<'_> {
                 (after, fixed, step)
             }
         };
+        let (step, after) =
+            if is_rerun || !fixed.is_empty() { (step, after) } else { self.defer_pins(step, live, after)? };
         let adoption = if step.is_foreign() { adoption_reasons(&object.id, live, &after) } else { Vec::new() };
         let cleared = step.obstacles.clone().filter(|obstacles| !obstacles.is_empty() && fixed.is_empty());
         let step = step.because(cleared.map(Reason::Obstacles));
@@ -101,6 +104,20 @@ impl Comparison<'_> {
         } else {
             Ok(Step { operation: Operation::Update(Some(after)), ..step })
         }
+    }
+
+    /// The step without the pins that can wait, and the object as that leaves it.
+    fn defer_pins(&self, step: Step, live: &Value, after: Arc<Value>) -> Asking<(Step, Arc<Value>)> {
+        let (id, entries) = (&self.object.id, &self.snapshot.stored.inventory.objects);
+        let may_wait = |digest: &str| {
+            step.is_foreign() || entries.get(id).is_some_and(|entry| entry.deferred_pins.contains(digest))
+        };
+        let deferred_pins = DeferredPins::find(self.snapshot, id, [live, &after], may_wait)?;
+        if deferred_pins.digests.is_empty() {
+            return Ok((step, after));
+        }
+        let after = Arc::new(deferred_pins.undo(id, Value::clone(&after)));
+        Ok((Step { deferred_pins, ..step }.because([Reason::PinsDeferred]), after))
     }
 
     /// The step with what stands in its way, and the result of its dry run.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::action::Validation;
+use super::deferral::DeferredPins;
 use super::options::{Options, Purpose};
 use super::ownership::{self, Owner};
 use super::payload::Payload;
@@ -15,7 +16,7 @@ use crate::inventory::{Entry, InventoryRef, State};
 use crate::manifest::{Object, hook};
 use crate::readiness::{self, Verdict};
 use crate::snapshot::{Observed, is_terminating};
-use crate::ssa::{IgnoredFields, drift};
+use crate::ssa::{IgnoredFields, drift, tracking};
 
 /// What is known of an object before any dry run.
 pub struct Subject<'a> {
@@ -59,6 +60,7 @@ pub fn decide(subject: Subject<'_>, location: &InventoryRef, options: &Options) 
         validation,
         rejection: None,
         obstacles: None,
+        deferred_pins: DeferredPins::default(),
     }
 }
 
@@ -109,16 +111,20 @@ impl Subject<'_> {
                 (Operation::Create, was_deleted.then_some(Reason::Deleted))
             }
             Observed::Present(live) if is_terminating(live) => (Operation::Create, Some(Reason::Terminating)),
-            Observed::Present(live) => return self.existing(live, location),
+            Observed::Present(live) => return self.existing(live, location, options),
         };
         Decision { operation, reasons: Vec::from_iter(reason), owner: Owner::Us }
     }
 
-    fn existing(&self, live: &Value, location: &InventoryRef) -> Decision {
+    fn existing(&self, live: &Value, location: &InventoryRef, options: &Options) -> Decision {
         let Self { object, entry, payload, .. } = self;
         let owner = ownership::owner(&object.id, live, entry.filter(|entry| !entry.shared), &location.set_id());
+        // What another tool has taken over can be taken back, marks and all.
+        let is_taken_back =
+            options.adopt && owner == Owner::Us && !object.id.is_namespace() && tracking::other_tool(live).is_some();
+        let owner = if is_taken_back { Owner::Nobody } else { owner };
         let is_shared = object.id.is_namespace() && owner != Owner::Us;
-        let known = entry.filter(|entry| entry.records(live) && entry.shared == is_shared);
+        let known = entry.filter(|entry| entry.records(live) && entry.shared == is_shared && !is_taken_back);
         let manager = drift::manager(location, is_shared);
         let drifts =
             known.map(|entry| drift::find(&object.id, entry, live, &manager, &self.excused)).unwrap_or_default();

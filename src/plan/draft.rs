@@ -148,7 +148,12 @@ impl Draft {
     pub(super) fn settle(&self, indexes: &[Index], snapshot: &Snapshot) -> Asking<Vec<(Step, Vec<Finding>)>> {
         let crds = BTreeSet::from_iter(indexes.iter().filter_map(|index| self.crd_of(*index)));
         let changes = |crd: Index| match self.steps[crd].action() {
-            Action::Update => Ok((crd, self.compare(crd, true, snapshot)?.action().is_change())),
+            Action::Update => {
+                let step = self.compare(crd, true, snapshot)?;
+                let keeps_spec =
+                    step.after().zip(step.found.live()).is_some_and(|(new, old)| new["spec"] == old["spec"]);
+                Ok((crd, step.action().is_change() && !keeps_spec))
+            }
             action => Ok((crd, action.is_change())),
         };
         let changing = HashMap::<_, _>::from_iter(snapshot::all(crds.into_iter().map(changes))?);

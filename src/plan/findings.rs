@@ -4,7 +4,7 @@ use super::draft::Draft;
 use super::options::Purpose;
 use super::permissions::{self, Needs};
 use super::planned::Plan;
-use super::{adoption, generated, helm_release, members, rebuild, rejections};
+use super::{adoption, engines, generated, helm_release, members, rebuild, rejections};
 use crate::check::{self, Live};
 use crate::diagnostic::{Check, Finding, count};
 use crate::snapshot::{self, Asking, Snapshot};
@@ -43,6 +43,7 @@ pub fn all(plan: &Plan, Draft { options, autoscalers, .. }: &Draft, snapshot: &S
     for release in if options.adopt { helm_release::releases(plan, snapshot)? } else { Vec::new() } {
         findings.extend(release.retirement.as_ref().err().map(|cause| release.warning(cause)));
     }
+    findings.extend(engines::findings(plan, snapshot)?);
     findings.extend(plan.removals.findings.iter().cloned());
     Ok(findings)
 }

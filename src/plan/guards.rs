@@ -163,7 +163,7 @@ fn replacement(
     Ok(Gate::replace(snapshot, scope, old, &Successor::new(&value, Some(object)))?.map_err(|refusal| {
         let (check, hint) = match refusal {
             Refusal::Data(_) => (Check::DataLoss, WITH_FLAG),
-            Refusal::Marked(_) => (Check::DataLoss, "undo the change, or remove that mark"),
+            Refusal::Marked(_) | Refusal::TakenOver(_) => (Check::DataLoss, "undo the change, or remove that mark"),
             Refusal::Takes(..) => (Check::DataLoss, "undo the change, or remove that object's owner reference"),
             Refusal::Unseen(_) => (Check::DataLoss, "run again once that can be listed"),
             Refusal::InUse(_) | Refusal::UsedWhileEnding(_) => (

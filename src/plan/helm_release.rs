@@ -1,19 +1,17 @@
-//! Helm's record of a release outlives its adoption, and `helm uninstall` would still delete all that it lists. Helm
-//! finds records by their label `owner: helm`, so another value retires them, and the old one brings them back.
+//! Helm's record of a release outlives its adoption, and `helm uninstall` would still delete all that it lists. So each
+//! record is moved to a Secret that Helm does not know: one word differs, in its name and in its label `owner`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::planned::Plan;
-use crate::api::{MANAGER, Projection, Selector, Write};
+use crate::api::{Projection, Selector, Verb, Write};
 use crate::diagnostic::{Check, Finding, abridge};
-use crate::manifest::{self, GroupKind, Id, Json};
-use crate::snapshot::{self, Asking, Observed, Snapshot};
-use crate::stack::Patch;
+use crate::interop::release;
+use crate::manifest::{GroupKind, Id, Json};
+use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
 
 const RETIRED: &str = "helm-retired";
 
@@ -22,23 +20,31 @@ pub struct Release {
     pub name: String,
     namespace: String,
     /// One for each revision, the newest last. Or why the release has to stay.
-    pub retirement: Result<Vec<Write>, String>,
+    pub retirement: Result<Vec<Record>, String>,
+}
+
+pub struct Record {
+    pub original: LiveObject,
+    /// Makes its copy.
+    pub copy: Write,
 }
 
 impl Release {
+    /// Base64 has no dash, so nothing changes but that word.
     pub fn command_to_restore(&self) -> String {
-        self.relabel(RETIRED, "helm")
+        let Self { name, namespace, .. } = self;
+        format!(
+            "kubectl get secret -n {namespace} -l owner={RETIRED},name={name} -o json | sed s/{RETIRED}/helm/ | kubectl create -f -"
+        )
     }
 
     pub fn warning(&self, cause: &str) -> Finding {
-        let message =
-            format!("Helm still has the release {}: `helm uninstall` would delete what is adopted", self.name);
-        let hint = format!("to make Helm forget it all the same: {}", self.relabel("helm", RETIRED));
+        let Self { name, namespace, .. } = self;
+        let message = format!("Helm still has the release {name}: `helm uninstall` would delete what is adopted");
+        let hint = format!(
+            "to make Helm forget it all the same: kubectl delete secret -n {namespace} -l owner=helm,name={name}"
+        );
         Finding::warning(Check::HelmRelease, message).note(cause).hint(hint)
-    }
-
-    fn relabel(&self, from: &str, to: &str) -> String {
-        format!("kubectl label secret -n {} -l owner={from},name={} owner={to} --overwrite", self.namespace, self.name)
     }
 }
 
@@ -52,17 +58,20 @@ pub fn releases(plan: &Plan, snapshot: &Snapshot) -> Asking<Vec<Release>> {
     }));
     let of_objects = plan.objects().map(|(object, _)| object.id.namespace.as_str());
     let of_bundles = plan.stack.bundles.iter().map(|bundle| bundle.default_namespace());
-    let mut namespaces = BTreeSet::from_iter(annotated.iter().map(|(at, _)| *at).chain(of_objects).chain(of_bundles));
+    // Flux keeps the records beside the HelmRelease.
+    let of_flux = plan
+        .steps
+        .iter()
+        .filter_map(|step| step.found.live()?["metadata"]["labels"]["helm.toolkit.fluxcd.io/namespace"].as_str());
+    let mut namespaces =
+        BTreeSet::from_iter(annotated.iter().map(|(at, _)| *at).chain(of_objects).chain(of_bundles).chain(of_flux));
     namespaces.retain(|namespace| is_plain(namespace) && !snapshot.lacks_namespace(namespace));
     let lists = snapshot::all(namespaces.iter().map(|namespace| {
-        let selector = Selector::within(namespace).labelled("owner=helm");
+        let selector = Selector::within(namespace).labelled(release::SELECTOR);
         snapshot.list_kind(&GroupKind::new("", "Secret"), selector, Projection::Full)
     }))?;
-    let (mut records, mut found) = (BTreeMap::<_, Vec<&Value>>::new(), Vec::new());
-    for (namespace, listed) in namespaces.into_iter().zip(lists) {
-        for record in listed.iter().flat_map(|records| *records) {
-            records.entry((namespace, record["metadata"]["labels"]["name"].text())).or_default().push(record);
-        }
+    let (records, mut found) = (release::histories(lists.iter().flatten().copied().flatten()), Vec::new());
+    for (namespace, listed) in namespaces.into_iter().zip(&lists) {
         if let Err(error) = listed {
             found.extend(annotated.iter().filter(|(at, _)| *at == namespace).map(|(_, name)| Release {
                 name: name.to_string(),
@@ -71,8 +80,7 @@ pub fn releases(plan: &Plan, snapshot: &Snapshot) -> Asking<Vec<Release>> {
             }));
         }
     }
-    let judged = snapshot::all(records.into_iter().map(|(key @ (namespace, name), mut records)| {
-        records.sort_by_key(|record| record["metadata"]["labels"]["version"].text().parse::<u64>().ok());
+    let judged = snapshot::all(records.into_iter().map(|(key @ (namespace, name), records)| {
         let retirement = match listed_objects(snapshot, namespace, &records) {
             Some(ids) => retirement(plan, snapshot, &ids, &records)?,
             None => annotated.contains(&key).then(|| Err("its record cannot be decoded".into())),
@@ -93,7 +101,7 @@ fn retirement(
     snapshot: &Snapshot,
     ids: &BTreeSet<Id>,
     records: &[&Value],
-) -> Asking<Option<Result<Vec<Write>, String>>> {
+) -> Asking<Option<Result<Vec<Record>, String>>> {
     let in_run = |id: &Id| plan.stack.objects.find(id).is_some();
     let secrets = snapshot.apis.preferred(&GroupKind::new("", "Secret"));
     let Some(secrets) = secrets.filter(|_| ids.iter().any(|id| in_run(id) && !id.is_namespace())) else {
@@ -105,26 +113,27 @@ fn retirement(
     if !left.is_empty() {
         return Ok(Some(Err(format!("the stack lacks some of its objects: {}", abridge(left, 10)))));
     }
-    let patch = Patch::Merge(json!({"metadata": {"labels": {"owner": RETIRED}}}));
-    let write = |record: &&Value| Write {
-        reply: Projection::Metadata,
-        ..Write::patch(secrets, &Id::of(&secrets.api.group_kind(), record), &patch, MANAGER)
+    let moved = |record: &&Value| {
+        let (metadata, original) = (&record["metadata"], LiveObject::new(secrets, Arc::new(Value::clone(record))));
+        let name = format!("sh.{RETIRED}.{}", original.id.name.trim_start_matches("sh.helm."));
+        let mut metadata = json!({"namespace": metadata["namespace"], "name": name, "labels": metadata["labels"]});
+        metadata["labels"]["owner"] = RETIRED.into();
+        let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": record["type"], "data": record["data"]});
+        Record { original, copy: Write { verb: Verb::Apply, manager: RETIRED.into(), ..Write::create(secrets, &copy) } }
     };
-    Ok(Some(Ok(records.iter().map(write).collect())))
+    Ok(Some(Ok(records.iter().map(moved).collect())))
 }
 
 /// Those of the deployed revision, and of any after it, since a failed upgrade may be half applied.
 fn listed_objects(snapshot: &Snapshot, namespace: &str, records: &[&Value]) -> Option<BTreeSet<Id>> {
-    let deployed = records.iter().rposition(|record| record["metadata"]["labels"]["status"] == "deployed");
+    let deployed = records.iter().rposition(|record| release::label(record, "status") == "deployed");
     let mut ids = BTreeSet::new();
     for record in &records[deployed.unwrap_or(0)..] {
-        let packed = STANDARD.decode(STANDARD.decode(record["data"]["release"].text()).ok()?).ok()?;
-        let json = flate2::read::GzDecoder::new(packed.as_slice()).take(manifest::MOST_BYTES as u64);
-        let release: Value = serde_json::from_reader(std::io::BufReader::new(json)).ok()?;
-        for object in manifest::read("release", release["manifest"].text().as_bytes()).ok()?.objects {
+        let release = release::decode(record)?;
+        for object in release::objects(&release)? {
             let namespace = match snapshot.resource(&object.id, "") {
                 Some(resource) if !resource.namespaced => "",
-                _ => object.value()["metadata"]["namespace"].text_or(namespace),
+                _ => object.value()["metadata"]["namespace"].text_or(release["namespace"].text_or(namespace)),
             };
             ids.insert(Id { namespace: namespace.into(), ..object.id.clone() });
         }

@@ -10,7 +10,7 @@ use super::planned::Plan;
 use super::reason::Reason;
 use super::removal::Removals;
 use super::step::Operation;
-use crate::diff::Change;
+use crate::diff::{self, Change};
 use crate::inventory::Inventory;
 use crate::manifest::{Id, Object, hook};
 use crate::readiness::{self, Verdict};
@@ -28,6 +28,8 @@ pub struct Item<'a> {
     pub is_lossy: bool,
     /// A webhook that an unfinished run left with no backend. Nothing is lost with it.
     is_stranded: bool,
+    /// False if it is deleted with its pods, and made again.
+    keeps_pods: bool,
     before: Option<&'a Value>,
     after: After<'a>,
 }
@@ -41,7 +43,41 @@ enum After<'a> {
     Gone,
 }
 
-impl Item<'_> {
+/// The sentence that names the workloads that restart. None if nothing that exists is changed.
+pub fn restarts<'a>(items: impl Iterator<Item = (&'a Id, Action, bool)> + Clone) -> Option<String> {
+    let ids = Vec::from_iter(items.clone().filter(|(.., restarts)| *restarts).map(|(id, ..)| id.to_string()));
+    let mut actions = items.map(|(_, action, _)| action);
+    actions.any(|action| matches!(action, Action::Update | Action::Replace | Action::Patch)).then(|| match ids.len() {
+        0 => "No workload restarts.".into(),
+        _ => format!("Restarts: {}.", ids.join(", ")),
+    })
+}
+
+impl<'a> Item<'a> {
+    fn new(id: &'a Id, bundle: &'a str, action: Action) -> Self {
+        Self {
+            id,
+            bundle,
+            stage: None,
+            action,
+            validation: None,
+            notes: Vec::new(),
+            is_lossy: false,
+            is_stranded: false,
+            keeps_pods: true,
+            before: None,
+            after: After::Unknown,
+        }
+    }
+
+    /// Whether its pods are made again.
+    pub fn restarts(&self) -> bool {
+        match (self.before, &self.after) {
+            (Some(before), After::Changed(after)) => diff::restarts(self.id, before, after, self.keeps_pods),
+            _ => false,
+        }
+    }
+
     /// Of a deleted object it may hold only metadata.
     pub fn change(&self) -> Option<Change> {
         let (before, after) = match self.after {
@@ -87,6 +123,7 @@ impl Plan {
                 notes: step.reasons.iter().map(Reason::to_string).collect(),
                 is_lossy: step.reasons.iter().any(Reason::is_loss),
                 is_stranded: step.is_stranded(),
+                keeps_pods: step.action() != Action::Replace || step.reasons.contains(&Reason::KeepsPods),
                 before: step.found.live(),
                 after: match step.operation {
                     Operation::Create => After::New(object, &step.payload),
@@ -100,6 +137,7 @@ impl Plan {
             .chain(self.patches.iter().map(PatchStep::item))
             .chain(withdrawn)
             .chain(self.removals.hook_items())
+            .chain(self.removals.disowned_items())
             .chain(self.removals.items())
             .collect()
     }
@@ -108,16 +146,12 @@ impl Plan {
 impl PatchStep {
     pub fn item(&self) -> Item<'_> {
         Item {
-            id: &self.id,
-            bundle: &self.bundle,
-            stage: None,
-            action: self.action,
             validation: self.action.is_change().then_some(self.validation),
             notes: self.reasons.iter().map(Reason::to_string).collect(),
             is_lossy: self.reasons.iter().any(Reason::is_loss),
-            is_stranded: false,
             before: self.change.as_ref().map(|[before, _]| &**before),
             after: self.change.as_ref().map_or(After::Unknown, |[_, after]| After::Changed(after)),
+            ..Item::new(&self.id, &self.bundle, self.action)
         }
     }
 }
@@ -125,16 +159,15 @@ impl PatchStep {
 impl Removals {
     pub fn withdrawals<'a>(&'a self, inventory: &'a Inventory) -> impl Iterator<Item = Item<'a>> {
         self.stranded.iter().map(|webhook| Item {
-            id: &webhook.id,
-            bundle: inventory.objects.get(&webhook.id).map_or("", |entry| &entry.bundle),
-            stage: None,
-            action: Action::Delete,
-            validation: None,
             notes: vec![Reason::Stranded.to_string()],
-            is_lossy: false,
             is_stranded: true,
             before: Some(&webhook.live),
             after: After::Gone,
+            ..Item::new(
+                &webhook.id,
+                inventory.objects.get(&webhook.id).map_or("", |entry| &entry.bundle),
+                Action::Delete,
+            )
         })
     }
 
@@ -143,32 +176,26 @@ impl Removals {
         let events = [PRE_DELETE, POST_DELETE].into_iter();
         events.flat_map(|event| self.hooks.iter().map(move |hooks| (event, hooks))).flat_map(|(event, hooks)| {
             hooks.on(event).map(move |hook| Item {
-                id: &hook.object.id,
-                bundle: &hooks.bundle,
-                stage: None,
-                action: Action::Create,
-                validation: None,
                 notes: vec![format!("it is a {event} hook")],
                 is_lossy: true,
-                is_stranded: false,
-                before: None,
-                after: After::Unknown,
+                ..Item::new(&hook.object.id, &hooks.bundle, Action::Create)
             })
+        })
+    }
+
+    pub fn disowned_items(&self) -> impl Iterator<Item = Item<'_>> {
+        self.disowned.iter().map(|one| Item {
+            notes: Vec::from_iter(one.note()),
+            ..Item::new(&one.object.id, &one.bundle, Action::Orphan)
         })
     }
 
     pub fn items(&self) -> impl Iterator<Item = Item<'_>> {
         self.list.iter().map(|removal| Item {
-            id: &removal.object.id,
-            bundle: &removal.bundle,
-            stage: None,
-            action: removal.action(),
-            validation: None,
             notes: removal.notes(),
-            is_lossy: false,
-            is_stranded: false,
             before: Some(&removal.object.live),
             after: if removal.action() == Action::Delete { After::Gone } else { After::Unknown },
+            ..Item::new(&removal.object.id, &removal.bundle, removal.action())
         })
     }
 }

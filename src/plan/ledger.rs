@@ -181,6 +181,7 @@ pub fn applied(
             fields: drift::owned(live, &drift::manager(location, step.is_shared)),
             shared: step.is_shared,
             secret_fields: secret_fields(sent, None),
+            deferred_pins: step.deferred_pins.digests.clone(),
             ..described(entry, sent, step)
         };
         inventory.objects.insert(sent.id.clone(), entry);

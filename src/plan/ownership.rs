@@ -6,7 +6,7 @@ use crate::api::MANAGER;
 use crate::inventory::{self, Entry, Inventory, State};
 use crate::loss;
 use crate::manifest::{Id, Json};
-use crate::ssa::fields;
+use crate::ssa::{fields, tracking};
 
 const KUBERNETES: [&str; 3] = ["kube-controller-manager", "kube-apiserver", "clusterrole-aggregation-controller"];
 
@@ -54,9 +54,11 @@ pub fn is_made_by_kubernetes(live: &Value) -> bool {
 }
 
 pub fn made_by(live: &Value) -> String {
-    match (live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str(), fields::entries(live).first()) {
-        (Some(release), _) => format!("installed from the Helm release {release}"),
-        (None, Some(entry)) => format!("managed by {}", entry["manager"].text()),
-        (None, None) => "managed by nobody".into(),
+    let release = live["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str();
+    match (release, tracking::other_tool(live), fields::entries(live).first()) {
+        (Some(release), ..) => format!("installed from the Helm release {release}"),
+        (None, Some(tool), _) => format!("managed by {tool}"),
+        (None, None, Some(entry)) => format!("managed by {}", entry["manager"].text()),
+        (None, None, None) => "managed by nobody".into(),
     }
 }

@@ -15,7 +15,7 @@ use crate::inventory::{self, StoredInventory};
 use crate::manifest::crd::Crd;
 use crate::manifest::discovery::{Discovery, Resource};
 use crate::manifest::{GroupKind, Id, hook};
-use crate::snapshot::{self, Access, Asking, Snapshot};
+use crate::snapshot::{self, Access, Asking, LiveObject, Snapshot};
 
 /// For each resource in each namespace: each verb, with the names that it is needed for.
 #[derive(Default)]
@@ -55,6 +55,9 @@ impl Needs {
             .iter()
             .flatten()
             .for_each(|removal| needs.delete(&removal.object.resource, &removal.object.id));
+        for LiveObject { resource, id, .. } in removals.disowned.iter().map(|one| &one.object) {
+            needs.add(resource, &id.namespace, &id.name, &["get", "patch"]);
+        }
         removals.stranded.iter().for_each(|webhook| needs.delete(&webhook.resource, &webhook.id));
         for Id { namespace, name, group, kind } in
             patches.iter().filter(|step| step.action.is_change()).map(|step| &step.id)

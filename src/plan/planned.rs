@@ -59,6 +59,7 @@ impl Plan {
         self.steps.iter().any(|step| step.action().is_change())
             || self.patches.iter().any(|step| step.action.is_change())
             || !self.removals.stranded.is_empty()
+            || !self.removals.disowned.is_empty()
             || self.removals.deleted().next().is_some()
             || self.removals.hook_items().next().is_some()
     }

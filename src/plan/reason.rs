@@ -27,6 +27,7 @@ pub enum Reason {
     Immutable(Vec<String>),
     /// Says who made it.
     Adopted(String),
+    PinsDeferred,
     /// Adoption drops these fields.
     DropsFields(BTreeSet<Field>),
     /// The manifest cannot be applied beside these.
@@ -70,6 +71,9 @@ impl fmt::Display for Reason {
             Self::InjectsCa(configuration) => write!(out, "it is needed again, to give {configuration} its CA"),
             Self::Immutable(fields) => write!(out, "{} cannot be changed in place", fields.join(", ")),
             Self::Adopted(origin) => write!(out, "it is adopted, having been {origin}"),
+            Self::PinsDeferred => {
+                write!(out, "its images are pinned at its next change, so that no pod restarts for that")
+            }
             Self::DropsFields(fields) => write!(out, "it loses what the manifest lacks: {}", abridge(fields, 5)),
             Self::Obstacles(fields) => write!(out, "it loses what the manifest excludes: {}", abridge(fields, 5)),
             Self::Loses(loss) => write!(out, "{loss}"),

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::action::Action;
+use super::disowning::Disowned;
 use super::on_demand::BundleHooks;
 use super::turns::Turns;
 use crate::diagnostic::{Finding, abridge, count};
@@ -70,6 +71,8 @@ pub struct Removals {
     pub list: Vec<Removal>,
     /// Webhooks that an unfinished run left with no backend. They are removed before anything else is written.
     pub stranded: Vec<LiveObject>,
+    /// They stay in the cluster, and leave the inventory.
+    pub disowned: Vec<Disowned>,
     /// Entries whose objects are gone, shared, or no longer ours. Only the inventory changes.
     pub forgotten: Vec<Id>,
     /// Entries whose objects could not be read. They stay in the inventory.

@@ -1,5 +1,6 @@
 //! Judges what has left the stack: what is deleted, what is kept, and what goes along.
 
+use super::disowning::Disowned;
 use super::on_demand::BundleHooks;
 use super::orphans::{self, Orphans};
 use super::ownership::{self, Owner};
@@ -12,6 +13,7 @@ use crate::inventory::{Entry, State, StoredInventory};
 use crate::loss::{Gate, Refusal, Scope, has_operator_finalizer};
 use crate::manifest::{Id, Json, pod, service};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
+use crate::ssa::tracking;
 use crate::stack::Waiver;
 use serde_json::Value;
 use std::sync::Arc;
@@ -26,6 +28,25 @@ impl Removals {
         Self { stranded, forgotten, scope, ..Self::default() }.judged(snapshot, &leaving)
     }
 
+    /// For `uninstall --orphan`, which deletes nothing.
+    pub fn orphan(snapshot: &Snapshot, scope: &Scope) -> Asking<Self> {
+        let mut removals = Self { scope: scope.clone(), ..Self::default() };
+        let found = snapshot::all(scope.leaving.iter().map(|id| snapshot.object(id, "", Projection::Metadata)))?;
+        for (id, found) in scope.leaving.iter().zip(found) {
+            let Some(entry) = snapshot.stored.inventory.objects.get(id) else { continue };
+            let object = match found {
+                Observed::Present(_) if entry.shared && !entry.is_only_needed() => snapshot.seen(id),
+                found => removals.own_object(snapshot, id, entry, found),
+            };
+            removals.disowned.extend(object.map(|object| Disowned {
+                object,
+                bundle: entry.bundle.clone(),
+                taken_by: None,
+            }));
+        }
+        Ok(removals)
+    }
+
     /// With the delete hooks of these bundles. A run that is going to write tries each of them first.
     pub fn with_hooks<'a>(
         mut self,
@@ -34,7 +55,10 @@ impl Removals {
         allow: &[Waiver],
         will_write: bool,
     ) -> Asking<Self> {
-        let (hooks, findings) = BundleHooks::to_delete(snapshot, bundles, &self.scope.staying, allow)?;
+        let staying = self.scope.staying.iter().chain(self.disowned.iter().map(|one| &one.object.id));
+        let bundles = Vec::from_iter(bundles);
+        let staying = staying.filter(|_| !bundles.is_empty()).cloned().collect();
+        let (hooks, findings) = BundleHooks::to_delete(snapshot, bundles.into_iter(), &staying, allow)?;
         self.findings.extend(findings);
         self.findings.extend(if will_write { BundleHooks::refusals(&hooks, snapshot)? } else { Vec::new() });
         if hooks.iter().any(BundleHooks::runs_any) {
@@ -68,14 +92,12 @@ impl Removals {
         let found = snapshot::all(entries.iter().map(|(id, _)| snapshot.object(id, "", projection(id))))?;
         let mut ours = Vec::new();
         for ((id, entry), found) in entries.into_iter().zip(found) {
-            let removal = |object| Removal {
-                object,
-                bundle: entry.bundle.clone(),
-                cause: None,
-                stage: entry.stage,
-                verdict: Ok(Vec::new()),
-            };
-            ours.extend(self.own_object(snapshot, id, entry, found).map(removal));
+            let Some(object) = self.own_object(snapshot, id, entry, found) else { continue };
+            let (bundle, stage) = (entry.bundle.clone(), entry.stage);
+            match tracking::other_tool(&object.live) {
+                None => ours.push(Removal { object, bundle, cause: None, stage, verdict: Ok(Vec::new()) }),
+                taken_by => self.disowned.push(Disowned { object, bundle, taken_by }),
+            }
         }
         self.add(snapshot, ours)?;
         for id in leaving.iter().filter(|id| snapshot.seen(id).is_none()) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::action::{Action, Validation};
+use super::deferral::DeferredPins;
 use super::ownership::{self, Owner};
 use super::payload::Payload;
 use super::reason::Reason;
@@ -49,6 +50,7 @@ pub struct Step {
     pub rejection: Option<ApiError>,
     /// If an apply cannot go through alone: the live fields that a patch before it removes.
     pub obstacles: Option<Vec<Field>>,
+    pub deferred_pins: DeferredPins,
 }
 
 /// What must hold for an apply to go through. The server answers 409 if it does not.
@@ -126,7 +128,7 @@ impl Step {
         location: &InventoryRef,
         precondition: Precondition<'_>,
     ) -> Write {
-        let mut value = self.payload.desired(object, live);
+        let mut value = self.deferred_pins.undo(&object.id, self.payload.desired(object, live));
         match precondition {
             Precondition::None => {}
             Precondition::Absent => value.set(&["metadata", "resourceVersion"], "1".into()),
@@ -159,7 +161,8 @@ impl Step {
 
     /// What the server would make of the apply, for when no dry run can tell.
     pub fn predict(&self, object: &Object, live: &Value, location: &InventoryRef) -> Value {
-        let desired = object.with_schemas(self.payload.desired(object, Some(live)));
+        let desired = self.deferred_pins.undo(&object.id, self.payload.desired(object, Some(live)));
+        let desired = object.with_schemas(desired);
         let cleared = self.obstacles.as_ref().map(|fields| obstacles::without(live, fields));
         ssa::predict(
             cleared.as_ref().unwrap_or(live),

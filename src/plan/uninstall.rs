@@ -21,6 +21,8 @@ pub struct UninstallOptions {
     /// These bundles, or with none the whole stack.
     pub only: Vec<String>,
     pub delete_data: bool,
+    /// Forget them, and leave all as it is.
+    pub orphans: bool,
     pub allow: Vec<Waiver>,
 }
 
@@ -73,6 +75,7 @@ impl UninstallOptions {
             |name| removals.hooks.iter().any(|hooks| hooks.bundle == name && hooks.on(PRE_DELETE).count() > 0);
         inventory.bundles.retain(|name, _| !self.takes(name) || may_stay(name.clone()));
         inventory.patches.retain(|record| !self.takes(&record.bundle));
+        inventory.patched.retain(|effect| !(self.orphans && self.takes(&effect.bundle)));
         for entry in inventory.objects.values_mut() {
             entry.copies.retain(|copy| !self.takes(copy));
             entry.needed_by.retain(|user| !self.takes(user));
@@ -127,9 +130,14 @@ impl Uninstall {
         }
         members::list_members(snapshot)?;
         let bundles = Vec::from_iter(inventory.renderings.keys().filter(|bundle| options.takes(bundle)).cloned());
-        let removals = Removals::plan(snapshot, &options.scope(inventory))?;
-        let removals = removals.with_hooks(snapshot, bundles.iter(), &options.allow, true)?;
-        let (patches, refusals) = patches::undo(snapshot, |bundle| options.takes(bundle), options.delete_data)?;
+        let scope = options.scope(inventory);
+        let (removals, (patches, refusals)) = match options.orphans {
+            true => (Removals::orphan(snapshot, &scope)?, Default::default()),
+            false => (
+                Removals::plan(snapshot, &scope)?.with_hooks(snapshot, bundles.iter(), &options.allow, true)?,
+                patches::undo(snapshot, |bundle| options.takes(bundle), options.delete_data)?,
+            ),
+        };
         let mut findings = [refusals, removals.findings.clone(), options.still_needed(inventory, &removals)].concat();
         findings.extend(permissions::missing(
             snapshot,

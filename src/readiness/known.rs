@@ -25,6 +25,12 @@ pub fn rule_for(id: &Id) -> Option<Rule> {
         .map(|(_, _, rule)| *rule)
 }
 
+/// The condition that sums up a kind's rule, for a tool that can be told no more than that.
+pub fn known_condition(id: &Id) -> Option<&'static str> {
+    let by_group = [("cert-manager.io", "Ready"), ("monitoring.coreos.com", "Available")];
+    by_group.into_iter().find(|(group, _)| id.group == *group && rule_for(id).is_some()).map(|(_, name)| name)
+}
+
 /// `Available` counts ready pods of any revision, so it holds through an upgrade that the operator has refused.
 fn monitoring(live: &Value) -> Verdict {
     let status = &live["status"];

@@ -21,3 +21,4 @@ pub use examine::{Examination, current_pods, examine};
 pub use expectation::{Expectation, Prospect};
 pub use infer::{Change, FIRST_SIGN, Inference, infer, patience};
 pub use judge::{Awaits, Basis, awaits, basis, has_completed, judge};
+pub use known::known_condition;

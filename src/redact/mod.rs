@@ -10,4 +10,4 @@ mod url;
 pub use objects::{names_of, secret_values, values_at};
 pub use redactor::{HIDDEN, Redactor};
 pub use spelling::may_hold_credential;
-pub use url::{other_parameters, text, url};
+pub use url::{has_password, other_parameters, text, url};

@@ -80,6 +80,11 @@ pub(super) fn passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
     LOGIN.iter().flat_map(|login| login.captures_iter(text)).filter_map(|found| Some(found.get(1)?.range()))
 }
 
+/// Whether a text holds a URL with a password.
+pub fn has_password(text: &str) -> bool {
+    passwords(text).next().is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

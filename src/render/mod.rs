@@ -33,6 +33,7 @@ pub mod stale;
 mod stub;
 mod subcharts;
 mod target;
+pub mod trial;
 mod values;
 
 pub use destination::{Destination, Reader};

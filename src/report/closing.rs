@@ -133,6 +133,8 @@ fn text(summary: &Summary, verb: Verb) -> String {
     {
         list(&mut text, title, summary.lines.iter().filter(|line| line.outcome.name() == name).collect());
     }
+    let is_taken_over = |line: &&Line| matches!(line.outcome, Outcome::Orphaned(Some(_)));
+    list(&mut text, "Orphaned", summary.lines.iter().filter(is_taken_over).collect());
     let unknown =
         summary.lines.iter().filter(|line| matches!(line.outcome, Outcome::Applied) && line.action.is_change()).count();
     if unknown > 0 {

@@ -9,13 +9,21 @@ use crate::check;
 use crate::diagnostic::{Finding, count};
 use crate::diff::{self, Change, Pair, SecretFields};
 use crate::manifest::{Id, Object};
-use crate::plan::{Action, Item, Plan, Validation};
+use crate::plan::{self, Action, Item, Plan, Validation};
 use crate::redact::HIDDEN;
 use crate::stack::Stack;
 use crate::workflow::diff::Versions;
 
-const ACTIONS: [Action; 7] =
-    [Action::Create, Action::Update, Action::Replace, Action::Patch, Action::Delete, Action::Keep, Action::Unchanged];
+const ACTIONS: [Action; 8] = [
+    Action::Create,
+    Action::Update,
+    Action::Replace,
+    Action::Patch,
+    Action::Delete,
+    Action::Orphan,
+    Action::Keep,
+    Action::Unchanged,
+];
 
 const UNKNOWN_FIELDS: &str = "values that leave are hidden, until an install has recorded which fields are secret";
 
@@ -48,21 +56,12 @@ pub struct Row {
     pub validation: Option<Validation>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Whether its pods are made again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restarts: bool,
     /// The hunks of a unified diff.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub diff: String,
-}
-
-pub fn word(action: Action) -> &'static str {
-    match action {
-        Action::Create => "create",
-        Action::Update => "update",
-        Action::Replace => "replace",
-        Action::Patch => "patch",
-        Action::Delete => "delete",
-        Action::Keep => "keep",
-        Action::Unchanged => "unchanged",
-    }
 }
 
 pub fn checked(validation: Validation) -> &'static str {
@@ -105,6 +104,7 @@ impl Preview {
                 stage: item.stage,
                 action: item.action,
                 validation: item.validation,
+                restarts: item.restarts(),
                 notes: item.notes.into_iter().chain(caveat).collect(),
                 diff,
             }
@@ -134,6 +134,7 @@ impl Preview {
                 stage: new.objects.find(&object.id).map(|index| graph.stage(index)),
                 action,
                 validation: None,
+                restarts: matches!(&change, Some(Change { before: Some(old), after: Some(new) }) if diff::restarts(&object.id, old, new, true)),
                 notes: risks.iter().map(ToString::to_string).collect(),
                 diff: change.map_or_else(String::new, |change| unified(&change, &SecretFields::none())),
             })
@@ -163,7 +164,7 @@ impl Preview {
         let part = |(action, number): (&Action, &usize)| match action {
             Action::Unchanged => format!("{number} unchanged"),
             Action::Keep => format!("{number} kept"),
-            _ => format!("{number} to {}", word(*action)),
+            _ => format!("{number} to {action}"),
         };
         let parts: Vec<String> = self.counts.iter().filter(|(_, number)| **number > 0).map(part).collect();
         match self.result {
@@ -175,6 +176,10 @@ impl Preview {
                 format!("No changes: {} up to date.", count(self.counts[&Action::Unchanged], "object"))
             }
         }
+    }
+
+    pub fn restarts(&self) -> Option<String> {
+        plan::restarts(self.objects.iter().map(|row| (&row.id, row.action, row.restarts)))
     }
 
     /// How the new and changed objects were checked. None if there are none.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::escape::{escaped, printable};
-use super::plan::{Preview, Row, checked, word};
+use super::plan::{Preview, Row, checked};
 use crate::diagnostic::{Finding, count};
 use crate::plan::Action;
 
@@ -19,6 +19,9 @@ pub fn markdown(preview: &Preview) -> String {
     let name = preview.name.as_deref().map_or_else(String::new, |name| format!(" for {}", span(name)));
     let mut text = format!("### lockstep plan{name}\n\n**{}**\n", preview.summary());
     text += &preview.validation().map_or_else(String::new, |line| line + "\n");
+    text.extend(preview.restarts().map(|sentence| {
+        format!("\n{}", fence("text", &shortened(&printable(&sentence.replace(", ", ",\n  ")), MOST_DIFF_BYTES)))
+    }));
     text += &findings(&preview.findings);
     // What destroys comes first, so that it is never what a limit cuts.
     let mut rows: Vec<&Row> = preview.objects.iter().filter(|row| row.action != Action::Unchanged).collect();
@@ -31,7 +34,7 @@ pub fn markdown(preview: &Preview) -> String {
     text += &folded(&count(rows.len(), "object"), &fence("text", &list));
     let mut left_out: usize = 0;
     for row in rows.iter().filter(|row| !row.diff.is_empty()) {
-        let title = format!("{} <code>{}</code>", word(row.action), html(&row.id.to_string()));
+        let title = format!("{} <code>{}</code>", row.action, html(&row.id.to_string()));
         let section = folded(&title, &fence("diff", &shortened(&escaped(&row.diff), MOST_DIFF_BYTES)));
         if text.len() + section.len() <= MOST_BYTES { text += &section } else { left_out += 1 }
     }
@@ -76,8 +79,7 @@ fn bundles(rows: &[&Row]) -> String {
         *bundles.entry(&row.bundle).or_default().entry(row.action).or_default() += 1;
     }
     let line = |(name, actions): (&&str, &BTreeMap<Action, usize>)| {
-        let parts: Vec<String> =
-            actions.iter().map(|(action, number)| format!("{number} to {}", word(*action))).collect();
+        let parts: Vec<String> = actions.iter().map(|(action, number)| format!("{number} to {action}")).collect();
         format!("- {}: {}\n", span(name), parts.join(", "))
     };
     format!("\n{}", shortened(&bundles.iter().map(line).collect::<String>(), MOST_FINDING_BYTES))
@@ -88,7 +90,7 @@ fn line(row: &Row) -> String {
     let facts: Vec<&str> =
         [Some(row.bundle.as_str()), stage.as_deref(), row.validation.map(checked)].into_iter().flatten().collect();
     let notes: String = row.notes.iter().map(|note| format!("        {note}\n")).collect();
-    format!("{:7} {} ({})\n{notes}", word(row.action), row.id, facts.join(", "))
+    format!("{:7} {} ({})\n{notes}", row.action, row.id, facts.join(", "))
 }
 
 /// The first whole lines that fit.

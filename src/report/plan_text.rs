@@ -5,7 +5,7 @@ use std::fmt::Write;
 use console::{Style, style};
 
 use super::escape::{escaped, printable};
-use super::plan::{Preview, Row, checked, word};
+use super::plan::{Preview, Row, checked};
 use crate::plan::Action;
 
 /// Unchanged objects are listed only when `verbose`.
@@ -20,6 +20,7 @@ pub fn text(preview: &Preview, verbose: bool) -> String {
         }
         text.push('\n');
     }
+    text.extend(preview.restarts().map(|sentence| one_line(&sentence) + "\n"));
     let _ = writeln!(text, "{}", style(preview.summary()).bold());
     text + &preview.validation().map_or_else(String::new, |line| line + "\n")
 }
@@ -28,7 +29,7 @@ fn heading(row: &Row) -> String {
     match (row.stage, row.action) {
         (Some(stage), _) => format!("stage {stage}"),
         (None, Action::Create) => "delete hooks".into(),
-        (None, Action::Delete | Action::Keep) => "no longer in the stack".into(),
+        (None, Action::Delete | Action::Orphan | Action::Keep) => "no longer in the stack".into(),
         (None, _) => "live patches".into(),
     }
 }
@@ -40,11 +41,11 @@ fn one_line(text: &str) -> String {
 fn entry(row: &Row) -> String {
     let colour = match row.action {
         Action::Create => Style::new().green(),
-        Action::Update | Action::Patch => Style::new().yellow(),
+        Action::Update | Action::Patch | Action::Orphan => Style::new().yellow(),
         Action::Replace | Action::Delete => Style::new().red(),
         Action::Keep | Action::Unchanged => Style::new().dim(),
     };
-    let mut text = format!("    {:7} {}", colour.apply_to(word(row.action)), one_line(&row.id.to_string()));
+    let mut text = format!("    {:7} {}", colour.apply_to(row.action), one_line(&row.id.to_string()));
     if let Some(validation) = row.validation {
         let _ = write!(text, " {}", style(format!("({})", checked(validation))).dim());
     }

@@ -1,5 +1,6 @@
 //! Chart repositories, over HTTP and in registries.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -71,6 +72,16 @@ pub fn repository_url(written: &str) -> Result<String> {
         let finding = Finding::error(format!("helm knows no repository by the name `{name}`"));
         finding.hint(format!("run `helm repo add {name} URL`, or write the URL in its place")).bad_input()
     })
+}
+
+/// What `helm repo add` has stored.
+pub fn repositories() -> Vec<Value> {
+    credentials::chart_repositories()
+}
+
+/// The URL of each of those, once.
+pub fn repository_urls() -> BTreeSet<String> {
+    repositories().iter().map(|known| known["url"].text().trim_end_matches('/').into()).collect()
 }
 
 pub struct Charts {
@@ -183,7 +194,18 @@ impl Charts {
         cache::store_file(&archive.ok_or_else(|| address.lacks(version))?)
     }
 
-    async fn listings(&self, address: Address<'_>) -> Result<Vec<Listing>> {
+    /// Whether a repository's index lists this version of the chart.
+    pub async fn offers(&self, address: Address<'_>, version: &str) -> Result<bool> {
+        Ok(self
+            .index(address)
+            .await?
+            .get(address.chart)
+            .into_iter()
+            .flatten()
+            .any(|listing| listing.version == version))
+    }
+
+    async fn index(&self, address: Address<'_>) -> Result<Arc<Index>> {
         let read = async {
             let repository = address.repository()?;
             let url = repository.resolve("index.yaml").map(String::from).unwrap_or_default();
@@ -202,7 +224,11 @@ impl Charts {
             })
             .await
         };
-        let index = self.indexes.get(address.repo.into(), read).await?;
+        self.indexes.get(address.repo.into(), read).await
+    }
+
+    async fn listings(&self, address: Address<'_>) -> Result<Vec<Listing>> {
+        let index = self.index(address).await?;
         index.get(address.chart).filter(|listings| !listings.is_empty()).cloned().ok_or_else(|| {
             let near = nearest(address.chart, index.keys().map(String::as_str).filter(|name| *name != address.chart));
             address.refuse(

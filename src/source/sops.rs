@@ -1,4 +1,4 @@
-//! Decrypts files with the user's own sops, so that all their keys and key services work. Nothing touches a disk.
+//! Decrypts and encrypts with the user's own sops, so that all their keys and key services work. Nothing touches a disk.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::files::Text;
 use crate::diagnostic::{Failure, Finding, Place, Result, abridge};
-use crate::manifest::{self, Json, sops, text};
+use crate::manifest::{self, Json, sops, text, write};
 use crate::redact;
 use crate::tools::program;
 
@@ -24,6 +24,38 @@ pub enum Format {
     Ini,
     /// Any other file, which is encrypted as one value.
     Binary,
+}
+
+/// Values as the text of `file` in `folder`, by the user's rules for sops there. None unless all at `pointers` are then
+/// encrypted: a rule may be for Secrets alone. Where the rules allow, only these `keys` are, so that the lock sees the rest.
+pub async fn encrypt(
+    program: &Path,
+    folder: &Path,
+    file: &Path,
+    values: &Value,
+    keys: &[&str],
+    pointers: &[&str],
+) -> Option<String> {
+    let keys = Vec::from_iter(BTreeSet::from_iter(keys.iter().map(|key| regex::escape(key)))).join("|");
+    for only in [Some(format!("--encrypted-regex=^({keys})$")), None] {
+        let mut command = program::command(program);
+        command.current_dir(folder).args([
+            "--encrypt",
+            "--input-type=yaml",
+            "--output-type=yaml",
+            "--filename-override",
+        ]);
+        let output = program::run(command.arg(file).args(only).arg("/dev/stdin"), write::yaml(values).as_bytes()).await;
+        let Ok(Ok(text)) = output else { continue };
+        let document = manifest::read_values("", &text).ok()?.pop()?;
+        if pointers
+            .iter()
+            .all(|pointer| document.pointer(pointer).is_some_and(|value| value.text().starts_with(sops::MARK)))
+        {
+            return String::from_utf8(text).ok();
+        }
+    }
+    None
 }
 
 /// A file that SOPS has encrypted.

@@ -1,13 +1,13 @@
-//! Taking over the fields that kubectl or Helm set.
+//! Taking over the fields that an installer set: kubectl, Helm, Argo CD or Flux.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::fields::{self, Field};
-use super::obstacles;
+use super::{obstacles, tracking};
 use crate::api::MANAGER;
-use crate::manifest::Json;
+use crate::manifest::{self, Json, Step};
 
 /// The managers under which kubectl installs. What `kubectl edit`, `scale` or `rollout` set is not theirs.
 const INSTALLERS: [&str; 4] = ["kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace"];
@@ -29,41 +29,46 @@ pub(super) fn is_helm(manager: &str) -> bool {
     manager.starts_with("helm") || manager.starts_with("terraform-provider-helm")
 }
 
-/// Under any other name, Helm is known by the annotation that it sets. People set that with kubectl too.
+/// Under any other name, a tool is known by the mark that it sets. People set those with kubectl too.
 fn is_installer(entry: &Value) -> bool {
     let manager = entry["manager"].text();
-    let names_release = entry["fieldsV1"]["f:metadata"]["f:annotations"].get("f:meta.helm.sh/release-name").is_some()
+    let sets_mark = tracking::sets_mark(entry)
         && !["kubectl", MANAGER, UNKNOWN_MANAGER].iter().any(|other| manager.starts_with(other));
-    (INSTALLERS.contains(&manager) || is_helm(manager) || names_release) && entry["subresource"].is_null()
+    (INSTALLERS.contains(&manager) || is_helm(manager) || sets_mark || tracking::synced_by(entry).is_some())
+        && entry["subresource"].is_null()
 }
 
-/// The fields of these entries, less those at the `spared` JSON pointers.
+/// The fields of these entries, less those at the `spared` JSON pointers. A status is its controller's.
 fn united<'a>(entries: impl Iterator<Item = &'a Value>, spared: &[String]) -> Value {
     let mut set = json!({});
     entries.for_each(|entry| fields::unite(&mut set, &entry["fieldsV1"]));
     spared.iter().for_each(|pointer| drop(set.remove_at(&pointer.replace('/', "/f:"))));
+    set.remove_at("/f:status");
     set
 }
 
-/// The `managedFields` in which what kubectl or Helm set is ours, so that a field that the manifest lacks really
-/// goes. The `spared` fields become nobody's, and so stay. None if they set nothing.
+/// The `managedFields` in which what an installer set is ours, so that a field that the manifest lacks really goes. So
+/// are the tracking marks, whoever set them. The `spared` fields become nobody's, and so stay. None if there is
+/// nothing to take.
 pub fn taken_over(live: &Value, spared: &[String]) -> Option<Value> {
     let is_dropped = |entry: &Value| is_installer(entry) || entry["manager"] == UNKNOWN_MANAGER;
-    let version = &fields::entries(live).iter().find(|entry| is_dropped(entry))?["apiVersion"];
+    let marks = Vec::from_iter(tracking::marks(live).map(|(mark, _)| mark));
+    let dropped = fields::entries(live).iter().find(|entry| is_dropped(entry));
+    let version = &dropped.or((!marks.is_empty()).then_some(live))?["apiVersion"];
     let is_taken =
         |entry: &&Value| is_installer(entry) || (entry["manager"] == MANAGER && entry["operation"] == "Apply");
-    let set = united(fields::entries(live).iter().filter(is_taken), spared);
+    let mut set = united(fields::entries(live).iter().filter(is_taken), spared);
+    let mut others =
+        Vec::from_iter(fields::entries(live).iter().filter(|entry| !is_taken(entry) && !is_dropped(entry)).cloned());
+    for Field(keys) in &marks {
+        let path = Vec::from_iter(keys.iter().map(|key| Step::Key(key)));
+        others.iter_mut().for_each(|entry| drop(entry["fieldsV1"].remove_at(&manifest::pointer(&path))));
+        set.set(&Vec::from_iter(keys.iter().map(String::as_str)), json!({}));
+    }
     let ours = json!({
         "manager": MANAGER, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": set,
     });
-    Some(
-        fields::entries(live)
-            .iter()
-            .filter(|entry| !is_taken(entry) && !is_dropped(entry))
-            .cloned()
-            .chain([ours])
-            .collect(),
-    )
+    Some(others.into_iter().chain([ours]).collect())
 }
 
 /// What `apply` makes of a live object once it has been taken over.
@@ -73,7 +78,7 @@ pub fn as_adopted(live: &Value, spared: &[String], apply: impl Fn(&Value) -> Val
     apply(&ours)
 }
 
-/// The fields that only kubectl or Helm still hold after a dry run: adoption will drop those.
+/// The fields that only an installer still holds after a dry run: adoption will drop those.
 fn leftovers(applied: &Value, spared: &[String]) -> Vec<Field> {
     let entries = || fields::entries(applied).iter();
     let theirs = united(entries().filter(|entry| is_installer(entry)), spared);
@@ -89,10 +94,12 @@ fn leftovers(applied: &Value, spared: &[String]) -> Vec<Field> {
 
 /// The outcome of a dry run as it will be after adoption.
 pub fn without_leftovers(applied: &Value, spared: &[String]) -> Value {
-    obstacles::without(applied, &leftovers(applied, spared))
+    let is_unwanted = |mark: &Field| mark.within(fields::applied_by(applied, MANAGER)).is_none();
+    let marks = tracking::marks(applied).map(|(mark, _)| mark).filter(is_unwanted);
+    obstacles::without(applied, &Vec::from_iter(BTreeSet::from_iter(marks.chain(leftovers(applied, spared)))))
 }
 
-/// The topmost fields outside the metadata that kubectl or Helm set, and that are gone afterwards.
+/// The topmost fields outside the metadata that an installer set, and that are gone afterwards.
 pub fn dropped_fields(live: &Value, after: &Value) -> BTreeSet<Field> {
     let theirs = united(fields::entries(live).iter().filter(|entry| is_installer(entry)), &[]);
     let is_dropped = |field: &Field| {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::nulls::{self, Meant};
 use crate::inventory::{Hash, PART_OF};
-use crate::manifest::{Id, Json, Object, webhook, write};
+use crate::manifest::{self, Id, Json, Object, webhook, write};
+use crate::stack::image;
 
 /// The manifest as it is applied to a cluster that lacks the object. Of its nulls, only the `meant` ones are left.
 pub fn body(object: &Object, meant: &Meant) -> Value {
@@ -46,7 +47,7 @@ fn shaped(object: &Object, mut value: Value) -> Value {
     value
 }
 
-pub(super) fn ca_pointers(id: &Id, value: &Value) -> Vec<String> {
+pub fn ca_pointers(id: &Id, value: &Value) -> Vec<String> {
     if id.is_webhook_configuration() {
         (0..value["webhooks"].items().len())
             .map(|position| format!("/webhooks/{position}/clientConfig/caBundle"))
@@ -130,7 +131,8 @@ pub fn put(value: &mut Value, pointer: &str, field: Value) {
     }
 }
 
-/// For a Job with no [`task_hash`] on record: whether the live one does what the manifest says.
+/// For a Job with no [`task_hash`] on record: whether the live one does what the manifest says. That it was made
+/// before its images were pinned is no reason to run it again.
 pub fn is_same_task(object: &Object, live: &Value) -> bool {
     let after = super::predict::after_apply(live, &manifest(object));
     let mut with_new_task = live.clone();
@@ -140,5 +142,12 @@ pub fn is_same_task(object: &Object, live: &Value) -> bool {
             with_new_task.set(part, new.clone());
         }
     }
+    let mut only_pinned = Vec::new();
+    with_new_task.walk(&mut |path, new| {
+        let pointer = new.text().contains('@').then(|| manifest::pointer(path));
+        let old = pointer.as_ref().and_then(|pointer| live.pointer(pointer)).filter(|old| !old.text().contains('@'));
+        only_pinned.extend(pointer.zip(old.filter(|old| image::unpinned(old.text()) == image::unpinned(new.text()))));
+    });
+    only_pinned.into_iter().for_each(|(pointer, old)| put(&mut with_new_task, &pointer, old.clone()));
     super::comparable::is_equivalent(live, &with_new_task)
 }

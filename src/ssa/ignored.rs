@@ -8,6 +8,7 @@ use super::adoption::is_helm;
 use super::appended::{self, OwnItems};
 use super::desired::{ca_pointers, folded, put};
 use super::fields::{self, Field};
+use super::tracking;
 use crate::api::MANAGER;
 use crate::manifest::{Id, Json, webhook};
 
@@ -106,6 +107,7 @@ fn is_tool(manager: &str) -> bool {
     manager.starts_with("kubectl")
         || manager.starts_with(MANAGER)
         || is_helm(manager)
+        || tracking::is_engine(manager)
         || manager == "before-first-apply"
 }
 

@@ -16,6 +16,7 @@ mod quantity;
 pub mod repeats;
 #[cfg(test)]
 mod tests;
+pub mod tracking;
 
 pub use comparable::{comparable, fold_string_data, is_equivalent};
 pub use ignored::{IgnoredFields, filled_keys, has_injected_ca};

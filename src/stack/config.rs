@@ -12,6 +12,7 @@ use crate::diagnostic::{Failure, Result};
 pub const SCHEMA_NAME: &str = "lockstep.schema.json";
 const LOCK_NAME: &str = "lockstep.lock";
 
+#[derive(Clone)]
 pub struct Config {
     pub path: PathBuf,
     pub lockfile: PathBuf,

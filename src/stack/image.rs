@@ -1,6 +1,10 @@
 //! Image references, and mirrors for them.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 pub const DOCKER_HUB: &str = "docker.io";
 
@@ -99,6 +103,12 @@ pub fn full_name(name: &str) -> String {
         (DOCKER_HUB | "index.docker.io", path) => format!("{DOCKER_HUB}/library/{path}"),
         _ => name.into(),
     }
+}
+
+/// A text without the digests of its images, and without the tag that a name alone stands for.
+pub fn unpinned(text: &str) -> Cow<'_, str> {
+    static PIN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"@sha256:[0-9a-f]{64}|:latest\b").ok());
+    PIN.as_ref().map_or(text.into(), |pin| pin.replace_all(text, ""))
 }
 
 impl fmt::Display for Image {

@@ -46,7 +46,7 @@ fn steps(path: &str) -> Option<Vec<Step>> {
 }
 
 /// A list keeps its other items, and grows by nulls.
-pub fn set(values: &mut Value, path: &str, text: &str) {
+pub fn set(values: &mut Value, path: &str, value: impl Into<Value>) {
     fn descend(value: &mut Value, step: Step) -> &mut Value {
         match step {
             Step::Key(key) => {
@@ -62,7 +62,7 @@ pub fn set(values: &mut Value, path: &str, text: &str) {
         }
     }
     if let Some(steps) = steps(path) {
-        *steps.into_iter().fold(values, descend) = text.into();
+        *steps.into_iter().fold(values, descend) = value.into();
     }
 }
 

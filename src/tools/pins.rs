@@ -43,6 +43,7 @@ pub fn package(tool: Tool) -> Package {
         Tool::Kubectl => ("kubernetes-client", KUBERNETES, &[Tool::Kubectl]),
         Tool::Helm => ("kubernetes-helm", "4.2.0", &[Tool::Helm]),
         Tool::Helm3 => ("kubernetes-helm", "3.19.0", &[Tool::Helm3]),
+        Tool::Helmfile => ("helmfile", "1.5.2", &[Tool::Helmfile]),
         Tool::Kustomize => ("kustomize", "5.8.1", &[Tool::Kustomize]),
         Tool::Crane => ("crane", "0.21.6", &[Tool::Crane]),
         Tool::Sops => ("go-sops", "3.13.1", &[Tool::Sops]),
@@ -100,6 +101,15 @@ pub fn release(tool: Tool, version: &str, system: &str, processor: &str) -> Opti
             let folder = format!("github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv{version}");
             archive(folder, format!("kustomize_v{version}_{os}_{arch}.tar.gz"), "checksums.txt", name.into())
         }
+        Tool::Helmfile => {
+            let folder = format!("github.com/helmfile/helmfile/releases/download/v{version}");
+            archive(
+                folder,
+                format!("{name}_{version}_{os}_{arch}.tar.gz"),
+                &format!("{name}_{version}_checksums.txt"),
+                name.into(),
+            )
+        }
         Tool::Crane => {
             let arch = if arch == "amd64" { "x86_64" } else { arch };
             let folder = format!("github.com/google/go-containerregistry/releases/download/v{version}");
@@ -121,12 +131,17 @@ mod tests {
     fn a_mac_has_renderers_but_no_control_plane() {
         let published: Vec<Tool> =
             Tool::ALL.into_iter().filter(|tool| release(*tool, "1.0.0", "macos", "aarch64").is_some()).collect();
-        assert_eq!(published, [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Sops, Tool::Helm3]);
+        assert_eq!(
+            published,
+            [Tool::Kubectl, Tool::Helm, Tool::Kustomize, Tool::Crane, Tool::Sops, Tool::Helm3, Tool::Helmfile]
+        );
     }
 
     #[test]
     fn each_usual_download_has_its_hash_but_for_the_servers_of_kubernetes() {
-        let tools = Tool::ALL.into_iter().filter(|tool| !matches!(tool, Tool::ApiServer | Tool::ControllerManager));
+        let tools = Tool::ALL
+            .into_iter()
+            .filter(|tool| !matches!(tool, Tool::ApiServer | Tool::ControllerManager | Tool::Helmfile));
         for tool in tools {
             let systems = [("linux", "x86_64"), ("linux", "aarch64"), ("macos", "x86_64"), ("macos", "aarch64")];
             for one in systems.iter().filter_map(|(os, arch)| release(tool, &package(tool).version, os, arch)) {

@@ -12,10 +12,12 @@ pub enum Tool {
     Sops,
     /// For trying charts with the older Helm too. It is fetched only by name.
     Helm3,
+    /// For trying `import helmfile`. It is fetched only by name.
+    Helmfile,
 }
 
 impl Tool {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Etcd,
         Self::ApiServer,
         Self::ControllerManager,
@@ -25,6 +27,7 @@ impl Tool {
         Self::Crane,
         Self::Sops,
         Self::Helm3,
+        Self::Helmfile,
     ];
 
     /// The name of the executable in its package.
@@ -44,6 +47,7 @@ impl Tool {
             Self::Crane => "crane",
             Self::Sops => "sops",
             Self::Helm3 => "helm3",
+            Self::Helmfile => "helmfile",
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
 use crate::inventory::{RevisionOutcome, StoredInventory};
 use crate::observe::Observer;
-use crate::plan::{Action, Item, Options, Plan, Removals, RevisionGuard, ledger, rollback};
+use crate::plan::{self, Action, Item, Options, Plan, Removals, RevisionGuard, ledger, rollback};
 
 pub struct Installer<'a, U> {
     pub session: Session,
@@ -140,6 +140,8 @@ impl Decision for Plan {
             if action == Action::Unchanged { format!("{number} unchanged") } else { format!("{number} to {action}") }
         };
         events.notice(format!("Plan: {}.", counts.into_iter().map(part).collect::<Vec<String>>().join(", ")));
+        let restarts = plan::restarts(items.iter().map(|item| (item.id, item.action, item.restarts())));
+        restarts.into_iter().for_each(|sentence| events.notice(sentence));
         for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
             item.notes.iter().for_each(|note| events.notice(format!("  {}: {note}", item.id)));
         }

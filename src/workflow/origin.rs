@@ -8,11 +8,7 @@ use crate::tools::program;
 
 /// `folder` is that of the stack file. What cannot be found out is left empty, and stops nothing.
 pub async fn now(cluster: &Cluster, folder: Option<&Path>) -> Origin {
-    let git = async |words: &[&str]| {
-        let mut command = program::command("git");
-        command.arg("--no-optional-locks").arg("-C").arg(Path::new(".").join(folder?)).args(words);
-        String::from_utf8(program::run(&mut command, &[]).await.ok()?.ok()?).ok()
-    };
+    let git = async |words: &[&str]| git(folder?, words).await;
     let (user, commit, changes) = tokio::join!(
         cluster.user_name(),
         git(&["rev-parse", "--verify", "HEAD"]),
@@ -24,4 +20,11 @@ pub async fn now(cluster: &Cluster, folder: Option<&Path>) -> Origin {
         modified: commit.is_some() && changes.is_some_and(|changes| !changes.is_empty()),
         commit: commit.map(|commit| commit.trim().into()),
     }
+}
+
+/// What git prints in a folder. None if it fails.
+pub async fn git(folder: &Path, words: &[&str]) -> Option<String> {
+    let mut command = program::command("git");
+    command.arg("--no-optional-locks").arg("-C").arg(Path::new(".").join(folder)).args(words);
+    String::from_utf8(program::run(&mut command, &[]).await.ok()?.ok()?).ok()
 }

@@ -4,13 +4,14 @@ use std::path::{Component, Path, PathBuf};
 
 use super::project;
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::manifest::{self, text};
+use crate::manifest::{self, Json, text};
 use crate::redact;
 use crate::source::files;
 use crate::stack::append::{self, Keys};
 use crate::stack::config::Config;
 use crate::stack::{Need, catalog};
 
+#[derive(Clone)]
 pub struct StackEditor {
     pub config: Config,
     text: String,
@@ -29,6 +30,17 @@ impl StackEditor {
 
     /// Adds the entry, and gives its bundle's name.
     pub fn add(&mut self, keys: &Keys) -> Result<String> {
+        let before = self.config.clone();
+        self.append(keys)?;
+        let added = self.config.bundles.iter().find(|bundle| before.bundle(&bundle.name).is_none());
+        let inherited = || {
+            let finding = Finding::error(format!("{} inherits a bundle of that name", before.path.display()));
+            finding.hint("give the new one another name; to change the inherited one, add an entry by hand").bad_input()
+        };
+        added.map(|bundle| bundle.name.clone()).ok_or_else(inherited)
+    }
+
+    pub fn append(&mut self, keys: &Keys) -> Result<()> {
         let path = self.config.path.clone();
         let by_hand = || {
             let finding = Finding::error(format!(
@@ -48,14 +60,8 @@ impl StackEditor {
             )
         };
         let config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
-        let added = config.bundles.iter().find(|bundle| self.config.bundle(&bundle.name).is_none());
-        let inherited = || {
-            let finding = Finding::error(format!("{} inherits a bundle of that name", path.display()));
-            finding.hint("give the new one another name; to change the inherited one, add an entry by hand").bad_input()
-        };
-        let name = added.ok_or_else(inherited)?.name.clone();
         *self = Self { config, text };
-        Ok(name)
+        Ok(())
     }
 
     /// The built-in bundles that the newest version of this one requires, and that the stack lacks.
@@ -74,6 +80,13 @@ impl StackEditor {
         lacking.sort();
         lacking.dedup();
         lacking
+    }
+
+    /// The names of the file's entries that have `enabled: false`.
+    pub fn disabled(&self) -> Vec<String> {
+        let documents = manifest::read_values("", self.text.as_bytes()).unwrap_or_default();
+        let entries = documents.iter().flat_map(|document| document["bundles"].items());
+        entries.filter(|entry| entry["enabled"] == false).map(|entry| entry["name"].text().into()).collect()
     }
 
     pub fn save(&self) -> Result<()> {

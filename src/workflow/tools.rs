@@ -21,7 +21,7 @@ pub async fn run(
 ) -> Result<Vec<(&'static str, PathBuf)>> {
     let named = names.iter().filter_map(|name| Tool::ALL.into_iter().find(|tool| tool.name() == name));
     let wanted = if names.is_empty() {
-        Vec::from_iter(Tool::ALL.into_iter().filter(|tool| *tool != Tool::Helm3))
+        Vec::from_iter(Tool::ALL.into_iter().filter(|tool| !matches!(tool, Tool::Helm3 | Tool::Helmfile)))
     } else {
         Vec::from_iter(named)
     };

@@ -15,7 +15,9 @@ impl Decision for Uninstall {
     fn losses(&self) -> Vec<Item<'_>> {
         let patches = self.patches.iter().map(|step| step.item()).filter(Item::needs_consent);
         let deleted = self.removals.items().filter(|item| item.action == Action::Delete);
-        patches.chain(self.removals.hook_items()).chain(deleted).collect()
+        // The stack's history goes with them. What another tool has taken over has a note, and is no loss.
+        let orphaned = self.removals.disowned_items().filter(|item| item.notes.is_empty());
+        patches.chain(self.removals.hook_items()).chain(deleted).chain(orphaned).collect()
     }
 
     fn removals(&self) -> &Removals {
@@ -26,13 +28,20 @@ impl Decision for Uninstall {
         self.warnings.iter().for_each(|warning| events.warn(warning.clone()));
         self.removals.items().for_each(|item| events.trace(item.decision()));
         let deleted = self.removals.deleted().count() + self.removals.stranded.len();
-        events.notice(format!("Plan: {deleted} to delete, {} to keep.", self.removals.kept().count()));
+        let orphaned = Some(self.removals.disowned.len()).filter(|number| *number > 0);
+        let orphaned = orphaned.map_or_else(String::new, |number| format!(", {number} to orphan"));
+        events.notice(format!("Plan: {deleted} to delete, {} to keep{orphaned}.", self.removals.kept().count()));
     }
+}
+
+pub struct RemovalFlags {
+    pub delete_data: bool,
+    pub orphans: bool,
 }
 
 pub async fn run(
     input: InputRequest,
-    delete_data: bool,
+    removal: RemovalFlags,
     connection: &Connection,
     user: &impl User,
     context: &Context,
@@ -45,7 +54,8 @@ pub async fn run(
     let stop = user::stop_signal(&user.signals()?, context.began, context.timeout);
     let open = async { Session::find(prepared.connect().await?, &name, &leads, events).await };
     let mut session = user::unless_stopped(&stop, open).await?;
-    let options = UninstallOptions { only: input.only, delete_data, allow };
+    let options =
+        UninstallOptions { only: input.only, delete_data: removal.delete_data, orphans: removal.orphans, allow };
     let plan = async |observer: &Observer| {
         observer.snapshot().stored.demand_within(input.namespace.as_deref())?;
         observer.resolve(|snapshot| Uninstall::plan(snapshot, &options)).await

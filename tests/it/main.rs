@@ -9,6 +9,7 @@ mod diagrams;
 mod install;
 mod kubeconfigs;
 mod lock;
+mod moving;
 mod preview;
 mod sandbox;
 mod structure;

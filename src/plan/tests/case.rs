@@ -239,7 +239,12 @@ impl Case {
     }
 
     fn plan_uninstall(&self, cluster: &Model) -> Result<Uninstall> {
-        let options = UninstallOptions { only: self.only(), delete_data: self.has("--delete-data"), allow: Vec::new() };
+        let options = UninstallOptions {
+            only: self.only(),
+            delete_data: self.has("--delete-data"),
+            orphans: self.has("--orphan"),
+            allow: Vec::new(),
+        };
         cluster.resolve(&mut cluster.snapshot(), |snapshot| Uninstall::plan(snapshot, &options))
     }
 
@@ -259,7 +264,7 @@ impl Case {
 
     fn rest(&self, removals: &Removals, warnings: &[Finding], intent: &Inventory) -> Vec<String> {
         let mut lines = Vec::from_iter(removals.stranded.iter().map(|webhook| format!("withdraw {}", webhook.id)));
-        lines.extend(removals.items().map(|one| item(&one.action.to_string(), &one)));
+        lines.extend(removals.disowned_items().chain(removals.items()).map(|one| item(&one.action.to_string(), &one)));
         lines.extend(removals.forgotten.iter().map(|id| format!("forget {id}")));
         lines.extend(warnings.iter().map(finding));
         for (id, entry) in intent.objects.iter().filter(|_| self.has("inventory")) {
@@ -291,8 +296,9 @@ impl Case {
 fn item(operation: &str, item: &Item<'_>) -> String {
     let validation = item.validation.map_or_else(String::new, |validation| format!(" ({})", json!(validation).text()));
     let consent = if item.needs_consent() { " with consent" } else { "" };
+    let restart = if item.restarts() { ", restarts" } else { "" };
     format!(
-        "{operation} {}{validation}{consent}{}",
+        "{operation} {}{validation}{consent}{restart}{}",
         item.id,
         String::from_iter(item.notes.iter().map(|note| format!("; {note}")))
     )

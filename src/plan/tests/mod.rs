@@ -35,6 +35,11 @@ fn ownership() {
 }
 
 #[test]
+fn moving() {
+    run(include_str!("cases/moving.yaml"));
+}
+
+#[test]
 fn guards() {
     run(include_str!("cases/guards.yaml"));
 }

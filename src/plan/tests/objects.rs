@@ -30,6 +30,10 @@ const KINDS: &[(&str, &str, &str, bool)] = &[
     ("storage.k8s.io/v1", "StorageClass", "storageclasses", false),
     ("cloud.example/v1", "Instance", "instances", true),
     ("cert-manager.io/v1", "Certificate", "certificates", true),
+    ("argoproj.io/v1alpha1", "Application", "applications", true),
+    ("argoproj.io/v1alpha1", "ApplicationSet", "applicationsets", true),
+    ("helm.toolkit.fluxcd.io/v2", "HelmRelease", "helmreleases", true),
+    ("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations", true),
     ("example.com/v1", "Widget", "widgets", true),
 ];
 

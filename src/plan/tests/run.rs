@@ -124,6 +124,13 @@ impl Model {
 
     fn prune(&mut self, start: &Snapshot, planned: &Removals, inventory: &mut Inventory) -> Ended {
         let mut removals = self.resolve(&mut self.afresh(start), |now| planned.reviewed(now));
+        for disowned in &removals.disowned {
+            let live = self.read(start, &disowned.object.id)?;
+            if let Some(write) = live.and_then(|found| disowned.write(&found.live, &start.stored.location)) {
+                self.send(&write).map_err(failed)?;
+            }
+            inventory.objects.remove(&disowned.object.id);
+        }
         let batches = removals.batches();
         for (position, batch) in batches.iter().enumerate() {
             let (scope, now) = (removals.scope_before(&batches[position + 1..]), &mut self.afresh(start));

@@ -123,7 +123,9 @@ fn helms_record_is_retired_once_all_of_its_release_is_adopted_and_can_be_brought
     let whole = scene.install(&objects, "--adopt").succeeds().never_says("[helm-release]");
     helm("uninstall shop").exits(1);
     assert!(scene.has("configmap one"));
-    let (_, undo) = whole.stderr.lines().find_map(|line| line.split_once("To undo that: kubectl ")).unwrap();
-    scene.cluster.kubectl(undo).succeeds();
+    let (_, undo) = whole.stderr.lines().find_map(|line| line.split_once("To undo that: ")).unwrap();
+    scene.work.command("sh").args(["-c", undo]).on(&scene.cluster).run().succeeds();
     helm("status shop").succeeds().stdout_has("REVISION: 2");
+    scene.install(&objects, "--adopt").succeeds();
+    helm("status shop").exits(1);
 }

@@ -10,7 +10,7 @@ use crate::support::{Invocation, Workspace, objects, programs};
 
 /// An age key that protects nothing but these tests' files.
 pub const KEY: &str = "AGE-SECRET-KEY-1ET7RLFVZQFLS55LMTL7YECEJJXAU6ZXJJK3L6WL6AFU6NAZ4CRAS5HEAEK";
-const RECIPIENT: &str = "age1cvfdp6nna9qtlapvh7uxqhlss2lew4d8n2vgdfeg6595adqmkvrq3juv8c";
+pub const RECIPIENT: &str = "age1cvfdp6nna9qtlapvh7uxqhlss2lew4d8n2vgdfeg6595adqmkvrq3juv8c";
 pub const ONLY_DATA: &str = "--encrypted-regex=^(data|stringData)$";
 
 pub fn encrypt(work: &Workspace, file: &str, plain: impl AsRef<[u8]>, flags: &str) -> String {

@@ -12,7 +12,7 @@ const PURE_ROWS: &[&[&str]] = &[
     &["stack", "lockfile", "inventory"],
     &["api"],
     &["ssa", "snapshot"],
-    &["graph", "readiness", "check", "diff", "loss"],
+    &["graph", "readiness", "check", "diff", "loss", "interop"],
     &["plan"],
 ];
 

@@ -49,3 +49,10 @@ pub fn search_path() -> OsString {
     let servers = kubernetes().map(|_| path("kube-apiserver").parent().unwrap().to_owned());
     std::env::join_paths(servers.into_iter().chain(std::env::split_paths(&own)).chain(fetched)).unwrap()
 }
+
+/// A value for PATH that has helmfile too.
+pub fn with_helmfile() -> OsString {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetch(&["helmfile"]).unwrap()["helmfile"].clone());
+    let folders = std::env::split_paths(&search_path()).collect::<Vec<_>>();
+    std::env::join_paths(folders.into_iter().chain(PATH.parent().map(Path::to_owned))).unwrap()
+}

@@ -264,4 +264,4 @@
   installed: {StatefulSet/db: {}}
   stack: {StatefulSet/db: {spec: {volumeClaimTemplates: [{metadata: {name: logs}, spec: {accessModes: [ReadWriteOnce]}}]}}}
   plan: |
-    replace StatefulSet.apps/shop/db (server) with consent; spec.volumeClaimTemplates cannot be changed in place
+    replace StatefulSet.apps/shop/db (server) with consent, restarts; spec.volumeClaimTemplates cannot be changed in place

@@ -1,0 +1,171 @@
+//! Which of a chart's values must not be written in clear.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::values::{self, Merged};
+use crate::manifest::{self, Json, Object, Step};
+use crate::redact::{self, Redactor};
+use crate::ssa::desired;
+
+/// A shorter value counts only if it is a whole value of a Secret.
+const SHORTEST_WORD: usize = 4;
+/// A shorter one must be a word by itself.
+const SHORTEST_PART: usize = 6;
+
+/// A value that is secret.
+pub struct Secret {
+    /// As `helm --set` spells it.
+    pub path: String,
+    pub pointer: String,
+    /// The nearest key above it.
+    pub key: String,
+    /// Where the outermost list is that holds it, or else the value itself.
+    keys: Vec<String>,
+    pub text: String,
+}
+
+/// What a chart's objects show.
+#[derive(Default)]
+pub struct Texts {
+    /// The values of its Secrets, plain and in base64.
+    secret: Vec<String>,
+    /// Every string and number of the others.
+    public: BTreeSet<String>,
+    /// Those that name something. No placeholder could stand for one, and everyone can see them.
+    names: BTreeSet<String>,
+}
+
+impl Texts {
+    pub fn of(objects: &[Object]) -> Self {
+        let mut texts = Self::default();
+        for object in objects {
+            if object.id.is_secret() {
+                for (key, value) in desired::manifest(object)["data"].entries() {
+                    let plain = BASE64_STANDARD.decode(value.text().trim()).unwrap_or_default();
+                    texts.secret.extend([String::from_utf8_lossy(&plain).into(), value.text().into()]);
+                    texts.names.insert(key.into());
+                }
+            }
+            object.value().walk(&mut |path, value| {
+                let is_data = object.id.is_secret() && matches!(path, [Step::Key("data" | "stringData"), ..]);
+                let Some(text) = values::text_of(value).filter(|_| !is_data) else { return };
+                let is_name = match path {
+                    [.., Step::Key("labels"), _] => true,
+                    [.., Step::Key(key)] => {
+                        ["name", "namespace", "key", "image"].contains(key) || key.ends_with("Name")
+                    }
+                    _ => false,
+                };
+                texts.names.extend(is_name.then(|| text.clone()));
+                texts.public.insert(text);
+            });
+        }
+        texts
+    }
+
+    pub fn contain(&self, text: &str) -> bool {
+        self.secret.iter().chain(&self.public).any(|one| one.contains(text))
+    }
+
+    fn is_name(&self, text: &str) -> bool {
+        self.names.iter().any(|name| has_word(name, text))
+    }
+
+    fn is_in_a_secret(&self, value: &Value, text: &str) -> bool {
+        let is_whole = self.secret.iter().any(|secret| secret.trim() == text.trim());
+        if value.is_number() {
+            return is_whole && !self.public.contains(text);
+        }
+        let mut spellings = Redactor::default();
+        spellings.learn((text.len() >= SHORTEST_PART).then(|| text.into()));
+        // A template may indent a text anew.
+        let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains("{{")));
+        let holds = |secret: &String| {
+            spellings.is_in(secret)
+                || (text.len() >= SHORTEST_WORD && !lines.is_empty() && lines.iter().all(|line| has_word(secret, line)))
+        };
+        is_whole || self.secret.iter().any(holds)
+    }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_part = |mark: Option<char>| mark.is_some_and(char::is_alphanumeric);
+    text.match_indices(word)
+        .any(|(at, _)| !is_part(text[..at].chars().next_back()) && !is_part(text[at + word.len()..].chars().next()))
+}
+
+/// Whether a key is named like a credential, and if so, whether it may as well hold the name of one.
+fn credential(key: &str) -> Option<bool> {
+    const SURE: &str = "password|passwd|passphrase|pwd|token|(?:api|access|private|signing|encryption|license)key";
+    static NAME: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(&format!("(?:({SURE})|secret|secretkey|credentials?)$")).ok());
+    let key = key.to_lowercase().replace(['-', '_', '.'], "");
+    let is_reference = key.starts_with("existing") || key.ends_with("pullsecret") || key.ends_with("tlssecret");
+    NAME.as_ref()?.captures(&key).filter(|_| !is_reference).map(|found| found.get(1).is_none())
+}
+
+/// Those that end up in a Secret, were given as secrets, or are named like a credential, since a chart may hash one.
+pub fn find(merged: &Merged, texts: &Texts) -> Vec<Secret> {
+    let mut found = Vec::new();
+    merged.values.walk(&mut |path, value| {
+        let Some(text) = values::text_of(value).filter(|text| !text.trim().is_empty()) else { return };
+        let as_key = |step: &Step<'_>| if let Step::Key(key) = step { Some(key.to_string()) } else { None };
+        let key = path.iter().rev().find_map(as_key).unwrap_or_default();
+        let named = match path {
+            [above @ .., Step::Key("value")] => {
+                merged.values.pointer(&manifest::pointer(above)).and_then(|item| item["name"].as_str())
+            }
+            [.., Step::Key(key)] => Some(*key),
+            _ => None,
+        };
+        let credential = named.and_then(credential).filter(|_| !text.contains("{{"));
+        let is_likely = || credential.is_some() || merged.secrets.contains(&text) || texts.is_in_a_secret(value, &text);
+        let is_plain_number = value.is_number() && texts.public.contains(&text);
+        if credential == Some(false)
+            || redact::has_password(&text)
+            || (is_likely() && !is_plain_number && !texts.is_name(&text))
+        {
+            let keys = path.iter().map_while(as_key).collect();
+            found.push(Secret { path: values::spelt(path), pointer: manifest::pointer(path), key, keys, text });
+        }
+    });
+    found
+}
+
+/// Takes them out of `values`, and gives them as values of their own. A list goes as a whole, since helm replaces it so.
+pub fn split_off(values: &mut Value, secrets: &[Secret]) -> Value {
+    let mut private = json!({});
+    for secret in secrets {
+        let keys = Vec::from_iter(secret.keys.iter().map(String::as_str));
+        take(values, &keys).into_iter().for_each(|value| private.set(&keys, value));
+    }
+    private
+}
+
+/// Takes them out of `values`. Their lists keep their other items.
+pub fn blank(values: &mut Value, secrets: &[Secret]) {
+    for Secret { keys, pointer, path, .. } in secrets {
+        match values.pointer_mut(pointer) {
+            Some(item) if path.ends_with(']') => *item = "".into(),
+            _ if keys.len() < pointer.matches('/').count() => _ = values.remove_at(pointer),
+            _ => _ = take(values, &Vec::from_iter(keys.iter().map(String::as_str))),
+        }
+    }
+}
+
+/// A map that held nothing else goes too.
+fn take(values: &mut Value, keys: &[&str]) -> Option<Value> {
+    let ((key, rest), map) = (keys.split_first()?, values.as_object_mut()?);
+    if rest.is_empty() {
+        return map.remove(*key);
+    }
+    let taken = take(map.get_mut(*key)?, rest)?;
+    map.retain(|other, inner| other != key || inner.entries().next().is_some());
+    Some(taken)
+}
