@@ -11,18 +11,19 @@ use crate::api::{Projection, Selector};
 use crate::manifest::pod::{self, Pod};
 use crate::manifest::{self, Id, Json, Step, selector};
 use crate::snapshot::{Asking, Snapshot, is_terminating};
+use crate::ssa::desired;
 use crate::stack::image;
 
 #[derive(Clone, Default)]
 pub struct DeferredPins {
-    /// Each pinned text, with the live one that is sent in its place.
+    /// By their [`place`]: the live texts that are sent for the pinned ones.
     texts: BTreeMap<String, String>,
     pub digests: BTreeSet<String>,
 }
 
 /// A text that differs from the live one only in digests that it adds.
 struct Addition<'a> {
-    pinned: &'a str,
+    place: String,
     live: &'a str,
     digests: BTreeSet<&'a str>,
     /// Set if it is the image of one of the workload's own containers.
@@ -40,7 +41,7 @@ impl DeferredPins {
     ) -> Asking<Self> {
         let additions = Vec::from_iter(parts(id, after).into_iter().flat_map(|part| additions(id, &part, live, after)));
         let deferred = Self {
-            texts: additions.iter().map(|one| (one.pinned.into(), one.live.into())).collect(),
+            texts: additions.iter().map(|one| (one.place.clone(), one.live.into())).collect(),
             digests: additions.iter().flat_map(|one| &one.digests).map(|digest| digest.to_string()).collect(),
         };
         let is_only_change = || {
@@ -62,19 +63,28 @@ impl DeferredPins {
 
     /// The object without these pins.
     pub fn undo(&self, id: &Id, mut value: Value) -> Value {
-        fn replace(value: &mut Value, texts: &BTreeMap<String, String>) {
-            match value {
-                Value::String(text) => texts.get(text).into_iter().for_each(|live| text.clone_from(live)),
-                Value::Array(items) => items.iter_mut().for_each(|item| replace(item, texts)),
-                Value::Object(map) => map.values_mut().for_each(|item| replace(item, texts)),
-                _ => {}
-            }
-        }
+        let mut changes = Vec::new();
         for part in if self.texts.is_empty() { Vec::new() } else { parts(id, &value) } {
-            value.pointer_mut(&part).into_iter().for_each(|part| replace(part, &self.texts));
+            value.pointer(&part).unwrap_or(&Value::Null).walk(&mut |path, text| {
+                let live = text.text().contains('@').then(|| self.texts.get(&place(&value, &part, path))).flatten();
+                changes.extend(live.map(|live| (format!("{part}{}", manifest::pointer(path)), live)));
+            });
         }
+        changes.into_iter().for_each(|(pointer, live)| desired::put(&mut value, &pointer, live.as_str().into()));
         value
     }
+}
+
+/// A path below a part, with list items by their names. The live object may have items that the manifest lacks.
+fn place(object: &Value, part: &str, path: &[Step<'_>]) -> String {
+    let step = |(depth, step): (usize, &Step<'_>)| match step {
+        Step::Key(key) => format!("/{key}"),
+        Step::Item(position) => {
+            let name = object.pointer(&format!("{part}{}/name", manifest::pointer(&path[..=depth])));
+            format!("[{}]", name.map_or_else(|| position.to_string(), Value::to_string))
+        }
+    };
+    std::iter::once(part.into()).chain(path.iter().enumerate().map(step)).collect::<String>()
 }
 
 /// JSON pointers to the parts whose change may restart pods. A CronJob's does not, and a Job's cannot change.
@@ -108,7 +118,7 @@ fn additions<'a>(id: &Id, part: &str, live: &'a Value, after: &'a Value) -> Vec<
             _ => None,
         };
         if new.len() > old.len() && new.is_superset(&old) && image::unpinned(pinned) == image::unpinned(text) {
-            found.push(Addition { pinned, live: text, digests: &new - &old, container });
+            found.push(Addition { place: place(after, part, path), live: text, digests: &new - &old, container });
         }
     });
     found

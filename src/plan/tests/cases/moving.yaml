@@ -13,6 +13,17 @@
   plan: |
     adopt Deployment.apps/shop/web (server); its images are pinned at its next change, so that no pod restarts for that; it is adopted, having been managed by helm
 
+- name: each container keeps its own spelling of the image
+  first:
+    Deployment/web: {by: helm, spec: {template: {spec: {containers: &two [{name: a, image: r.example/web}, {name: b, image: "r.example/web:latest"}]}}}}
+    Pod/web:
+      spec: {containers: *two}
+      status: {containerStatuses: [{name: a, imageID: &latest "r.example/web:latest@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}, {name: b, imageID: *latest}]}
+  stack: {Deployment/web: {spec: {template: {spec: {containers: [{name: a, image: *latest}, {name: b, image: *latest}]}}}}}
+  run: --adopt diff
+  plan: |
+    adopt Deployment.apps/shop/web (server); its images are pinned at its next change, so that no pod restarts for that; it is adopted, having been managed by helm
+
 - name: pods that run another digest restart
   first:
     Deployment/web: *tagged
