@@ -12,6 +12,7 @@ use super::summary::Outcome;
 use crate::api::{ApiError, ApiResult, Projection};
 use crate::cluster::write;
 use crate::diagnostic::Finding;
+use crate::event::Event;
 use crate::inventory::State;
 use crate::loss::{Gate, Permit, Refusal, Scope};
 use crate::manifest::pod::Pod;
@@ -77,13 +78,14 @@ pub async fn retire_helm_releases(run: &Run<'_>) {
     for release in run.observe(|now| helm_release::releases(run.plan, now)).await {
         let Ok(records) = &release.retirement else { continue };
         let retire = async {
-            for helm_release::Record { original, copy } in records {
+            for helm_release::Record { original, copy, .. } in records {
                 let copy = write::send(run.cluster, copy).await?.object;
                 let judge = async |now: &LiveObject| Permit::to_retire(now, &copy).ok_or("Helm is at work on it");
                 deletion::delete(run.cluster, original, judge, &drop).await?.map_err(ApiError::other)?;
             }
             ApiResult::Ok(())
         };
+        run.events.emit(Event::Names(vec![release.name.clone()]));
         match retire.await {
             Ok(()) => run.events.notice(format!(
                 "Helm no longer sees the release {}. To undo that: {}",

@@ -32,6 +32,9 @@ pub struct Arguments {
 #[derive(Subcommand)]
 enum From {
     /// The releases that are in the cluster
+    #[command(
+        after_help = "Examples:\n  lockstep import helm -A\n  lockstep import helm -n sales blue --chart ../shop"
+    )]
     Helm {
         /// Default: all of the namespace
         #[arg(value_name = "RELEASE")]
@@ -52,6 +55,7 @@ enum From {
         connection: Connection,
     },
     /// The releases of a helmfile, as your helmfile resolves them
+    #[command(after_help = "Examples:\n  lockstep import helmfile -e prod")]
     Helmfile {
         /// Default: the one that helmfile finds here
         file: Option<PathBuf>,
@@ -60,8 +64,10 @@ enum From {
         environment: Option<String>,
     },
     /// Applications, from files or the cluster
+    #[command(after_help = "Examples:\n  lockstep import argocd -n argocd --only shop")]
     Argocd(Engine),
     /// HelmReleases and Kustomizations with their sources, from files or the cluster
+    #[command(after_help = "Examples:\n  lockstep import flux clusters/prod")]
     Flux(Engine),
 }
 

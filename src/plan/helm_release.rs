@@ -14,6 +14,8 @@ use crate::manifest::{GroupKind, Id, Json};
 use crate::snapshot::{self, Asking, LiveObject, Observed, Snapshot};
 
 const RETIRED: &str = "helm-retired";
+/// Tells the records of one release from those of an earlier one with its name.
+const BATCH: &str = "batch";
 
 /// A release that lists objects of the stack.
 pub struct Release {
@@ -27,14 +29,16 @@ pub struct Record {
     pub original: LiveObject,
     /// Makes its copy.
     pub copy: Write,
+    batch: String,
 }
 
 impl Release {
     /// Base64 has no dash, so nothing changes but that word.
     pub fn command_to_restore(&self) -> String {
         let Self { name, namespace, .. } = self;
+        let batch = self.retirement.iter().flatten().next().map_or("", |record| &record.batch);
         format!(
-            "kubectl get secret -n {namespace} -l owner={RETIRED},name={name} -o json | sed s/{RETIRED}/helm/ | kubectl create -f -"
+            "kubectl get secret -n {namespace} -l owner={RETIRED},name={name},{BATCH}={batch} -o json | sed s/{RETIRED}/helm/ | kubectl create -f -"
         )
     }
 
@@ -113,13 +117,20 @@ fn retirement(
     if !left.is_empty() {
         return Ok(Some(Err(format!("the stack lacks some of its objects: {}", abridge(left, 10)))));
     }
+    let newest = records.last().map_or("", |record| record["metadata"]["uid"].text());
+    let batch = String::from_iter(newest.chars().filter(char::is_ascii_alphanumeric).take(8));
     let moved = |record: &&Value| {
         let (metadata, original) = (&record["metadata"], LiveObject::new(secrets, Arc::new(Value::clone(record))));
         let name = format!("sh.{RETIRED}.{}", original.id.name.trim_start_matches("sh.helm."));
         let mut metadata = json!({"namespace": metadata["namespace"], "name": name, "labels": metadata["labels"]});
         metadata["labels"]["owner"] = RETIRED.into();
+        metadata["labels"][BATCH] = batch.as_str().into();
         let copy = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": record["type"], "data": record["data"]});
-        Record { original, copy: Write { verb: Verb::Apply, manager: RETIRED.into(), ..Write::create(secrets, &copy) } }
+        Record {
+            original,
+            batch: batch.clone(),
+            copy: Write { verb: Verb::Apply, manager: RETIRED.into(), ..Write::create(secrets, &copy) },
+        }
     };
     Ok(Some(Ok(records.iter().map(moved).collect())))
 }

@@ -107,7 +107,13 @@ fn losses(root: &Path, stack: &Stack, folder: &Folder, earlier: &Index) -> Vec<F
         ..Finding::blocked(Check::EmptyFile, "objects would leave the folder while an input file is empty")
             .hint("restore the file, or remove it")
     });
-    scaled.chain(empty).collect()
+    let is_exported = |id: &Id| earlier.files.values().any(|one| one.object.as_ref() == Some(id) && !one.keep);
+    let withdrawn = folder.left_out.iter().filter(|one| one.fields.is_empty() && is_exported(&one.id));
+    let withdrawn = withdrawn.filter_map(|LeftOut { id, reason, .. }| {
+        let finding = Finding::blocked(Check::NotExported, format!("{id} would leave the folder, and be deleted"));
+        Some(stack.objects.get(id)?.blame(finding).note(reason).hint("have it take that value from a Secret"))
+    });
+    scaled.chain(empty).chain(withdrawn).collect()
 }
 
 /// The index lists a file before it is written, and until it is removed, so a killed run leaves none behind.

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::inventory::Hash;
 use crate::manifest::crd::Crd;
 use crate::manifest::hook::{self, ReleaseAction};
-use crate::manifest::{self, Id, Index, Json, Object};
+use crate::manifest::{self, Id, Index, Json, Object, Step};
 use crate::ssa::{desired, nulls};
 use crate::stack::{Rendered, Stack};
 
@@ -86,15 +86,51 @@ pub fn public(stack: &Stack, index: Index, left_out: &mut Vec<LeftOut>) -> Optio
         left_out.push(LeftOut::whole(&object.id, "all of it depends on secret values"));
         return None;
     }
-    // Later items of a list go first, so that the pointers to the others hold.
-    let mut places = Vec::new();
-    let private = |pointer: String| fields.contains(&pointer).then_some(pointer);
+    let (mut places, mut supplied) = (Vec::new(), Vec::new());
     let walked = if fields.is_empty() { &Value::Null } else { object.value() };
-    walked.walk(&mut |path, _| places.extend(private(manifest::pointer(path))));
-    places.iter().rev().for_each(|pointer| drop(value.remove_at(pointer)));
+    walked.walk(&mut |path, _| places.extend(fields.contains(&manifest::pointer(path)).then(|| path.to_vec())));
+    let secret = Id::core("Secret", &object.id.namespace, &format!("{}-supplied", object.id.name));
+    let mut removed = Vec::new();
+    for path in places {
+        let pointer = manifest::pointer(&path);
+        if let Some(key) = take_from_secret(&mut value, &path, &secret.name) {
+            supplied.push(format!("its key {key} is for {pointer} of {}", object.id));
+        } else if let Some(Step::Item(_)) = path.last() {
+            // Without it, the items after it would mean something else.
+            left_out.push(LeftOut::whole(&object.id, format!("{pointer} is secret, or is made at random")));
+            return None;
+        } else {
+            value.remove_at(&pointer);
+            removed.push(pointer);
+        }
+    }
     let reason = "its value is secret, or is made at random".into();
-    left_out.extend((!places.is_empty()).then(|| LeftOut { id: object.id.clone(), fields: places, reason }));
+    left_out.extend((!removed.is_empty()).then(|| LeftOut { id: object.id.clone(), fields: removed, reason }));
+    left_out.extend((!supplied.is_empty()).then(|| LeftOut::whole(&secret, supplied.join("; "))));
     Some(object.with_schemas(value))
+}
+
+/// Has a container take a variable or an argument from a Secret, so that it does not start without it. It gives the key.
+fn take_from_secret(value: &mut Value, path: &[Step<'_>], secret: &str) -> Option<String> {
+    let at = path.iter().rposition(|step| matches!(step, Step::Key("containers" | "initContainers")))?;
+    let (above, below) = path.split_at_checked(at + 2)?;
+    let container = value.pointer_mut(&manifest::pointer(above))?;
+    let (mut variables, name) = (container["env"].items().to_vec(), container["name"].as_str()?.to_owned());
+    let position = match below {
+        [Step::Key("env"), Step::Item(position), Step::Key("value")] => *position,
+        [Step::Key(list @ ("args" | "command")), Step::Item(position)] => {
+            let variable = format!("SUPPLIED_{}_{position}", list.to_uppercase());
+            *container.get_mut(list)?.get_mut(position)? = format!("$({variable})").into();
+            variables.push(json!({"name": variable}));
+            variables.len() - 1
+        }
+        _ => return None,
+    };
+    let variable = variables.get_mut(position)?;
+    let key = format!("{name}.{}", variable["name"].text());
+    *variable = json!({"name": variable["name"], "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}});
+    container.set(&["env"], variables.into());
+    Some(key)
 }
 
 /// The parts of a stack that are no objects for a folder.

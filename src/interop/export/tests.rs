@@ -163,22 +163,28 @@ fn only_a_task_for_each_release_is_a_hook_and_data_is_never_pruned() {
 
 #[test]
 fn secret_and_random_values_are_left_out_and_listed() {
-    let container =
-        json!({"name": "main", "args": ["-a", "sesame", "-b", "sesame"], "envFrom": [{"secretRef": {"name": "keys"}}]});
-    let web = workload("Deployment", "web", json!({"containers": [container]}));
+    let container = json!({"name": "main", "args": ["-a", "sesame", "-b"], "env": [{"name": "PIN", "value": "sesame"}],
+            "envFrom": [{"secretRef": {"name": "keys"}}]});
+    let web = workload("Deployment", "web", json!({"hostname": "sesame", "containers": [container]}));
+    let other = object("example.com/v1", "Gate", "gate", json!({"spec": {"words": ["sesame", "second"]}}));
     let secret = object("v1", "Secret", "keys", json!({"stringData": {"password": "sesame"}}));
-    let mut objects = Vec::from_iter([web, secret].map(|value| Object::new(value, Place::file("in.yaml")).unwrap()));
+    let mut objects =
+        Vec::from_iter([web, secret, other].map(|value| Object::new(value, Place::file("in.yaml")).unwrap()));
     let at = |field: &str| format!("/spec/template/spec/containers/0/{field}");
     objects[0].secret_fields = vec![at("args/1"), at("envFrom/0/secretRef/name")];
-    objects[0].generated = vec![at("args/3")];
+    objects[0].generated = vec![at("env/0/value"), "/spec/template/spec/hostname".into()];
+    objects[2].secret_fields = vec!["/spec/words/0".into()];
     let rendered = Rendered { bundles: vec![(Bundle::default(), objects)], ..Rendered::default() };
     let folder =
         export_stack(&stack::assemble(rendered, &AssembleContext::offline()), Engine::Argocd, &Index::default());
-    let container = json!({"name": "main", "args": ["-a", "-b"], "envFrom": [{"secretRef": {"name": "keys"}}]});
+    let supplied = |name: &str| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": "web-supplied", "key": format!("main.{name}")}}});
+    let container = json!({"name": "main", "args": ["-a", "$(SUPPLIED_ARGS_1)", "-b"], "env": [supplied("PIN"), supplied("SUPPLIED_ARGS_1")], "envFrom": [{"secretRef": {"name": "keys"}}]});
     assert_eq!(file(&folder, "_web.yaml")["spec"]["template"]["spec"]["containers"][0], container);
     assert!(folder.files.values().all(|text| !text.contains("sesame") && !text.contains("kind: Secret")));
     let listed = Vec::from_iter(folder.left_out.iter().map(|one| (one.id.name.as_str(), one.fields.clone())));
-    assert_eq!(listed, [("web", vec![at("args/1"), at("args/3")]), ("keys", Vec::new())]);
+    let hostname = vec!["/spec/template/spec/hostname".to_owned()];
+    assert_eq!(listed, [("web", hostname), ("web-supplied", vec![]), ("gate", vec![]), ("keys", vec![])]);
+    assert!(!folder.files.keys().any(|path| path.contains("gate")));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::diagnostic::Finding;
 use crate::interop::engine::{self, APPLICATION, APPLICATION_SET};
 use crate::manifest::{self, Json};
 
-const WAYS: [&str; 12] = [
+const TOOL_SETTINGS: [&str; 12] = [
     "automated",
     "info",
     "managedFieldsManagers",
@@ -55,7 +55,7 @@ pub fn read(inputs: &[Input]) -> Found {
             }
             None => application(&reader, input),
         };
-        reader.finish(result, &WAYS, &mut found);
+        reader.finish(result, &TOOL_SETTINGS, &mut found);
         let wave =
             input.object.annotation("argocd.argoproj.io/sync-wave").and_then(|wave| wave.trim().parse::<i64>().ok());
         waves.entry(wave.unwrap_or(0)).or_default().extend(before..found.candidates.len());
@@ -105,6 +105,8 @@ fn application(reader: &Reader<'_>, Input { object, status }: &Input) -> Result<
             chart: chart(reader, &format!("{at}/helm"), &object.id.name, &references),
             likeliest: named.unwrap_or("manifests"),
             is_certain: named.is_some(),
+            builds_nested: false,
+            synced: synced(position).into(),
             overlay: overlay(reader, &format!("{at}/kustomize")),
             is_flat: reader.take(&format!("{at}/directory/recurse")) != true,
             include: reader.text(&format!("{at}/directory/include")).into(),

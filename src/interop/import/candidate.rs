@@ -15,7 +15,7 @@ pub struct Found {
     /// For each that cannot be imported at all.
     pub failures: Vec<Finding>,
     /// Settings for how the other tool goes about its work, which say nothing of what is installed.
-    pub ways: BTreeSet<String>,
+    pub tool_settings: BTreeSet<String>,
 }
 
 pub struct Candidate {
@@ -42,6 +42,10 @@ pub struct Content {
     pub likeliest: &'static str,
     /// Whether it is that even if the files say otherwise.
     pub is_certain: bool,
+    /// Whether the engine builds the kustomizations in the folders below, where the source has none at its top.
+    pub builds_nested: bool,
+    /// The commit that runs, if that is known.
+    pub synced: String,
     /// Keys for a kustomization around the source's own.
     pub overlay: serde_json::Map<String, Value>,
     /// Of plain manifests: whether those in folders below are left out, and globs that choose among the files.
@@ -55,6 +59,8 @@ pub struct Chart {
     pub release: String,
     /// Each overrides those before it.
     pub layers: Vec<Layer>,
+    /// Secret texts that the tool may have put into them.
+    pub secrets: Vec<String>,
     /// What Helm made of them, if it has recorded that.
     pub installed: Option<Vec<Object>>,
     /// How to see the values that are secret.

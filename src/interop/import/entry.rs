@@ -7,8 +7,9 @@ use super::candidate::{Candidate, Content};
 use crate::interop::engine::{APPLICATION, APPLICATION_SET, HELM_RELEASE, KUSTOMIZATION};
 use crate::manifest::{Json, Object};
 
-/// `manifests` for the folder at `path`. `files` are the manifests below it, if those are known.
-pub fn manifests(content: &Content, path: &str, files: Option<&[String]>) -> Value {
+/// `manifests` for the folder at `path`. `files` are the manifests below it, if those are known, and `skipped`
+/// are those that the engine passes over.
+pub fn manifests(content: &Content, path: &str, files: Option<&[String]>, skipped: &[String]) -> Value {
     let within = |file: &str| if path == "." { file.to_owned() } else { format!("{path}/{file}") };
     // Argo CD's globs may list alternatives in braces.
     let matches = |globs: &str, file: &str| {
@@ -22,12 +23,13 @@ pub fn manifests(content: &Content, path: &str, files: Option<&[String]>) -> Val
         !(content.is_flat && file.contains('/'))
             && (content.include.is_empty() || matches(&content.include, file))
             && !matches(&content.exclude, file)
+            && !skipped.contains(file)
     };
     let Some(files) = files else { return if content.is_flat { within("*.yaml") } else { path.into() }.into() };
     let taken = Vec::from_iter(files.iter().filter(is_taken));
     match taken.len() == files.len() {
         true => path.into(),
-        false if content.include.is_empty() && content.exclude.is_empty() => {
+        false if content.include.is_empty() && content.exclude.is_empty() && skipped.is_empty() => {
             let has = |glob: &&str| taken.iter().any(|file| file.ends_with(&glob[1..]));
             ["*.yaml", "*.yml", "*.json"].into_iter().filter(has).map(within).collect()
         }

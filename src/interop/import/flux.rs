@@ -16,7 +16,7 @@ use crate::interop::engine::{self, HELM_RELEASE, KUSTOMIZATION};
 use crate::manifest::{self, Id, Json, Object};
 use crate::ssa::desired;
 
-const WAYS: [&str; 31] = [
+const TOOL_SETTINGS: [&str; 31] = [
     "cleanupOnFail",
     "crds",
     "createNamespace",
@@ -65,7 +65,7 @@ pub fn read(inputs: &[Input], is_chosen: impl Fn(&Id) -> bool) -> Found {
         let sources = Sources { inputs, reader: &reader, namespace: &id.namespace };
         let result = match reader.peek("/spec/kubeConfig") {
             Value::Null if HELM_RELEASE.is_of(id) => helm_release(&sources, input),
-            Value::Null => kustomization(&sources, id),
+            Value::Null => kustomization(&sources, id, &input.status),
             _ => Err(reader.refuse(
                 "/spec/kubeConfig",
                 "it is for another cluster",
@@ -77,7 +77,7 @@ pub fn read(inputs: &[Input], is_chosen: impl Fn(&Id) -> bool) -> Found {
             format!("{} {}", id.kind, [namespace, reader.text(&format!("{at}/name"))].join("/").trim_start_matches('/'))
         };
         let needs = reader.items("/spec/dependsOn").into_iter().map(need).collect();
-        reader.finish(result.map(|candidate| vec![Candidate { needs, ..candidate }]), &WAYS, &mut found);
+        reader.finish(result.map(|candidate| vec![Candidate { needs, ..candidate }]), &TOOL_SETTINGS, &mut found);
     }
     found
 }
@@ -124,6 +124,10 @@ fn helm_release(sources: &Sources<'_>, Input { object, status }: &Input) -> Resu
     layers.push(Layer::Values(reader.take("/spec/values").clone()));
     layers.extend(single.iter().flat_map(|at| referred_values(sources, at)));
     let chart = Chart { release: engine::release_name(object.value()), layers, ..Chart::default() };
+    if reader.peek("/spec/install/crds") == "Skip" || reader.peek("/spec/install/skipCRDs") == true {
+        let hint = "to leave them out, add a patch with `delete: true` for the kind CustomResourceDefinition";
+        reader.warn("/spec/install", "it skips the chart's CRDs, and lockstep installs them", hint);
+    }
     reader.skip("/spec", &["releaseName", "install/", "upgrade/", "driftDetection/"]);
     let namespace = reader.take("/spec/targetNamespace").text_or(&object.id.namespace);
     let mut candidate =
@@ -177,7 +181,7 @@ fn referred_values(sources: &Sources<'_>, at: &str) -> Vec<Layer> {
         .collect()
 }
 
-fn kustomization(sources: &Sources<'_>, id: &Id) -> Result<Candidate, Finding> {
+fn kustomization(sources: &Sources<'_>, id: &Id, status: &Value) -> Result<Candidate, Finding> {
     let (reader, at) = (sources.reader, "/spec/sourceRef");
     let source = sources.resolve(sources.find(reader.take(at), at)?, at, reader.take("/spec/path").text_or("."), "")?;
     if !matches!(source, Source::Git { .. }) {
@@ -192,7 +196,8 @@ fn kustomization(sources: &Sources<'_>, id: &Id) -> Result<Candidate, Finding> {
         let hint = "lockstep has no variables: set those fields with `patches`, or in an overlay";
         reader.warn("/spec/postBuild", "spec.postBuild is not carried over, so each ${...} stays as it is", hint);
     }
-    let content = Content { likeliest: "kustomize", overlay, ..Content::default() };
+    let synced = status["lastAppliedRevision"].text().rsplit([':', '/']).next().unwrap_or_default().into();
+    let content = Content { likeliest: "kustomize", overlay, builds_nested: true, synced, ..Content::default() };
     let candidate =
         Candidate::new(reader.label.clone(), &id.name, reader.text("/spec/targetNamespace"), source, content);
     Ok(Candidate {

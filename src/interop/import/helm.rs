@@ -61,6 +61,7 @@ impl Release {
         let holders = std::iter::once(value).chain(value["hooks"].items());
         let is_plain = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
         let chart = Chart {
+            secrets: Vec::new(),
             release: name.into(),
             layers: vec![Layer::Values(value["config"].clone())],
             installed: Option::<Vec<_>>::from_iter(holders.map(release::objects)).map(|objects| objects.concat()),

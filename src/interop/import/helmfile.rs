@@ -15,7 +15,7 @@ use crate::diagnostic::{Finding, Place, Result};
 use crate::manifest::{self, Json, Step};
 use crate::stack::validate::normal;
 
-const WAYS: [&str; 30] = [
+const TOOL_SETTINGS: [&str; 30] = [
     "atomic",
     "cascade",
     "cleanupOnFail",
@@ -128,7 +128,7 @@ pub fn read(states: &[State], around: &Surroundings<'_>) -> Found {
             let namespace = state.plain["namespace"].text_or(release["namespace"].text());
             let reader = Reader::new(release, label(namespace, release["name"].text()), |_| place.clone());
             let result = Release { reader: &reader, embedded, state, around }.candidate(namespace, &own);
-            reader.finish(result.map(|candidate| vec![candidate]), &WAYS, &mut found);
+            reader.finish(result.map(|candidate| vec![candidate]), &TOOL_SETTINGS, &mut found);
         }
         // What the file sets for all its releases is named with the first.
         let mut settings = state.plain.clone();
@@ -138,7 +138,7 @@ pub fn read(states: &[State], around: &Surroundings<'_>) -> Found {
         reader.skip("", &USED);
         reader.skip("", &["namespace", "helmDefaults/"]);
         let candidates = found.candidates.split_off(before);
-        reader.finish(Ok(candidates), &WAYS, &mut found);
+        reader.finish(Ok(candidates), &TOOL_SETTINGS, &mut found);
     }
     found
 }
@@ -161,11 +161,21 @@ impl Release<'_> {
 
     fn candidate(&self, namespace: &str, repositories: &[&Value]) -> std::result::Result<Candidate, Finding> {
         let (reader, name) = (self.reader, self.reader.text("/name"));
-        reader.skip("", &["namespace", "labels", "description", "inherit", "valuesTemplate", "setTemplate"]);
+        reader
+            .skip("", &["namespace", "labels", "description", "chartPath", "inherit", "valuesTemplate", "setTemplate"]);
         reader.skip("", &["installedTemplate", "conditionTemplate", "waitTemplate", "verifyTemplate"]);
         let source = self.source(repositories)?;
-        let chart = Chart { release: name.into(), layers: self.layers(), ..Chart::default() };
-        let content = Content { is_certain: matches!(source, Source::Repository { .. }), ..Content::of_chart(chart) };
+        let chart = Chart { release: name.into(), layers: self.layers(), secrets: self.secrets(), ..Chart::default() };
+        // helmfile moves all the objects of a kustomization to the release's namespace.
+        let overlay = (!namespace.is_empty()).then(|| ("namespace".to_owned(), namespace.into()));
+        let overlay = overlay.filter(
+            |_| matches!(&source, Source::Local(path) if (self.around.exists)(&path.join("kustomization.yaml"))),
+        );
+        let content = Content {
+            is_certain: matches!(source, Source::Repository { .. }),
+            overlay: overlay.into_iter().collect(),
+            ..Content::of_chart(chart)
+        };
         let mut candidate = Candidate::new(reader.label.clone(), name, namespace, source, content);
         let condition = reader.text("/condition");
         let is_on = condition.split('.').fold(&self.state.plain["renderedvalues"], |values, key| &values[key]) == true;
@@ -228,19 +238,46 @@ impl Release<'_> {
         }
     }
 
+    /// The environment's values that came from a vault or from an encrypted file. A template may put them anywhere.
+    fn secrets(&self) -> Vec<String> {
+        let (plain, read) = (&self.state.plain, |file: &str| (self.around.read)(&self.path(file)));
+        let (mut texts, mut keys) = (Vec::from_iter((self.around.read)(&self.state.file)), Vec::new());
+        texts.extend(plain["bases"].texts().chain(plain["values"].texts()).filter_map(read));
+        for (_, environment) in plain["environments"].entries() {
+            texts.extend(environment["values"].texts().filter_map(read));
+            for text in environment["secrets"].texts().filter_map(read) {
+                let documents = manifest::read_values("", text.as_bytes()).unwrap_or_default();
+                Value::from(documents).walk(&mut |path, value| {
+                    keys.extend(nearest_key(path).filter(|_| value.text().starts_with("ENC[")).map(String::from));
+                });
+            }
+        }
+        keys.extend(keys_with_references(&texts.join("\n")));
+        let mut secrets = Vec::new();
+        plain["renderedvalues"].walk(&mut |path, value| {
+            let is_secret = nearest_key(path).is_some_and(|key| keys.iter().any(|one| one == key));
+            secrets.extend(values::text_of(value).filter(|_| is_secret));
+        });
+        secrets
+    }
+
     /// In helm's order: the files, then `--set`, `--set-string` and `--set-file`.
     fn layers(&self) -> Vec<Layer> {
         let (reader, mut layers) = (self.reader, Vec::new());
+        let own = (self.around.read)(&self.state.file);
         let texts = reader.take("/values").items().iter().map(|one| match one.as_str() {
             Some(file) => (self.around.read)(&self.path(file)).unwrap_or_default(),
             None => manifest::write::yaml(one),
         });
-        let keys = keys_with_references(&Vec::from_iter(texts).join("\n"));
+        let keys = keys_with_references(
+            &Vec::from_iter(texts.chain(own.filter(|text| text.contains("fetchSecretValue")))).join("\n"),
+        );
         for values in self.embedded["values"].items() {
             layers.push(Layer::Values(values.clone()));
             values.walk(&mut |path, value| {
-                let key = path.iter().rev().find_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
-                if key.is_some_and(|key| keys.iter().any(|one| one == key)) && values::text_of(value).is_some() {
+                if nearest_key(path).is_some_and(|key| keys.iter().any(|one| one == key))
+                    && values::text_of(value).is_some()
+                {
                     layers
                         .push(Layer::Secret(Box::new(Layer::Set { path: values::spelt(path), value: value.clone() })));
                 }
@@ -296,6 +333,10 @@ impl Release<'_> {
         layers.extend(reader.take("/env").items().iter().map(variable));
         layers
     }
+}
+
+fn nearest_key<'a>(path: &[Step<'a>]) -> Option<&'a str> {
+    path.iter().rev().find_map(|step| if let Step::Key(key) = step { Some(*key) } else { None })
 }
 
 /// The keys whose values helmfile fetches from a vault. The text may be a template, so it is read by line.

@@ -73,31 +73,31 @@ impl<'a> Reader<'a> {
         Finding::error(format!("{} is not imported: {cause}", self.label)).at((self.place_of)(pointer)).hint(hint)
     }
 
-    /// Adds the result to `found`, with a warning for each setting that was not read. Those whose key is among `ways`
+    /// Adds the result to `found`, with a warning for each setting that was not read. Those whose key is among `tool_settings`
     /// are only listed.
-    pub fn finish(self, result: Result<Vec<Candidate>, Finding>, ways: &[&str], found: &mut Found) {
+    pub fn finish(self, result: Result<Vec<Candidate>, Finding>, tool_settings: &[&str], found: &mut Found) {
         let mut candidates = match result {
             Ok(candidates) => candidates,
             Err(failure) => return found.failures.push(failure),
         };
-        self.name_the_rest(self.value, &mut Vec::new(), ways, found);
+        self.name_the_rest(self.value, &mut Vec::new(), tool_settings, found);
         candidates.iter_mut().for_each(|candidate| candidate.place = Some((self.place_of)("")));
         candidates.first_mut().into_iter().for_each(|first| first.warnings.append(&mut self.warnings.borrow_mut()));
         found.candidates.extend(candidates);
     }
 
-    fn name_the_rest(&self, value: &'a Value, path: &mut Vec<Step<'a>>, ways: &[&str], found: &mut Found) {
+    fn name_the_rest(&self, value: &'a Value, path: &mut Vec<Step<'a>>, tool_settings: &[&str], found: &mut Found) {
         let pointer = manifest::pointer(path);
         let is_empty = value.is_null() || *value == "" || value.as_array().is_some_and(Vec::is_empty);
         let is_opened = self.read.borrow().iter().any(|read| read.starts_with(&format!("{pointer}/")));
         match path.last() {
             _ if is_empty || self.read.borrow().contains(&pointer) => {}
-            Some(Step::Key(key)) if ways.contains(key) => _ = found.ways.insert(key.to_string()),
+            Some(Step::Key(key)) if tool_settings.contains(key) => _ = found.tool_settings.insert(key.to_string()),
             _ if is_opened => {
                 let items = value.items().iter().enumerate().map(|(position, item)| (Step::Item(position), item));
                 for (step, child) in value.entries().map(|(key, child)| (Step::Key(key), child)).chain(items) {
                     path.push(step);
-                    self.name_the_rest(child, path, ways, found);
+                    self.name_the_rest(child, path, tool_settings, found);
                     path.pop();
                 }
             }

@@ -1,6 +1,6 @@
 //! Which of a chart's values must not be written in clear.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::values::{self, Merged};
-use crate::manifest::{self, Json, Object, Step};
+use crate::manifest::{self, Id, Json, Object, Step};
 use crate::redact::{self, Redactor};
 use crate::ssa::desired;
 
@@ -32,7 +32,7 @@ pub struct Secret {
 
 /// What a chart's objects show.
 #[derive(Default)]
-pub struct Texts {
+pub struct Rendering {
     /// The values of its Secrets, plain and in base64.
     secret: Vec<String>,
     /// Every string and number of the others.
@@ -41,7 +41,7 @@ pub struct Texts {
     names: BTreeSet<String>,
 }
 
-impl Texts {
+impl Rendering {
     pub fn of(objects: &[Object]) -> Self {
         let mut texts = Self::default();
         for object in objects {
@@ -100,19 +100,28 @@ fn has_word(text: &str, word: &str) -> bool {
         .any(|(at, _)| !is_part(text[..at].chars().next_back()) && !is_part(text[at + word.len()..].chars().next()))
 }
 
-/// Whether a key is named like a credential, and if so, whether it may as well hold the name of one.
-fn credential(key: &str) -> Option<bool> {
+#[derive(Clone, Copy, PartialEq)]
+enum Credential {
+    Surely,
+    /// It may as well hold the name of one.
+    OrItsName,
+}
+
+/// What a key is named like.
+fn credential(key: &str) -> Option<Credential> {
     const SURE: &str = "password|passwd|passphrase|pwd|token|(?:api|access|private|signing|encryption|license)key";
     static NAME: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(&format!("(?:({SURE})|secret|secretkey|credentials?)$")).ok());
     let key = key.to_lowercase().replace(['-', '_', '.'], "");
     let is_reference = key.starts_with("existing") || key.ends_with("pullsecret") || key.ends_with("tlssecret");
-    NAME.as_ref()?.captures(&key).filter(|_| !is_reference).map(|found| found.get(1).is_none())
+    let found = NAME.as_ref()?.captures(&key).filter(|_| !is_reference)?;
+    Some(if found.get(1).is_some() { Credential::Surely } else { Credential::OrItsName })
 }
 
 /// Those that end up in a Secret, were given as secrets, or are named like a credential, since a chart may hash one.
-pub fn find(merged: &Merged, texts: &Texts) -> Vec<Secret> {
-    let mut found = Vec::new();
+/// With them come the suspects: values that show nowhere in the other objects, and so may feed a Secret in another form.
+pub fn find(merged: &Merged, texts: &Rendering) -> (Vec<Secret>, Vec<Secret>) {
+    let (mut found, mut suspects) = (Vec::new(), Vec::new());
     merged.values.walk(&mut |path, value| {
         let Some(text) = values::text_of(value).filter(|text| !text.trim().is_empty()) else { return };
         let as_key = |step: &Step<'_>| if let Step::Key(key) = step { Some(key.to_string()) } else { None };
@@ -125,17 +134,58 @@ pub fn find(merged: &Merged, texts: &Texts) -> Vec<Secret> {
             _ => None,
         };
         let credential = named.and_then(credential).filter(|_| !text.contains("{{"));
-        let is_likely = || credential.is_some() || merged.secrets.contains(&text) || texts.is_in_a_secret(value, &text);
-        let is_plain_number = value.is_number() && texts.public.contains(&text);
-        if credential == Some(false)
-            || redact::has_password(&text)
-            || (is_likely() && !is_plain_number && !texts.is_name(&text))
-        {
-            let keys = path.iter().map_while(as_key).collect();
-            found.push(Secret { path: values::spelt(path), pointer: manifest::pointer(path), key, keys, text });
-        }
+        let is_long = text.len() >= SHORTEST_WORD;
+        let holds = |given: &String| {
+            (*given == text && (is_long || value.is_string())) || (given.len() >= SHORTEST_PART && text.contains(given))
+        };
+        let is_likely =
+            || credential.is_some() || merged.secrets.iter().any(holds) || texts.is_in_a_secret(value, &text);
+        let is_public = (value.is_number() && texts.public.contains(&text)) || texts.is_name(&text);
+        let list =
+            if credential == Some(Credential::Surely) || redact::has_password(&text) || (is_likely() && !is_public) {
+                &mut found
+            } else if is_long && !is_public && !texts.public.iter().any(|public| public.contains(&text)) {
+                &mut suspects
+            } else {
+                return;
+            };
+        let keys = path.iter().map_while(as_key).collect();
+        list.push(Secret { path: values::spelt(path), pointer: manifest::pointer(path), key, keys, text });
     });
-    found
+    (found, suspects)
+}
+
+/// The value of each key of each Secret.
+pub fn data(objects: &[Object]) -> BTreeMap<(Id, String), Value> {
+    let mut all = BTreeMap::new();
+    for secret in objects.iter().filter(|object| object.id.is_secret()) {
+        let manifest = desired::manifest(secret);
+        all.extend(manifest["data"].entries().map(|(key, value)| ((secret.id.clone(), key.into()), value.clone())));
+    }
+    all
+}
+
+/// The values, with another of the same form in the place of each of these.
+pub fn altered(values: &Value, secrets: &[Secret]) -> Value {
+    let other = |mark: char| match mark {
+        '1' => '2',
+        'a' => 'b',
+        '0'..='9' => '1',
+        _ => 'a',
+    };
+    let mut values = values.clone();
+    for Secret { pointer, text, .. } in secrets {
+        let Some(value) = values.pointer_mut(pointer) else { continue };
+        // A chart may use only one end of a text.
+        let ends = [text.find(char::is_alphanumeric), text.rfind(char::is_alphanumeric)];
+        let changed = text.char_indices().map(|(at, mark)| if ends.contains(&Some(at)) { other(mark) } else { mark });
+        *value = match value.as_i64() {
+            Some(number) => (number ^ 1).into(),
+            None if text.contains("{{") => format!("{}a", text.trim_end()).into(),
+            None => String::from_iter(changed).into(),
+        };
+    }
+    values
 }
 
 /// Takes them out of `values`, and gives them as values of their own. A list goes as a whole, since helm replaces it so.

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::secrets::{self, Texts};
+use super::secrets::{self, Rendering};
 use super::values::{self, Layer, Merged};
 use super::{Candidate, Found, Input, Source, argocd, entry, flux, helm, helmfile};
 use crate::diagnostic::Finding;
@@ -69,7 +69,7 @@ spec:
             "in.yaml:15: Application argocd/web: spec.sources[1].helm.skipCrds is not carried over",
         ]
     );
-    assert_eq!(found.ways, ["automated".to_owned()].into());
+    assert_eq!(found.tool_settings, ["automated".to_owned()].into());
 }
 
 #[test]
@@ -99,8 +99,12 @@ spec: {{destination: {{name: {cluster}}}, source: {{repoURL: 'https://git.exampl
     assert_eq!(overlay["images"], json!([{"name": "a", "newName": "b.example/a", "newTag": "2"}]));
     assert_eq!(overlay["labels"][0]["includeSelectors"], true);
     let files = ["a.yaml", "b.yml", "old/c.yaml"].map(String::from);
-    assert_eq!(entry::manifests(&db.content, "db", Some(&files)), json!(["db/*.yaml", "db/*.yml"]));
-    assert_eq!(entry::manifests(&db.content, "db", Some(&files[..2])), "db");
+    assert_eq!(entry::manifests(&db.content, "db", Some(&files), &[]), json!(["db/*.yaml", "db/*.yml"]));
+    assert_eq!(entry::manifests(&db.content, "db", Some(&files[..2]), &[]), "db");
+    assert_eq!(
+        entry::manifests(&db.content, "db", Some(&files[..2]), &files[..1]),
+        json!([format!("db/{}", files[1])])
+    );
 }
 
 #[test]
@@ -212,7 +216,7 @@ fn a_release_is_taken_as_it_last_succeeded() {
 
 #[test]
 fn a_value_is_secret_if_it_ends_up_in_a_secret_or_is_named_so_but_a_name_is_not() {
-    let texts = Texts::of(&objects(
+    let texts = Rendering::of(&objects(
         "apiVersion: v1
 kind: Secret
 metadata: {name: shop-db}
@@ -226,7 +230,7 @@ stringData: {url: 'pg://reader:opensesame@shop-db:5432/x?size=3', port: '5432', 
         "db": {"phrase": "opensesame"}, "pin": 4711, "pem": "line one\nline two\n", "hashed": {"adminPassword": "shop"},
         "env": [{"name": "MODE", "value": "fast"}, {"name": "API_TOKEN", "value": "t"}], "a.b": "redis://:pw@cache",
     });
-    let found = secrets::find(&Merged { values: values.clone(), ..Merged::default() }, &texts);
+    let (found, _) = secrets::find(&Merged { values: values.clone(), ..Merged::default() }, &texts);
     let paths = Vec::from_iter(found.iter().map(|secret| secret.path.as_str()));
     assert_eq!(paths, [r"a\.b", "db.phrase", "env[1].value", "hashed.adminPassword", "pem", "pin"]);
     let (whole, mut rest) = (values.clone(), values.clone());

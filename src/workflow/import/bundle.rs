@@ -1,28 +1,22 @@
 //! From a candidate to its entry and its files. Its source is fetched and rendered, to see what it is and what is secret.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::fetch::Fetched;
-use crate::diagnostic::Result;
-use crate::event::Event;
-use crate::interop::import::secrets::{self, Secret, Texts};
-use crate::interop::import::values::{self, File, Layer, Merged};
+use crate::diagnostic::{Finding, Result};
+use crate::interop::import::values::Layer;
 use crate::interop::import::{Candidate, Source, entry};
-use crate::manifest::{self, Json, Object, write};
+use crate::manifest::{Json, Object, write};
 use crate::redact;
 use crate::render::{RenderContext, trial};
-use crate::source::{files, sops};
+use crate::source::files;
 use crate::stack::append::Keys;
-use crate::stack::recipe::{Chart, Renderer, Values};
+use crate::stack::recipe::Renderer;
 use crate::stack::{self, Bundle};
-use crate::tools::{self, Tool};
 use crate::workflow::stack_editor::StackEditor;
-
-/// Longer values get a file of their own.
-const MOST_INLINE_LINES: usize = 12;
 
 /// The name of a candidate's bundle.
 pub enum Name {
@@ -31,7 +25,7 @@ pub enum Name {
     Known(String),
 }
 
-pub struct Studied {
+pub struct Entry {
     pub candidate: Candidate,
     pub name: Name,
     /// None if it gets no entry.
@@ -48,19 +42,19 @@ pub struct Parts {
     pub variables: Vec<(String, String)>,
 }
 
-pub struct Study<'a> {
+pub struct Importer<'a> {
     pub editor: &'a StackEditor,
     pub rendering: &'a RenderContext,
     pub is_engine: bool,
 }
 
-impl Study<'_> {
-    pub async fn run(&self, mut candidate: Candidate, name: Name) -> Studied {
+impl Importer<'_> {
+    pub async fn run(&self, mut candidate: Candidate, name: Name) -> Entry {
         let parts = match &name {
             Name::New(name) => self.parts(&mut candidate, name).await,
             Name::Known(_) => Ok(None),
         };
-        Studied { candidate, name, parts }
+        Entry { candidate, name, parts }
     }
 
     async fn parts(&self, candidate: &mut Candidate, name: &str) -> Result<Option<Parts>> {
@@ -95,6 +89,9 @@ impl Study<'_> {
             Some(folder) if files::kustomization_in(folder).is_some() => "kustomize",
             Some(_) => "manifests",
         };
+        if let Some(fetched) = fetched.as_ref().filter(|_| self.is_engine) {
+            compare_with_engine(candidate, renderer, fetched)?;
+        }
         let path = match &candidate.source {
             Source::Local(path) => {
                 self.editor.beside(path).map(|path| if path.starts_with('.') { path } else { format!("./{path}") })?
@@ -110,7 +107,7 @@ impl Study<'_> {
         Ok((!self.is_engine || entry::drop_nested(candidate, &objects)).then_some(parts))
     }
 
-    async fn render(&self, candidate: &Candidate, name: &str, renderer: Renderer) -> Option<Vec<Object>> {
+    pub async fn render(&self, candidate: &Candidate, name: &str, renderer: Renderer) -> Option<Vec<Object>> {
         let bundle = Bundle { name: name.into(), namespace: candidate.namespace.clone(), ..Bundle::default() };
         // What helm says could quote a value.
         Box::pin(trial::objects(bundle, renderer, &self.editor.config.settings, self.rendering)).await.ok()
@@ -129,7 +126,13 @@ impl Study<'_> {
             let within = |file: &PathBuf| Some(file.strip_prefix(folder).ok()?.display().to_string());
             Some(Vec::from_iter(files::list(folder).ok()?.iter().filter_map(within)))
         });
-        let chosen = |path: &str| entry::manifests(&candidate.content, path, listed.as_deref());
+        let is_skipped = |file: &String| {
+            let bytes =
+                fetched.filter(|_| self.is_engine && !candidate.content.builds_nested).and_then(|one| one.read(file));
+            bytes.is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains("+argocd:skip-file-rendering"))
+        };
+        let skipped = Vec::from_iter(listed.iter().flatten().filter(|file| is_skipped(file)).cloned());
+        let chosen = |path: &str| entry::manifests(&candidate.content, path, listed.as_deref(), &skipped);
         let renderer = folder.map(|folder| folder.display().to_string()).map(|folder| match (key, chosen(&folder)) {
             ("kustomize", _) => Renderer::Kustomize(folder),
             (_, Value::String(one)) => Renderer::Manifests(vec![one]),
@@ -144,8 +147,10 @@ impl Study<'_> {
             candidate.warn(format!("it does not render as `{key}`"), "`lockstep lock` says why");
         }
         let objects = objects.unwrap_or_default();
-        let (content, has_filter) =
-            (&candidate.content, !(candidate.content.include.is_empty() && candidate.content.exclude.is_empty()));
+        let (content, has_filter) = (
+            &candidate.content,
+            !(candidate.content.include.is_empty() && candidate.content.exclude.is_empty() && skipped.is_empty()),
+        );
         let stays = |object: &Object| {
             object.id.namespace.is_empty() || content.overlay.get("namespace") == Some(&json!(object.id.namespace))
         };
@@ -167,6 +172,12 @@ impl Study<'_> {
                         "change `ref=` there to update it",
                     );
                 }
+            }
+            Source::Local(_) if key == "kustomize" => {
+                let mut overlay = json!({"resources": [stack::validate::normal(&Path::new("../..").join(path))]});
+                json_patch::merge(&mut overlay, &Value::Object(content.overlay.clone()));
+                parts.files.insert(format!("overlays/{name}/kustomization.yaml"), write::yaml(&overlay));
+                value = format!("overlays/{name}").into();
             }
             _ => {
                 let keys = Vec::from_iter(content.overlay.keys().cloned()).join(", ");
@@ -192,191 +203,31 @@ impl Study<'_> {
         }
         (value, objects)
     }
+}
 
-    /// The value of `helm`, and the objects as far as they are known.
-    async fn chart(
-        &self,
-        candidate: &mut Candidate,
-        (name, path): (&str, &str),
-        fetched: Option<&Fetched>,
-        parts: &mut Parts,
-    ) -> Result<(Value, Vec<Object>)> {
-        let mut layers = Vec::new();
-        for layer in std::mem::take(&mut candidate.content.chart.layers) {
-            match layer {
-                Layer::File(file) => layers.extend(self.read(candidate, &file, fetched).await),
-                Layer::Set { path, .. } | Layer::Unknown { path, .. } if !stack::values::is_path(&path) => {
-                    candidate.warn(
-                        format!("`{path}` is no path of a value, and is not carried over"),
-                        "set it under the bundle's `values`",
-                    );
-                }
-                layer => layers.push(layer),
-            }
-        }
-        let (mut merged, installed) = (Merged::of(&layers), candidate.content.chart.installed.take());
-        let mut large = BTreeSet::new();
-        merged
-            .values
-            .walk(&mut |_, value| large.extend(value.as_i64().filter(|number| values::as_float(*number).is_some())));
-        let rendered = match fetched.filter(|_| installed.is_none() || !large.is_empty()) {
-            Some(fetched) => {
-                let values = merged
-                    .encrypted
-                    .iter()
-                    .cloned()
-                    .map(Values::File)
-                    .chain([Values::Inline(merged.values.clone())])
-                    .collect();
-                let secrets = merged.unknown.keys().map(|path| (path.clone(), String::new())).collect();
-                let release = Some(candidate.content.chart.release.clone());
-                let chart = Chart { chart: fetched.folder.display().to_string(), release, values, secrets };
-                self.render(candidate, name, Renderer::Helm(chart)).await
-            }
-            None => None,
-        };
-        let [ours, theirs] = [&rendered, &installed].map(|objects| objects.as_deref().map(Texts::of));
-        large.retain(|number| {
-            let prints_float = |texts: &Texts| values::as_float(*number).is_some_and(|float| texts.contain(&float));
-            ours.as_ref().is_some_and(prints_float)
-                && theirs.as_ref().map_or(merged.integers.contains(number), |theirs| !prints_float(theirs))
-        });
-        values::quote(&mut merged.values, &large);
-        if ours.is_none() && theirs.is_none() && merged.values.entries().next().is_some() {
-            let hint = "look through its values before you commit them";
-            candidate
-                .warn("its chart could not be rendered, so a secret value is known only by the name of its key", hint);
-        }
-        let secrets = secrets::find(&merged, &theirs.or(ours).unwrap_or_default());
-        self.rendering.events().emit(Event::Secrets(secrets.iter().map(|secret| secret.text.clone()).collect()));
-        let helm = self.helm_key(candidate, (name, path), merged, secrets, parts).await?;
-        Ok((helm, rendered.unwrap_or_default()))
+/// Names what the engine makes of the source's own files, and lockstep does not.
+fn compare_with_engine(candidate: &mut Candidate, renderer: &str, fetched: &Fetched) -> Result<()> {
+    let synced = candidate.content.synced.clone();
+    if let Some(commit) = fetched.commit.as_ref().filter(|commit| synced.len() == commit.len() && synced != **commit) {
+        let hint = "`lockstep diff --adopt` shows what that changes";
+        candidate.warn(format!("it runs commit {synced}, and the lock will take {commit}"), hint);
     }
-
-    async fn helm_key(
-        &self,
-        candidate: &mut Candidate,
-        (name, path): (&str, &str),
-        mut merged: Merged,
-        mut secrets: Vec<Secret>,
-        parts: &mut Parts,
-    ) -> Result<Value> {
-        let mut helm = json!({"chart": path});
-        if let Source::Repository { repo, version, .. } = &candidate.source {
-            helm["repo"] = repo.as_str().into();
-            if version.as_deref().and_then(|version| version.parse::<stack::range::Range>().ok()?.exact()).is_none() {
-                let hint = "to keep what runs, set `version` to that before `lockstep lock`";
-                candidate.warn("it names no exact version, so the lock takes the newest that is allowed", hint);
-            }
-        }
-        let mut files = Result::<Vec<_>>::from_iter(merged.encrypted.iter().map(|file| self.editor.beside(file)))?;
-        let mut rest = merged.values.clone();
-        if let Some((file, text)) =
-            self.encrypt(candidate, name, &secrets::split_off(&mut rest, &secrets), &secrets).await
-        {
-            files.push(file.clone());
-            parts.files.insert(file, text);
-            (merged.values, secrets) = (rest, Vec::new());
-        }
-        secrets::blank(&mut merged.values, &secrets);
-        let see = candidate
-            .content
-            .chart
-            .values_command
-            .as_ref()
-            .map_or_else(|| candidate.label.clone(), |command| format!("`{command}`"));
-        let known = secrets.into_iter().map(|Secret { path, .. }| (path.clone(), format!("{path} in {see}")));
-        for (path, origin) in BTreeMap::from_iter(known.chain(merged.unknown)) {
-            let words =
-                format!("{name}_{path}").to_uppercase().replace(|mark: char| !mark.is_ascii_alphanumeric(), " ");
-            let mut variable = Vec::from_iter(words.split_whitespace()).join("_");
-            while variable.starts_with(|first: char| first.is_ascii_digit())
-                || parts.variables.iter().any(|(taken, _)| *taken == variable)
-            {
-                variable.insert(0, '_');
-            }
-            helm.set(&["valuesFromEnv", &path], variable.as_str().into());
-            parts.variables.push((variable, origin));
-        }
-        let text = write::yaml(&merged.values);
-        if text.lines().count() > MOST_INLINE_LINES {
-            files.push(format!("values/{name}.yaml"));
-            parts.files.insert(format!("values/{name}.yaml"), text);
-        } else if merged.values.entries().next().is_some() {
-            helm["values"] = merged.values;
-        }
-        let release = &candidate.content.chart.release;
-        let optional =
-            [("valuesFiles", json!(files), files.is_empty()), ("releaseName", json!(release), release == name)];
-        optional.into_iter().filter(|(.., is_needless)| !is_needless).for_each(|(key, value, _)| helm[key] = value);
-        Ok(helm)
+    let settings = match candidate.content.builds_nested {
+        true => vec!["/.sourceignore".into(), ".sourceignore".into()],
+        false => vec![".argocd-source.yaml".into(), format!(".argocd-source-{}.yaml", candidate.name)],
+    };
+    if let Some(file) = settings.iter().find(|file| fetched.read(file).is_some()) {
+        let hint = "do the same with values, `patches` or globs";
+        candidate.warn(format!("{} in its source is not carried over", file.trim_start_matches('/')), hint);
     }
-
-    /// A copy of a file of the source, since a stack's `valuesFiles` are beside it.
-    async fn read(&self, candidate: &mut Candidate, file: &File, own: Option<&Fetched>) -> Vec<Layer> {
-        let other = match &file.source {
-            Some(source) => Fetched::new(source, &self.rendering.sources).await.ok(),
-            None => None,
-        };
-        let fetched = if file.source.is_some() { other.as_ref() } else { own };
-        let (bytes, shown) = (fetched.and_then(|fetched| fetched.read(&file.path)), file.path.trim_start_matches('/'));
-        let is_defaults =
-            file.source.is_none() && file.target.is_none() && own.is_some_and(|own| own.is_defaults(&file.path));
-        if is_defaults || (file.is_optional && fetched.is_some() && bytes.is_none()) {
-            return Vec::new();
+    let all = files::list(&fetched.folder).unwrap_or_default();
+    let nested = all.iter().filter_map(|file| file.parent()).find(|folder| files::kustomization_in(folder).is_some());
+    match nested.and_then(|folder| folder.strip_prefix(&fetched.folder).ok()) {
+        Some(folder) if renderer == "manifests" && candidate.content.builds_nested => {
+            let cause = format!("its path has no kustomization, and {} below it has one", folder.display());
+            let hint = "run `kustomize create --autodetect --recursive` there, commit that, and import again";
+            Err(Finding::error(format!("{} is not imported: {cause}", candidate.label)).hint(hint).bad_input())
         }
-        let layers = bytes.and_then(|bytes| match &file.target {
-            Some(path) => Some(vec![Layer::Set { path: path.clone(), value: String::from_utf8(bytes).ok()?.into() }]),
-            None => {
-                let documents = manifest::read_values(shown, &bytes)
-                    .ok()
-                    .filter(|all| !all.iter().any(manifest::sops::is_encrypted))?;
-                Some(documents.into_iter().map(Layer::Values).collect())
-            }
-        });
-        match layers {
-            Some(_) => self
-                .rendering
-                .events()
-                .notice(format!("{}: the values of {shown} are copied into the stack.", candidate.label)),
-            None => candidate.warn(
-                format!("the values of {shown} cannot be read, and are not carried over"),
-                "copy the file beside the stack, and name it under `valuesFiles`",
-            ),
-        }
-        layers.unwrap_or_default()
-    }
-
-    /// The name and the text of an encrypted file, if the user's rules for sops take one.
-    async fn encrypt(
-        &self,
-        candidate: &mut Candidate,
-        name: &str,
-        private: &Value,
-        secrets: &[Secret],
-    ) -> Option<(String, String)> {
-        let folder = std::path::absolute(&self.editor.config.path).ok()?.with_file_name("");
-        folder.ancestors().find(|above| !secrets.is_empty() && above.join(".sops.yaml").is_file())?;
-        let network = &self.rendering.sources.network;
-        let program = tools::find(Tool::Sops, network.offline, &network.events).await.ok();
-        let (keys, pointers) =
-            secrets.iter().map(|secret| (secret.key.as_str(), secret.pointer.as_str())).unzip::<_, _, Vec<_>, Vec<_>>();
-        let names = [
-            "values/{}.secrets.yaml",
-            "values/{}.sops.yaml",
-            "values/{}.enc.yaml",
-            "secrets/{}.yaml",
-            "values/{}.secret.yaml",
-        ];
-        for (program, file) in program.iter().flat_map(|program| names.map(|file| (program, file.replace("{}", name))))
-        {
-            if let Some(text) = sops::encrypt(program, &folder, Path::new(&file), private, &keys, &pointers).await {
-                return Some((file, text));
-            }
-        }
-        let hint =
-            format!("give .sops.yaml a rule for values/{name}.secrets.yaml, remove the bundle, and import again");
-        candidate.warn("sops does not encrypt its secret values, so they are taken from variables", hint);
-        None
+        _ => Ok(()),
     }
 }

@@ -20,12 +20,13 @@ pub struct Fetched {
     pub folder: PathBuf,
     /// The tag that a range in git stands for.
     pub tag: Option<String>,
+    pub commit: Option<String>,
     _unpacked: Option<TempDir>,
 }
 
 impl Fetched {
     pub async fn new(source: &Source, sources: &Sources) -> Result<Self> {
-        let whole = |root: PathBuf| Self { folder: root.clone(), root, tag: None, _unpacked: None };
+        let whole = |root: PathBuf| Self { folder: root.clone(), root, tag: None, commit: None, _unpacked: None };
         match source {
             Source::Local(path) if path.is_file() => Self::of_archive(path),
             Source::Local(path) => {
@@ -42,7 +43,8 @@ impl Fetched {
                 let tag = if *key == "version" { Some(newest_tag(&remote, value, sources).await?) } else { None };
                 let (commit, _) = sources.git.commit(&remote, tag.as_ref().unwrap_or(value)).await?;
                 let root = sources.git.tree(&remote, &commit).await?.root;
-                let fetched = Self { tag, ..whole(root.canonicalize().unwrap_or(root)) };
+                let fetched =
+                    Self { tag, commit: Some(commit.to_string()), ..whole(root.canonicalize().unwrap_or(root)) };
                 let missing = || Finding::error(format!("{} has no folder {path}", remote.shown)).bad_input();
                 Ok(Self { folder: fetched.path(path).ok_or_else(missing)?, ..fetched })
             }
@@ -56,7 +58,7 @@ impl Fetched {
             unpack::unpack(GzDecoder::new(File::open(archive)?), &root)?;
             let root =
                 root.read_dir()?.flatten().map(|entry| entry.path()).find(|path| files::is_chart(path)).unwrap_or(root);
-            std::io::Result::Ok(Self { folder: root.clone(), root, tag: None, _unpacked: Some(folder) })
+            std::io::Result::Ok(Self { folder: root.clone(), root, tag: None, commit: None, _unpacked: Some(folder) })
         };
         open().map_err(|error| files::unreadable(archive.display(), &error))
     }

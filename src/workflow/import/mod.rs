@@ -1,6 +1,7 @@
 //! `lockstep import`
 
 mod bundle;
+mod chart;
 mod engines;
 mod fetch;
 mod helm;
@@ -45,12 +46,12 @@ pub async fn run(peer: &Peer, stack: Option<&Path>, connection: &Connection, con
         };
         let is_engine = matches!(peer, Peer::ArgoCd(_) | Peer::Flux(_));
         let names = save::names(&editor, &found.candidates);
-        let study = async |(candidate, name)| {
-            bundle::Study { editor: &editor, rendering: &rendering, is_engine }.run(candidate, name).await
+        let import = async |(candidate, name)| {
+            bundle::Importer { editor: &editor, rendering: &rendering, is_engine }.run(candidate, name).await
         };
-        let studied = join_all(std::mem::take(&mut found.candidates).into_iter().zip(names).map(study)).await;
-        Ok((found, studied))
+        let entries = join_all(std::mem::take(&mut found.candidates).into_iter().zip(names).map(import)).await;
+        Ok((found, entries))
     };
-    let (found, studied) = context.in_time(read).await?;
-    save::run(editor, found, studied, context)
+    let (found, entries) = context.in_time(read).await?;
+    save::run(editor, found, entries, context)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::bundle::{Name, Parts, Studied};
+use super::bundle::{Entry, Name, Parts};
 use crate::diagnostic::{Exit, Failure, Finding, Result};
 use crate::interop::import::{Candidate, Found};
 use crate::render::names::slug;
@@ -48,12 +48,12 @@ pub fn names(editor: &StackEditor, candidates: &[Candidate]) -> Vec<Name> {
     candidates.iter().map(name).collect()
 }
 
-pub fn run(mut editor: StackEditor, found: Found, studied: Vec<Studied>, context: &Context) -> Result<Imported> {
-    let Found { failures: mut findings, ways, .. } = found;
+pub fn run(mut editor: StackEditor, found: Found, entries: Vec<Entry>, context: &Context) -> Result<Imported> {
+    let Found { failures: mut findings, tool_settings: ways, .. } = found;
     let (mut added, mut known, mut files, mut variables) = (Vec::new(), Vec::new(), BTreeMap::new(), Vec::new());
     // A first try shows which entries are valid, so that no other requires one that is not.
     let (mut names, mut valid, mut trial) = (BTreeMap::new(), Vec::new(), editor.clone());
-    for Studied { mut candidate, name, parts } in studied {
+    for Entry { mut candidate, name, parts } in entries {
         let name = match name {
             Name::New(name) => name,
             Name::Known(name) => {

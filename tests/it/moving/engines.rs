@@ -100,7 +100,7 @@ fn files_are_imported_with_what_their_sources_hold() {
     work.lockstep("import flux flux").run().succeeds().stderr_has("it only holds HelmReleases, so it gets no bundle");
     assert!(!work.read("lockstep.yaml").contains("opensesame"));
     work.lockstep("lock --skip-images").run().succeeds();
-    let rendered = work.lockstep("render").env("SHOP_AUTH_PHRASE", "opensesame").run().succeeds();
+    let rendered = work.lockstep("render").env("SHOP__AUTH_PHRASE", "opensesame").run().succeeds();
     let rendered = rendered.stdout_has("--size=7").stdout_has("password: opensesame").stdout_has("name: flat");
     rendered.stdout_has("name: my-base\n  namespace: moved").never_says("unused").never_says("HelmRelease");
 }

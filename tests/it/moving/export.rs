@@ -24,7 +24,7 @@ fn an_export_has_no_secret_and_touches_only_its_own_files_that_have_changed() {
     std::fs::rename(work.path("out/web/configmap_settings.yaml"), work.path("out/mine.yaml")).unwrap();
 
     let first = export("").succeeds().never_says("opensesame").stdout_has("Secret/sales/db: its keys are password");
-    first.stdout_has("StatefulSet.apps/sales/db /spec/template/spec/containers/0/args/1").stdout_has("3 files written");
+    first.stdout_has("Secret/sales/db-supplied: its key db.SUPPLIED_ARGS_1 is for").stdout_has("3 files written");
     work.command("grep").args(["-rE", "opensesame|placeholder|password", "out"]).run().exits(1);
     export("").succeeds().stdout_has("0 files written, 0 removed, 3 unchanged");
     export("--only site").exits(2).stderr_has("another name, --for or --only");

@@ -73,7 +73,7 @@ fn a_chart_is_found_by_its_content_and_a_password_is_encrypted_or_left_to_a_vari
         scene.run(&format!("lock --skip-images --stack {stack}")).succeeds();
         run
     };
-    import("plain").stdout_has("BLUE_AUTH_PHRASE: auth.phrase in `helm get values blue");
+    import("plain").stdout_has("BLUE__AUTH_PHRASE: auth.phrase in `helm get values blue");
     assert!(scene.work.read("plain/lockstep.yaml").contains(&format!("repo: {}\n", web.url("/own"))));
 
     // Flux's usual rule would leave values in clear.
@@ -85,8 +85,43 @@ fn a_chart_is_found_by_its_content_and_a_password_is_encrypted_or_left_to_a_vari
     import("locked").stdout_has("Wrote locked/values/blue.sops.yaml");
     scene.work.command("grep").args(["-r", "opensesame", "."]).arg(scene.work.cache()).run().exits(1);
     scene.command("install --adopt --stack locked").env("SOPS_AGE_KEY", crate::lock::sops::KEY).run().succeeds();
-    scene.command("plan --check --stack plain").env("BLUE_AUTH_PHRASE", "opensesame").run().succeeds();
+    scene.command("plan --check --stack plain").env("BLUE__AUTH_PHRASE", "opensesame").run().succeeds();
     assert_eq!(state(&scene), before);
+}
+
+#[test]
+fn a_value_is_secret_however_the_chart_changes_it_and_by_whichever_way_it_left_a_vault() {
+    let work = crate::support::Workspace::new();
+    work.write("shop/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    work.write(
+        "shop/templates/all.yaml",
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: {{ sha256sum .Values.seed }}, b: 'x{{ .Values.pin }}', c: {{ randAlpha 9 }}}
+---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {a: {{ .Values.link }}, b: {{ upper .Values.colour }}}\n",
+    );
+    work.write("vault.txt", "fromthevault");
+    work.write("base/kustomization.yaml", "resources: [c.yaml]");
+    work.write("base/c.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: moved, namespace: old}}");
+    work.write(
+        "helmfile.yaml.gotmpl",
+        "environments: {default: {values: [{word: 'ref+file://vault.txt'}]}}\n---\nreleases:
+- {name: base, namespace: new, chart: ./base}
+- {name: shop, namespace: new, chart: ./shop, values: [{seed: opensesame, pin: 86421, colour: green, link: 'x-{{ .Values.word }}'}]}\n",
+    );
+    work.lockstep("init --name shop").run().succeeds();
+    let imported = work.lockstep("import helmfile").env("PATH", programs::with_helmfile()).run().succeeds();
+    imported.stdout_has("SHOP__SEED").stdout_has("SHOP__PIN").stdout_has("SHOP__LINK");
+    let stack = work.read("lockstep.yaml");
+    assert!(["opensesame", "86421", "fromthevault"].iter().all(|secret| !stack.contains(secret)), "{stack}");
+    assert!(stack.contains("colour: green"), "{stack}");
+    work.lockstep("lock").run().succeeds();
+    work.lockstep("render")
+        .env("SHOP__SEED", "a1")
+        .env("SHOP__PIN", "b2")
+        .env("SHOP__LINK", "c3")
+        .run()
+        .succeeds()
+        .stdout_has("namespace: new")
+        .never_says("namespace: old");
 }
 
 #[test]
@@ -127,7 +162,7 @@ releases:
         "{stack}"
     );
     scene.run("lock --skip-images").succeeds();
-    let run = |words: &str| scene.command(words).env("DB_AUTH_PHRASE", "opensesame").run().succeeds();
+    let run = |words: &str| scene.command(words).env("DB__AUTH_PHRASE", "opensesame").run().succeeds();
     run("install --adopt");
     run("plan --check");
     assert_eq!(state(&scene), before);
