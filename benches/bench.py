@@ -30,6 +30,7 @@ def positive(text: str) -> int:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("manifests", nargs="*", type=Path, help="files or folders; with none, the generated stack")
+    parser.add_argument("--charts", nargs="+", type=Path, default=[], help="folders of charts, for the works on charts")
     parser.add_argument("--works", default=",".join(works.NAMES), help="what to measure")
     parser.add_argument("--peers", default=",".join(peers.NAMES), help="whom to measure, if found on PATH")
     parser.add_argument("--runs", type=positive, default=3, help="runs of each, taken in turn")
@@ -43,7 +44,7 @@ def arguments() -> argparse.Namespace:
         setattr(given, flag, getattr(given, flag).split(","))
         if unknown := set(getattr(given, flag)) - set(known):
             parser.error(f"--{flag} has no {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-    for path in [*given.manifests, *filter(None, [given.lockstep])]:
+    for path in [*given.manifests, *given.charts, *filter(None, [given.lockstep])]:
         if not path.exists():
             parser.error(f"{path} does not exist")
     return given
@@ -67,6 +68,7 @@ def main() -> int:
         for run in range(given.runs):
             print(f"run {run + 1} of {given.runs}", file=sys.stderr)
             works.run(setting, results, given.works, found, manifests, given.operators)
+            works.on_charts(setting, results, given.works, found, [path.resolve() for path in given.charts])
         print(table.render(results))
         print(table.conditions(setting, given, found))
     return int(results.lockstep_failed)

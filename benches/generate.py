@@ -1,7 +1,7 @@
 """A stack of any size. Each operator adds 50 objects, among them 3 CRDs and a webhook."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,43 @@ def stack(folder: Path, operators: int) -> Path:
     values: Iterator[Json] = (value for number in range(operators) for value in operator(f"operator-{number}"))
     path.write_text("".join(f"---\n{json.dumps(value, indent=1)}\n" for value in values))
     return path
+
+
+def many(folder: Path, kind: str, count: int) -> Path:
+    """That many hooks, webhooks or Secrets, each with one object of another kind."""
+    path: Path = folder / "generated.yaml"
+    values: Iterator[Json] = (value for number in range(count) for value in MANY[kind](f"item-{number}"))
+    path.write_text("".join(f"---\n{json.dumps(value)}\n" for value in values))
+    return path
+
+
+def with_hook(name: str) -> list[Json]:
+    hook: Json = resource("v1", "ConfigMap", "default", f"{name}-hook")
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "post-install"}
+    return [hook, resource("v1", "ConfigMap", "default", name)]
+
+
+def with_webhook(name: str) -> list[Json]:
+    guarded: Json = resource("v1", "ConfigMap", "default", name)
+    guarded["metadata"]["labels"] = {"guard": name}
+    webhook: Json = {
+        "name": f"{name}.bench.example",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"url": "https://127.0.0.1:1"},
+        "objectSelector": {"matchLabels": {"guard": name}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}],
+    }
+    kind: str = "ValidatingWebhookConfiguration"
+    return [guarded, resource("admissionregistration.k8s.io/v1", kind, None, name, webhooks=[webhook])]
+
+
+def with_secret(name: str) -> list[Json]:
+    secret: Json = resource("v1", "Secret", "default", name, stringData={"password": f"{name[::-1]}-a-long-password"})
+    return [secret, resource("v1", "ConfigMap", "default", name, data={"text": f"the settings of {name}"})]
+
+
+MANY: dict[str, Callable[[str], list[Json]]] = {"hooks": with_hook, "webhooks": with_webhook, "secrets": with_secret}
 
 
 def resource(api_version: str, kind: str, namespace: str | None, name: str, **content: object) -> Json:

@@ -1,6 +1,7 @@
 """How each tool is asked to do each work."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,6 +78,32 @@ def helmfile(setting: Setting, manifests: list[Path]) -> Peer:
     (root / "helmfile.yaml").write_text(f"helmDefaults: {defaults}\nreleases: {json.dumps(releases)}\n")
     sync: Command = ["helmfile", "--file", root / "helmfile.yaml", "sync", "--skip-deps"]
     return Peer(sync, sync)
+
+
+def server_limit(setting: Setting, manifests: list[Path]) -> Command:
+    file: Path = setting.folder() / "objects.json"
+    file.write_text(json.dumps([value for path in manifests for value in objects(setting, path)]))
+    return [sys.executable, Path(__file__).with_name("limit.py"), file]
+
+
+def for_charts(setting: Setting, charts: list[Path]) -> dict[str, Command]:
+    """Each chart is a release in a namespace of its own, with the values in CHART.values.yaml if that is there."""
+    root: Path = setting.folder()
+    bundles: list[dict[str, Any]] = []
+    releases: list[dict[str, Any]] = []
+    for chart in charts:
+        values: list[str] = [str(file) for file in [chart.with_name(f"{chart.name}.values.yaml")] if file.exists()]
+        names: dict[str, Any] = {"name": chart.name, "namespace": chart.name}
+        bundles.append(names | {"helm": {"chart": str(chart), "valuesFiles": values}})
+        releases.append(names | {"chart": str(chart), "values": values})
+    (root / "lockstep.yaml").write_text(json.dumps({"name": "bench", "bundles": bundles}))
+    setting.output([setting.lockstep, "lock", "--quiet", "--skip-images", "--stack", root])
+    defaults: str = json.dumps({"wait": True, "waitForJobs": True, "timeout": setting.limit})
+    (root / "helmfile.yaml").write_text(f"helmDefaults: {defaults}\nreleases: {json.dumps(releases)}\n")
+    return {
+        "lockstep": [setting.lockstep, "install", "--stack", root, "--timeout", f"{setting.limit}s"],
+        "helmfile": ["helmfile", "--file", root / "helmfile.yaml", "sync", "--skip-deps"],
+    }
 
 
 ALL: dict[str, Callable[[Setting, list[Path]], Peer]] = {

@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import generate
@@ -14,13 +15,17 @@ from peers import Peer
 from setting import Command, Setting
 
 ON_CLUSTER: list[str] = ["install", "reinstall", "plan", "diff"]
-NAMES: list[str] = [*ON_CLUSTER, "check", "scale-check", "scale-install", "lock"]
+ON_CHARTS: list[str] = ["charts-install", "charts-reinstall"]
+NAMES: list[str] = [*ON_CLUSTER, "check", *ON_CHARTS, "scale-check", "scale-install", *generate.MANY, "lock"]
 TITLES: dict[str, str] = {
     "install": "First install, until all is ready",
     "reinstall": "Second install, nothing changed",
     "plan": "Plan, one object changed",
     "diff": "Diff, one object changed",
     "check": "Check (kubectl only parses)",
+    "charts-install": "Charts: first install, until all is ready",
+    "charts-reinstall": "Charts: second install, nothing changed",
+    **{kind: f"Diff on an empty cluster, with many {kind}" for kind in generate.MANY},
     "scale-check": "Check the generated stack",
     "scale-install": "Install the generated stack",
     "lock": "`lock update`, nothing new",
@@ -51,6 +56,14 @@ def run(
             on_cluster(setting, results, works, name, manifests)
         if "check" in works and (check := peers.ALL[name](setting, manifests).check):
             results.add("check", name, measure(setting, check, setting.environment()))
+    if "install" in works:
+        with new_cluster(setting) as cluster:
+            results.add("install", "the server's limit", cluster.measure(peers.server_limit(setting, manifests)))
+    if kinds := [kind for kind in generate.MANY if kind in works]:
+        with new_cluster(setting) as cluster:
+            for kind, count in product(kinds, (300, 3000)):
+                diff: Command = peers.lockstep(setting, [generate.many(setting.folder(), kind, count)]).diff or []
+                results.add(kind, f"lockstep, {count}", cluster.measure(diff))
     for factor in (1, 10):
         scaled(setting, results, works, operators, factor)
     for bundles in (1, 20) if "lock" in works else ():
@@ -84,6 +97,17 @@ def on_cluster(setting: Setting, results: Results, works: list[str], name: str, 
                 if CHANGED not in sample.output:
                     sample.failure = sample.failure or "missed the change"
                 results.add(work, name, sample)
+
+
+def on_charts(setting: Setting, results: Results, works: list[str], found: list[str], charts: list[Path]) -> None:
+    if not charts or not set(works) & set(ON_CHARTS):
+        return
+    for name, command in peers.for_charts(setting, charts).items():
+        if name in found:
+            with new_cluster(setting) as cluster:
+                results.add("charts-install", name, cluster.measure_until_ready(command))
+                if "charts-reinstall" in works:
+                    results.add("charts-reinstall", name, cluster.measure(command))
 
 
 def scaled(setting: Setting, results: Results, works: list[str], operators: int, factor: int) -> None:

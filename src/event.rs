@@ -22,6 +22,8 @@ pub enum Event {
     TaskStarted {
         key: String,
         text: String,
+        /// It waits for someone else, which the user should hear of at once.
+        is_wait: bool,
     },
     /// How many of a task's bytes have been sent.
     Transferred {
@@ -86,8 +88,16 @@ impl Events {
 
     /// Shows `text` as work in progress until the result is dropped.
     pub fn task(&self, text: impl Into<String>) -> Task {
-        let key: String = text.into();
-        self.emit(Event::TaskStarted { key: key.clone(), text: key.clone() });
+        self.start(text.into(), false)
+    }
+
+    /// The same for a wait on someone else.
+    pub fn wait(&self, text: String) -> Task {
+        self.start(text, true)
+    }
+
+    fn start(&self, key: String, is_wait: bool) -> Task {
+        self.emit(Event::TaskStarted { key: key.clone(), text: key.clone(), is_wait });
         Task { events: self.clone(), key }
     }
 }

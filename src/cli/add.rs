@@ -71,7 +71,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     }
     match context.global.output {
         Output::Json => report::print_json(&report::add::json(&added))?,
-        _ => report::print(&report::add::text(&added))?,
+        _ => report::print_success(&report::add::text(&added))?,
     }
     Ok(Exit::Done)
 }

@@ -29,7 +29,7 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
     let checked = workflow::check::run(requests, &context.workflow()).await?;
     match context.global.output {
         Output::Json => report::print_json(&report::check::json(&checked))?,
-        _ => report::print(&report::check::text(&checked))?,
+        _ => report::print_success(&report::check::text(&checked))?,
     }
     Ok(Exit::Done)
 }

@@ -40,7 +40,7 @@ async fn copy(input: &Input, context: &Context) -> Result<Exit> {
     context.progress.clear();
     match context.global.output {
         Output::Json => report::print_json(&report::images::json(&images))?,
-        _ => report::print(&report::images::copied_text(&images))?,
+        _ => report::print_success(&report::images::copied_text(&images))?,
     }
     Ok(Exit::Done)
 }

@@ -25,7 +25,7 @@ pub fn run(Arguments { stack, name }: Arguments, context: &Context) -> Result<Ex
     let created = workflow::init::run(stack, name)?;
     match context.global.output {
         Output::Json => report::print_json(&report::init::json(&created))?,
-        _ => report::print(&report::init::text(&created))?,
+        _ => report::print_success(&report::init::text(&created))?,
     }
     Ok(Exit::Done)
 }

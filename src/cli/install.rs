@@ -83,7 +83,9 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         arguments.report.iter().for_each(|path| closing::write_page(path, installed));
         closing::show_install(installed, context.global.output == Output::Json)
     };
-    let (connection, user) =
-        (input::connection(&arguments.connection, context), Terminal { has_agreed: arguments.yes });
+    let (connection, user) = (
+        input::connection(&arguments.connection, context),
+        Terminal { has_agreed: arguments.yes, is_quiet: context.global.quiet },
+    );
     workflow::install::run(&input, request, &connection, &user, &show, &context.workflow()).await
 }

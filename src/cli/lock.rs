@@ -67,7 +67,7 @@ async fn check(stack: Option<PathBuf>, context: &Context) -> Result<Exit> {
     context.progress.clear();
     match context.global.output {
         Output::Json => report::print_json(&report::lock::current_json())?,
-        _ => report::print(report::lock::CURRENT)?,
+        _ => report::print_success(report::lock::CURRENT)?,
     }
     Ok(Exit::Done)
 }
@@ -83,10 +83,12 @@ async fn resolve(arguments: &Arguments, context: &Context) -> Result<Exit> {
         summary: arguments.summary.as_deref().map(|path| SummaryFile { path, format: report::summary::markdown }),
     };
     let locked = lock::run(&options, &context.workflow()).await?;
+    let is_behind = locked.is_check && locked.has_changed;
     context.progress.clear();
     match context.global.output {
         Output::Json => report::print_json(&report::lock::json(&locked))?,
-        _ => report::print(&report::lock::text(&locked))?,
+        _ if is_behind => report::print(&report::lock::text(&locked))?,
+        _ => report::print_success(&report::lock::text(&locked))?,
     }
-    Ok(if locked.is_check && locked.has_changed { Exit::OutOfDate } else { Exit::Done })
+    Ok(if is_behind { Exit::OutOfDate } else { Exit::Done })
 }

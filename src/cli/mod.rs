@@ -7,6 +7,7 @@ mod completions;
 mod config;
 mod context;
 mod graph;
+mod help;
 mod history;
 mod images;
 mod import;
@@ -18,6 +19,7 @@ mod lock;
 mod options;
 mod outdated;
 mod plan;
+mod remove;
 mod render;
 mod rollback;
 mod sandbox;
@@ -42,7 +44,7 @@ use options::{Global, Output};
 
 /// Installs Kubernetes operators in dependency order, on the first try.
 #[derive(Parser)]
-#[command(name = "lockstep", version, max_term_width = 100)]
+#[command(name = "lockstep", version, max_term_width = 100, help_template = help::template())]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -72,6 +74,7 @@ enum Command {
     Config(config::Arguments),
     Init(init::Arguments),
     Add(add::Arguments),
+    Remove(remove::Arguments),
     Import(import::Arguments),
     Catalog(catalog::Arguments),
     Schema(schema::Arguments),
@@ -85,7 +88,7 @@ pub fn run() -> Exit {
     // kube and reqwest both take the default provider; ring is the only one linked.
     #[allow(deprecated, reason = "the provider that rustls prefers would be a second crypto library")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let progress = Progress::new(global.verbose);
+    let progress = Progress::new(global.verbosity());
     let context = Context { events: progress.events(), progress, global };
     let result = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
@@ -133,6 +136,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
         Command::Config(arguments) => config::run(arguments, context).await,
         Command::Init(arguments) => init::run(arguments, context),
         Command::Add(arguments) => add::run(arguments, context).await,
+        Command::Remove(arguments) => remove::run(arguments, context),
         Command::Import(arguments) => import::run(arguments, context).await,
         Command::Catalog(arguments) => catalog::run(arguments, context),
         Command::Schema(arguments) => schema::run(arguments),

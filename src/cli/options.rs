@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{ArgAction, Args, ValueEnum};
 use semver::Version;
 
+use crate::report::progress::Verbosity;
 use crate::stack::range::KubernetesVersion;
 
 #[derive(Args, Clone)]
@@ -32,6 +33,20 @@ pub struct Global {
     /// Also show each object and each retry; twice, trace each request and decision
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
+    /// Show only failures, and the result of a command that is run for its result
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+}
+
+impl Global {
+    pub fn verbosity(&self) -> Verbosity {
+        match self.verbose {
+            0 if self.quiet => Verbosity::Quiet,
+            0 => Verbosity::Normal,
+            1 => Verbosity::Verbose,
+            _ => Verbosity::Trace,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -52,7 +52,8 @@ pub async fn run(
     context: &Context,
 ) -> Result<Exit> {
     let request = request(revision, &input, &ownership, Purpose::Install)?;
-    let (connection, user) = (input::connection(&connection, context), Terminal { has_agreed: yes });
+    let (connection, user) =
+        (input::connection(&connection, context), Terminal { has_agreed: yes, is_quiet: context.global.quiet });
     let summary =
         workflow::rollback::run(&input::request(&input), &request, &connection, &user, &context.workflow()).await?;
     closing::show(&summary, closing::Verb::Rollback, context.global.output == Output::Json)?;

@@ -30,7 +30,8 @@ pub async fn run(Arguments { bundles, mut input, connection }: Arguments, contex
         return Err(finding.hint("give --name alone").bad_input());
     }
     input.only.extend(bundles);
-    let (connection, user) = (input::connection(&connection, context), Terminal { has_agreed: false });
+    let (connection, user) =
+        (input::connection(&connection, context), Terminal { has_agreed: false, is_quiet: context.global.quiet });
     let summary = workflow::test::run(input::request(&input), &connection, &user, &context.workflow()).await?;
     closing::show(&summary, closing::Verb::Test, context.global.output == Output::Json)?;
     Ok(summary.exit())

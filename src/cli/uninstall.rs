@@ -38,7 +38,8 @@ pub async fn run(arguments: Arguments, context: &Context) -> Result<Exit> {
         let finding = Finding::error("uninstall takes no -f: it removes all that the stack installed");
         return Err(finding.hint("give --name alone; or --only BUNDLE to remove one bundle").bad_input());
     }
-    let (connection, user) = (input::connection(&connection, context), Terminal { has_agreed: yes });
+    let (connection, user) =
+        (input::connection(&connection, context), Terminal { has_agreed: yes, is_quiet: context.global.quiet });
     let removal = workflow::uninstall::RemovalFlags { delete_data, orphans: orphan };
     let summary =
         workflow::uninstall::run(input::request(&input), removal, &connection, &user, &context.workflow()).await?;

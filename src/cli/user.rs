@@ -13,6 +13,8 @@ use crate::workflow::{Signals, User};
 pub struct Terminal {
     /// `--yes`
     pub has_agreed: bool,
+    /// `-q`
+    pub is_quiet: bool,
 }
 
 impl User for Terminal {
@@ -43,7 +45,10 @@ impl User for Terminal {
                 .hint("there is no terminal to ask on: use --yes to agree")
                 .blocks());
         }
-        lines.iter().for_each(|line| report::say(&report::printable(&format!("  {line}"))));
+        lines
+            .iter()
+            .filter(|_| !(self.has_agreed && self.is_quiet))
+            .for_each(|line| report::say(&report::printable(&format!("  {line}"))));
         if self.has_agreed {
             return Ok(());
         }

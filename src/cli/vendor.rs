@@ -27,7 +27,7 @@ pub async fn run(Arguments { folder, stack }: Arguments, context: &Context) -> R
     context.progress.clear();
     match context.global.output {
         Output::Json => report::print_json(&report::vendor::json(&folder, &sources))?,
-        _ => report::print(&report::vendor::text(&folder, &sources))?,
+        _ => report::print_success(&report::vendor::text(&folder, &sources))?,
     }
     Ok(Exit::Done)
 }

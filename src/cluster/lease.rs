@@ -90,7 +90,7 @@ impl Lease {
                 return Ok(waiting.is_some());
             }
             waiting.get_or_insert_with(|| {
-                events.task(format!("Waiting for {}, which is held by {}", self.id, self.seen_holder()))
+                events.wait(format!("Waiting for {}, which is held by {}", self.id, self.seen_holder()))
             });
             sleep(POLL).await;
         }

@@ -165,7 +165,7 @@ impl Transport {
                     tries += 1;
                     if tries == 3 {
                         let cause = if error.is_lost { &error.message } else { "it is not ready" };
-                        waiting = Some(self.events.task(format!("Waiting for the API server: {cause}")));
+                        waiting = Some(self.events.wait(format!("Waiting for the API server: {cause}")));
                     }
                     sleep(Duration::from_millis(250)).await;
                 }

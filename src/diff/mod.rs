@@ -5,23 +5,25 @@ mod mask;
 mod outline;
 mod places;
 mod restarts;
+mod review;
 pub mod schemas;
 mod stacks;
 
 use serde_json::Value;
 use similar::{ChangeTag, DiffOp, TextDiff};
 
-use crate::manifest::write;
+use crate::manifest::{Id, write};
 use crate::redact::Redactor;
 use crate::ssa;
 use outline::Outline;
 pub use places::SecretFields;
 pub use restarts::restarts;
+pub use review::Review;
 pub use stacks::{Pair, pairs};
 
 const CONTEXT_LINES: usize = 3;
 
-/// An object before and after a run. It holds Secrets in the clear, so only [`Change::unified`] may show it.
+/// An object before and after a run. It holds Secrets in the clear, so it is shown only through these methods.
 #[derive(Clone, Default)]
 pub struct Change {
     /// None if it is created.
@@ -31,12 +33,25 @@ pub struct Change {
 }
 
 impl Change {
+    fn masked(&self, secrets: &Redactor, fields: &SecretFields) -> [Option<Value>; 2] {
+        let mut sides = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
+        mask::mask(&mut sides, secrets, fields);
+        sides
+    }
+
+    pub fn review(&self, id: &Id, secrets: &Redactor, fields: &SecretFields) -> Review {
+        let is_bump = match [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable)) {
+            [Some(before), Some(after)] => !id.is_namespace() && review::is_bump(before, &after),
+            _ => false,
+        };
+        Review { is_bump, ..Review::of(id, self.masked(secrets, fields)) }
+    }
+
     /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
     /// A CRD's schemas come last, as one line for each field that differs.
     /// A Secret's values are masked, and so are `fields`, and each of `secrets` wherever it appears.
     pub fn unified(&self, secrets: &Redactor, fields: &SecretFields) -> String {
-        let mut sides = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
-        mask::mask(&mut sides, secrets, fields);
+        let mut sides = self.masked(secrets, fields);
         let mut meaning = Vec::new();
         if sides.iter().flatten().all(schemas::is_crd) {
             let [before, after] = sides.each_ref().map(|side| side.as_ref().unwrap_or(&Value::Null));

@@ -18,7 +18,7 @@ use crate::manifest::{Index, Object, Objects};
 use crate::stack::Stack;
 
 /// petgraph searches recursively, and a chain may be as long as the stack has objects.
-const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES_PER_OBJECT: usize = 2600;
 
 impl Graph {
     /// The graph for an empty cluster. A cycle of necessary or declared edges blocks.
@@ -28,8 +28,9 @@ impl Graph {
 
     pub fn build_in(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Self> {
         std::thread::scope(|scope| {
-            let thread =
-                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || assemble(stack, cluster));
+            let thread = std::thread::Builder::new()
+                .stack_size((2 << 20) + stack.objects.len() * STACK_BYTES_PER_OBJECT)
+                .spawn_scoped(scope, || assemble(stack, cluster));
             match thread {
                 Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
                 Err(error) => Err(Finding::error(format!("cannot start a thread: {error}")).failed()),

@@ -112,7 +112,8 @@ impl Adapter<'_> {
     /// It leaves out the chart's own CRDs, so that to install them changes nothing.
     pub fn capabilities(&self) -> String {
         let (prepared, version) = (&self.chart.prepared, self.destination.snapshot().full_version.clone());
-        let apis = prepared.asks_a_cluster().then(|| (self.apis(false), self.chart.has_lock().then_some(&self.sees)));
+        let served = self.apis(false);
+        let apis = (prepared.relevant(&served), self.chart.has_lock().then(|| prepared.relevant(&self.sees)));
         let versions =
             prepared.mentions(&["Capabilities", "kubeVersion"]).then_some((version, &self.chart.input.kubernetes));
         cache::sha256(json!([apis, versions]).to_string().as_bytes())

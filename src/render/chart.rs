@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::read::GzDecoder;
 use regex::Regex;
 
+use super::mentions::ApiMentions;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{MOST_BYTES, hook};
 use crate::source::cache;
@@ -44,6 +45,7 @@ pub struct Contents {
     /// Those of [`TELLING`] that are in any file, since a template may render another file as one.
     pub words: BTreeSet<&'static str>,
     pub has_notes: bool,
+    pub api_mentions: ApiMentions,
     /// A hash of each file with its name.
     files: BTreeSet<String>,
     size: usize,
@@ -150,6 +152,9 @@ impl Contents {
             let is_template =
                 (is_in("templates") || !is_in("crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
             self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
+            if is_template || name.ends_with("values.yaml") {
+                self.api_mentions.read(&text);
+            }
             self.has_notes |= name == Path::new("templates/NOTES.txt");
         }
         let is_defaults =

@@ -18,6 +18,7 @@ mod kustomization;
 mod kustomize;
 mod kustomized;
 mod loopback;
+mod mentions;
 pub mod names;
 pub mod older;
 pub mod order;

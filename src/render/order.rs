@@ -27,7 +27,7 @@ pub fn next(due: &[Due]) -> Vec<usize> {
     due.iter().filter(|bundle| !waits(bundle)).map(|bundle| bundle.position).collect()
 }
 
-/// Each input's output, with the APIs that it saw. The lock says what pinned bundles define, so only local ones may
+/// Each input's output, with the APIs that it sees. The lock says what pinned bundles define, so only local ones may
 /// need a second round.
 pub async fn render_all(
     inputs: &[RenderInput],
@@ -40,12 +40,18 @@ pub async fn render_all(
         let sees = |position| apis::seen_by(position, declared, &defined);
         let due = inputs.iter().enumerate().filter_map(|(position, input)| {
             let is_chart = input.recipe.chart().is_some();
-            let is_due = made[position].as_ref().is_none_or(|(_, saw)| is_chart && *saw != sees(position));
+            let is_due = made[position].as_ref().is_none_or(|(output, saw)| {
+                match output.as_ref().ok().and_then(|output| output.chart.as_ref()) {
+                    Some(chart) => chart.relevant(saw) != chart.relevant(&sees(position)),
+                    None => is_chart && *saw != sees(position),
+                }
+            });
             is_due.then(|| Due { position, is_chart, has_unknown_apis: input.is_local() })
         });
         let now = next(&Vec::from_iter(due));
         if now.is_empty() {
-            return Ok(made.into_iter().flatten().map(|(output, saw)| Ok((output?, saw))).collect());
+            let outputs = made.into_iter().flatten().enumerate();
+            return Ok(outputs.map(|(position, (output, _))| Ok((output?, sees(position)))).collect());
         }
         let render = async |position: usize| {
             let sees = sees(position);

@@ -41,6 +41,7 @@ impl PreparedChart {
     pub async fn new(mut release: Release, placeholders: Vec<String>, bundle: String, shown: String) -> Result<Self> {
         blocking(move || {
             let mut contents = Contents::read(&release.chart, &shown)?;
+            contents.api_mentions.read(&release.values.to_string());
             release.chart = release.chart.canonicalize().map_err(|error| files::unreadable(&shown, &error))?;
             let (crds, inner) = (std::mem::take(&mut contents.crds), std::mem::take(&mut contents.inner_crds));
             let mut prepared = Self {
@@ -76,6 +77,12 @@ impl PreparedChart {
 
     pub fn asks_a_cluster(&self) -> bool {
         self.mentions(&["APIVersions", "lookup"])
+    }
+
+    /// Those of these APIs that could change what it renders.
+    pub fn relevant<'a>(&self, apis: &'a ApiSet) -> Vec<&'a String> {
+        let asks = self.asks_a_cluster();
+        apis.iter().filter(|api| asks && self.contents.api_mentions.cover(api)).collect()
     }
 
     /// `sees` are those of the stack.

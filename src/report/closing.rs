@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::printable;
-use super::{finding, html, print, print_json, say, sink};
+use super::{finding, html, print, print_json, print_success, say, sink};
 use crate::apply::{Line, Outcome, Stop, Summary};
 use crate::diagnostic::{Exit, Finding, Place, Result, count};
 use crate::plan::{Action, Item};
@@ -28,6 +28,7 @@ pub enum Verb {
 /// The failures on stderr, and then the summary on stdout.
 pub fn show(summary: &Summary, verb: Verb, as_json: bool) -> Result<()> {
     let document = say_errors(summary);
+    let print = if summary.exit() == Exit::Done { print_success } else { print };
     if as_json { print_json(&document) } else { print(&printable(&text(summary, verb))) }
 }
 

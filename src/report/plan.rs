@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::sink;
 use crate::check;
 use crate::diagnostic::{Finding, count};
-use crate::diff::{self, Change, Pair, SecretFields};
+use crate::diff::{self, Change, Pair, Review, SecretFields};
 use crate::manifest::{Id, Object};
 use crate::plan::{self, Action, Item, Plan, Validation};
 use crate::redact::HIDDEN;
@@ -62,6 +62,8 @@ pub struct Row {
     /// The hunks of a unified diff.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub diff: String,
+    #[serde(skip)]
+    pub review: Review,
 }
 
 pub fn checked(validation: Validation) -> &'static str {
@@ -74,6 +76,10 @@ pub fn checked(validation: Validation) -> &'static str {
 
 fn unified(change: &Change, fields: &SecretFields) -> String {
     sink::with_redactor(|redactor| change.unified(redactor, fields))
+}
+
+fn review(id: &Id, change: Option<&Change>, fields: &SecretFields) -> Review {
+    change.map_or_else(Review::default, |change| sink::with_redactor(|redactor| change.review(id, redactor, fields)))
 }
 
 fn secret_fields(plan: &Plan, id: &Id) -> SecretFields {
@@ -95,8 +101,11 @@ fn secret_fields(plan: &Plan, id: &Id) -> SecretFields {
 impl Preview {
     pub fn of_plan(plan: &Plan, with_diffs: bool) -> Self {
         let row = |item: Item<'_>| {
-            let (change, fields) = (with_diffs.then(|| item.change()).flatten(), secret_fields(plan, item.id));
-            let diff = change.map_or_else(String::new, |change| unified(&change, &fields));
+            // A new CRD is large, and has nothing to review.
+            let is_needed = with_diffs || !(item.id.is_crd() && item.action == Action::Create);
+            let (change, fields) = (is_needed.then(|| item.change()).flatten(), secret_fields(plan, item.id));
+            let review = review(item.id, change.as_ref(), &fields);
+            let diff = change.filter(|_| with_diffs).map_or_else(String::new, |change| unified(&change, &fields));
             let caveat = (fields.before.is_none() && diff.contains(HIDDEN)).then(|| UNKNOWN_FIELDS.into());
             Row {
                 id: item.id.clone(),
@@ -107,6 +116,7 @@ impl Preview {
                 restarts: item.restarts(),
                 notes: item.notes.into_iter().chain(caveat).collect(),
                 diff,
+                review,
             }
         };
         Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone(), plan.is_complete)
@@ -136,6 +146,7 @@ impl Preview {
                 validation: None,
                 restarts: matches!(&change, Some(Change { before: Some(old), after: Some(new) }) if diff::restarts(&object.id, old, new, true)),
                 notes: risks.iter().map(ToString::to_string).collect(),
+                review: review(&object.id, change.as_ref(), &SecretFields::none()),
                 diff: change.map_or_else(String::new, |change| unified(&change, &SecretFields::none())),
             })
         };

@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use super::escape::{escaped, printable};
 use super::plan::{Preview, Row, checked};
+use super::plan_lead;
 use crate::diagnostic::{Finding, count};
 use crate::plan::Action;
 
@@ -19,17 +20,25 @@ pub fn markdown(preview: &Preview) -> String {
     let name = preview.name.as_deref().map_or_else(String::new, |name| format!(" for {}", span(name)));
     let mut text = format!("### lockstep plan{name}\n\n**{}**\n", preview.summary());
     text += &preview.validation().map_or_else(String::new, |line| line + "\n");
-    text.extend(preview.restarts().map(|sentence| {
-        format!("\n{}", fence("text", &shortened(&printable(&sentence.replace(", ", ",\n  ")), MOST_DIFF_BYTES)))
-    }));
+    let line_of = |line: &String| {
+        let line = line.replace('\n', " ");
+        if line.starts_with("Restarts") { line.replace(", ", ",\n  ") + "\n" } else { line + "\n" }
+    };
+    let lead = String::from_iter(plan_lead::lead(preview, false).iter().map(line_of));
+    if !lead.is_empty() {
+        text += &format!("\n{}", fence("text", &shortened(&printable(&lead), MOST_FINDING_BYTES)));
+    }
     text += &findings(&preview.findings);
-    // What destroys comes first, so that it is never what a limit cuts.
-    let mut rows: Vec<&Row> = preview.objects.iter().filter(|row| row.action != Action::Unchanged).collect();
-    rows.sort_by_key(|row| (row.action == Action::Create, !matches!(row.action, Action::Delete | Action::Replace)));
+    let (mut rows, bumps) = plan_lead::fold(preview);
+    text += &bundles(&Vec::from_iter(preview.objects.iter().filter(|row| row.action != Action::Unchanged)));
+    text.extend(bumps.map(|line| format!("\n{line}\n")));
+    // What destroys comes first, and then what restarts, so that neither is what a limit cuts.
+    rows.sort_by_key(|row| {
+        (row.action == Action::Create, !matches!(row.action, Action::Delete | Action::Replace), !row.restarts)
+    });
     if rows.is_empty() {
         return text;
     }
-    text += &bundles(&rows);
     let list = shortened(&printable(&rows.iter().map(|row| line(row)).collect::<String>()), MOST_LIST_BYTES);
     text += &folded(&count(rows.len(), "object"), &fence("text", &list));
     let mut left_out: usize = 0;
@@ -82,7 +91,8 @@ fn bundles(rows: &[&Row]) -> String {
         let parts: Vec<String> = actions.iter().map(|(action, number)| format!("{number} to {action}")).collect();
         format!("- {}: {}\n", span(name), parts.join(", "))
     };
-    format!("\n{}", shortened(&bundles.iter().map(line).collect::<String>(), MOST_FINDING_BYTES))
+    let list = shortened(&bundles.iter().map(line).collect::<String>(), MOST_FINDING_BYTES);
+    if list.is_empty() { list } else { format!("\n{list}") }
 }
 
 fn line(row: &Row) -> String {

@@ -6,12 +6,14 @@ use console::{Style, style};
 
 use super::escape::{escaped, printable};
 use super::plan::{Preview, Row, checked};
+use super::plan_lead;
 use crate::plan::Action;
 
-/// Unchanged objects are listed only when `verbose`.
+/// Only when `verbose` are unchanged objects listed, and those in which just a label or a checksum changes.
 pub fn text(preview: &Preview, verbose: bool) -> String {
-    let rows: Vec<&Row> = preview.objects.iter().filter(|row| verbose || row.action != Action::Unchanged).collect();
-    let mut text = String::new();
+    let (rows, folded) = if verbose { (preview.objects.iter().collect(), None) } else { plan_lead::fold(preview) };
+    let mut text = String::from_iter(plan_lead::lead(preview, verbose).iter().map(|line| one_line(line) + "\n"));
+    text += if text.is_empty() { "" } else { "\n" };
     for section in rows.chunk_by(|one, other| heading(one) == heading(other)) {
         let _ = writeln!(text, "{}", style(heading(section[0])).bold());
         for members in section.chunk_by(|one, other| one.bundle == other.bundle) {
@@ -20,7 +22,7 @@ pub fn text(preview: &Preview, verbose: bool) -> String {
         }
         text.push('\n');
     }
-    text.extend(preview.restarts().map(|sentence| one_line(&sentence) + "\n"));
+    text.extend(folded.map(|line| line + " -v lists them.\n"));
     let _ = writeln!(text, "{}", style(preview.summary()).bold());
     text + &preview.validation().map_or_else(String::new, |line| line + "\n")
 }

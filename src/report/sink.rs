@@ -39,10 +39,15 @@ static SINK: LazyLock<RwLock<Sink>> = LazyLock::new(RwLock::default);
 struct Sink {
     redactor: Redactor,
     waivers: Vec<Waiver>,
+    is_quiet: bool,
 }
 
 fn sink() -> RwLockReadGuard<'static, Sink> {
     SINK.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn set_quiet(is_quiet: bool) {
+    SINK.write().unwrap_or_else(PoisonError::into_inner).is_quiet = is_quiet;
 }
 
 /// The event, if it is to be shown.
@@ -70,6 +75,12 @@ pub(super) fn with_redactor<T>(work: impl FnOnce(&Redactor) -> T) -> T {
 /// Writes a result to stdout.
 pub fn print(text: &str) -> Result<()> {
     print_verbatim(&with_redactor(|redactor| redactor.document(text)))
+}
+
+/// For a result that only says that all went well, and that `-q` leaves out.
+pub fn print_success(text: &str) -> Result<()> {
+    let is_quiet = sink().is_quiet;
+    if is_quiet { Ok(()) } else { print(text) }
 }
 
 /// For `render`, and for a result that was redacted part by part. A reader that has gone away is no error.

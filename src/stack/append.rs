@@ -1,4 +1,4 @@
-//! Adds an entry to the text of a stack file, and leaves every other line as it is.
+//! Adds an entry to the text of a stack file or takes one out, and leaves every other line as it is.
 
 use serde_json::Value;
 
@@ -22,19 +22,15 @@ pub fn item(keys: &Keys) -> String {
 pub fn append(text: &str, keys: &Keys) -> Option<String> {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let mut lines: Vec<String> = text.lines().map(String::from).collect();
-    let after_key =
-        |line: &str| Some(line.strip_prefix("bundles")?.trim_start().strip_prefix(':')?.trim_start().to_string());
     let start = lines.iter().position(|line| after_key(line).is_some()).unwrap_or_else(|| {
         lines.push("bundles:".into());
         lines.len() - 1
     });
-    let is_empty = |line: &str| matches!(line.trim_start().chars().next(), None | Some('#'));
     match after_key(&lines[start])? {
         rest if is_empty(&rest) => {}
         rest => lines[start] = format!("bundles:{}", rest.strip_prefix("[]").filter(|comment| is_empty(comment))?),
     }
-    let is_inside = |line: &&String| is_empty(line) || line.starts_with(' ') || line.starts_with("- ") || *line == "-";
-    let block: Vec<&String> = lines[start + 1..].iter().take_while(is_inside).collect();
+    let block: Vec<&String> = lines[start + 1..].iter().take_while(|line| is_inside(line)).collect();
     let first = block.iter().find(|line| !is_empty(line));
     let indent: String = first.map_or("  ", |line| &line[..line.len() - line.trim_start().len()]).into();
     // A comment at the margin belongs to whatever comes next.
@@ -54,7 +50,41 @@ pub fn append(text: &str, keys: &Keys) -> Option<String> {
         .find(|longer| bundles(longer).starts_with(&before))
 }
 
-fn bundles(text: &str) -> Vec<Value> {
+/// Comments around the entry stay. None if `bundles` is not written as a block list, or if another entry would change.
+pub fn remove(text: &str, position: usize) -> Option<String> {
+    let mut lines = Vec::from_iter(text.split_inclusive('\n').map(String::from));
+    let start = lines.iter().position(|line| after_key(line).is_some())?;
+    let depth = |line: &str| line.len() - line.trim_start().len();
+    let block = lines.iter().enumerate().skip(start + 1).take_while(|(_, line)| is_inside(line.trim_end()));
+    let block = Vec::from_iter(block.filter(|(_, line)| !line.trim().is_empty()));
+    let margin = depth(block.iter().find(|(_, line)| !is_empty(line))?.1);
+    let is_item = |line: &str| depth(line) == margin && !is_empty(line);
+    let (first, _) = *block.iter().filter(|(_, line)| is_item(line)).nth(position)?;
+    let rest = block.iter().filter(|(at, _)| *at > first).take_while(|(_, line)| !is_item(line));
+    let last = rest.filter(|(_, line)| depth(line) > margin).last().map_or(first, |(at, _)| *at);
+    lines.drain(first..=last);
+    let mut expected = bundles(text);
+    (position < expected.len()).then(|| expected.remove(position))?;
+    if expected.is_empty() {
+        lines[start] = lines[start].replacen(':', ": []", 1);
+    }
+    Some(lines.concat())
+        .filter(|shorter| manifest::read_values("", shorter.as_bytes()).is_ok() && bundles(shorter) == expected)
+}
+
+fn after_key(line: &str) -> Option<String> {
+    Some(line.strip_prefix("bundles")?.trim_start().strip_prefix(':')?.trim_start().into())
+}
+
+fn is_empty(line: &str) -> bool {
+    matches!(line.trim_start().chars().next(), None | Some('#'))
+}
+
+fn is_inside(line: &str) -> bool {
+    is_empty(line) || line.starts_with(' ') || line.starts_with("- ") || line == "-"
+}
+
+pub fn bundles(text: &str) -> Vec<Value> {
     let documents = manifest::read_values("", text.as_bytes()).unwrap_or_default();
     documents.first().map_or_else(Vec::new, |document| document["bundles"].items().to_vec())
 }
@@ -75,6 +105,19 @@ mod tests {
             "bundles:\r\n- use: a # first\r\n- use: b\r\n  version: \"1.10\"\r\n\r\n# why\r\nname: a\r\n"
         );
         assert_eq!(append("bundles: [{use: a}]\n"), None);
+    }
+
+    #[test]
+    fn removing_undoes_adding_and_keeps_the_comments_around_an_entry() {
+        for (text, position) in
+            [("bundles: [] # none\nname: a\n", 0), ("bundles:\r\n- use: a # first\r\n\r\n# why\r\nname: a\r\n", 1)]
+        {
+            assert_eq!(super::remove(&append(text).unwrap(), position).unwrap(), text);
+        }
+        let text = "bundles:\n  # a\n  - use: a\n    # its own\n\n    name: x\n\n  # b\n  - use: b";
+        assert_eq!(super::remove(text, 0).unwrap(), "bundles:\n  # a\n\n  # b\n  - use: b");
+        assert_eq!(super::remove("bundles: [{use: a}]\n", 0), None);
+        assert_eq!(super::remove("bundles:\n- {use: a, namespace: &n x}\n- {use: b, namespace: *n}\n", 0), None);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::connection::Target;
 use super::session::{self, Decision, Session};
 use super::user::{StopSignal, User};
 use crate::apply::{Run, Scheduler, Stop, Summary, cleanup};
-use crate::diagnostic::{Finding, Result};
+use crate::diagnostic::{Finding, Result, abridge};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
 use crate::inventory::{RevisionOutcome, StoredInventory};
@@ -142,8 +142,10 @@ impl Decision for Plan {
         events.notice(format!("Plan: {}.", counts.into_iter().map(part).collect::<Vec<String>>().join(", ")));
         let restarts = plan::restarts(items.iter().map(|item| (item.id, item.action, item.restarts())));
         restarts.into_iter().for_each(|sentence| events.notice(sentence));
+        let mut notes = BTreeMap::<_, Vec<_>>::new();
         for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
-            item.notes.iter().for_each(|note| events.notice(format!("  {}: {note}", item.id)));
+            item.notes.iter().for_each(|note| notes.entry(note).or_default().push(item.id));
         }
+        notes.into_iter().for_each(|(note, ids)| events.notice(format!("  {}: {note}", abridge(ids, 3))));
     }
 }

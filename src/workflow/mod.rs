@@ -24,6 +24,7 @@ mod origin;
 pub mod outdated;
 pub mod plan;
 mod project;
+pub mod remove;
 pub mod render;
 pub mod rollback;
 pub mod sandbox;

@@ -1,4 +1,4 @@
-//! Adds to a stack file, and keeps the rest of its text.
+//! Edits the list of bundles in a stack file, and keeps the rest of its text.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -61,6 +61,32 @@ impl StackEditor {
         };
         let config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
         *self = Self { config, text };
+        Ok(())
+    }
+
+    /// Takes out this file's entry for the bundle, if it has one.
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        let path = self.config.path.clone();
+        let others = |config: &Config| {
+            Vec::from_iter(config.bundles.iter().map(|bundle| bundle.name.clone()).filter(|other| other != name))
+        };
+        let by_hand = || {
+            let message = format!("cannot take {name} out of {} and keep the rest as it is written", path.display());
+            Finding::error(message).hint("delete its entry under `bundles` by hand").bad_input()
+        };
+        let entries = append::bundles(&self.text);
+        let named = entries.iter().position(|entry| entry["name"] == name);
+        // An entry with no name has that of what it uses.
+        for position in
+            (0..entries.len()).filter(|at| named.map_or(entries[*at]["name"].is_null(), |named| named == *at))
+        {
+            let text = append::remove(&self.text, position).ok_or_else(by_hand)?;
+            let config = Config::parse(&path, text.as_bytes(), &files::read)?;
+            if others(&config) == others(&self.config) && (named.is_some() || entries[position]["enabled"] != false) {
+                *self = Self { config, text };
+                break;
+            }
+        }
         Ok(())
     }
 

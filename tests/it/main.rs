@@ -6,6 +6,7 @@ mod connecting;
 mod conventions;
 mod corpus;
 mod diagrams;
+mod guides;
 mod install;
 mod kubeconfigs;
 mod lock;

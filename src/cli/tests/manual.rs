@@ -136,7 +136,7 @@ fn unknown(page: &Page) -> Vec<String> {
 
 #[test]
 fn all_that_is_documented_exists() {
-    let pages = pages(&["README.md", "docs/*.md", "examples/**/*.md", "examples/ci/*.yml"]);
+    let pages = pages(&["README.md", "docs/**/*.md", "examples/**/*.md", "examples/ci/*.yml"]);
     assert!(pages.len() > 3);
     let placed =
         |page: &Page| unknown(page).iter().map(|what| format!("{}: no {what}\n", page.name)).collect::<String>();

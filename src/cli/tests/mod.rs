@@ -43,3 +43,18 @@ fn every_flag_has_help() {
         }
     }
 }
+
+#[test]
+fn the_first_help_has_every_command_once_and_fits_a_screen() {
+    let mut listed = Vec::from_iter(super::help::TASKS.iter().flat_map(|(_, commands)| commands.iter().copied()));
+    let mut root = root();
+    let help = root.render_long_help().to_string();
+    let mut known = Vec::from_iter(root.get_subcommands().map(Command::get_name).filter(|name| *name != "help"));
+    listed.sort();
+    known.sort();
+    assert_eq!(listed, known);
+    assert!(help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80), "{help}");
+    let global = root.get_arguments().filter(|flag| flag.is_global_set());
+    let spelt = global.map(|flag| flag.get_short().map_or(format!("--{}", flag.get_id()), |short| format!("-{short}")));
+    assert!(spelt.into_iter().all(|flag| help.contains(&flag)), "{help}");
+}

@@ -38,6 +38,23 @@ fn add() {
 }
 
 #[test]
+fn remove() {
+    let work = Workspace::new();
+    let mut transcript = Transcript::new(&work);
+    let before = "name: platform\n# A comment.\nbundles: []\n";
+    work.write("lockstep.yaml", before);
+    transcript.run("add ironic-standalone-operator --yes -q");
+    work.write("prod/lockstep.yaml", "extends: ..\n");
+    transcript.run("remove ironic-standalone-operator --stack prod");
+    transcript.show_file("prod/lockstep.yaml");
+    transcript.run_both("remove cert-manger");
+    transcript.run("remove cert-manager");
+    transcript.run("remove cert-manager ironic-standalone-operator -o json");
+    assert_eq!(work.read("lockstep.yaml"), before);
+    transcript.assert_matches("remove");
+}
+
+#[test]
 fn catalog() {
     let work = Workspace::new();
     let mut transcript = Transcript::new(&work);

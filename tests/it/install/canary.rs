@@ -275,10 +275,17 @@ fn no_secret_leaves_but_through_render() {
         let added = trial.command(&format!("add --stack new -o {format}")).arg(url).run().succeeds();
         assert!(!added.stdout.contains("Kanarie") && !added.stderr.contains("Kanarie"), "{added}");
     }
+    trial.run("remove text --stack new", 0);
+    let values = json!({"valuesObject": {"password": canary("query", 0)}});
+    let source = json!({"repoURL": trial.with_credentials("/charts"), "chart": "shop", "targetRevision": "1.0.0", "helm": values});
+    let application = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "shop"},
+        "spec": {"source": source, "destination": {"name": "in-cluster"}}});
+    let imported = trial.command("import argocd - --stack new").stdin(application.to_string()).run().succeeds();
+    assert!(!imported.stdout.contains("Kanarie") && !imported.stderr.contains("Kanarie"), "{imported}");
     // The others read no input.
-    let others = ["catalog", "completions", "help", "sandbox", "schema", "tools"].map(String::from);
+    let others = ["catalog", "completions", "sandbox", "schema", "tools"].map(String::from);
     let help = trial.scene.run("--help").stdout;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
+    let names = listed.filter_map(|line| line.rsplit("  ").next()).flat_map(|names| names.split(", "));
     assert_eq!(BTreeSet::from_iter(names.map(String::from)), trial.commands.into_iter().chain(others).collect());
 }

@@ -193,6 +193,7 @@ fn a_few_kills() {
 }
 
 #[test]
+#[ignore = "takes minutes, so CI runs it by itself"]
 fn a_few_network_faults() {
     converges(&Cluster::shared(), Trouble::Network, &OPERATIONS, &[1]);
 }

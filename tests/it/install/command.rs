@@ -21,8 +21,18 @@ fn it_names_the_cluster_and_writes_plain_lines_when_there_is_no_terminal() {
     assert!(
         run.stdout.contains("2 done (2 created), 0 failed, 0 not started") && run.stdout.contains("Critical path: ")
     );
-    run.stderr_has(&format!("site: Deployment.apps/{}/web created", scene.name)).never_says("\x1b");
+    run.stderr_has("site: 2 created in ").never_says("web created").never_says("\x1b");
     assert!(scene.work.read("run.html").contains("created"));
+}
+
+#[test]
+fn a_quiet_run_says_only_what_fails() {
+    let scene = Scene::new();
+    let quiet = scene.install(&[scene.deployment("web"), scene.config_map("old")], "-q").succeeds();
+    assert_eq!((quiet.stdout.as_str(), quiet.stderr.as_str()), ("", ""));
+    scene.install(&[scene.deployment("web")], "-q").exits(3).stderr_has("[needs-confirmation]");
+    let quiet = scene.install(&[scene.deployment("web")], "-q --yes").succeeds();
+    assert_eq!((quiet.stdout.as_str(), quiet.stderr.as_str()), ("", ""));
 }
 
 #[test]

@@ -174,7 +174,7 @@ fn a_post_hook_does_not_wait_for_pods_that_need_it() {
     let scene = Scene::new();
     let waiting = objects::controlled(scene.deployment("db"), "start", "never");
     let migration = annotated(objects::job(&scene.name, "migrate"), "helm.sh/hook", "post-install");
-    let mut install = scene.installing(&[waiting, migration], "").spawn();
+    let mut install = scene.installing(&[waiting, migration], "-v").spawn();
     install.until_stderr_has("migrate created");
     let ready = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
     let pod = scene.cluster.list(&scene.at("pods -l app=db"))[0]["metadata"]["name"].clone();

@@ -30,7 +30,7 @@ fn one_that_is_ready_late_is_waited_for_and_an_older_status_does_not_count() {
         let later = scene.config_map(&format!("later-{size}"));
         [database, scene.after(later, &format!("{}/Database/main", scene.group)), slow(&scene)]
     };
-    let mut running = scene.installing(&stack(1), "-o json").spawn();
+    let mut running = scene.installing(&stack(1), "-v -o json").spawn();
     running.until_stderr_has("main created, readiness unknown");
     report(&scene, "main", json!({"observedGeneration": 1, "phase": "Provisioning", "message": "making a disk"}));
     running.until_stderr_has("waiting for Pod");

@@ -47,7 +47,7 @@ fn migrates_beside_a_writer(scene: &Scene, objects: usize) {
                 numbers.into_iter().for_each(|number| sizes[number] = turn);
             }
         });
-        let run = scene.install(&last, "");
+        let run = scene.install(&last, "-v");
         is_over.store(true, Ordering::Relaxed);
         run.succeeds().stderr_has(&format!("{objects} of {objects} objects"));
     });

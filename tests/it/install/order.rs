@@ -158,7 +158,7 @@ fn what_does_not_depend_on_a_hang_goes_on() {
         scene.after(scene.config_map("c"), "apps/Deployment/a"),
         scene.after(scene.config_map("d"), "apps/Deployment/b"),
     ];
-    let mut running = scene.installing(&stack, "-o json").spawn();
+    let mut running = scene.installing(&stack, "-v -o json").spawn();
     running.until_stderr_has("/c created");
     running.signal(rustix::process::Signal::TERM);
     let summary = running.wait().exits(143).json();

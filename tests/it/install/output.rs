@@ -56,5 +56,5 @@ fn ordinary_words_in_a_secret_garble_no_name_and_no_count() {
     let plan = scene.by_name("diff -f site.yaml -o json").succeeds().stdout_has("user: postgres").json();
     assert_eq!((&plan["objects"][0]["id"], &plan["objects"][0]["action"]), (&json!(id), &json!("create")));
     assert_eq!(plan["counts"]["create"], 2);
-    scene.install(&objects, "").succeeds().stderr_has(&id).stdout_has(": 2 done");
+    scene.install(&objects, "-v").succeeds().stderr_has(&id).stdout_has(": 2 done");
 }

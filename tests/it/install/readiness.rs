@@ -20,7 +20,7 @@ fn an_empty_or_outdated_status_is_not_ready_and_no_rule_means_applied() {
             json!({"status": {"observedGeneration": generation, "conditions": [{"type": "Ready", "status": "True"}]}});
         scene.cluster.patch(&scene.at(&format!("widgets.{} ruled --subresource status", scene.group)), status);
     };
-    let mut running = scene.command("install -o json").spawn();
+    let mut running = scene.command("install -v -o json").spawn();
     running.until_stderr_has("no condition Ready yet");
     report(0);
     running.until_stderr_has("has not seen this version");

@@ -123,7 +123,7 @@ fn a_moved_tag_is_flagged_and_a_lost_image_is_found() {
 
     let second = registry.push("web:v1", json!({}));
     run(&work, "lock").succeeds();
-    run(&work, "images --check").succeeds().stderr_has(&first).stderr_has("[moved-tag]");
+    run(&work, "images --check").succeeds().stdout_has(&first).stderr_has("[moved-tag]");
     run(&work, "lock update").succeeds().stderr_has("[moved-tag]");
     assert_eq!(pin(&work, "site")["images"][0]["digest"], second);
 

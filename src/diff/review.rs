@@ -1,0 +1,86 @@
+//! What a reviewer must see of a change.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{grants, schemas};
+use crate::manifest::builtin::RBAC;
+use crate::manifest::{self, Id, Json, Step};
+
+#[derive(Default)]
+pub struct Review {
+    /// Those that it did not name before.
+    pub images: BTreeSet<String>,
+    pub permissions: Vec<String>,
+    /// The fields of a CRD's schemas that differ.
+    pub fields: Vec<String>,
+    /// Only a version in a label, or a checksum, has another value.
+    pub is_bump: bool,
+}
+
+impl Review {
+    /// Both sides are masked.
+    pub(super) fn of(id: &Id, [before, after]: [Option<Value>; 2]) -> Self {
+        let (is_update, before, Some(after)) = (before.is_some(), before.unwrap_or_default(), after) else {
+            return Self::default();
+        };
+        let fields = if id.is_crd() && is_update { schemas::compare(&before, &after) } else { Vec::new() };
+        Self {
+            images: &images(&after) - &images(&before),
+            permissions: if id.group == RBAC { grants::new_permissions(&before, &after) } else { Vec::new() },
+            fields: fields.iter().map(ToString::to_string).collect(),
+            is_bump: false,
+        }
+    }
+}
+
+fn images(object: &Value) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    object["spec"].walk(&mut |path, value| {
+        found.extend(value.as_str().filter(|_| path.last() == Some(&Step::Key("image"))).map(String::from));
+    });
+    found
+}
+
+/// A checksum may be made from a secret, so this is told from the sides as they are.
+pub(super) fn is_bump(mut before: Value, after: &Value) -> bool {
+    let mut has_bumped = false;
+    after.walk(&mut |path, value| {
+        let [.., Step::Key("metadata"), Step::Key("labels" | "annotations"), Step::Key(key)] = path else { return };
+        let key = key.to_lowercase();
+        let is_stamp = key.contains("checksum") || matches!(key.rsplit('/').next(), Some("version" | "chart"));
+        if let Some(old) = before.pointer_mut(&manifest::pointer(path)).filter(|old| is_stamp && *old != value) {
+            (*old, has_bumped) = (value.clone(), true);
+        }
+    });
+    has_bumped && before == *after
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_change_is_a_bump_only_if_nothing_else_changes() {
+        let pod = |version: &str, mesh: &str, image: &str| {
+            let metadata =
+                json!({"labels": {"helm.sh/chart": version, "mesh": mesh}, "annotations": {"checksum/a": version}});
+            Some(json!({"metadata": metadata, "spec": {"containers": [{"image": image}, {"image": "side:1"}]}}))
+        };
+        let change = |after| crate::diff::Change { before: pod("1", "on", "web:1"), after };
+        let review = |after| {
+            change(after).review(&Id::core("Pod", "a", "b"), &Default::default(), &crate::diff::SecretFields::none())
+        };
+        assert!(review(pod("2", "on", "web:1")).is_bump);
+        assert!(
+            !review(pod("1", "on", "web:1")).is_bump
+                && !review(pod("2", "off", "web:1")).is_bump
+                && !review(None).is_bump
+        );
+        let upgraded = review(pod("2", "on", "web:2"));
+        assert_eq!((upgraded.is_bump, Vec::from_iter(upgraded.images)), (false, vec!["web:2".to_owned()]));
+    }
+}
