@@ -113,7 +113,8 @@ impl Adapter<'_> {
     pub fn capabilities(&self) -> String {
         let (prepared, version) = (&self.chart.prepared, self.destination.snapshot().full_version.clone());
         let served = self.apis(false);
-        let apis = (prepared.relevant(&served), self.chart.has_lock().then(|| prepared.relevant(&self.sees)));
+        let apis =
+            (prepared.relevant(&served, true), self.chart.has_lock().then(|| prepared.relevant(&self.sees, false)));
         let versions =
             prepared.mentions(&["Capabilities", "kubeVersion"]).then_some((version, &self.chart.input.kubernetes));
         cache::sha256(json!([apis, versions]).to_string().as_bytes())

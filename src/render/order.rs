@@ -42,7 +42,7 @@ pub async fn render_all(
             let is_chart = input.recipe.chart().is_some();
             let is_due = made[position].as_ref().is_none_or(|(output, saw)| {
                 match output.as_ref().ok().and_then(|output| output.chart.as_ref()) {
-                    Some(chart) => chart.relevant(saw) != chart.relevant(&sees(position)),
+                    Some(chart) => chart.relevant(saw, false) != chart.relevant(&sees(position), false),
                     None => is_chart && *saw != sees(position),
                 }
             });

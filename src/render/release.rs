@@ -79,10 +79,10 @@ impl PreparedChart {
         self.mentions(&["APIVersions", "lookup"])
     }
 
-    /// Those of these APIs that could change what it renders.
-    pub fn relevant<'a>(&self, apis: &'a ApiSet) -> Vec<&'a String> {
-        let asks = self.asks_a_cluster();
-        apis.iter().filter(|api| asks && self.contents.api_mentions.cover(api)).collect()
+    /// Those of these APIs that could change what it renders. Only `on_cluster` do its lookups find anything.
+    pub fn relevant<'a>(&self, apis: &'a ApiSet, on_cluster: bool) -> Vec<&'a String> {
+        let mentions = &self.contents.api_mentions;
+        apis.iter().filter(|api| mentions.may_ask_for(api) || (on_cluster && mentions.may_look_up(api))).collect()
     }
 
     /// `sees` are those of the stack.

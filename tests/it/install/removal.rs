@@ -141,7 +141,7 @@ fn finalizers_run_while_their_operator_is_there_and_none_is_stripped() {
         |name| with(scene.custom("Widget", name), json!({"metadata": {"finalizers": ["example.com/clean-up"]}}));
     scene.install(&[scene.crd("Widget"), scene.deployment("operator"), finalized("ours")], "").succeeds();
     scene.cluster.apply_objects(&[finalized("theirs")]);
-    let mut running = scene.command(&format!("uninstall --yes --delete-data --name {}", scene.name)).spawn();
+    let mut running = scene.command(&format!("uninstall -v --yes --delete-data --name {}", scene.name)).spawn();
     for name in ["theirs", "ours"] {
         running.until_stderr_has(&format!("/{name}: it is held by the finalizer example.com/clean-up"));
         assert!(scene.has("deployment operator"));
