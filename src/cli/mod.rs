@@ -100,7 +100,7 @@ pub fn run() -> Exit {
         Err(error) => Err(Finding::error(format!("cannot start: {error}")).failed()),
     };
     context.progress.clear();
-    result.unwrap_or_else(|failure| show_failure(&failure, context.global.output))
+    result.unwrap_or_else(|failure| show_failure(&failure, &context.global))
 }
 
 /// Under the name that kubectl looks for, the usage text says `kubectl lockstep`.
@@ -146,14 +146,15 @@ async fn dispatch(command: Command, context: &Context) -> Result<Exit> {
     }
 }
 
-fn show_failure(failure: &Failure, output: Output) -> Exit {
-    for finding in &failure.findings {
+fn show_failure(failure: &Failure, Global { output, quiet, .. }: &Global) -> Exit {
+    let hides_warnings = *quiet && !failure.findings.iter().all(Finding::is_warning);
+    for finding in failure.findings.iter().filter(|finding| !(hides_warnings && finding.is_warning())) {
         report::say(&report::finding::text(finding));
     }
     if failure.exit == Exit::Blocked {
         report::say("Nothing was changed.");
     }
-    if output == Output::Json {
+    if *output == Output::Json {
         let result = match failure.exit {
             Exit::Blocked => "blocked",
             Exit::BadInput => "bad-input",

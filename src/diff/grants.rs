@@ -43,7 +43,10 @@ pub fn new_permissions(old: &Value, new: &Value) -> Vec<String> {
         .items()
         .iter()
         .filter(|subject| old["roleRef"] != new["roleRef"] || !old["subjects"].items().contains(subject));
-    let named = |what: &Value| format!("{} {}", what["kind"].text(), what["name"].text());
+    let named = |what: &Value| {
+        let namespace = what["namespace"].as_str().map_or_else(String::new, |namespace| format!("{namespace}/"));
+        format!("{} {namespace}{}", what["kind"].text(), what["name"].text())
+    };
     let rules = verbs.into_iter().map(|(what, verbs)| format!("{} on {what}", Vec::from_iter(verbs).join(", ")));
     let grants = subjects.map(|subject| format!("{} for {}", named(&new["roleRef"]), named(subject)));
     rules.chain(grants).chain(new_aggregation(old, new)).collect()

@@ -5,15 +5,20 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{grants, schemas};
+use crate::diagnostic::Place;
 use crate::manifest::builtin::RBAC;
-use crate::manifest::{self, Id, Json, Step};
+use crate::manifest::{self, Id, Json, Object, Step};
+use crate::stack::image_refs::ImageRefs;
+
+/// Others, such as `version`, may steer traffic.
+const VERSION_LABELS: [&str; 3] = ["app.kubernetes.io/version", "helm.sh/chart", "chart"];
 
 #[derive(Default)]
 pub struct Review {
     /// Those that it did not name before.
     pub images: BTreeSet<String>,
     pub permissions: Vec<String>,
-    /// The fields of a CRD's schemas that differ.
+    /// What is at risk in a CRD, and the fields of its schemas that differ.
     pub fields: Vec<String>,
     /// Only a version in a label, or a checksum, has another value.
     pub is_bump: bool,
@@ -35,12 +40,10 @@ impl Review {
     }
 }
 
+/// As the lock finds them.
 fn images(object: &Value) -> BTreeSet<String> {
-    let mut found = BTreeSet::new();
-    object["spec"].walk(&mut |path, value| {
-        found.extend(value.as_str().filter(|_| path.last() == Some(&Step::Key("image"))).map(String::from));
-    });
-    found
+    let object = (!schemas::is_crd(object)).then(|| Object::new(object.clone(), Place::file("")).ok()).flatten();
+    ImageRefs::find(object.as_slice(), &[]).wanted.iter().map(|wanted| wanted.image.to_string()).collect()
 }
 
 /// A checksum may be made from a secret, so this is told from the sides as they are.
@@ -48,8 +51,8 @@ pub(super) fn is_bump(mut before: Value, after: &Value) -> bool {
     let mut has_bumped = false;
     after.walk(&mut |path, value| {
         let [.., Step::Key("metadata"), Step::Key("labels" | "annotations"), Step::Key(key)] = path else { return };
-        let key = key.to_lowercase();
-        let is_stamp = key.contains("checksum") || matches!(key.rsplit('/').next(), Some("version" | "chart"));
+        let is_hash = value.text().len() >= 16 && value.text().bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_stamp = VERSION_LABELS.contains(key) || (key.to_lowercase().contains("checksum") && is_hash);
         if let Some(old) = before.pointer_mut(&manifest::pointer(path)).filter(|old| is_stamp && *old != value) {
             (*old, has_bumped) = (value.clone(), true);
         }
@@ -66,9 +69,10 @@ mod tests {
     #[test]
     fn a_change_is_a_bump_only_if_nothing_else_changes() {
         let pod = |version: &str, mesh: &str, image: &str| {
-            let metadata =
-                json!({"labels": {"helm.sh/chart": version, "mesh": mesh}, "annotations": {"checksum/a": version}});
-            Some(json!({"metadata": metadata, "spec": {"containers": [{"image": image}, {"image": "side:1"}]}}))
+            let metadata = json!({"name": "b", "labels": {"helm.sh/chart": version, "version": mesh}, "annotations": {"checksum/a": version.repeat(64)}});
+            Some(
+                json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [{"image": image}, {"image": "side:1"}]}}),
+            )
         };
         let change = |after| crate::diff::Change { before: pod("1", "on", "web:1"), after };
         let review = |after| {

@@ -79,7 +79,14 @@ fn unified(change: &Change, fields: &SecretFields) -> String {
 }
 
 fn review(id: &Id, change: Option<&Change>, fields: &SecretFields) -> Review {
-    change.map_or_else(Review::default, |change| sink::with_redactor(|redactor| change.review(id, redactor, fields)))
+    let Some(change) = change else { return Review::default() };
+    let mut review = sink::with_redactor(|redactor| change.review(id, redactor, fields));
+    if let Some((before, after)) = change.before.as_ref().zip(change.after.as_ref()).filter(|_| id.is_crd()) {
+        let risks = check::crd_risks(before, after).iter().map(ToString::to_string).collect::<Vec<_>>();
+        review.fields.retain(|line| !risks.iter().any(|risk| line.contains(risk)));
+        review.fields.splice(..0, risks);
+    }
+    review
 }
 
 fn secret_fields(plan: &Plan, id: &Id) -> SecretFields {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::plan::{Preview, Row};
-use crate::diagnostic::{abridge, count};
+use crate::diagnostic::count;
 use crate::plan::Action;
 
 /// Deletions and restarts are never cut.
@@ -18,8 +18,8 @@ pub fn lead(preview: &Preview, is_whole: bool) -> Vec<String> {
     let deletions = deletions
         .map(|row| format!("{}{}", row.id, if row.action == Action::Replace { ", to be made again" } else { "" }));
     let crd = |row: &&Row| match &row.review.fields[..] {
-        [] => format!("{}: no field of its schemas differs", row.id.name),
-        fields => format!("{}: {}", row.id.name, abridge(fields, most(2))),
+        [] => format!("{}: something outside its schemas", row.id.name),
+        fields => format!("{}: {}", row.id.name, joined(fields, most(2))),
     };
     let crds =
         rows.iter().filter(|row| row.id.is_crd() && row.action == Action::Update && !row.review.is_bump).map(crd);

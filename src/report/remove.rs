@@ -11,7 +11,12 @@ pub fn json(Removed { config, bundles, disabled }: &Removed) -> Value {
 
 pub fn text(Removed { config, bundles, disabled }: &Removed) -> String {
     let mut text = format!("Removed {} from {}.\n", bundles.join(", "), config.path.display());
-    text.extend(disabled.iter().map(|name| format!("{name} is inherited, so it now has `enabled: false`.\n")));
-    let (lock, plan) = (config.command("lock"), config.command("plan"));
-    printable(&format!("{text}Next: {lock}, then {plan} shows what an install would delete\n"))
+    text.extend(disabled.iter().map(|name| format!("{name} is inherited, so it has `enabled: false`.\n")));
+    let next = match config.bundles.is_empty() {
+        true => format!("{} removes what is installed", config.command("uninstall")),
+        false => {
+            format!("{}, then {} shows what an install would delete", config.command("lock"), config.command("plan"))
+        }
+    };
+    printable(&format!("{text}Next: {next}\n"))
 }

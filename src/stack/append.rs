@@ -84,7 +84,7 @@ fn is_inside(line: &str) -> bool {
     is_empty(line) || line.starts_with(' ') || line.starts_with("- ") || line == "-"
 }
 
-pub fn bundles(text: &str) -> Vec<Value> {
+fn bundles(text: &str) -> Vec<Value> {
     let documents = manifest::read_values("", text.as_bytes()).unwrap_or_default();
     documents.first().map_or_else(Vec::new, |document| document["bundles"].items().to_vec())
 }

@@ -88,6 +88,12 @@ pub fn files(path: &Path, bytes: &[u8], read: Reader<'_>) -> Result<Vec<Layer>> 
     Ok(all)
 }
 
+/// The bundle that each entry of one file is for.
+pub fn entry_names(path: &Path, bytes: &[u8], read: Reader<'_>) -> Result<Vec<Option<String>>> {
+    let name = |entry: Entry| Ok(name_of(&uses(entry, read, 0)?).map(String::from));
+    Layer::parse(path, bytes)?.file.bundles.into_iter().map(name).collect()
+}
+
 /// For each bundle that is enabled, its entries from the innermost `use` to the outermost stack file's.
 pub fn bundles(files: &[Layer], read: Reader<'_>) -> Result<Vec<Vec<Entry>>> {
     let mut all = Vec::<Vec<Entry>>::new();

@@ -14,7 +14,7 @@ mod hooks;
 pub mod image;
 pub mod image_refs;
 mod image_text;
-mod layers;
+pub mod layers;
 pub mod merged;
 pub mod range;
 pub mod recipe;

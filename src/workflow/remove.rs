@@ -23,9 +23,13 @@ pub fn run(stack: Option<&Path>, names: &[String]) -> Result<Removed> {
         refuse_unless_free(&editor, name, &bundles)?;
     }
     for name in &bundles {
+        let before = editor.clone();
         editor.remove(name)?;
         if editor.config.bundle(name).is_some() {
-            editor.append(&vec![("name", name.as_str().into()), ("enabled", false.into())])?;
+            match before.config.bundle(name) {
+                Some(_) => editor.append(&vec![("name", name.as_str().into()), ("enabled", false.into())])?,
+                None => editor = before,
+            }
             disabled.push(name.clone());
         }
     }
@@ -36,7 +40,7 @@ pub fn run(stack: Option<&Path>, names: &[String]) -> Result<Removed> {
 fn refuse_unless_free(editor: &StackEditor, name: &str, leaving: &[String]) -> Result<()> {
     let config = &editor.config;
     let known = || config.bundles.iter().map(|bundle| bundle.name.as_str());
-    if config.bundle(name).is_none() && !editor.disabled().iter().any(|disabled| disabled == name) {
+    if config.bundle(name).is_none() && editor.position(name).is_none() {
         let hint = match nearest(name, known()) {
             Some(meant) => format!("did you mean {meant}?"),
             None if config.bundles.is_empty() => "it has none".into(),

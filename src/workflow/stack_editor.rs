@@ -9,7 +9,7 @@ use crate::redact;
 use crate::source::files;
 use crate::stack::append::{self, Keys};
 use crate::stack::config::Config;
-use crate::stack::{Need, catalog};
+use crate::stack::{Need, catalog, layers};
 
 #[derive(Clone)]
 pub struct StackEditor {
@@ -64,29 +64,20 @@ impl StackEditor {
         Ok(())
     }
 
+    /// Where this file's own entry for the bundle is, even if that is disabled.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let names = layers::entry_names(&self.config.path, self.text.as_bytes(), &files::read).ok()?;
+        names.iter().position(|one| one.as_deref() == Some(name))
+    }
+
     /// Takes out this file's entry for the bundle, if it has one.
     pub fn remove(&mut self, name: &str) -> Result<()> {
-        let path = self.config.path.clone();
-        let others = |config: &Config| {
-            Vec::from_iter(config.bundles.iter().map(|bundle| bundle.name.clone()).filter(|other| other != name))
-        };
-        let by_hand = || {
+        let (path, Some(position)) = (self.config.path.clone(), self.position(name)) else { return Ok(()) };
+        let text = append::remove(&self.text, position).ok_or_else(|| {
             let message = format!("cannot take {name} out of {} and keep the rest as it is written", path.display());
             Finding::error(message).hint("delete its entry under `bundles` by hand").bad_input()
-        };
-        let entries = append::bundles(&self.text);
-        let named = entries.iter().position(|entry| entry["name"] == name);
-        // An entry with no name has that of what it uses.
-        for position in
-            (0..entries.len()).filter(|at| named.map_or(entries[*at]["name"].is_null(), |named| named == *at))
-        {
-            let text = append::remove(&self.text, position).ok_or_else(by_hand)?;
-            let config = Config::parse(&path, text.as_bytes(), &files::read)?;
-            if others(&config) == others(&self.config) && (named.is_some() || entries[position]["enabled"] != false) {
-                *self = Self { config, text };
-                break;
-            }
-        }
+        })?;
+        *self = Self { config: Config::parse(&path, text.as_bytes(), &files::read)?, text };
         Ok(())
     }
 

@@ -273,15 +273,26 @@ impl Release<'_> {
             &Vec::from_iter(texts.chain(own.filter(|text| text.contains("fetchSecretValue")))).join("\n"),
         );
         for values in self.embedded["values"].items() {
-            layers.push(Layer::Values(values.clone()));
+            // helmfile resolves an address in a file of values as it builds, and one beside the release only later.
+            let (mut known, position) = (values.clone(), layers.len());
             values.walk(&mut |path, value| {
-                if nearest_key(path).is_some_and(|key| keys.iter().any(|one| one == key))
+                if value.text().contains("ref+") && value.text().contains("://") {
+                    match (path.last(), known.pointer_mut(&manifest::pointer(path))) {
+                        (Some(Step::Item(_)), Some(item)) => *item = "".into(),
+                        _ => _ = known.remove_at(&manifest::pointer(path)),
+                    }
+                    layers.push(Layer::Unknown {
+                        path: values::spelt(path),
+                        origin: format!("the `ref+` address of {}", values::spelt(path)),
+                    });
+                } else if nearest_key(path).is_some_and(|key| keys.iter().any(|one| one == key))
                     && values::text_of(value).is_some()
                 {
                     layers
                         .push(Layer::Secret(Box::new(Layer::Set { path: values::spelt(path), value: value.clone() })));
                 }
             });
+            layers.insert(position, Layer::Values(known));
         }
         for file in reader.take("/secrets").items() {
             let content = file.as_str().and_then(|file| (self.around.read)(&self.path(file)));

@@ -61,10 +61,14 @@ impl Merged {
 
     fn add(&mut self, layer: &Layer) {
         match layer {
-            Layer::Values(above) if above.is_object() => values::merge(&mut self.values, above),
+            Layer::Values(above) if above.is_object() => {
+                above.walk(&mut |path, _| _ = self.unknown.remove(&spelt(path)));
+                values::merge(&mut self.values, above);
+            }
             Layer::Values(_) | Layer::File(_) => {}
             Layer::Set { path, value } => {
                 value.walk(&mut |_, part| self.integers.extend(part.as_i64()));
+                self.unknown.remove(path);
                 values::set(&mut self.values, path, value.clone());
             }
             Layer::Secret(inner) => {

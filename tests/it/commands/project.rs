@@ -44,8 +44,11 @@ fn remove() {
     let before = "name: platform\n# A comment.\nbundles: []\n";
     work.write("lockstep.yaml", before);
     transcript.run("add ironic-standalone-operator --yes -q");
-    work.write("prod/lockstep.yaml", "extends: ..\n");
-    transcript.run("remove ironic-standalone-operator --stack prod");
+    work.write(
+        "prod/lockstep.yaml",
+        "extends: ..\nbundles:\n- {use: cert-manager, namespace: kept}\n- use: gateway-api\n",
+    );
+    transcript.run("remove ironic-standalone-operator gateway-api --stack prod");
     transcript.show_file("prod/lockstep.yaml");
     transcript.run_both("remove cert-manger");
     transcript.run("remove cert-manager");

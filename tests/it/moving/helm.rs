@@ -105,19 +105,20 @@ fn a_value_is_secret_however_the_chart_changes_it_and_by_whichever_way_it_left_a
         "helmfile.yaml.gotmpl",
         "environments: {default: {values: [{word: 'ref+file://vault.txt'}]}}\n---\nreleases:
 - {name: base, namespace: new, chart: ./base}
-- {name: shop, namespace: new, chart: ./shop, values: [{seed: opensesame, pin: 86421, colour: green, link: 'x-{{ .Values.word }}'}]}\n",
+- {name: shop, namespace: new, chart: ./shop, values: [{seed: opensesame, pin: 86421, colour: green, late: 'ref+file://vault.txt', link: 'x-{{ .Values.word }}'}]}\n",
     );
     work.lockstep("init --name shop").run().succeeds();
     let imported = work.lockstep("import helmfile").env("PATH", programs::with_helmfile()).run().succeeds();
-    imported.stdout_has("SHOP__SEED").stdout_has("SHOP__PIN").stdout_has("SHOP__LINK");
+    imported.stdout_has("SHOP__SEED").stdout_has("SHOP__PIN").stdout_has("SHOP__LINK").stdout_has("SHOP__LATE");
     let stack = work.read("lockstep.yaml");
-    assert!(["opensesame", "86421", "fromthevault"].iter().all(|secret| !stack.contains(secret)), "{stack}");
+    assert!(["opensesame", "86421", "fromthevault", "ref+"].iter().all(|secret| !stack.contains(secret)), "{stack}");
     assert!(stack.contains("colour: green"), "{stack}");
     work.lockstep("lock").run().succeeds();
     work.lockstep("render")
         .env("SHOP__SEED", "a1")
         .env("SHOP__PIN", "b2")
         .env("SHOP__LINK", "c3")
+        .env("SHOP__LATE", "d4")
         .run()
         .succeeds()
         .stdout_has("namespace: new")
