@@ -19,10 +19,7 @@ CLUSTER: Json = CONFIG["clusters"][0]["cluster"]
 TLS: ssl.SSLContext = ssl.create_default_context(
     cadata=base64.b64decode(CLUSTER["certificate-authority-data"]).decode()
 )
-HEADERS: dict[str, str] = {
-    "Authorization": f"Bearer {CONFIG['users'][0]['user']['token']}",
-    "Content-Type": "application/apply-patch+yaml",
-}
+LOGIN: dict[str, str] = {"Authorization": f"Bearer {CONFIG['users'][0]['user']['token']}"}
 FIRST: tuple[str, ...] = ("Namespace", "CustomResourceDefinition")
 
 
@@ -33,7 +30,7 @@ def connection(_thread: int) -> HTTPSConnection:
 
 def send(method: str, path: str, body: str | None = None) -> tuple[int, bytes]:
     own: HTTPSConnection = connection(threading.get_ident())
-    own.request(method, path, body, HEADERS)
+    own.request(method, path, body, LOGIN | ({"Content-Type": "application/apply-patch+yaml"} if body else {}))
     reply = own.getresponse()
     return reply.status, reply.read()
 
@@ -41,7 +38,7 @@ def send(method: str, path: str, body: str | None = None) -> tuple[int, bytes]:
 @cache
 def resource(root: str, kind: str) -> Json:
     """A kind is there only some time after its CRD."""
-    for _ in range(600):
+    for _ in range(200):
         status, body = send("GET", root)
         for one in json.loads(body)["resources"] if status == 200 else []:
             if one["kind"] == kind and "/" not in one["name"]:
@@ -55,7 +52,9 @@ def apply(value: Json) -> None:
     found: Json = resource(root, value["kind"])
     scope: str = f"/namespaces/{value['metadata'].get('namespace', 'default')}" if found["namespaced"] else ""
     path: str = f"{root}{scope}/{found['name']}/{value['metadata']['name']}?fieldManager=limit&force=true"
-    send("PATCH", path, json.dumps(value))
+    status, body = send("PATCH", path, json.dumps(value))
+    if status >= 400:
+        print(f"{status} for {path}: {body[:200]!r}")
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ def run(
             results.add("install", "the server's limit", cluster.measure(peers.server_limit(setting, manifests)))
     if kinds := [kind for kind in generate.MANY if kind in works]:
         with new_cluster(setting) as cluster:
-            for kind, count in product(kinds, (300, 3000)):
+            for kind, count in product(kinds, (200, 2000)):
                 diff: Command = peers.lockstep(setting, [generate.many(setting.folder(), kind, count)]).diff or []
                 results.add(kind, f"lockstep, {count}", cluster.measure(diff))
     for factor in (1, 10):

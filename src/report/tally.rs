@@ -28,8 +28,9 @@ struct Wait {
 
 /// What is left of a wait without its names and numbers.
 pub fn shape(object: &str, reason: &str) -> String {
-    let words =
-        reason.split_whitespace().filter(|word| !word.contains(|mark: char| mark.is_ascii_digit() || mark == '/'));
+    let words = reason
+        .split_whitespace()
+        .filter(|word| !word.contains(|mark: char| mark.is_ascii_digit() || "/.-".contains(mark)));
     Vec::from_iter(object.split('/').take(1).chain(words)).join(" ")
 }
 
@@ -112,6 +113,7 @@ mod tests {
         tally.record("Deployment/a".into(), StepState::Waiting("0 of 2 pods ready".into()), start);
         tally.record("Deployment/b".into(), StepState::Waiting("0 of 1 pods ready".into()), start);
         tally.record("Deployment/a".into(), StepState::Waiting("1 of 2 pods ready".into()), at(5));
+        assert_eq!(shape("Hook/a", "no CA in a.example yet"), shape("Hook/b", "no CA in other-name yet"));
         assert!(tally.long_waits(at(9)).is_empty());
         assert_eq!(tally.long_waits(at(10)), ["shop: still waiting for Deployment/a: 1 of 2 pods ready (and 1 more)"]);
         assert!(tally.long_waits(at(30)).is_empty());
