@@ -85,6 +85,9 @@ mod tests {
                 && !review(None).is_bump
         );
         let upgraded = review(pod("2", "on", "web:2"));
-        assert_eq!((upgraded.is_bump, Vec::from_iter(upgraded.images)), (false, vec!["web:2".to_owned()]));
+        assert_eq!(
+            (upgraded.is_bump, Vec::from_iter(upgraded.images)),
+            (false, vec!["docker.io/library/web:2".to_owned()])
+        );
     }
 }
