@@ -52,7 +52,7 @@ fn examine(object: &Object) {
     if live.entries().next().is_some() {
         let after = crate::ssa::predict(live, desired, owned);
         let fields = diff::SecretFields { before: None, after: Vec::new() };
-        diff::Change { before: Some(live.clone()), after: Some(after) }.unified(&Default::default(), &fields);
+        diff::Change { before: Some(live.clone()), after: Some(after) }.masked(&Default::default(), &fields).unified();
     }
 }
 

@@ -1,6 +1,5 @@
 //! Every object of a run accounted for, and the chain that decided how long it took.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::activity::Status;
@@ -8,7 +7,6 @@ use super::run::Run;
 use super::summary::{Line, OpenWait, Outcome};
 use crate::graph::Wait;
 use crate::graph::timeline::{Span, Timeline};
-use crate::manifest::hook::ReleaseAction;
 use crate::manifest::{Id, Index};
 
 /// An object counts as moving if it got on in the last third of the run, within these limits.
@@ -32,17 +30,6 @@ impl Run<'_> {
         // What only waits for something else is not the cause.
         let causes = if active.is_empty() { stalled } else { active };
         causes.into_iter().map(wait).chain(self.pruner.open_waits()).collect()
-    }
-
-    /// Of the charts that this run has installed, whole and for the first time.
-    pub fn notes(&self) -> BTreeMap<String, String> {
-        let stack = &self.plan.stack;
-        let bundles = stack.bundles.iter().zip(&stack.actions).filter(|(bundle, action)| {
-            **action == ReleaseAction::Install
-                && !bundle.notes.trim().is_empty()
-                && self.inventory.edit().bundles.contains_key(&bundle.name)
-        });
-        bundles.map(|(bundle, _)| (bundle.name.clone(), bundle.notes.clone())).collect()
     }
 
     pub fn lines(&self) -> Vec<Line> {

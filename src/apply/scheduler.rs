@@ -13,7 +13,7 @@ use super::live_patch;
 use super::run::Run;
 use super::schedule::Schedule;
 use super::summary::Outcome;
-use super::throttle::CrdThrottle;
+use super::throttle::{CrdThrottle, Turn};
 use super::waiter::Waiter;
 use crate::diagnostic::Finding;
 use crate::event::{Event, StepState};
@@ -75,6 +75,9 @@ impl<'a> Scheduler<'a> {
                 }
                 Progress::Applied(index, Ok(applied)) => {
                     tracks[index].span.borrow_mut().applied = self.run.now();
+                    if !self.turn(index).is_crd {
+                        self.throttle.end(self.turn(index));
+                    }
                     running.push(
                         self.wait(index, applied).map(move |outcome| Progress::Ended(index, outcome)).boxed_local(),
                     );
@@ -116,17 +119,21 @@ impl<'a> Scheduler<'a> {
             let patched = live_patch::apply(run, index, &run.plan.patches[index - run.plan.steps.len()]);
             return patched.map(move |outcome| Progress::Ended(index, outcome)).boxed_local();
         };
-        let (is_crd, remaining) = (run.object(index).id.is_crd(), run.plan.graph.remaining(index));
-        if is_crd && step.writes() {
-            self.throttle.begin(index, remaining);
+        if step.writes() {
+            self.throttle.begin(self.turn(index));
         }
         let apply = async move {
-            if !is_crd && step.writes() {
-                self.throttle.wait_for_turn(remaining).await;
+            if step.writes() {
+                self.throttle.wait_for(self.turn(index)).await;
             }
-            Progress::Applied(index, self.applier.apply(index).await)
+            // Its state is large, and most objects wait here first.
+            Progress::Applied(index, self.applier.apply(index).boxed_local().await)
         };
         apply.boxed_local()
+    }
+
+    fn turn(&self, index: Index) -> Turn {
+        Turn { remaining: self.run.plan.graph.remaining(index), index, is_crd: self.run.object(index).id.is_crd() }
     }
 
     async fn wait(&self, index: Index, applied: Applied) -> Result<Outcome, Finding> {
@@ -142,7 +149,7 @@ impl<'a> Scheduler<'a> {
     fn end(&self, index: Index, outcome: Outcome) {
         let (run, track, action) = (self.run, &self.run.tracks[index], self.run.action(index));
         if index < run.plan.steps.len() {
-            self.throttle.end(index, run.plan.graph.remaining(index));
+            self.throttle.end(self.turn(index));
         }
         let state = match &outcome {
             Outcome::Failed(finding) => StepState::Failed(finding.message.clone()),

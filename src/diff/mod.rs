@@ -12,7 +12,7 @@ mod stacks;
 use serde_json::Value;
 use similar::{ChangeTag, DiffOp, TextDiff};
 
-use crate::manifest::{Id, write};
+use crate::manifest::write;
 use crate::redact::Redactor;
 use crate::ssa;
 use outline::Outline;
@@ -32,33 +32,43 @@ pub struct Change {
     pub after: Option<Value>,
 }
 
+/// The two sides of a change, with nothing secret in them.
+pub struct Masked {
+    /// Without a CRD's schemas.
+    sides: [Option<Value>; 2],
+    /// One line for each field of those schemas that differs.
+    schemas: Vec<String>,
+}
+
 impl Change {
-    fn masked(&self, secrets: &Redactor, fields: &SecretFields) -> [Option<Value>; 2] {
-        let mut sides = [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable));
-        mask::mask(&mut sides, secrets, fields);
-        sides
+    fn comparable(&self) -> [Option<Value>; 2] {
+        [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable))
     }
 
-    pub fn review(&self, id: &Id, secrets: &Redactor, fields: &SecretFields) -> Review {
-        let is_bump = match [&self.before, &self.after].map(|side| side.as_ref().map(ssa::comparable)) {
-            [Some(before), Some(after)] => !id.is_namespace() && review::is_bump(before, &after),
-            _ => false,
-        };
-        Review { is_bump, ..Review::of(id, self.masked(secrets, fields)) }
-    }
-
-    /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
-    /// A CRD's schemas come last, as one line for each field that differs.
     /// A Secret's values are masked, and so are `fields`, and each of `secrets` wherever it appears.
-    pub fn unified(&self, secrets: &Redactor, fields: &SecretFields) -> String {
-        let mut sides = self.masked(secrets, fields);
-        let mut meaning = Vec::new();
+    pub fn masked(&self, secrets: &Redactor, fields: &SecretFields) -> Masked {
+        let (mut sides, mut schemas) = (self.comparable(), Vec::new());
+        mask::mask(&mut sides, secrets, fields);
         if sides.iter().flatten().all(schemas::is_crd) {
             let [before, after] = sides.each_ref().map(|side| side.as_ref().unwrap_or(&Value::Null));
-            meaning = schemas::compare(before, after);
+            schemas = schemas::compare(before, after).iter().map(ToString::to_string).collect();
             sides.iter_mut().flatten().for_each(schemas::strip);
         }
-        let [before, after] = sides.map(|side| side.as_ref().map(write::yaml).unwrap_or_default());
+        Masked { sides, schemas }
+    }
+
+    /// Whether only a version in a label, or a checksum, has another value.
+    pub fn is_bump(&self) -> bool {
+        let [Some(before), Some(after)] = self.comparable() else { return false };
+        after["kind"] != "Namespace" && review::is_bump(before, &after)
+    }
+}
+
+impl Masked {
+    /// The hunks of a unified diff of the YAML, each headed by the field that it starts in. Empty if nothing changes.
+    /// A CRD's schemas come last, as one line for each field that differs.
+    pub fn unified(&self) -> String {
+        let [before, after] = self.sides.each_ref().map(|side| side.as_ref().map(write::yaml).unwrap_or_default());
         let outlines = [Outline::of(&before), Outline::of(&after)];
         let diff = TextDiff::from_lines(&before, &after);
         let mut text = String::new();
@@ -73,9 +83,9 @@ impl Change {
                 text += line.value();
             }
         }
-        if !meaning.is_empty() {
+        if !self.schemas.is_empty() {
             text += "@@ schemas, by meaning @@\n";
-            text.extend(meaning.iter().map(|line| format!("{line}\n")));
+            text.extend(self.schemas.iter().map(|line| format!("{line}\n")));
         }
         text
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{grants, schemas};
+use super::{Masked, grants, schemas};
 use crate::diagnostic::Place;
 use crate::manifest::builtin::RBAC;
 use crate::manifest::{self, Id, Json, Object, Step};
@@ -18,24 +18,19 @@ pub struct Review {
     /// Those that it did not name before.
     pub images: BTreeSet<String>,
     pub permissions: Vec<String>,
-    /// What is at risk in a CRD, and the fields of its schemas that differ.
+    /// The fields of a CRD's schemas that differ.
     pub fields: Vec<String>,
-    /// Only a version in a label, or a checksum, has another value.
-    pub is_bump: bool,
 }
 
-impl Review {
-    /// Both sides are masked.
-    pub(super) fn of(id: &Id, [before, after]: [Option<Value>; 2]) -> Self {
-        let (is_update, before, Some(after)) = (before.is_some(), before.unwrap_or_default(), after) else {
-            return Self::default();
-        };
-        let fields = if id.is_crd() && is_update { schemas::compare(&before, &after) } else { Vec::new() };
-        Self {
-            images: &images(&after) - &images(&before),
-            permissions: if id.group == RBAC { grants::new_permissions(&before, &after) } else { Vec::new() },
-            fields: fields.iter().map(ToString::to_string).collect(),
-            is_bump: false,
+impl Masked {
+    pub fn review(&self, id: &Id) -> Review {
+        let [before, Some(after)] = &self.sides else { return Review::default() };
+        let fields = if before.is_some() { self.schemas.clone() } else { Vec::new() };
+        let before = before.as_ref().unwrap_or(&Value::Null);
+        Review {
+            images: &images(after) - &images(before),
+            permissions: if id.group == RBAC { grants::new_permissions(before, after) } else { Vec::new() },
+            fields,
         }
     }
 }
@@ -75,19 +70,11 @@ mod tests {
             )
         };
         let change = |after| crate::diff::Change { before: pod("1", "on", "web:1"), after };
-        let review = |after| {
-            change(after).review(&Id::core("Pod", "a", "b"), &Default::default(), &crate::diff::SecretFields::none())
-        };
-        assert!(review(pod("2", "on", "web:1")).is_bump);
-        assert!(
-            !review(pod("1", "on", "web:1")).is_bump
-                && !review(pod("2", "off", "web:1")).is_bump
-                && !review(None).is_bump
-        );
-        let upgraded = review(pod("2", "on", "web:2"));
-        assert_eq!(
-            (upgraded.is_bump, Vec::from_iter(upgraded.images)),
-            (false, vec!["docker.io/library/web:2".to_owned()])
-        );
+        assert!(change(pod("2", "on", "web:1")).is_bump());
+        for after in [pod("1", "on", "web:1"), pod("2", "off", "web:1"), pod("2", "on", "web:2"), None] {
+            assert!(!change(after).is_bump());
+        }
+        let upgraded = change(pod("2", "on", "web:2")).masked(&Default::default(), &crate::diff::SecretFields::none());
+        assert_eq!(Vec::from_iter(upgraded.review(&Id::core("Pod", "a", "b")).images), ["docker.io/library/web:2"]);
     }
 }

@@ -5,7 +5,7 @@ use super::*;
 fn unified(before: Value, after: Value, secrets: &[&str]) -> String {
     let mut redactor = Redactor::default();
     redactor.learn(secrets.iter().map(|secret| (*secret).into()));
-    Change { before: Some(before), after: Some(after) }.unified(&redactor, &SecretFields::none())
+    Change { before: Some(before), after: Some(after) }.masked(&redactor, &SecretFields::none()).unified()
 }
 
 /// The changed lines between two containers, when no value is known.
@@ -13,7 +13,7 @@ fn by_place([before, after]: [Value; 2], stored: Option<&[&str]>, present: &[&st
     let pointers = |fields: &[&str]| Vec::from_iter(fields.iter().map(|field| format!("/spec/containers/0/{field}")));
     let fields = SecretFields { before: stored.map(pointers), after: pointers(present) };
     let change = Change { before: Some(pod(json!([before]))), after: Some(pod(json!([after]))) };
-    let diff = change.unified(&Redactor::default(), &fields);
+    let diff = change.masked(&Redactor::default(), &fields).unified();
     changed(&diff).iter().map(|line| format!("{}{}", &line[..1], line[1..].trim_start_matches([' ', '-']))).collect()
 }
 

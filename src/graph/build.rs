@@ -13,12 +13,15 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use super::rules::context::Context;
 use super::{ClusterContext, Dropped, Edge, Graph, Probe, Wait, rules};
 use crate::diagnostic::{Check, Failure, Finding, Result};
+use crate::manifest::hook::Phase;
 use crate::manifest::pod::Pod;
 use crate::manifest::{Index, Object, Objects};
 use crate::stack::Stack;
 
 /// petgraph searches recursively, and a chain may be as long as the stack has objects.
 const STACK_BYTES_PER_OBJECT: usize = 2600;
+/// In milliseconds.
+const POD_START: u64 = 5000;
 
 impl Graph {
     /// The graph for an empty cluster. A cycle of necessary or declared edges blocks.
@@ -72,7 +75,7 @@ fn assemble(stack: &Stack, cluster: ClusterContext<'_>) -> Result<Graph> {
         builder.add(edge);
     }
     let lasting = (!is_lasting).then(|| assemble(stack, ClusterContext { changed: &[], ..cluster })).transpose()?;
-    Ok(Graph { lasting: lasting.map(Box::new), ..builder.finish(reliance) })
+    Ok(Graph { lasting: lasting.map(Box::new), ..builder.finish(stack, reliance) })
 }
 
 fn sorted(mut edges: Vec<Edge>) -> Vec<Edge> {
@@ -176,14 +179,26 @@ impl<'a> Builder<'a> {
         self.objects[closing.to].blame(finding).hint(hint).blocks()
     }
 
-    fn finish(mut self, reliance: Vec<Vec<Index>>) -> Graph {
+    fn finish(mut self, stack: &Stack, reliance: Vec<Vec<Index>>) -> Graph {
         let order: Vec<NodeIndex> = self.moments.nodes_iter().collect();
         let mut work = vec![0; order.len()];
         for node in order.iter().rev() {
             let index = self.moments[*node];
+            let is_start = *node == self.start(index);
             let (to_apply, to_be_ready) = likely_cost(&self.objects[index]);
-            let after = |next: NodeIndex| work[next.index()] + if next == self.ready(index) { to_be_ready } else { 0 };
-            let own = if *node == self.start(index) { to_apply } else { 0 };
+            let after = |next: NodeIndex| {
+                let other = self.moments[next];
+                let wait = if next == self.ready(other) {
+                    // Pods that rely on something start only once that is ready.
+                    likely_cost(&self.objects[other]).1
+                } else if is_start && stack.phase(other) == Some(Phase::Post) {
+                    to_be_ready
+                } else {
+                    0
+                };
+                work[next.index()] + wait
+            };
+            let own = if is_start { to_apply } else { 0 };
             work[node.index()] = own + self.moments.inner().neighbors(*node).map(after).max().unwrap_or(0);
         }
         let remaining: Vec<u64> = self.nodes.iter().map(|[start, _]| work[start.index()]).collect();
@@ -226,7 +241,11 @@ fn likely_cost(object: &Object) -> (u64, u64) {
         // Of CRDs on equal chains the largest goes first, so that the server is never idle waiting for one.
         id if id.is_crd() => (100, 400 + (object.schema_bytes() >> 10) as u64),
         id if id.is_webhook_configuration() || id.is_api_service() || id.is_custom() => (20, 200),
-        _ if Pod::of(object).is_some() => (20, 5000),
+        // Its pods start one after another.
+        id if id.kind == "StatefulSet" && object.spec()["podManagementPolicy"] != "Parallel" => {
+            (20, POD_START * object.spec()["replicas"].as_u64().unwrap_or(1).clamp(1, 100))
+        }
+        _ if Pod::of(object).is_some() => (20, POD_START),
         _ => (20, 0),
     }
 }

@@ -336,6 +336,34 @@ fn the_longest_remaining_chain_starts_first() {
     assert_eq!(first, ["ServiceAccount/web", "ConfigMap/idle"]);
 }
 
+#[test]
+fn a_chain_counts_each_start_of_a_pod_that_follows_another() {
+    let mut certificates = crd("Certificate");
+    certificates["metadata"]["name"] = "certificates.cert-manager.io".into();
+    certificates["spec"]["group"] = "cert-manager.io".into();
+    let issuer = [
+        &[certificates, deployment("issuer")][..],
+        &grant("issuer", "cert-manager.io", "certificates/status", "update"),
+    ];
+    let user = workload("Deployment", "user", json!({"volumes": [{"secret": {"secretName": "tls"}}]}));
+    let certificate = object("cert-manager.io/v1", "Certificate", "tls", json!({"spec": {"secretName": "tls"}}));
+    let hook = annotated(workload("Job", "hook", json!({})), "helm.sh/hook", "post-install");
+    let mut store = workload("StatefulSet", "store", json!({}));
+    store["spec"]["replicas"] = 4.into();
+    let stack = stack_of(vec![
+        (bundle("issuer"), issuer.concat()),
+        (bundle("user"), vec![user, certificate]),
+        (bundle("hooked"), vec![deployment("hooked"), hook]),
+        (bundle("store"), vec![store]),
+    ]);
+    let graph = Graph::build(&stack).unwrap();
+    let starts = |name: &str| {
+        let (index, _) = stack.objects.workloads().find(|(index, _)| stack.objects[*index].id.name == name).unwrap();
+        graph.remaining(index) / 5000
+    };
+    assert_eq!(["issuer", "hooked", "user", "store"].map(starts), [2, 2, 1, 4]);
+}
+
 /// Objects with few names, so that they refer to each other often, each in one of three bundles.
 fn objects() -> impl Strategy<Value = Vec<(usize, Value)>> {
     let one = (0..3usize, 0..9usize, 0..3usize, 0..3usize).prop_map(|(bundle, shape, name, other)| {

@@ -36,8 +36,6 @@ pub struct Rendering {
     pub objects: Vec<Object>,
     /// Those that run on a delete, a rollback or a test, and on no install or upgrade.
     pub hooks: Vec<Object>,
-    /// A chart's NOTES.txt.
-    pub notes: String,
     /// Of a chart.
     pub fingerprint: Option<Fingerprint>,
     pub bundle: Option<Bundle>,
@@ -49,8 +47,6 @@ struct Wire<List> {
     objects: List,
     #[serde(skip_serializing_if = "Option::is_none")]
     hooks: Option<List>,
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    notes: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fingerprint: Option<Fingerprint>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -141,7 +137,6 @@ impl Rendering {
             namespace: self.namespace.clone(),
             objects: Streamed(&self.objects),
             hooks: (!self.hooks.is_empty()).then_some(Streamed(&self.hooks)),
-            notes: self.notes.clone(),
             fingerprint: self.fingerprint.clone(),
             bundle: self.bundle.clone(),
         };
@@ -180,13 +175,12 @@ impl Rendering {
             }
             (Hash::of(&packed) == reference.hash).then_some(())?;
             flate2::read::GzDecoder::new(packed.as_slice()).take(MOST_BYTES).read_to_end(&mut text).ok()?;
-            let Wire { namespace, objects, hooks, notes, fingerprint, bundle } = serde_json::from_slice(&text).ok()?;
+            let Wire { namespace, objects, hooks, fingerprint, bundle } = serde_json::from_slice(&text).ok()?;
             let opened = |objects: Vec<WireObject>| objects.into_iter().map(WireObject::open).collect::<Option<_>>();
             Some(Self {
                 namespace,
                 objects: opened(objects)?,
                 hooks: opened(hooks.unwrap_or_default())?,
-                notes,
                 fingerprint,
                 bundle,
             })

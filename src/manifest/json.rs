@@ -10,6 +10,13 @@ pub enum Step<'a> {
     Item(usize),
 }
 
+impl<'a> Step<'a> {
+    /// The key nearest to the end of a path.
+    pub fn last_key(path: &[Self]) -> Option<&'a str> {
+        path.iter().rev().find_map(|step| if let Self::Key(key) = step { Some(*key) } else { None })
+    }
+}
+
 /// The path as a JSON pointer (RFC 6901).
 pub fn pointer<'a>(path: &[Step<'a>]) -> String {
     let token = |step: &Step<'a>| match *step {

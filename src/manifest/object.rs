@@ -27,8 +27,9 @@ pub struct Object {
     pub is_masked: bool,
     /// The keys of a chart's Secret whose values are among those that the user gave the chart.
     pub chosen_keys: Vec<String>,
-    /// The content, except that a CRD's schemas are null here: see [`Object::full`].
-    value: Value,
+    /// The content, except that a CRD's schemas are null here: see [`Object::full`]. Copies of the object share it
+    /// until one is edited.
+    value: Arc<Value>,
     /// A CRD's schema for each version, as JSON text, which takes a twentieth of a tree's memory.
     schemas: Vec<Option<Arc<str>>>,
     pub(super) origin: Option<Origin>,
@@ -69,7 +70,7 @@ impl Object {
             secret_fields: Vec::new(),
             is_masked: false,
             chosen_keys: Vec::new(),
-            value,
+            value: value.into(),
             schemas,
             origin: None,
         })
@@ -82,7 +83,7 @@ impl Object {
 
     /// The whole content. For a CRD this parses its schemas, so avoid it on a hot path.
     pub fn full(&self) -> Value {
-        self.with_schemas(self.value.clone())
+        self.with_schemas(self.value().clone())
     }
 
     /// Puts a CRD's schemas back into an edited copy of [`Object::value`].
@@ -116,16 +117,16 @@ impl Object {
 
     /// Changes the content in place. The change must leave the identity and a CRD's versions alone.
     pub fn edit(&mut self, change: impl FnOnce(&mut Value)) {
-        change(&mut self.value);
+        change(Arc::make_mut(&mut self.value));
     }
 
     /// Moves it to a namespace, or with "" to cluster scope.
     pub fn set_namespace(&mut self, namespace: &str) {
         self.id.namespace = namespace.into();
-        if namespace.is_empty() {
-            self.value.remove_at("/metadata/namespace");
-        } else {
-            self.value.set(&["metadata", "namespace"], namespace.into());
+        match (self.value["metadata"].get("namespace"), namespace) {
+            (Some(_), "") => self.edit(|value| drop(value.remove_at("/metadata/namespace"))),
+            (written, _) if written.map_or("", Json::text) == namespace => {}
+            _ => self.edit(|value| value.set(&["metadata", "namespace"], namespace.into())),
         }
     }
 

@@ -27,7 +27,6 @@ pub fn of_bundle(plan: &Plan, position: usize) -> Rendering {
         namespace: bundle.default_namespace().into(),
         objects: sorted(objects),
         hooks: sorted(hooks),
-        notes: bundle.notes.clone(),
         fingerprint: bundle.fingerprint.clone(),
         bundle: Some(bundle.clone()),
     }

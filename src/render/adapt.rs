@@ -120,10 +120,14 @@ impl Adapter<'_> {
         cache::sha256(json!([apis, versions]).to_string().as_bytes())
     }
 
+    fn release(&self, is_upgrade: bool) -> Release {
+        let kubernetes = self.destination.snapshot().full_version.clone();
+        Release { kubernetes, apis: self.apis(is_upgrade), is_upgrade, ..self.chart.prepared.release.clone() }
+    }
+
     async fn attempt(&self, is_upgrade: bool, hidden: Hidden<'_>) -> Result<Attempt> {
         let (chart, destination) = (self.chart, self.destination);
-        let kubernetes = destination.snapshot().full_version.clone();
-        let release = Release { kubernetes, apis: self.apis(is_upgrade), is_upgrade, ..chart.prepared.release.clone() };
+        let release = self.release(is_upgrade);
         let (answers, unanswered) = (RefCell::new(BTreeMap::new()), RefCell::new(BTreeMap::new()));
         let find = async |lookup: Lookup| {
             let answer =
@@ -199,28 +203,22 @@ impl Adapter<'_> {
             fingerprint: Some(fingerprint),
             novelty: Novelty::Stored,
             passwords: self.chart.passwords(),
-            notes: if is_new { stored.notes.clone() } else { String::new() },
             ..self.bundle().clone()
         };
         let mut objects = [&stored.objects[..], &stored.hooks].concat();
+        self.chart.expect_notes(is_new.then(|| self.release(false)), &objects);
         chosen::mark(&mut objects, &self.chart.prepared.release.values, &self.chart.secrets);
         (bundle, objects)
     }
 
     async fn finish(&self, attempt: Attempt, novelty: Novelty, is_first: bool) -> Result<(Bundle, Vec<Object>)> {
-        let (chart, mut bundle) = (self.chart, self.described(&attempt, novelty));
+        let (chart, bundle) = (self.chart, self.described(&attempt, novelty));
         let Attempt { mut objects, release, answers, .. } = attempt;
         let pinned = chart.pinned(&self.sees).await?;
         let is_private = chart.has_secrets() || answers.values().any(Option::is_some);
-        let wants_notes = is_first && self.destination.options.purpose == Purpose::Install;
-        let has_random = objects.iter().any(|object| !object.generated.is_empty());
-        let (public, notes) = tokio::join!(
-            futures::future::OptionFuture::from(is_private.then(|| chart.public(&release))),
-            futures::future::OptionFuture::from(wants_notes.then(|| chart.notes(&release, has_random))),
-        );
-        bundle.notes = notes.unwrap_or_default();
-        if let Some(public) = public {
-            generated::mark_secret_fields(&mut objects, public.as_deref().unwrap_or(pinned));
+        chart.expect_notes(is_first.then(|| release.clone()), &objects);
+        if is_private {
+            generated::mark_secret_fields(&mut objects, chart.public(&release).await.as_deref().unwrap_or(pinned));
         }
         for secret in objects.iter_mut().filter(|object| object.id.is_secret() && !hook::runs_only_on_demand(object)) {
             let id = plan::placed_id(&self.destination.snapshot(), &bundle, secret);

@@ -8,6 +8,7 @@ use flate2::read::GzDecoder;
 use regex::Regex;
 
 use super::mentions::ApiMentions;
+use super::randomness;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{MOST_BYTES, hook};
 use crate::source::cache;
@@ -45,6 +46,8 @@ pub struct Contents {
     /// Those of [`TELLING`] that are in any file, since a template may render another file as one.
     pub words: BTreeSet<&'static str>,
     pub has_notes: bool,
+    /// Whether two renderings could differ.
+    pub may_vary: bool,
     pub api_mentions: ApiMentions,
     /// A hash of each file with its name.
     files: BTreeSet<String>,
@@ -155,6 +158,7 @@ impl Contents {
             if is_template || name.ends_with("values.yaml") {
                 self.api_mentions.read(&text);
             }
+            self.may_vary |= is_template && randomness::may_vary(&text);
             self.has_notes |= name == Path::new("templates/NOTES.txt");
         }
         let is_defaults =

@@ -1,6 +1,6 @@
 //! Values that a chart makes anew each time, such as passwords and certificates; and the hash that leaves them out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -19,6 +19,7 @@ pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Resu
     if objects.len() != again.len() {
         return Err(Finding::error("the chart makes a different number of objects each time").hint(hint));
     }
+    let again = aligned(objects, again);
     for (object, other) in objects.iter_mut().zip(again) {
         let mut pointers = BTreeSet::new();
         differences(object.value(), other.value(), &mut Vec::new(), &mut pointers);
@@ -38,6 +39,15 @@ pub fn mark(objects: &mut [Object], again: &[Object], known: &Generated) -> Resu
         object.generated = pointers.into_iter().collect();
     }
     Ok(())
+}
+
+/// A chart that walks a map makes its objects in a random order. Those that have no namesake keep theirs.
+fn aligned<'a>(objects: &[Object], again: &'a [Object]) -> Vec<&'a Object> {
+    let mut by_id = BTreeMap::<_, VecDeque<_>>::new();
+    again.iter().enumerate().for_each(|(at, other)| by_id.entry(&other.id).or_default().push_back(at));
+    let namesakes = Vec::from_iter(objects.iter().map(|object| by_id.get_mut(&object.id)?.pop_front()));
+    let mut others = BTreeSet::from_iter(by_id.into_values().flatten()).into_iter();
+    namesakes.into_iter().filter_map(|at| again.get(at.or_else(|| others.next())?)).collect()
 }
 
 /// Marks what differs from the rendering with placeholders: whatever the chart has made of a secret, in any encoding.
@@ -129,4 +139,24 @@ pub fn hash(objects: &[Object]) -> String {
         objects.par_iter().map(|object| cache::sha256(object.json_of(&steady(object)).as_bytes())).collect();
     each.sort();
     cache::sha256(each.concat().as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::diagnostic::Place;
+
+    #[test]
+    fn objects_in_another_order_are_compared_with_their_namesakes() {
+        let object = |(name, value): (&str, &str)| {
+            let content = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "type": value});
+            Object::new(content, Place::file("")).unwrap()
+        };
+        let mut objects = [("a", "1"), ("b", "2")].map(object);
+        mark(&mut objects, &[("b", "3"), ("a", "1")].map(object), &Generated::new()).unwrap();
+        assert_eq!(of(&objects), [("Secret/b".into(), ["/type".into()].into())].into());
+        assert!(mark(&mut objects, &[("c", "2"), ("a", "1")].map(object), &Generated::new()).is_err());
+    }
 }

@@ -113,6 +113,8 @@ impl Renderers {
         }
         command.env("KUBECONFIG", home.join("kubeconfig")).env("KUBECACHEDIR", home).env_remove("HELM_DRIVER");
         command.env("HELM_QPS", "100000").env("HELM_BURST_LIMIT", "100000").env("TZ", "UTC");
+        // A run is short, and would spend a quarter of its time collecting garbage.
+        command.env("GOGC", std::env::var_os("GOGC").unwrap_or("300".into()));
         if release.is_far_ahead {
             std::fs::write(home.join("zone"), zone_file(FAR_AHEAD_SECONDS)).map_err(no_stub)?;
             command.env("TZ", home.join("zone"));

@@ -42,6 +42,8 @@ pub struct RenderInput {
     pub renderer_version: Option<Version>,
     /// Whether manifests and kustomizations get the real values of their encrypted files. That is never cached.
     pub decrypts: bool,
+    /// The APIs that a local bundle is taken to define until it is rendered. A good guess saves other charts a rendering.
+    pub likely_apis: ApiSet,
 }
 
 pub struct RenderOutput {
@@ -76,7 +78,8 @@ impl RenderInput {
             recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
-        let input = Self { origin, recipe, pin, kubernetes, relock: None, renderer_version: None, decrypts: false };
+        let (likely_apis, relock, renderer_version) = Default::default();
+        let input = Self { origin, recipe, pin, kubernetes, relock, renderer_version, decrypts: false, likely_apis };
         Self { renderer_version: input.renderer_version_in(&input.pin), ..input }
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use regex::Regex;
 use serde_json::{Value, json};
 
 use super::apis::{self, ApiSet};
@@ -12,11 +11,13 @@ use super::complaint;
 use super::decrypted::read_output;
 use super::generated::{self, Generated};
 use super::helm::{Product, Release};
+use super::randomness;
 use super::renderers::{Outputs, Renderers};
+use super::spelt;
 use super::stub::Finder;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::sops::PLACEHOLDER;
-use crate::manifest::{Gvk, Manifests, Object, hook};
+use crate::manifest::{Json, Manifests, Object, Step, hook};
 use crate::redact::HIDDEN;
 use crate::source::{blocking, files};
 use crate::tools::program::Completed;
@@ -50,7 +51,7 @@ impl PreparedChart {
                 bundle,
                 crds: ApiSet::new(),
                 inner_crds: ApiSet::new(),
-                kinds: spelt_kinds(&contents.text),
+                kinds: spelt::kinds(&contents.text),
                 contents,
             };
             if prepared.asks_a_cluster() {
@@ -62,6 +63,11 @@ impl PreparedChart {
             Ok(prepared)
         })
         .await
+    }
+
+    /// A guess at the APIs that it defines, for when it has not been rendered yet.
+    pub fn likely_apis(&self) -> ApiSet {
+        spelt::crds(&self.contents.text).into_iter().chain(self.crds.union(&self.inner_crds).cloned()).collect()
     }
 
     /// How messages name the output.
@@ -102,8 +108,8 @@ impl PreparedChart {
         let Release { helm, name, namespace, kubernetes, apis, values, .. } = &release;
         let apis = self.asks_a_cluster().then_some(apis);
         let key = json!([self.contents.digest(), helm, name, namespace, kubernetes, apis, values]);
-        let may_vary = known.is_none_or(|known| !known.is_empty());
-        let outputs = renderers.once(key, self.run_twice(renderers, &release, None, may_vary)).await?;
+        let waits = known.is_none_or(|known| !known.is_empty());
+        let outputs = renderers.once(key, self.run_twice(renderers, &release, None, waits)).await?;
         let [output, again] = outputs.map_err(|said| {
             let mut failure = complaint::open(&self.bundle, &said);
             let note = "the chart has lookups, and must also render while they find nothing, as they do for the lock";
@@ -194,18 +200,27 @@ impl PreparedChart {
         Some(notes.split_inclusive(char::is_whitespace).map(shown).collect())
     }
 
-    /// A chart that reads the clock is rendered again in another year, and if it `may_vary`, a second later.
+    /// Once is enough for a chart that cannot vary. One that reads the clock is rendered again in another year, and if
+    /// it `waits`, in another second.
     async fn run_twice(
         &self,
         renderers: &Renderers,
         release: &Release,
         finder: Option<Finder<'_>>,
-        may_vary: bool,
+        waits: bool,
     ) -> Result<Outputs> {
+        let mut may_vary = self.contents.may_vary;
+        release.values.walk(&mut |path, value| {
+            may_vary |= randomness::may_vary(value.text()) || Step::last_key(path).is_some_and(randomness::may_vary);
+        });
+        if !may_vary {
+            return Ok(self.run(renderers, release, finder).await?.map(|output| [output.clone(), output]));
+        }
         let other = Release { is_far_ahead: self.contents.reads_the_clock(), ..release.clone() };
-        let (output, again) = if may_vary && other.is_far_ahead {
+        let (output, again) = if waits && other.is_far_ahead {
             let output = self.run(renderers, release, finder).await?;
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            let passed = jiff::Timestamp::now().subsec_nanosecond().unsigned_abs();
+            tokio::time::sleep(Duration::from_secs(1).saturating_sub(Duration::from_nanos(passed.into()))).await;
             (output, self.run(renderers, &other, finder).await?)
         } else {
             tokio::try_join!(self.run(renderers, release, finder), self.run(renderers, &other, finder))?
@@ -246,17 +261,6 @@ impl PreparedChart {
         }
         Ok(completed)
     }
-}
-
-/// Each `apiVersion` with the `kind` beside it.
-fn spelt_kinds(templates: &str) -> ApiSet {
-    let [version, kind] = ["apiVersion", "kind"].map(|key| format!(r#"{key}: *["']?([\w./-]+)["']?\s*"#));
-    let pattern = Regex::new(&format!("(?m)^(?:{version}{kind}|{kind}{version})"));
-    let found = pattern.iter().flat_map(|pattern| pattern.captures_iter(templates));
-    let apis = found.filter_map(|found| {
-        Some(Gvk::new(found.get(1).or(found.get(4))?.as_str(), found.get(2).or(found.get(3))?.as_str()))
-    });
-    apis.filter(Gvk::is_well_formed).map(|api| api.path()).collect()
 }
 
 /// Without the hooks that run only on demand: they tend to have random names, and the lock's hash leaves them out.

@@ -1,5 +1,7 @@
 //! A chart that has been fetched and given its secrets, and that may not need helm at all.
 
+use std::cell::RefCell;
+
 use regex::Regex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -33,12 +35,15 @@ pub struct StagedChart<'a> {
     pub inputs: String,
     /// As the lock has it. None for a chart of `-f` that renders only for a cluster.
     pub pinned: OnceCell<Option<PinnedBundle>>,
+    /// What its notes are rendered from, and whether it makes anything at random.
+    first_install: RefCell<Option<(Release, bool)>>,
 }
 
 impl<'a> StagedChart<'a> {
-    pub async fn new(project: Option<&'a Project>, input: RenderInput, context: &'a RenderContext) -> Result<Self> {
+    pub async fn new(project: Option<&'a Project>, mut input: RenderInput, context: &'a RenderContext) -> Result<Self> {
         let chart = input.recipe.chart().cloned().unwrap_or_default();
         let (prepared, _) = input.prepare(context, &chart).await.map_err(|failure| input.blame(failure))?;
+        input.likely_apis = prepared.likely_apis();
         let Private { values, secrets, origins } =
             values::private(&chart, context).await.map_err(|failure| input.blame(failure))?;
         let mirrored = |name: &str| project.map(|project| project.config.mirrors.apply(name));
@@ -49,7 +54,8 @@ impl<'a> StagedChart<'a> {
         let all =
             json!([prepared.contents.digest(), prepared.release.name, values, recipe, input.pin.rendered(), images]);
         let inputs = cache::sha256(write::json(&all).as_bytes());
-        Ok(Self { project, context, input, prepared, values, secrets, origins, inputs, pinned: OnceCell::new() })
+        let (pinned, first_install) = Default::default();
+        Ok(Self { project, context, input, prepared, values, secrets, origins, inputs, pinned, first_install })
     }
 
     pub fn has_secrets(&self) -> bool {
@@ -138,8 +144,15 @@ impl<'a> StagedChart<'a> {
         Some(objects)
     }
 
-    pub async fn notes(&self, release: &Release, has_random: bool) -> String {
-        self.prepared.notes(&self.context.renderers, release, has_random).await.unwrap_or_default()
+    /// Says what its notes are rendered from, if it is about to be installed for the first time.
+    pub fn expect_notes(&self, release: Option<Release>, objects: &[Object]) {
+        let has_random = objects.iter().any(|object| !object.generated.is_empty());
+        self.first_install.replace(release.map(|release| (release, has_random)));
+    }
+
+    pub async fn notes(&self) -> Option<String> {
+        let (release, has_random) = self.first_install.take()?;
+        self.prepared.notes(&self.context.renderers, &release, has_random).await
     }
 
     /// What the chart may have salted or encrypted with, the likeliest first.

@@ -1,5 +1,7 @@
 //! The second stage: a stack for one cluster, with its real secrets. Nothing here is cached or reaches the lock.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -212,6 +214,17 @@ impl<'a> Staged<'a> {
     /// The secret values that its charts are given.
     pub fn secrets(&self) -> Vec<String> {
         self.charts.iter().flat_map(|chart| chart.secrets.clone()).collect()
+    }
+
+    /// The notes of the charts that [`Self::for_target`] has rendered for a first install. They are rendered one at a
+    /// time, since that is done beside the install.
+    pub async fn notes(&self) -> BTreeMap<String, String> {
+        let mut all = BTreeMap::new();
+        for chart in &self.charts {
+            let notes = chart.notes().await.filter(|notes| !notes.trim().is_empty());
+            all.extend(notes.map(|notes| (chart.input.name().into(), notes)));
+        }
+        all
     }
 
     /// With no objects for its charts.

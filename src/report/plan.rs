@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::sink;
 use crate::check;
 use crate::diagnostic::{Finding, count};
-use crate::diff::{self, Change, Pair, Review, SecretFields};
+use crate::diff::{self, Change, Masked, Pair, Review, SecretFields};
 use crate::manifest::{Id, Object};
 use crate::plan::{self, Action, Item, Plan, Validation};
 use crate::redact::HIDDEN;
@@ -64,6 +64,9 @@ pub struct Row {
     pub diff: String,
     #[serde(skip)]
     pub review: Review,
+    /// Only a version in a label, or a checksum, has another value.
+    #[serde(skip)]
+    pub is_bump: bool,
 }
 
 pub fn checked(validation: Validation) -> &'static str {
@@ -74,18 +77,21 @@ pub fn checked(validation: Validation) -> &'static str {
     }
 }
 
-fn unified(change: &Change, fields: &SecretFields) -> String {
-    sink::with_redactor(|redactor| change.unified(redactor, fields))
+/// What could harm the objects of a CRD.
+fn risks(id: &Id, change: Option<&Change>) -> Vec<String> {
+    let sides = change.filter(|_| id.is_crd()).and_then(|change| change.before.as_ref().zip(change.after.as_ref()));
+    sides.iter().flat_map(|(before, after)| check::crd_risks(before, after)).map(|risk| risk.to_string()).collect()
 }
 
-fn review(id: &Id, change: Option<&Change>, fields: &SecretFields) -> Review {
-    let Some(change) = change else { return Review::default() };
-    let mut review = sink::with_redactor(|redactor| change.review(id, redactor, fields));
-    if let Some((before, after)) = change.before.as_ref().zip(change.after.as_ref()).filter(|_| id.is_crd()) {
-        let risks = check::crd_risks(before, after).iter().map(ToString::to_string).collect::<Vec<_>>();
-        review.fields.retain(|line| !risks.iter().any(|risk| line.contains(risk)));
-        review.fields.splice(..0, risks);
-    }
+fn masked(change: Option<&Change>, fields: &SecretFields) -> Option<Masked> {
+    change.map(|change| sink::with_redactor(|redactor| change.masked(redactor, fields)))
+}
+
+/// The `risks` lead its fields.
+fn review(id: &Id, masked: Option<&Masked>, risks: &[String]) -> Review {
+    let mut review = masked.map(|masked| masked.review(id)).unwrap_or_default();
+    review.fields.retain(|line| !risks.iter().any(|risk| line.contains(risk)));
+    review.fields.splice(..0, risks.iter().cloned());
     review
 }
 
@@ -111,8 +117,9 @@ impl Preview {
             // A new CRD is large, and has nothing to review.
             let is_needed = with_diffs || !(item.id.is_crd() && item.action == Action::Create);
             let (change, fields) = (is_needed.then(|| item.change()).flatten(), secret_fields(plan, item.id));
-            let review = review(item.id, change.as_ref(), &fields);
-            let diff = change.filter(|_| with_diffs).map_or_else(String::new, |change| unified(&change, &fields));
+            let masked = masked(change.as_ref(), &fields);
+            let review = review(item.id, masked.as_ref(), &risks(item.id, change.as_ref()));
+            let diff = masked.filter(|_| with_diffs).map(|masked| masked.unified()).unwrap_or_default();
             let caveat = (fields.before.is_none() && diff.contains(HIDDEN)).then(|| UNKNOWN_FIELDS.into());
             Row {
                 id: item.id.clone(),
@@ -124,6 +131,7 @@ impl Preview {
                 notes: item.notes.into_iter().chain(caveat).collect(),
                 diff,
                 review,
+                is_bump: change.is_some_and(|change| change.is_bump()),
             }
         };
         Self::new(&plan.stack, plan.items().into_iter().map(row).collect(), plan.warnings.clone(), plan.is_complete)
@@ -137,14 +145,13 @@ impl Preview {
         let row = |pair: Pair<'_>| {
             let (stack, object) = pair.new.map(|object| (new, object)).or(pair.old.map(|object| (old, object)))?;
             let change = pair.change();
-            let (action, risks) = match &change {
-                None => (Action::Unchanged, Vec::new()),
-                Some(Change { before: None, .. }) => (Action::Create, Vec::new()),
-                Some(Change { after: None, .. }) => (Action::Delete, Vec::new()),
-                Some(Change { before: Some(before), after: Some(after) }) => {
-                    (Action::Update, if object.id.is_crd() { check::crd_risks(before, after) } else { Vec::new() })
-                }
+            let action = match &change {
+                None => Action::Unchanged,
+                Some(Change { before: None, .. }) => Action::Create,
+                Some(Change { after: None, .. }) => Action::Delete,
+                Some(_) => Action::Update,
             };
+            let (risks, masked) = (risks(&object.id, change.as_ref()), masked(change.as_ref(), &SecretFields::none()));
             Some(Row {
                 id: object.id.clone(),
                 bundle: stack.bundles[object.bundle].name.clone(),
@@ -152,9 +159,10 @@ impl Preview {
                 action,
                 validation: None,
                 restarts: matches!(&change, Some(Change { before: Some(old), after: Some(new) }) if diff::restarts(&object.id, old, new, true)),
-                notes: risks.iter().map(ToString::to_string).collect(),
-                review: review(&object.id, change.as_ref(), &SecretFields::none()),
-                diff: change.map_or_else(String::new, |change| unified(&change, &SecretFields::none())),
+                review: review(&object.id, masked.as_ref(), &risks),
+                notes: risks,
+                diff: masked.map(|masked| masked.unified()).unwrap_or_default(),
+                is_bump: change.is_some_and(|change| change.is_bump()),
             })
         };
         let (rows, is_complete) =

@@ -19,13 +19,12 @@ pub fn lead(preview: &Preview, is_whole: bool) -> Vec<String> {
         .map(|row| format!("{}{}", row.id, if row.action == Action::Replace { ", to be made again" } else { "" }));
     let crd = |row: &&Row| match &row.review.fields[..] {
         [] => format!("{}: something outside its schemas", row.id.name),
-        fields => format!("{}: {}", row.id.name, joined(fields, most(2))),
+        fields => format!("{}: {}", row.id.name, cut(fields, most(2)).join("; ")),
     };
-    let crds =
-        rows.iter().filter(|row| row.id.is_crd() && row.action == Action::Update && !row.review.is_bump).map(crd);
+    let crds = rows.iter().filter(|row| row.id.is_crd() && row.action == Action::Update && !row.is_bump).map(crd);
     let grants = rows.iter().filter(|row| !row.review.permissions.is_empty());
-    let grants =
-        grants.map(|row| format!("{}/{}: {}", row.id.kind, row.id.name, joined(&row.review.permissions, most(2))));
+    let grants = grants
+        .map(|row| format!("{}/{}: {}", row.id.kind, row.id.name, cut(&row.review.permissions, most(2)).join("; ")));
     let images = BTreeSet::from_iter(rows.iter().flat_map(|row| row.review.images.iter().cloned()));
     [
         section("Deletions", deletions.collect(), usize::MAX),
@@ -40,7 +39,7 @@ pub fn lead(preview: &Preview, is_whole: bool) -> Vec<String> {
 /// The rows to list, and the line that stands for those which only bump a label or a checksum.
 pub fn fold(preview: &Preview) -> (Vec<&Row>, Option<String>) {
     let changed = || preview.objects.iter().filter(|row| row.action != Action::Unchanged);
-    let is_bump = |row: &&Row| row.review.is_bump && row.action == Action::Update && row.notes.is_empty();
+    let is_bump = |row: &&Row| row.is_bump && row.action == Action::Update && row.notes.is_empty();
     match changed().partition::<Vec<_>, _>(is_bump) {
         (bumps, others) if bumps.len() > 1 => {
             (others, Some(format!("In {}, only a version label or a checksum changes.", count(bumps.len(), "object"))))
@@ -49,13 +48,13 @@ pub fn fold(preview: &Preview) -> (Vec<&Row>, Option<String>) {
     }
 }
 
-fn joined(items: &[String], most: usize) -> String {
+/// The first `most`, and then how many more there are.
+fn cut(items: &[String], most: usize) -> Vec<String> {
     let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));
-    Vec::from_iter(items.iter().take(most).cloned().chain(more)).join("; ")
+    items.iter().take(most).cloned().chain(more).collect()
 }
 
 fn section(title: &str, lines: Vec<String>, most: usize) -> Vec<String> {
-    let more = (lines.len() > most).then(|| format!("and {} more", lines.len() - most));
     let heading = (!lines.is_empty()).then(|| format!("{title}:"));
-    heading.into_iter().chain(lines.into_iter().take(most).chain(more).map(|line| format!("  {line}"))).collect()
+    heading.into_iter().chain(cut(&lines, most).iter().map(|line| format!("  {line}"))).collect()
 }

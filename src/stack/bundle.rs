@@ -82,9 +82,6 @@ pub struct Bundle {
     /// What a chart was given, and may have salted.
     #[serde(skip)]
     pub passwords: Vec<String>,
-    /// A chart's NOTES.txt, if it has been rendered for its first install.
-    #[serde(skip)]
-    pub notes: String,
     /// `--only` has left it out, wholly or in part.
     #[serde(skip)]
     pub is_omitted: bool,

@@ -4,14 +4,17 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
+
 use super::connection::Target;
 use super::session::{self, Decision, Session};
-use super::user::{StopSignal, User};
+use super::user::{self, StopSignal, User};
 use crate::apply::{Run, Scheduler, Stop, Summary, cleanup};
 use crate::diagnostic::{Finding, Result, abridge};
 use crate::event::{Event, Events};
 use crate::graph::timeline::Timeline;
 use crate::inventory::{RevisionOutcome, StoredInventory};
+use crate::manifest::hook::ReleaseAction;
 use crate::observe::Observer;
 use crate::plan::{self, Action, Item, Options, Plan, Removals, RevisionGuard, ledger, rollback};
 
@@ -47,10 +50,17 @@ impl<U: User> Installer<'_, U> {
         let decided = self.session.decide(self.user, stop, make).await;
         self.revision_guard.get_mut().end_round(None);
         let plan = decided?;
-        let (summary, timeline, saved) =
-            carry_out(&mut self.session, &plan, stop, self.target.is_rehearsal, self.options.adopt).await?;
+        let (carried_out, notes) = tokio::join!(
+            carry_out(&mut self.session, &plan, stop, self.target.is_rehearsal, self.options.adopt),
+            user::unless_stopped(stop, self.target.staged.notes().map(Ok).boxed_local()),
+        );
+        let ((summary, timeline, saved), mut notes) = (carried_out?, notes.unwrap_or_default());
+        notes.retain(|name, _| {
+            let action = plan.stack.bundle_named(name).map(|position| plan.stack.actions[position]);
+            action == Some(ReleaseAction::Install) && saved.inventory.bundles.contains_key(name)
+        });
         self.revision_guard.get_mut().end_round(Some(saved));
-        Ok(Installed { plan, summary: Summary { took: began.elapsed(), ..summary }, timeline, rollback: None })
+        Ok(Installed { plan, summary: Summary { took: began.elapsed(), notes, ..summary }, timeline, rollback: None })
     }
 }
 
@@ -115,7 +125,7 @@ pub async fn carry_out(
             .collect(),
         stop: ended.err(),
         open_waits,
-        notes: run.notes(),
+        notes: BTreeMap::new(),
         critical_path: run.critical_path(&timeline),
         revision,
     };

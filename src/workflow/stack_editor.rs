@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::project;
 use crate::diagnostic::{Failure, Finding, Result};
-use crate::manifest::{self, Json, text};
+use crate::manifest::{self, text};
 use crate::redact;
 use crate::source::files;
 use crate::stack::append::{self, Keys};
@@ -15,17 +15,20 @@ use crate::stack::{Need, catalog, layers};
 pub struct StackEditor {
     pub config: Config,
     text: String,
+    /// The bundle of each of this file's own entries.
+    entries: Vec<Option<String>>,
 }
 
 impl StackEditor {
     pub fn open(stack: Option<&Path>) -> Result<Self> {
         let path = project::stack_file(stack);
         let bytes = project::read_stack(&path)?;
-        let config = Config::parse(&path, &bytes, &files::read)?;
-        Ok(Self {
-            config,
-            text: text::decode(&path.display().to_string().into(), &bytes).map_err(Finding::bad_input)?.into(),
-        })
+        Self::of(&path, text::decode(&path.display().to_string().into(), &bytes).map_err(Finding::bad_input)?.into())
+    }
+
+    fn of(path: &Path, text: String) -> Result<Self> {
+        let config = Config::parse(path, text.as_bytes(), &files::read)?;
+        Ok(Self { config, entries: layers::entry_names(path, text.as_bytes(), &files::read)?, text })
     }
 
     /// Adds the entry, and gives its bundle's name.
@@ -59,15 +62,13 @@ impl StackEditor {
                 failure.findings.into_iter().map(|finding| Finding { place: None, ..finding }).collect(),
             )
         };
-        let config = Config::parse(&path, text.as_bytes(), &files::read).map_err(unplaced)?;
-        *self = Self { config, text };
+        *self = Self::of(&path, text).map_err(unplaced)?;
         Ok(())
     }
 
     /// Where this file's own entry for the bundle is, even if that is disabled.
     pub fn position(&self, name: &str) -> Option<usize> {
-        let names = layers::entry_names(&self.config.path, self.text.as_bytes(), &files::read).ok()?;
-        names.iter().position(|one| one.as_deref() == Some(name))
+        self.entries.iter().position(|entry| entry.as_deref() == Some(name))
     }
 
     /// Takes out this file's entry for the bundle, if it has one.
@@ -77,7 +78,7 @@ impl StackEditor {
             let message = format!("cannot take {name} out of {} and keep the rest as it is written", path.display());
             Finding::error(message).hint("delete its entry under `bundles` by hand").bad_input()
         })?;
-        *self = Self { config: Config::parse(&path, text.as_bytes(), &files::read)?, text };
+        *self = Self::of(&path, text)?;
         Ok(())
     }
 
@@ -97,13 +98,6 @@ impl StackEditor {
         lacking.sort();
         lacking.dedup();
         lacking
-    }
-
-    /// The names of the file's entries that have `enabled: false`.
-    pub fn disabled(&self) -> Vec<String> {
-        let documents = manifest::read_values("", self.text.as_bytes()).unwrap_or_default();
-        let entries = documents.iter().flat_map(|document| document["bundles"].items());
-        entries.filter(|entry| entry["enabled"] == false).map(|entry| entry["name"].text().into()).collect()
     }
 
     pub fn save(&self) -> Result<()> {

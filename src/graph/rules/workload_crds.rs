@@ -28,7 +28,8 @@ pub fn edges(context: &Context<'_>) -> Vec<Edge> {
 fn has_known_rights(context: &Context<'_>, Workload { pod, grant, .. }: &Workload<'_>) -> bool {
     let is_in_stack = |id: &Id| context.objects.find(id).is_some();
     let is_known = |role: Id| {
-        is_in_stack(&role) || role.name == "system:auth-delegator" || role.name.ends_with("-authentication-reader")
+        is_in_stack(&role)
+            || ["system:auth-delegator", "extension-apiserver-authentication-reader"].contains(&&*role.name)
     };
     is_in_stack(&pod.service_account())
         && grant.bindings.iter().all(|binding| is_known(access::role_of(&context.objects[*binding])))

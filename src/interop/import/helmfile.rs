@@ -248,14 +248,14 @@ impl Release<'_> {
             for text in environment["secrets"].texts().filter_map(read) {
                 let documents = manifest::read_values("", text.as_bytes()).unwrap_or_default();
                 Value::from(documents).walk(&mut |path, value| {
-                    keys.extend(nearest_key(path).filter(|_| value.text().starts_with("ENC[")).map(String::from));
+                    keys.extend(Step::last_key(path).filter(|_| value.text().starts_with("ENC[")).map(String::from));
                 });
             }
         }
         keys.extend(keys_with_references(&texts.join("\n")));
         let mut secrets = Vec::new();
         plain["renderedvalues"].walk(&mut |path, value| {
-            let is_secret = nearest_key(path).is_some_and(|key| keys.iter().any(|one| one == key));
+            let is_secret = Step::last_key(path).is_some_and(|key| keys.iter().any(|one| one == key));
             secrets.extend(values::text_of(value).filter(|_| is_secret));
         });
         secrets
@@ -285,7 +285,7 @@ impl Release<'_> {
                         path: values::spelt(path),
                         origin: format!("the `ref+` address of {}", values::spelt(path)),
                     });
-                } else if nearest_key(path).is_some_and(|key| keys.iter().any(|one| one == key))
+                } else if Step::last_key(path).is_some_and(|key| keys.iter().any(|one| one == key))
                     && values::text_of(value).is_some()
                 {
                     layers
@@ -344,10 +344,6 @@ impl Release<'_> {
         layers.extend(reader.take("/env").items().iter().map(variable));
         layers
     }
-}
-
-fn nearest_key<'a>(path: &[Step<'a>]) -> Option<&'a str> {
-    path.iter().rev().find_map(|step| if let Step::Key(key) = step { Some(*key) } else { None })
 }
 
 /// The keys whose values helmfile fetches from a vault. The text may be a template, so it is read by line.

@@ -124,8 +124,7 @@ pub fn find(merged: &Merged, texts: &Rendering) -> (Vec<Secret>, Vec<Secret>) {
     let (mut found, mut suspects) = (Vec::new(), Vec::new());
     merged.values.walk(&mut |path, value| {
         let Some(text) = values::text_of(value).filter(|text| !text.trim().is_empty()) else { return };
-        let as_key = |step: &Step<'_>| if let Step::Key(key) = step { Some(key.to_string()) } else { None };
-        let key = path.iter().rev().find_map(as_key).unwrap_or_default();
+        let key = Step::last_key(path).unwrap_or_default().to_owned();
         let named = match path {
             [above @ .., Step::Key("value")] => {
                 merged.values.pointer(&manifest::pointer(above)).and_then(|item| item["name"].as_str())
@@ -149,7 +148,7 @@ pub fn find(merged: &Merged, texts: &Rendering) -> (Vec<Secret>, Vec<Secret>) {
             } else {
                 return;
             };
-        let keys = path.iter().map_while(as_key).collect();
+        let keys = path.chunks(1).map_while(Step::last_key).map(String::from).collect();
         list.push(Secret { path: values::spelt(path), pointer: manifest::pointer(path), key, keys, text });
     });
     (found, suspects)

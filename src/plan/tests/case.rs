@@ -206,7 +206,7 @@ impl Case {
             let diff = one
                 .change()
                 .filter(|change| change.before.is_some())
-                .map(|change| change.unified(&Redactor::default(), &SecretFields::none()));
+                .map(|change| change.masked(&Redactor::default(), &SecretFields::none()).unified());
             lines.extend(
                 diff.unwrap_or_default()
                     .lines()

@@ -33,7 +33,7 @@ pub struct Imported {
 /// Its own name; or if that is taken, one with its namespace. A bundle of that name in that namespace is the same thing.
 pub fn names(editor: &StackEditor, candidates: &[Candidate]) -> Vec<Name> {
     const LONGEST: usize = 58;
-    let (config, disabled, mut taken) = (&editor.config, editor.disabled(), BTreeSet::new());
+    let (config, mut taken) = (&editor.config, BTreeSet::new());
     let name = |candidate: &Candidate| {
         let short = |text: &str| String::from_iter(slug(text).chars().take(LONGEST)).trim_end_matches('-').to_owned();
         let placed = short(&format!("{}-{}", candidate.namespace.as_deref().unwrap_or_default(), candidate.name));
@@ -43,7 +43,11 @@ pub fn names(editor: &StackEditor, candidates: &[Candidate]) -> Vec<Name> {
         let fits =
             |name: &String| config.bundle(name).is_none_or(|known| known.bundle(None).namespace == candidate.namespace);
         let name = choices.into_iter().find(|name| fits(name) && taken.insert(name.clone())).unwrap_or_default();
-        if config.bundle(&name).is_some() || disabled.contains(&name) { Name::Known(name) } else { Name::New(name) }
+        if config.bundle(&name).is_some() || editor.position(&name).is_some() {
+            Name::Known(name)
+        } else {
+            Name::New(name)
+        }
     };
     candidates.iter().map(name).collect()
 }
