@@ -56,12 +56,6 @@ impl Change {
         }
         Masked { sides, schemas }
     }
-
-    /// Whether only a version in a label, or a checksum, has another value.
-    pub fn is_bump(&self) -> bool {
-        let [Some(before), Some(after)] = self.comparable() else { return false };
-        after["kind"] != "Namespace" && review::is_bump(before, &after)
-    }
 }
 
 impl Masked {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Masked, grants, schemas};
+use super::{Change, Masked, grants, schemas};
 use crate::diagnostic::Place;
 use crate::manifest::builtin::RBAC;
 use crate::manifest::{self, Id, Json, Object, Step};
@@ -41,18 +41,22 @@ fn images(object: &Value) -> BTreeSet<String> {
     ImageRefs::find(object.as_slice(), &[]).wanted.iter().map(|wanted| wanted.image.to_string()).collect()
 }
 
-/// A checksum may be made from a secret, so this is told from the sides as they are.
-pub(super) fn is_bump(mut before: Value, after: &Value) -> bool {
-    let mut has_bumped = false;
-    after.walk(&mut |path, value| {
-        let [.., Step::Key("metadata"), Step::Key("labels" | "annotations"), Step::Key(key)] = path else { return };
-        let is_hash = value.text().len() >= 16 && value.text().bytes().all(|byte| byte.is_ascii_hexdigit());
-        let is_stamp = VERSION_LABELS.contains(key) || (key.to_lowercase().contains("checksum") && is_hash);
-        if let Some(old) = before.pointer_mut(&manifest::pointer(path)).filter(|old| is_stamp && *old != value) {
-            (*old, has_bumped) = (value.clone(), true);
-        }
-    });
-    has_bumped && before == *after
+impl Change {
+    /// Whether only a version in a label, or a checksum, has another value. A checksum may be made from a secret, so
+    /// this is told before masking.
+    pub fn is_bump(&self) -> bool {
+        let [Some(mut before), Some(after)] = self.comparable() else { return false };
+        let mut has_bumped = false;
+        after.walk(&mut |path, value| {
+            let [.., Step::Key("metadata"), Step::Key("labels" | "annotations"), Step::Key(key)] = path else { return };
+            let is_hash = value.text().len() >= 16 && value.text().bytes().all(|byte| byte.is_ascii_hexdigit());
+            let is_stamp = VERSION_LABELS.contains(key) || (key.to_lowercase().contains("checksum") && is_hash);
+            if let Some(old) = before.pointer_mut(&manifest::pointer(path)).filter(|old| is_stamp && *old != value) {
+                (*old, has_bumped) = (value.clone(), true);
+            }
+        });
+        has_bumped && before == after && after["kind"] != "Namespace"
+    }
 }
 
 #[cfg(test)]
@@ -69,7 +73,7 @@ mod tests {
                 json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [{"image": image}, {"image": "side:1"}]}}),
             )
         };
-        let change = |after| crate::diff::Change { before: pod("1", "on", "web:1"), after };
+        let change = |after| Change { before: pod("1", "on", "web:1"), after };
         assert!(change(pod("2", "on", "web:1")).is_bump());
         for after in [pod("1", "on", "web:1"), pod("2", "off", "web:1"), pod("2", "on", "web:2"), None] {
             assert!(!change(after).is_bump());

@@ -91,7 +91,10 @@ fn a_rendering_of_format_1_opens_whole() {
     let (_, parts) = Rendering::decode(&reference, &[&sample["secret"]]).unwrap().encode(&location(), &[0; 16]);
     let packed = BASE64_STANDARD.decode(parts[0]["data"]["rendering.json.gz"].as_str().unwrap()).unwrap();
     let content: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&packed[..])).unwrap();
-    assert_eq!(content, sample["content"]);
+    // A chart's notes are rendered when they are shown, so a stored copy is not read.
+    let mut expected = sample["content"].clone();
+    expected.as_object_mut().unwrap().remove("notes");
+    assert_eq!(content, expected);
 }
 
 #[test]

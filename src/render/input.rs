@@ -1,6 +1,7 @@
 //! From a pin to the objects that its source renders, before patches and image pins.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use futures::future::join_all;
 use semver::Version;
@@ -42,8 +43,8 @@ pub struct RenderInput {
     pub renderer_version: Option<Version>,
     /// Whether manifests and kustomizations get the real values of their encrypted files. That is never cached.
     pub decrypts: bool,
-    /// The APIs that a local bundle is taken to define until it is rendered. A good guess saves other charts a rendering.
-    pub likely_apis: ApiSet,
+    /// Its chart, if that has been read already.
+    pub prepared: Option<Arc<PreparedChart>>,
 }
 
 pub struct RenderOutput {
@@ -51,7 +52,7 @@ pub struct RenderOutput {
     pub warnings: Vec<Finding>,
     /// None for files beside the stack, which are the user's to change.
     pub hash: Option<String>,
-    pub chart: Option<PreparedChart>,
+    pub chart: Option<Arc<PreparedChart>>,
     /// Those that went into it.
     pub dependencies: Vec<DependencyPin>,
     /// Whether manifests or a kustomization have placeholders for their encrypted values.
@@ -78,8 +79,8 @@ impl RenderInput {
             recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
-        let (likely_apis, relock, renderer_version) = Default::default();
-        let input = Self { origin, recipe, pin, kubernetes, relock, renderer_version, decrypts: false, likely_apis };
+        let (prepared, relock, renderer_version) = Default::default();
+        let input = Self { origin, recipe, pin, kubernetes, relock, renderer_version, decrypts: false, prepared };
         Self { renderer_version: input.renderer_version_in(&input.pin), ..input }
     }
 
@@ -95,6 +96,11 @@ impl RenderInput {
 
     pub fn is_local(&self) -> bool {
         matches!(self.origin, Origin::Here { .. })
+    }
+
+    /// The APIs that it is taken to define until it is rendered. A good guess saves other charts a rendering.
+    pub(super) fn likely_apis(&self) -> ApiSet {
+        self.prepared.as_ref().filter(|_| self.is_local()).map_or_else(|| self.pin.apis(), |chart| chart.likely_apis())
     }
 
     fn tool(&self) -> Option<Tool> {
@@ -224,12 +230,11 @@ impl RenderInput {
         if paths.is_empty() { Ok(output) } else { self.not_empty(output) }
     }
 
-    /// Fetches a chart and its dependencies, and gives the pins of those.
-    pub(super) async fn prepare(
-        &self,
-        context: &RenderContext,
-        chart: &Chart,
-    ) -> Result<(PreparedChart, Vec<DependencyPin>)> {
+    /// Fetches a chart and its dependencies.
+    pub(super) async fn prepare(&self, context: &RenderContext, chart: &Chart) -> Result<Arc<PreparedChart>> {
+        if let Some(prepared) = &self.prepared {
+            return Ok(prepared.clone());
+        }
         let dependencies = self.dependencies(context);
         let (path, shown) = match (&self.origin, &self.pin.source) {
             (Origin::Chart { repo, chart, .. }, SourcePin::Chart(pin)) => {
@@ -257,11 +262,13 @@ impl RenderInput {
             skips_schema: false,
         };
         let placeholders = values::placeholders(chart, &release.values);
-        Ok((PreparedChart::new(release, placeholders, self.name().into(), shown).await?, dependencies.into_used()))
+        let mut prepared = PreparedChart::new(release, placeholders, self.name().into(), shown).await?;
+        prepared.dependencies = dependencies.into_used();
+        Ok(prepared.into())
     }
 
     async fn helm(&self, context: &RenderContext, chart: &Chart, sees: &ApiSet) -> Result<RenderOutput> {
-        let (prepared, dependencies) = self.prepare(context, chart).await?;
+        let prepared = self.prepare(context, chart).await?;
         let _task = context.task(format!("rendering {}", self.name()));
         let inputs = self.inputs(sees)?;
         let key = json!([
@@ -271,7 +278,7 @@ impl RenderInput {
             inputs,
             prepared.release.values,
             prepared.offline_apis(sees),
-            dependencies
+            prepared.dependencies
         ]);
         let mut output = match self.recall(&key, &prepared.name(), release::parse).await {
             Some(output) => output,
@@ -291,7 +298,7 @@ impl RenderInput {
         output
             .warnings
             .extend(unknown.into_iter().map(|one| Finding { place: self.recipe.bundle.place.clone(), ..one }));
-        self.not_empty(RenderOutput { chart: Some(prepared), dependencies, ..output })
+        self.not_empty(RenderOutput { dependencies: prepared.dependencies.clone(), chart: Some(prepared), ..output })
     }
 
     pub(super) async fn finish(

@@ -34,9 +34,7 @@ pub async fn render_all(
     context: &RenderContext,
     declared: &ApiSet,
 ) -> Result<Vec<Result<(RenderOutput, ApiSet)>>> {
-    let mut defined = Vec::from_iter(
-        inputs.iter().map(|input| if input.is_local() { input.likely_apis.clone() } else { input.pin.apis() }),
-    );
+    let mut defined = Vec::from_iter(inputs.iter().map(RenderInput::likely_apis));
     let mut made = Vec::from_iter(inputs.iter().map(|_| None::<(Result<RenderOutput>, ApiSet)>));
     for _ in 0..MOST_ROUNDS + 2 {
         let sees = |position| apis::seen_by(position, declared, &defined);

@@ -1,6 +1,7 @@
 //! Renders a chart: its objects, what it generates, and its notes.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -16,10 +17,11 @@ use super::renderers::{Outputs, Renderers};
 use super::spelt;
 use super::stub::Finder;
 use crate::diagnostic::{Finding, Result};
+use crate::lockfile::DependencyPin;
 use crate::manifest::sops::PLACEHOLDER;
 use crate::manifest::{Json, Manifests, Object, Step, hook};
 use crate::redact::HIDDEN;
-use crate::source::{blocking, files};
+use crate::source::{blocking, cache, files};
 use crate::tools::program::Completed;
 
 /// A chart that is ready to render.
@@ -36,6 +38,10 @@ pub struct PreparedChart {
     /// The kinds that its templates spell out.
     kinds: ApiSet,
     pub(super) contents: Contents,
+    /// The pins of the dependencies that went into it.
+    pub dependencies: Vec<DependencyPin>,
+    /// The hash of an output that two runs have agreed on.
+    steady: OnceLock<String>,
 }
 
 impl PreparedChart {
@@ -53,6 +59,8 @@ impl PreparedChart {
                 inner_crds: ApiSet::new(),
                 kinds: spelt::kinds(&contents.text),
                 contents,
+                dependencies: Vec::new(),
+                steady: OnceLock::new(),
             };
             if prepared.asks_a_cluster() {
                 // What cannot be read here is reported with helm's output.
@@ -200,8 +208,8 @@ impl PreparedChart {
         Some(notes.split_inclusive(char::is_whitespace).map(shown).collect())
     }
 
-    /// Once is enough for a chart that cannot vary. One that reads the clock is rendered again in another year, and if
-    /// it `waits`, in another second.
+    /// Once is enough for a chart that cannot vary, and for an output that two runs have agreed on before. A chart that
+    /// reads the clock is rendered again in another year, and if it `waits`, in another second.
     async fn run_twice(
         &self,
         renderers: &Renderers,
@@ -217,14 +225,21 @@ impl PreparedChart {
             return Ok(self.run(renderers, release, finder).await?.map(|output| [output.clone(), output]));
         }
         let other = Release { is_far_ahead: self.contents.reads_the_clock(), ..release.clone() };
-        let (output, again) = if waits && other.is_far_ahead {
-            let output = self.run(renderers, release, finder).await?;
-            let passed = jiff::Timestamp::now().subsec_nanosecond().unsigned_abs();
-            tokio::time::sleep(Duration::from_secs(1).saturating_sub(Duration::from_nanos(passed.into()))).await;
-            (output, self.run(renderers, &other, finder).await?)
-        } else {
+        let (steady, waits) = (self.steady.get(), waits && other.is_far_ahead);
+        let (output, again) = if steady.is_none() && !waits {
             tokio::try_join!(self.run(renderers, release, finder), self.run(renderers, &other, finder))?
+        } else {
+            let output = self.run(renderers, release, finder).await?;
+            if !output.as_ref().is_ok_and(|output| steady != Some(&cache::sha256(output))) {
+                return Ok(output.map(|output| [output.clone(), output]));
+            }
+            let passed = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
+            tokio::time::sleep(Duration::from_secs(waits.into()).saturating_sub(passed)).await;
+            (output, self.run(renderers, &other, finder).await?)
         };
+        if let Some(output) = output.as_ref().ok().filter(|_| output == again) {
+            self.steady.get_or_init(|| cache::sha256(output));
+        }
         Ok(output.and_then(|output| Ok([output, again?])))
     }
 

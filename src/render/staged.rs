@@ -1,6 +1,7 @@
 //! A chart that has been fetched and given its secrets, and that may not need helm at all.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -25,7 +26,7 @@ pub struct StagedChart<'a> {
     project: Option<&'a Project>,
     context: &'a RenderContext,
     pub input: RenderInput,
-    pub prepared: PreparedChart,
+    pub prepared: Arc<PreparedChart>,
     /// With the real secrets.
     values: Value,
     pub secrets: Vec<String>,
@@ -40,10 +41,9 @@ pub struct StagedChart<'a> {
 }
 
 impl<'a> StagedChart<'a> {
-    pub async fn new(project: Option<&'a Project>, mut input: RenderInput, context: &'a RenderContext) -> Result<Self> {
+    pub async fn new(project: Option<&'a Project>, input: RenderInput, context: &'a RenderContext) -> Result<Self> {
         let chart = input.recipe.chart().cloned().unwrap_or_default();
-        let (prepared, _) = input.prepare(context, &chart).await.map_err(|failure| input.blame(failure))?;
-        input.likely_apis = prepared.likely_apis();
+        let prepared = input.prepare(context, &chart).await.map_err(|failure| input.blame(failure))?;
         let Private { values, secrets, origins } =
             values::private(&chart, context).await.map_err(|failure| input.blame(failure))?;
         let mirrored = |name: &str| project.map(|project| project.config.mirrors.apply(name));
@@ -66,15 +66,18 @@ impl<'a> StagedChart<'a> {
         self.project.is_some()
     }
 
+    /// To render it as the lock has it, without reading it again.
+    pub fn prepared_input(&self) -> RenderInput {
+        RenderInput { prepared: Some(self.prepared.clone()), ..self.input.clone() }
+    }
+
     /// Checks it against the lock, once.
     async fn locked(&self, sees: &ApiSet) -> Result<Option<&PinnedBundle>> {
-        let render = async || match pinned::render(self.project, std::slice::from_ref(&self.input), sees, self.context)
-            .await?
-            .pop()
-        {
-            Some(Err(failure)) if self.project.is_some() => Err(failure),
-            other => Ok(other.and_then(Result::ok)),
-        };
+        let render =
+            async || match pinned::render(self.project, &[self.prepared_input()], sees, self.context).await?.pop() {
+                Some(Err(failure)) if self.project.is_some() => Err(failure),
+                other => Ok(other.and_then(Result::ok)),
+            };
         Ok(self.pinned.get_or_try_init(render).await?.as_ref())
     }
 

@@ -198,7 +198,7 @@ impl<'a> Staged<'a> {
             )
         };
         let known = known.iter().cloned().chain(defined().into_iter().flatten()).collect();
-        let inputs = Vec::from_iter(due.iter().map(|chart| chart.input.clone()));
+        let inputs = Vec::from_iter(due.iter().map(|chart| chart.prepared_input()));
         let results = pinned::render(self.project, &inputs, &known, self.context).await?;
         let results = results.into_iter().map(|result| if must_render { result.map(Some) } else { Ok(result.ok()) });
         due.iter().zip(Failure::collect(results)?).for_each(|(chart, pinned)| drop(chart.pinned.set(pinned)));

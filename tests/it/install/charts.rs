@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use super::Scene;
+use crate::lock::wrapped;
 use crate::support::objects::with;
 use crate::support::{Cluster, Run, programs};
 
@@ -104,4 +105,32 @@ fn a_random_annotation_restarts_its_pods_only_with_their_configuration() {
         assert_eq!(scene.get("deployment web")["metadata"]["generation"], generation);
     }
     scene.run("plan --check").succeeds();
+}
+
+#[test]
+fn a_second_rendering_is_made_only_where_it_could_differ() {
+    let scene = Scene::alone();
+    let secret = |name: &str, value: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{a: '{value}', b: '{{{{ .Values.b }}}}'}}}}"
+        )
+    };
+    let [fixed, unused, late] = [
+        secret("fixed", "{{ .Release.Name }}"),
+        secret("unused", r#"{{ if .Values.random }}{{ randAlpha 9 }}{{ end }}"#),
+        secret("late", r#"{{ if ne .Capabilities.KubeVersion.Minor "28" }}{{ randAlpha 9 }}{{ end }}"#),
+    ];
+    let charts = |b: &str| {
+        let values = json!({"b": b});
+        scene.charts(&[("fixed", &fixed, values.clone()), ("unused", &unused, values.clone()), ("late", &late, values)])
+    };
+    let log = scene.work.path("runs");
+    let path = wrapped(&scene.work, "helm", &format!("echo \"$*\" >> '{}'\nexec \"$REAL\" \"$@\"", log.display()));
+    charts("one").command("install").env("PATH", path).run().succeeds();
+    let runs = std::fs::read_to_string(log).unwrap();
+    assert_eq!(["fixed", "unused", "late"].map(|name| runs.matches(&format!(" -- {name} ")).count()), [2, 3, 4]);
+
+    let password = scene.get("secret late")["data"]["a"].clone();
+    charts("two").run("install").succeeds();
+    assert_eq!(scene.get("secret late")["data"], json!({"a": password, "b": "dHdv"}));
 }
