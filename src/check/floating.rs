@@ -33,6 +33,10 @@ fn has_no_version(image: &str) -> bool {
 
 /// One finding for all: upstream manifests pin few images, and a warning for each would bury the others.
 fn images(stack: &Stack, live: Option<&Live>) -> Option<Finding> {
+    // A revision's images can no longer be pinned.
+    if stack.settings.rollback_to.is_some() {
+        return None;
+    }
     let mut images = BTreeMap::new();
     for (index, pod) in stack.objects.workloads().filter(|(index, _)| is_written(live, *index)) {
         if !is_waived(stack, Check::UnpinnedImage, &stack.objects[index].id) {

@@ -8,7 +8,6 @@ use flate2::read::GzDecoder;
 use regex::Regex;
 
 use super::mentions::ApiMentions;
-use super::randomness;
 use crate::diagnostic::{Finding, Result};
 use crate::manifest::{MOST_BYTES, hook};
 use crate::source::cache;
@@ -39,6 +38,8 @@ pub struct Contents {
     pub inner_crds: Vec<Text>,
     /// Its templates and values, and those of the charts in it.
     pub text: String,
+    /// Such as its README, which counts only if a template could read it.
+    documents: Vec<(PathBuf, Vec<u8>)>,
     /// The files that only point into Git LFS.
     pointers: Vec<PathBuf>,
     /// A `values.yaml` that SOPS has encrypted.
@@ -46,8 +47,6 @@ pub struct Contents {
     /// Those of [`TELLING`] that are in any file, since a template may render another file as one.
     pub words: BTreeSet<&'static str>,
     pub has_notes: bool,
-    /// Whether two renderings could differ.
-    pub may_vary: bool,
     pub api_mentions: ApiMentions,
     /// A hash of each file with its name.
     files: BTreeSet<String>,
@@ -67,6 +66,11 @@ impl Contents {
             false => std::fs::File::open(chart).and_then(|mut file| contents.archive(&mut file, Path::new(""), 0)),
         };
         read.map_err(|error| files::unreadable(format!("the chart {shown}"), &error))?;
+        for (name, bytes) in std::mem::take(&mut contents.documents) {
+            if contents.may_read(&name) && !name.ends_with("Chart.lock") {
+                contents.note(&name, &bytes);
+            }
+        }
         if let Some(file) = &contents.encrypted {
             let message =
                 format!("{} in the chart {shown} is encrypted, and helm would read it as it is", file.display());
@@ -146,21 +150,14 @@ impl Contents {
         if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
             return self.archive(&mut &bytes[..], name, depth + 1);
         }
-        if name.extension().is_none_or(|extension| extension != "md" && extension != "lock")
-            || is_in("templates")
-            || is_in("files")
+        if name.extension().is_some_and(|extension| extension == "md" || extension == "lock")
+            && !is_in("templates")
+            && !is_in("files")
         {
-            self.files.insert(format!("{} {}\n", name.display(), cache::sha256(&bytes)));
-            let text = String::from_utf8_lossy(&bytes);
-            let is_template =
-                (is_in("templates") || !is_in("crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
-            self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
-            if is_template || name.ends_with("values.yaml") {
-                self.api_mentions.read(&text);
-            }
-            self.may_vary |= is_template && randomness::may_vary(&text);
-            self.has_notes |= name == Path::new("templates/NOTES.txt");
+            self.documents.push((name.into(), bytes));
+            return Ok(());
         }
+        self.note(name, &bytes);
         let is_defaults =
             name.ends_with("values.yaml") && name.ancestors().nth(2).is_none_or(|above| above.ends_with("charts"));
         if is_defaults && Encrypted::recognise(&Text { name: String::new(), bytes: bytes.clone() }).is_some() {
@@ -182,6 +179,20 @@ impl Contents {
         Ok(())
     }
 
+    /// A file that the output may depend on.
+    fn note(&mut self, name: &Path, bytes: &[u8]) {
+        let is_in = |folder: &str| name.components().any(|part| part.as_os_str() == folder);
+        self.files.insert(format!("{} {}\n", name.display(), cache::sha256(bytes)));
+        let text = String::from_utf8_lossy(bytes);
+        let is_template =
+            (is_in("templates") || !is_in("crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
+        self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
+        if is_template || name.ends_with("values.yaml") {
+            self.api_mentions.read(&text);
+        }
+        self.has_notes |= name == Path::new("templates/NOTES.txt");
+    }
+
     fn count(&mut self, bytes: usize) -> io::Result<()> {
         self.size += bytes;
         if self.size <= MOST_BYTES {
@@ -189,5 +200,25 @@ impl Contents {
         } else {
             Err(io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_document_changes_the_digest_only_if_a_template_reads_it() {
+        let chart = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            std::fs::create_dir_all(chart.path().join(name).parent().unwrap()).unwrap();
+            std::fs::write(chart.path().join(name), text).unwrap();
+            Contents::read(chart.path(), "chart").unwrap().digest()
+        };
+        write("Chart.yaml", "name: shop");
+        write("templates/page.yaml", r#"a: {{ .Files.Get "pages/home.md" }}"#);
+        let first = write("pages/home.md", "one");
+        assert_eq!(write("README.md", "one"), first);
+        assert_ne!(write("pages/home.md", "two"), first);
     }
 }

@@ -24,7 +24,6 @@ pub mod older;
 pub mod order;
 mod pinned;
 mod project;
-mod randomness;
 mod release;
 mod renamed;
 mod renderers;

@@ -12,14 +12,13 @@ use super::complaint;
 use super::decrypted::read_output;
 use super::generated::{self, Generated};
 use super::helm::{Product, Release};
-use super::randomness;
 use super::renderers::{Outputs, Renderers};
 use super::spelt;
 use super::stub::Finder;
 use crate::diagnostic::{Finding, Result};
 use crate::lockfile::DependencyPin;
 use crate::manifest::sops::PLACEHOLDER;
-use crate::manifest::{Json, Manifests, Object, Step, hook};
+use crate::manifest::{Manifests, Object, hook};
 use crate::redact::HIDDEN;
 use crate::source::{blocking, cache, files};
 use crate::tools::program::Completed;
@@ -191,25 +190,30 @@ impl PreparedChart {
         first.into_iter().filter(hook::runs_only_on_demand).chain(later).filter(|object| !is_test(object)).collect()
     }
 
-    /// With no secret in them. A random word would not be the one that is installed, so it is hidden too.
+    /// With no secret in them. A word that is random, or made from a placeholder, would not be the one that is
+    /// installed, so it is hidden.
     pub async fn notes(&self, renderers: &Renderers, release: &Release, has_random: bool) -> Option<String> {
-        let render = async || {
+        let render = async |release: &Release| {
             let output =
                 renderers.helm_with_stub(release, Product::Release, self.kinds.clone(), None).await.ok()?.ok()?;
-            Some(serde_json::from_slice::<Value>(&output).ok()?["info"]["notes"].as_str()?.replace(PLACEHOLDER, HIDDEN))
+            Some(serde_json::from_slice::<Value>(&output).ok()?["info"]["notes"].as_str()?.to_owned())
         };
         self.contents.has_notes.then_some(())?;
-        let (notes, again) = tokio::join!(render(), async { if has_random { render().await } else { None } });
+        let values = release.values.to_string().replace(PLACEHOLDER, &format!("other{PLACEHOLDER}"));
+        let other = Release { values: serde_json::from_str(&values).ok()?, ..release.clone() };
+        let may_differ = has_random || other.values != release.values;
+        let (notes, again) =
+            tokio::join!(render(release), async { if may_differ { render(&other).await } else { None } });
         let (notes, words) = (notes?, HashSet::<_>::from_iter(again.iter().flat_map(|again| again.split_whitespace())));
         let shown = |piece: &str| match piece.trim_end() {
             word if again.is_none() || word.is_empty() || words.contains(word) => piece.to_owned(),
             word => piece.replace(word, HIDDEN),
         };
-        Some(notes.split_inclusive(char::is_whitespace).map(shown).collect())
+        Some(notes.split_inclusive(char::is_whitespace).map(shown).collect::<String>().replace(PLACEHOLDER, HIDDEN))
     }
 
-    /// Once is enough for a chart that cannot vary, and for an output that two runs have agreed on before. A chart that
-    /// reads the clock is rendered again in another year, and if it `waits`, in another second.
+    /// Once is enough for an output that two runs have agreed on before. A chart that reads the clock is rendered again
+    /// in another year, and if it `waits`, in another second.
     async fn run_twice(
         &self,
         renderers: &Renderers,
@@ -217,20 +221,13 @@ impl PreparedChart {
         finder: Option<Finder<'_>>,
         waits: bool,
     ) -> Result<Outputs> {
-        let mut may_vary = self.contents.may_vary;
-        release.values.walk(&mut |path, value| {
-            may_vary |= randomness::may_vary(value.text()) || Step::last_key(path).is_some_and(randomness::may_vary);
-        });
-        if !may_vary {
-            return Ok(self.run(renderers, release, finder).await?.map(|output| [output.clone(), output]));
-        }
         let other = Release { is_far_ahead: self.contents.reads_the_clock(), ..release.clone() };
         let (steady, waits) = (self.steady.get(), waits && other.is_far_ahead);
         let (output, again) = if steady.is_none() && !waits {
             tokio::try_join!(self.run(renderers, release, finder), self.run(renderers, &other, finder))?
         } else {
             let output = self.run(renderers, release, finder).await?;
-            if !output.as_ref().is_ok_and(|output| steady != Some(&cache::sha256(output))) {
+            if output.as_ref().map_or(true, |output| steady == Some(&cache::sha256(output))) {
                 return Ok(output.map(|output| [output.clone(), output]));
             }
             let passed = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());

@@ -9,5 +9,9 @@ pub fn json(created: &Config) -> Value {
 }
 
 pub fn text(created: &Config) -> String {
-    format!("Wrote {} and {SCHEMA_NAME}.\nNext: {}\n", created.path.display(), created.command("add cert-manager"))
+    let [add, import] = ["add cert-manager", "import helm -A"].map(|words| created.command(words));
+    format!(
+        "Wrote {} and {SCHEMA_NAME}.\nNext: {add}\nOr, for what is installed already: {import}\n",
+        created.path.display()
+    )
 }

@@ -156,6 +156,8 @@ impl Decision for Plan {
         for item in items.iter().filter(|item| item.action.is_change() && item.stage.is_some()) {
             item.notes.iter().for_each(|note| notes.entry(note).or_default().push(item.id));
         }
-        notes.into_iter().for_each(|(note, ids)| events.notice(format!("  {}: {note}", abridge(ids, 3))));
+        for (note, ids) in notes {
+            events.notice(format!("  {}{}: {note}", if ids.len() > 1 { "Each of " } else { "" }, abridge(ids, 3)));
+        }
     }
 }

@@ -108,29 +108,45 @@ fn a_random_annotation_restarts_its_pods_only_with_their_configuration() {
 }
 
 #[test]
-fn a_second_rendering_is_made_only_where_it_could_differ() {
+fn a_chart_is_rendered_once_for_its_cluster_unless_that_gives_something_new() {
     let scene = Scene::alone();
     let secret = |name: &str, value: &str| {
-        format!(
-            "{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, stringData: {{a: '{value}', b: '{{{{ .Values.b }}}}'}}}}"
-        )
+        let data = json!({"a": value, "b": "{{ .Values.b }}"});
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}).to_string()
     };
-    let [fixed, unused, late] = [
+    let [fixed, clock, late] = [
         secret("fixed", "{{ .Release.Name }}"),
-        secret("unused", r#"{{ if .Values.random }}{{ randAlpha 9 }}{{ end }}"#),
-        secret("late", r#"{{ if ne .Capabilities.KubeVersion.Minor "28" }}{{ randAlpha 9 }}{{ end }}"#),
+        secret("clock", "{{ now.Unix }}"),
+        secret("late", "{{ if ne .Capabilities.KubeVersion.Minor `28` }}{{ randAlpha 9 }}{{ end }}"),
     ];
     let charts = |b: &str| {
         let values = json!({"b": b});
-        scene.charts(&[("fixed", &fixed, values.clone()), ("unused", &unused, values.clone()), ("late", &late, values)])
+        scene.charts(&[("fixed", &fixed, values.clone()), ("clock", &clock, values.clone()), ("late", &late, values)])
     };
     let log = scene.work.path("runs");
     let path = wrapped(&scene.work, "helm", &format!("echo \"$*\" >> '{}'\nexec \"$REAL\" \"$@\"", log.display()));
     charts("one").command("install").env("PATH", path).run().succeeds();
     let runs = std::fs::read_to_string(log).unwrap();
-    assert_eq!(["fixed", "unused", "late"].map(|name| runs.matches(&format!(" -- {name} ")).count()), [2, 3, 4]);
+    assert_eq!(["fixed", "clock", "late"].map(|name| runs.matches(&format!(" -- {name} ")).count()), [3, 4, 4]);
 
-    let password = scene.get("secret late")["data"]["a"].clone();
+    let data = || ["secret clock", "secret late"].map(|secret| scene.get(secret)["data"].clone());
+    let expected = data().map(|first| with(first, json!({"b": "dHdv"})));
     charts("two").run("install").succeeds();
-    assert_eq!(scene.get("secret late")["data"], json!({"a": password, "b": "dHdv"}));
+    assert_eq!(data(), expected);
+}
+
+#[test]
+fn notes_hide_what_is_made_from_a_secret_or_at_random() {
+    let scene = Scene::new();
+    let login = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: '{{ randAlpha 9 }}'}}";
+    scene.charts(&[("app", login, json!({}))]);
+    scene.work.write(
+        "app/templates/NOTES.txt",
+        "Use {{ .Values.token }} or {{ b64enc .Values.token }} or {{ randAlpha 9 }} here",
+    );
+    let helm = json!({"chart": "./app", "valuesFromEnv": {"token": "TOKEN"}});
+    let stack = json!({"name": scene.name, "bundles": [{"name": "app", "namespace": scene.name, "helm": helm}]});
+    scene.work.write("lockstep.yaml", stack.to_string());
+    let run = scene.command("install").env("TOKEN", "a-real-token").run();
+    run.succeeds().stdout_has("Use (hidden) or (hidden) or (hidden) here");
 }

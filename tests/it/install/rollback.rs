@@ -62,7 +62,7 @@ fn a_rollback_needs_only_the_name_and_keeps_what_the_newer_crd_stores() {
     assert_eq!(json!([listed[0]["name"], listed[0]["revision"]["number"], listed[1]]), json!([scene.name, 2, null]));
     scene.by_name("diff --revision 1").succeeds().stdout_has("+      - image: registry.example/app:one");
     scene.by_name("rollback").exits(3).stderr_has("[needs-confirmation]");
-    scene.by_name("rollback --yes").succeeds().stderr_has("these CRDs stay as they are");
+    scene.by_name("rollback --yes").succeeds().stderr_has("these CRDs stay as they are").never_says("unpinned-image");
     assert_eq!(state(), first);
     let widget = format!("widgets.{} theirs", scene.group);
     scene.cluster.patch(&scene.at(&widget), json!({"spec": {"size": 2}}));
