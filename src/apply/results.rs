@@ -32,6 +32,13 @@ impl Run<'_> {
         causes.into_iter().map(wait).chain(self.pruner.open_waits()).collect()
     }
 
+    /// Resolves once each CRD is ready or has failed.
+    pub async fn until_crds_end(&self) {
+        for (index, _) in self.plan.stack.objects.iter().filter(|(_, object)| object.id.is_crd()) {
+            let _ = self.tracks[index].is_up.subscribe().wait_for(Option::is_some).await;
+        }
+    }
+
     pub fn lines(&self) -> Vec<Line> {
         let order = self.plan.graph.order();
         // The failure that each object is behind.

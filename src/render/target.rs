@@ -216,15 +216,11 @@ impl<'a> Staged<'a> {
         self.charts.iter().flat_map(|chart| chart.secrets.clone()).collect()
     }
 
-    /// The notes of the charts that [`Self::for_target`] has rendered for a first install. They are rendered one at a
-    /// time, since that is done beside the install.
+    /// The notes of the charts that [`Self::for_target`] has rendered for a first install.
     pub async fn notes(&self) -> BTreeMap<String, String> {
-        let mut all = BTreeMap::new();
-        for chart in &self.charts {
-            let notes = chart.notes().await.filter(|notes| !notes.trim().is_empty());
-            all.extend(notes.map(|notes| (chart.input.name().into(), notes)));
-        }
-        all
+        let notes = async |chart: &StagedChart<'_>| Some((chart.input.name().to_owned(), chart.notes().await?));
+        let all = join_all(self.charts.iter().map(notes)).await;
+        all.into_iter().flatten().filter(|(_, notes)| !notes.trim().is_empty()).collect()
     }
 
     /// With no objects for its charts.

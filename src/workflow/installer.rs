@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use tokio::sync::oneshot;
 
 use super::connection::Target;
 use super::session::{self, Decision, Session};
@@ -17,6 +18,10 @@ use crate::inventory::{RevisionOutcome, StoredInventory};
 use crate::manifest::hook::ReleaseAction;
 use crate::observe::Observer;
 use crate::plan::{self, Action, Item, Options, Plan, Removals, RevisionGuard, ledger, rollback};
+
+/// Notes are rendered while pods start: beside the CRDs, helm would slow an API server on this machine. This is the
+/// longest that they wait for those.
+const NOTES_DELAY: Duration = Duration::from_secs(15);
 
 pub struct Installer<'a, U> {
     pub session: Session,
@@ -50,11 +55,16 @@ impl<U: User> Installer<'_, U> {
         let decided = self.session.decide(self.user, stop, make).await;
         self.revision_guard.get_mut().end_round(None);
         let plan = decided?;
-        let (carried_out, notes) = tokio::join!(
-            carry_out(&mut self.session, &plan, stop, self.target.is_rehearsal, self.options.adopt),
-            user::unless_stopped(stop, self.target.staged.notes().map(Ok).boxed_local()),
-        );
-        let ((summary, timeline, saved), mut notes) = (carried_out?, notes.unwrap_or_default());
+        let (crds_under_way, crds_ended) = oneshot::channel();
+        let notes = async {
+            let _ = tokio::time::timeout(NOTES_DELAY, crds_ended).await;
+            Ok(self.target.staged.notes().boxed_local().await)
+        };
+        let (is_rehearsal, adopts) = (self.target.is_rehearsal, self.options.adopt);
+        let ((summary, timeline, saved), mut notes) = tokio::try_join!(
+            carry_out(&mut self.session, &plan, stop, is_rehearsal, adopts, Some(crds_under_way)),
+            user::unless_stopped(stop, notes).map(|notes| Ok(notes.unwrap_or_default())),
+        )?;
         notes.retain(|name, _| {
             let action = plan.stack.bundle_named(name).map(|position| plan.stack.actions[position]);
             action == Some(ReleaseAction::Install) && saved.inventory.bundles.contains_key(name)
@@ -64,13 +74,14 @@ impl<U: User> Installer<'_, U> {
     }
 }
 
-/// It also gives the inventory as it was last saved.
+/// It also gives the inventory as it was last saved. `crds_under_way` is dropped once no CRD is.
 pub async fn carry_out(
     session: &mut Session,
     plan: &Plan,
     stop: &StopSignal,
     is_rehearsal: bool,
     adopts: bool,
+    crds_under_way: Option<oneshot::Sender<()>>,
 ) -> Result<(Summary, Timeline, StoredInventory)> {
     let (cluster, events) = (session.cluster.clone(), session.events.clone());
     let run = Run::new(&cluster, plan, &events, is_rehearsal);
@@ -81,7 +92,9 @@ pub async fn carry_out(
     }
     let conclude = |outcome| revision.into_iter().for_each(|_| run.inventory.edit().conclude(outcome));
     let work = async {
-        Scheduler::new(&run).run().await;
+        let scheduler = Scheduler::new(&run);
+        let tell = run.until_crds_end().map(|()| drop(crds_under_way)).then(|()| std::future::pending());
+        tokio::select! { () = scheduler.run() => {}, () = tell => {} }
         events.emit(Event::Ended);
         cleanup::close_bundles(&run).await;
         if adopts && run.has_succeeded() {

@@ -78,7 +78,8 @@ pub async fn run(
         request.plan(observer, &allow, context).await
     };
     let plan = session.decide(user, &stop, make).await?;
-    let (summary, ..) = installer::carry_out(&mut session, &plan, &stop, is_rehearsal, request.options.adopt).await?;
+    let (summary, ..) =
+        installer::carry_out(&mut session, &plan, &stop, is_rehearsal, request.options.adopt, None).await?;
     Ok(Summary { took: context.began.elapsed(), ..summary })
 }
 
@@ -161,7 +162,7 @@ pub async fn after_failure(
             request.plan(observer, &allow, context).await
         };
         let plan = session.decide(&Agreeing(signals), &stop, make).await?;
-        let (summary, ..) = installer::carry_out(session, &plan, &stop, is_rehearsal, false).await?;
+        let (summary, ..) = installer::carry_out(session, &plan, &stop, is_rehearsal, false, None).await?;
         Ok(Summary { took: began.elapsed(), ..summary })
     };
     Some(work.await)
