@@ -11,9 +11,13 @@ pub enum Step<'a> {
 }
 
 impl<'a> Step<'a> {
+    pub fn key(&self) -> Option<&'a str> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
     /// The key nearest to the end of a path.
     pub fn last_key(path: &[Self]) -> Option<&'a str> {
-        path.iter().rev().find_map(|step| if let Self::Key(key) = step { Some(*key) } else { None })
+        path.iter().rev().find_map(Self::key)
     }
 }
 

@@ -140,19 +140,18 @@ impl Contents {
     }
 
     fn file(&mut self, name: &Path, content: &mut dyn Read, depth: usize) -> io::Result<()> {
-        let is_in = |folder: &str| name.components().any(|part| part.as_os_str() == folder);
         let bytes = files::read_bounded(content)?;
         self.count(bytes.len())?;
         if files::is_lfs_pointer(&bytes) {
             self.pointers.push(name.into());
             return Ok(());
         }
-        if is_in("charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
+        if is_in(name, "charts") && name.extension().is_some_and(|extension| extension == "tgz") && depth < MOST_DEPTH {
             return self.archive(&mut &bytes[..], name, depth + 1);
         }
         if name.extension().is_some_and(|extension| extension == "md" || extension == "lock")
-            && !is_in("templates")
-            && !is_in("files")
+            && !is_in(name, "templates")
+            && !is_in(name, "files")
         {
             self.documents.push((name.into(), bytes));
             return Ok(());
@@ -166,14 +165,14 @@ impl Contents {
         if name.starts_with("crds") && files::is_manifest(name) {
             self.crds.push(Text { name: name.display().to_string(), bytes });
         } else if name.starts_with("charts")
-            && is_in("crds")
-            && !is_in("templates")
+            && is_in(name, "crds")
+            && !is_in(name, "templates")
             && files::is_manifest(name)
             && !name.ends_with("values.yaml")
             && !name.ends_with("Chart.yaml")
         {
             self.inner_crds.push(Text { name: name.display().to_string(), bytes });
-        } else if is_in("templates") || name.ends_with("values.yaml") {
+        } else if is_in(name, "templates") || name.ends_with("values.yaml") {
             self.text += &String::from_utf8_lossy(&bytes);
         }
         Ok(())
@@ -181,11 +180,10 @@ impl Contents {
 
     /// A file that the output may depend on.
     fn note(&mut self, name: &Path, bytes: &[u8]) {
-        let is_in = |folder: &str| name.components().any(|part| part.as_os_str() == folder);
         self.files.insert(format!("{} {}\n", name.display(), cache::sha256(bytes)));
         let text = String::from_utf8_lossy(bytes);
         let is_template =
-            (is_in("templates") || !is_in("crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
+            (is_in(name, "templates") || !is_in(name, "crds")) && (text.contains("{{") || name.ends_with("Chart.yaml"));
         self.words.extend(TELLING.into_iter().filter(|word| is_template && text.contains(word)));
         if is_template || name.ends_with("values.yaml") {
             self.api_mentions.read(&text);
@@ -201,6 +199,10 @@ impl Contents {
             Err(io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)))
         }
     }
+}
+
+fn is_in(name: &Path, folder: &str) -> bool {
+    name.components().any(|part| part.as_os_str() == folder)
 }
 
 #[cfg(test)]

@@ -79,8 +79,16 @@ impl RenderInput {
             recipe.bundle.is_chart = true;
             recipe.bundle.namespace.get_or_insert_with(|| "default".into());
         }
-        let (prepared, relock, renderer_version) = Default::default();
-        let input = Self { origin, recipe, pin, kubernetes, relock, renderer_version, decrypts: false, prepared };
+        let input = Self {
+            origin,
+            recipe,
+            pin,
+            kubernetes,
+            relock: None,
+            renderer_version: None,
+            decrypts: false,
+            prepared: None,
+        };
         Self { renderer_version: input.renderer_version_in(&input.pin), ..input }
     }
 

@@ -230,8 +230,10 @@ impl PreparedChart {
             if output.as_ref().map_or(true, |output| steady == Some(&cache::sha256(output))) {
                 return Ok(output.map(|output| [output.clone(), output]));
             }
-            let passed = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
-            tokio::time::sleep(Duration::from_secs(waits.into()).saturating_sub(passed)).await;
+            if waits {
+                let passed = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
+                tokio::time::sleep(Duration::from_secs(1).saturating_sub(passed)).await;
+            }
             (output, self.run(renderers, &other, finder).await?)
         };
         if let Some(output) = output.as_ref().ok().filter(|_| output == again) {

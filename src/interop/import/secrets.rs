@@ -148,7 +148,7 @@ pub fn find(merged: &Merged, texts: &Rendering) -> (Vec<Secret>, Vec<Secret>) {
             } else {
                 return;
             };
-        let keys = path.chunks(1).map_while(Step::last_key).map(String::from).collect();
+        let keys = path.iter().map_while(Step::key).map(String::from).collect();
         list.push(Secret { path: values::spelt(path), pointer: manifest::pointer(path), key, keys, text });
     });
     (found, suspects)

@@ -1,13 +1,11 @@
 //! A chart is rendered for its cluster, and only when something has changed.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use super::Scene;
 use crate::lock::wrapped;
 use crate::support::objects::with;
-use crate::support::{Cluster, Run, programs};
+use crate::support::{Cluster, Run};
 
 const LOGIN: &str = r#"{{- $old := lookup "v1" "Secret" .Release.Namespace "login" }}
 {{- $password := dig "data" "password" (randAlphaNum 16 | b64enc) $old }}
@@ -39,10 +37,7 @@ impl Scene {
     }
 
     fn run_without_helm(&self, words: &str) -> Run {
-        let helm = self.work.write("broken/helm", "#!/bin/sh\nexit 1\n");
-        std::fs::set_permissions(&helm, PermissionsExt::from_mode(0o755)).unwrap();
-        let path = format!("{}:{}", self.work.path("broken").display(), programs::search_path().display());
-        self.command(words).env("PATH", path).run()
+        self.command(words).env("PATH", wrapped(&self.work, "helm", "exit 1")).run()
     }
 }
 
